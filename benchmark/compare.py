@@ -1,0 +1,213 @@
+#!/usr/bin/env python3
+"""Time value and gradient in leangrad and its peers on one core, and print a Markdown table.
+
+A peer program prints one JSON line for each form of a workload, and its fastest form counts.
+To add a workload, add a row to WORKLOADS and a function to each program that the row names.
+"""
+
+import argparse
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parent / "peers"
+BUILD = SOURCES.parents[1] / "build" / "peers"
+REPETITIONS = 7
+SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+PEER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
+    # leangrad's allocator reuses freed blocks. These make glibc do so for the peers, which would
+    # otherwise pay page faults for every large temporary.
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
+}
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    count: int  # Units of work in one call.
+    unit: str
+    target: float  # The least acceptable ratio of the fastest peer's time to leangrad's.
+    programs: tuple[str, ...]
+
+
+SIZES = (10**4, 10**6, 10**7)
+ARRAY_PEERS = ("jax", "torch", "stan")
+WORKLOADS = (
+    *(Workload(f"masked_normal/{n}", n, "point", 4, ARRAY_PEERS) for n in SIZES),
+    *(Workload(f"bernoulli_logit/{n}", n, "point", 1.8, ARRAY_PEERS) for n in SIZES),
+    Workload("small_ops", 2000, "operation", 20, ("libtorch",)),
+    Workload("row_slices", 1000, "row", 20, ("libtorch",)),
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    workload: str
+    peer: str
+    form: str
+    seconds: float
+    value: float
+    gradient_sum: float
+
+
+def log(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def run(command: Command, environment: dict[str, str] | None = None) -> str:
+    """Returns the output; the peers' chatter on stderr is shown only on failure."""
+    done = subprocess.run(
+        command, env=os.environ | (environment or {}), capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(f"{done.stderr}{command[0]} failed with status {done.returncode}")
+    return done.stdout
+
+
+def build(name: str, prefix: Path, flags: list[str]) -> Path:
+    """Compiles a C++ peer, unless its sources, flags and installed packages are unchanged."""
+    source, binary, stamp = SOURCES / f"{name}.cpp", BUILD / name, BUILD / f"{name}.command"
+    command = ["g++", "-O3", "-march=native", "-DNDEBUG", str(source), "-o", str(binary)]
+    command += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", *flags]
+    inputs = (source, SOURCES / "harness.h", prefix / "conda-meta")
+    recipe = json.dumps([command, [path.stat().st_mtime for path in inputs]])
+    if not (binary.exists() and stamp.exists() and stamp.read_text() == recipe):
+        log(f"building {name}")
+        BUILD.mkdir(parents=True, exist_ok=True)
+        run(command)
+        stamp.write_text(recipe)
+    return binary
+
+
+def build_libtorch(prefix: Path) -> Path:
+    includes = [f"-I{prefix}/include", f"-I{prefix}/include/torch/csrc/api/include"]
+    return build("libtorch_peer", prefix, ["-std=c++20", *includes, "-ltorch_cpu", "-lc10"])
+
+
+def build_stan(prefix: Path) -> Path:
+    root = prefix / "bin/cmdstan/stan/lib/stan_math"
+    vendored = ("lib/eigen_*", "lib/boost_*", "lib/sundials_*/include")
+    includes = [root, *(path for glob in vendored for path in root.glob(glob)), prefix / "include"]
+    flags = ["-std=c++17", "-w", "-D_REENTRANT", "-DTBB_INTERFACE_NEW", "-DSTAN_NO_RANGE_CHECKS"]
+    return build("stan_peer", prefix, [*flags, *(f"-I{path}" for path in includes), "-ltbb"])
+
+
+def prepare(program: str, peers: Path) -> Command:
+    prefix = peers / ("torch" if program == "libtorch" else program)
+    if not prefix.is_dir():
+        sys.exit(f"{prefix} is missing; scripts/compare installs the peers")
+    if program == "libtorch":
+        return [build_libtorch(prefix)]
+    if program == "stan":
+        return [build_stan(prefix)]
+    return [prefix / "bin/python", SOURCES / f"{program}_peer.py"]
+
+
+def time_leangrad(binary: Path, name: str) -> Result:
+    # Google Benchmark appends options such as /real_time to a name.
+    flags = [f"--benchmark_filter=^{name}(/|$)", f"--benchmark_repetitions={REPETITIONS}"]
+    output = run([binary, *flags, "--benchmark_format=json"])
+    rows = json.loads(output)["benchmarks"] if output.strip() else []
+    medians = [row for row in rows if row.get("aggregate_name") == "median"]
+    if len(medians) != 1:
+        sys.exit(f"{binary} gave {len(medians)} timings for {name}, not one")
+    row = medians[0]
+    seconds = row["real_time"] * SECONDS_PER_UNIT[row["time_unit"]]
+    return Result(name, "leangrad", "", seconds, row["value"], row["gradient_sum"])
+
+
+def time_peer(command: Command, name: str) -> list[Result]:
+    lines = run([*command, name], PEER_ENVIRONMENT).splitlines()
+    if not lines:
+        sys.exit(f"{command[-1]} gave no timings for {name}")
+    return [Result(**json.loads(line)) for line in lines]
+
+
+def check_agreement(ours: Result, theirs: Result) -> None:
+    # A gradient's entries may cancel, so the floor follows the value, which grows with their count.
+    floor = 1e-12 * abs(theirs.value)
+    for field in ("value", "gradient_sum"):
+        a, b = getattr(ours, field), getattr(theirs, field)
+        if not (math.isfinite(b) and math.isclose(a, b, rel_tol=1e-9, abs_tol=floor)):
+            other = f"{theirs.peer} ({theirs.form})"
+            sys.exit(f"{ours.workload}: {field} is {a!r} in leangrad but {b!r} in {other}")
+
+
+def unit_time(result: Result, workload: Workload) -> str:
+    nanoseconds = result.seconds / workload.count * 1e9
+    return f"{nanoseconds:,.0f}" if nanoseconds >= 100 else f"{nanoseconds:.3g}"
+
+
+def table(measured: list[tuple[Workload, Result, list[Result]]]) -> str:
+    peers = list(dict.fromkeys(r.peer for _, _, results in measured for r in results))
+    rows = [
+        ["Workload", "ns per", "leangrad", *peers, "Fastest peer", "Ratio", "Target", "Result"],
+        ["---", "---", "--:", *("--:" for _ in peers), "---", "--:", "--:", "---"],
+    ]
+    for workload, ours, results in measured:
+        slowest_first = sorted(results, key=lambda r: r.seconds, reverse=True)
+        best = {r.peer: unit_time(r, workload) for r in slowest_first}
+        fastest = slowest_first[-1]
+        ratio = fastest.seconds / ours.seconds
+        rows.append(
+            [
+                workload.name,
+                workload.unit,
+                unit_time(ours, workload),
+                *(best.get(peer, "") for peer in peers),
+                f"{fastest.peer} ({fastest.form})",
+                f"{ratio:.2f}",
+                f"{workload.target:g}",
+                "met" if ratio >= workload.target else "missed",
+            ]
+        )
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", type=Path, required=True, help="holds torch/, jax/ and stan/")
+    parser.add_argument("--leangrad", type=Path, required=True, help="the speed_benchmark binary")
+    parser.add_argument("--filter", default="", help="a regular expression for workload names")
+    args = parser.parse_args()
+    try:
+        workloads = [w for w in WORKLOADS if re.search(args.filter, w.name)]
+    except re.error as error:
+        parser.error(f"bad filter: {error}")
+    if not workloads:
+        parser.error(f"no workload matches {args.filter}")
+    if not args.leangrad.is_file():
+        parser.error(f"{args.leangrad} is missing")
+
+    programs = dict.fromkeys(program for w in workloads for program in w.programs)
+    commands = {program: prepare(program, args.peers.resolve()) for program in programs}
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Every child inherits this one core.
+    measured = []
+    for workload in workloads:
+        log(f"{workload.name}, ns per {workload.unit}")
+        ours = time_leangrad(args.leangrad.resolve(), workload.name)
+        results = [r for p in workload.programs for r in time_peer(commands[p], workload.name)]
+        for result in results:
+            check_agreement(ours, result)
+        for result in (ours, *results):
+            log(f"{unit_time(result, workload):>11}  {result.peer:<17} {result.form}")
+        measured.append((workload, ours, results))
+    print(table(measured))
+
+
+if __name__ == "__main__":
+    main()

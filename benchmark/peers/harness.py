@@ -1,0 +1,55 @@
+"""Inputs, timing and output shared by the Python peers; harness.h is the C++ counterpart."""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+BATCH_SECONDS = 0.05
+REPETITIONS = 7
+
+
+def masked_normal_inputs(n: int) -> tuple[Any, Any]:
+    """The observations and their mask."""
+    i = np.arange(n, dtype=np.float64)
+    return 3 * np.sin(i), np.sin(0.7 * i) > -0.9
+
+
+def bernoulli_logit_inputs(n: int) -> tuple[Any, Any]:
+    """The logits and the outcomes."""
+    i = np.arange(n, dtype=np.float64)
+    return 3 * np.sin(i), np.sin(1.7 * i) > 0
+
+
+def seconds_per_call(call: Callable[[], object]) -> float:
+    def batch(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        return time.perf_counter() - start
+
+    call()  # Compilation and first-touch page faults must not set the batch size.
+    calls = 1
+    while batch(calls) < BATCH_SECONDS:
+        calls *= 2
+    return statistics.median(batch(calls) for _ in range(REPETITIONS)) / calls
+
+
+def report(
+    workload: str, peer: str, form: str, seconds: float, value: float, gradient_sum: float
+) -> None:
+    line = {"workload": workload, "peer": peer, "form": form, "seconds": seconds}
+    print(json.dumps(line | {"value": value, "gradient_sum": gradient_sum}), flush=True)
+
+
+def main(workloads: Mapping[str, Callable[[str, int], None]]) -> None:
+    """Runs each NAME or NAME/SIZE on the command line."""
+    for workload in sys.argv[1:]:
+        name, _, size = workload.partition("/")
+        if name not in workloads:
+            sys.exit(f"unknown workload: {workload}")
+        workloads[name](workload, int(size or 0))

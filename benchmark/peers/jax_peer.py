@@ -1,0 +1,86 @@
+"""JAX under jit. Usage: jax_peer.py WORKLOAD..."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import harness
+import jax
+import jax.numpy as jnp
+from jax.scipy import stats
+
+# XLA stops at 256-bit vectors unless told otherwise.
+COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+POINTS_PER_LOOP = 1_000_000
+
+
+def measure(workload: str, f: Callable[..., Any], x: Any, *data: Any) -> None:
+    """Times f(x, *data) and its gradient in x, both from Python and inside a compiled loop."""
+    step = jax.value_and_grad(f)
+    calls = max(4, POINTS_PER_LOOP // data[0].size)
+
+    # A loop, as in NumPyro's samplers, saves Python's dispatch and reuses its buffers. The barrier
+    # ties the inputs to the last value, or XLA would hoist the work on them out of the loop. It
+    # holds only while that value is used afterwards.
+    def loop(*inputs: Any) -> Any:
+        def body(_: Any, state: Any) -> Any:
+            fresh, last = jax.lax.optimization_barrier((inputs, state[0]))
+            value, gradient = step(*fresh)
+            return value + 1e-300 * last, gradient
+
+        return jax.lax.fori_loop(0, calls, body, (0.0, jnp.zeros_like(inputs[0])))
+
+    def run(form: str, program: Callable[..., Any], calls: int) -> None:
+        jitted = jax.jit(program, compiler_options=COMPILER_OPTIONS)
+        seconds = harness.seconds_per_call(lambda: jitted(x, *data)[1].block_until_ready())
+        value, gradient = jitted(x, *data)
+        harness.report(workload, "JAX", form, seconds / calls, float(value), float(gradient.sum()))
+
+    run(f.__name__, step, 1)
+    run(f"{f.__name__}, looped", loop, calls)
+
+
+def masked_normal(workload: str, n: int) -> None:
+    def library(theta: Any, y: Any, observed: Any) -> Any:
+        return jnp.where(observed, stats.norm.logpdf(y, theta[0], theta[1]), 0).sum()
+
+    def formula(theta: Any, y: Any, observed: Any) -> Any:
+        mu, sigma = theta
+        squares = jnp.square(jnp.where(observed, y - mu, 0)).sum()
+        return -0.5 * squares / sigma**2 - observed.sum() * jnp.log(sigma * math.sqrt(math.tau))
+
+    def dot(theta: Any, y: Any, observed: Any) -> Any:
+        mu, sigma = theta
+        weight = observed.astype(y.dtype)
+        r = (y - mu) * weight
+        return -0.5 * (r @ r) / sigma**2 - weight.sum() * jnp.log(sigma * math.sqrt(math.tau))
+
+    y, observed = map(jnp.array, harness.masked_normal_inputs(n))
+    for f in (library, formula, dot):
+        measure(workload, f, jnp.array([0.5, 2.0]), y, observed)
+
+
+def bernoulli_logit(workload: str, n: int) -> None:
+    def library(x: Any, k: Any) -> Any:
+        return jax.nn.log_sigmoid(jnp.where(k, x, -x)).sum()
+
+    def formula(x: Any, k: Any) -> Any:
+        # Unlike maximum and abs, one shared condition gives the right gradient at x = 0.
+        positive = x > 0
+        tail = jnp.log1p(jnp.exp(jnp.where(positive, -x, x)))
+        return (k * x - jnp.where(positive, x, 0) - tail).sum()
+
+    def unguarded(x: Any, k: Any) -> Any:
+        """Overflows for large logits, which these inputs do not have."""
+        return (k * x - jnp.log(1 + jnp.exp(x))).sum()
+
+    x, k = map(jnp.array, harness.bernoulli_logit_inputs(n))
+    for f in (library, formula, unguarded):
+        measure(workload, f, x, k)
+
+
+if __name__ == "__main__":
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    harness.main({"masked_normal": masked_normal, "bernoulli_logit": bernoulli_logit})

@@ -1,0 +1,78 @@
+"""PyTorch, eager and compiled. Usage: torch_peer.py WORKLOAD..."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import harness
+import torch
+
+# The C++ wrapper takes Python out from between the compiled kernels.
+COMPILER_OPTIONS = {"cpp_wrapper": True}
+
+
+def measure(workload: str, f: Callable[..., Any], variables: tuple[Any, ...], *data: Any) -> None:
+    """Times f(*variables, *data) and its gradient in the variables."""
+    leaves = [v.detach().requires_grad_() for v in variables]
+
+    def eager() -> Any:
+        value = f(*leaves, *data)
+        return torch.autograd.grad(value, leaves), value
+
+    # Compiling the gradient with the value lets the two passes fuse.
+    torch.compiler.reset()
+    step = torch.func.grad_and_value(f, argnums=tuple(range(len(variables))))
+    fused = torch.compile(step, fullgraph=True, dynamic=False, options=COMPILER_OPTIONS)
+
+    def compiled() -> Any:
+        return fused(*variables, *data)
+
+    for peer, call in (("PyTorch eager", eager), ("PyTorch compiled", compiled)):
+        seconds = harness.seconds_per_call(call)
+        gradients, value = call()
+        gradient_sum = sum(g.sum().item() for g in gradients)
+        harness.report(workload, peer, f.__name__, seconds, value.item(), gradient_sum)
+
+
+def masked_normal(workload: str, n: int) -> None:
+    def library(mu: Any, sigma: Any, y: Any, observed: Any) -> Any:
+        normal = torch.distributions.Normal(mu, sigma, validate_args=False)
+        return torch.where(observed, normal.log_prob(y), 0).sum()
+
+    def formula(mu: Any, sigma: Any, y: Any, observed: Any) -> Any:
+        r = (y - mu) * observed
+        constant = torch.log(sigma * math.sqrt(math.tau))
+        return -0.5 * (r * r).sum() / sigma**2 - observed.count_nonzero() * constant
+
+    def dot(mu: Any, sigma: Any, y: Any, observed: Any) -> Any:
+        weight = observed.to(y.dtype)
+        r = (y - mu) * weight
+        return -0.5 * (r @ r) / sigma**2 - weight.sum() * torch.log(sigma * math.sqrt(math.tau))
+
+    y, observed = map(torch.tensor, harness.masked_normal_inputs(n))
+    for f in (library, formula, dot):
+        measure(workload, f, (torch.tensor(0.5), torch.tensor(2.0)), y, observed)
+
+
+def bernoulli_logit(workload: str, n: int) -> None:
+    def library(x: Any, k: Any) -> Any:
+        """What distributions.Bernoulli calls, with the sum folded in."""
+        return -torch.nn.functional.binary_cross_entropy_with_logits(x, k, reduction="sum")
+
+    def formula(x: Any, k: Any) -> Any:
+        return torch.nn.functional.logsigmoid((2 * k - 1) * x).sum()
+
+    def unguarded(x: Any, k: Any) -> Any:
+        """Overflows for large logits, which these inputs do not have."""
+        return (k * x - torch.log(1 + torch.exp(x))).sum()
+
+    x, k = map(torch.tensor, harness.bernoulli_logit_inputs(n))
+    for f in (library, formula, unguarded):
+        measure(workload, f, (x,), k.double())
+
+
+if __name__ == "__main__":
+    torch.set_default_dtype(torch.float64)
+    torch.set_num_threads(1)
+    torch.set_num_interop_threads(1)
+    harness.main({"masked_normal": masked_normal, "bernoulli_logit": bernoulli_logit})
