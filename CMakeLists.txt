@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.22)
+project(leangrad VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Reverse-mode automatic differentiation that holds the fewest bytes it can")
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests" ON)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+  endif()
+  add_compile_options(-Wall -Wextra)
+endif()
+option(LEANGRAD_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(LEANGRAD_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(LEANGRAD_INSTALL "Install the library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
+
+add_subdirectory(src)
+
+if(LEANGRAD_INSTALL)
+  include(LeangradInstall)
+endif()
+if(LEANGRAD_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(LEANGRAD_BUILD_BENCHMARKS)
+  add_subdirectory(benchmark)
+endif()
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(test)
+endif()

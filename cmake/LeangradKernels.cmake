@@ -1,0 +1,63 @@
+# Compiles src/cpu/isa once for each instruction set, and adds the results to the library.
+#
+# Every build defines the same inline functions (Eigen's, std::abs), and a linker keeps just one of
+# each: perhaps the AVX-512 one, for a caller that runs anywhere. So each build is linked into one
+# object in which only its table is global.
+
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_path(Highway_INCLUDE_DIR hwy/highway.h REQUIRED)
+find_path(Random123_INCLUDE_DIR Random123/philox.h REQUIRED)
+mark_as_advanced(Highway_INCLUDE_DIR Random123_INCLUDE_DIR)
+
+execute_process(COMMAND ${CMAKE_LINKER} --help OUTPUT_VARIABLE linker_help ERROR_QUIET)
+if(CMAKE_OBJCOPY AND linker_help MATCHES "--force-group-allocation")
+  set(can_isolate ON)
+else()
+  set(can_isolate OFF)
+endif()
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/cpu/isa/*.cpp")
+
+function(leangrad_add_kernels isa)
+  set(target leangrad_kernels_${isa})
+  add_library(${target} OBJECT ${kernel_sources})
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_include_directories(${target} SYSTEM PRIVATE ${Highway_INCLUDE_DIR} ${Random123_INCLUDE_DIR})
+  target_link_libraries(${target} PRIVATE Eigen3::Eigen Sleef::sleef)
+  target_compile_definitions(${target} PRIVATE
+    LEANGRAD_KERNEL_TABLE=${target} EIGEN_DONT_PARALLELIZE HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+  target_compile_options(${target} PRIVATE ${ARGN} -fno-fast-math -ffp-contract=off -fno-lto
+    # objcopy cannot make a unique symbol local. GCC 12 warns falsely inside its own intrinsics.
+    $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-maybe-uninitialized>)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
+
+  if(NOT can_isolate)
+    target_sources(leangrad PRIVATE $<TARGET_OBJECTS:${target}>)
+    return()
+  endif()
+  set(isolated "${CMAKE_CURRENT_BINARY_DIR}/${target}.o")
+  add_custom_command(OUTPUT "${isolated}"
+    COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o "${isolated}" $<TARGET_OBJECTS:${target}>
+    COMMAND ${CMAKE_OBJCOPY} --keep-global-symbol=${target} "${isolated}"
+    DEPENDS ${target} $<TARGET_OBJECTS:${target}>
+    COMMENT "Isolating the ${isa} kernels"
+    COMMAND_EXPAND_LISTS VERBATIM)
+  target_sources(leangrad PRIVATE "${isolated}")
+  set_property(TARGET leangrad APPEND PROPERTY LEANGRAD_ISOLATED_KERNELS "${isolated}")
+endfunction()
+
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  leangrad_add_kernels(baseline)
+  return()
+endif()
+
+leangrad_add_kernels(baseline -march=x86-64-v2)
+if(can_isolate)
+  leangrad_add_kernels(avx2 -march=x86-64-v3)
+  leangrad_add_kernels(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+  target_compile_definitions(leangrad PRIVATE LEANGRAD_WIDE_KERNELS)
+else()
+  message(STATUS "leangrad: without GNU ld and objcopy, only the baseline kernels are built")
+endif()

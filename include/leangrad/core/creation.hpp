@@ -1,0 +1,122 @@
+/// @file
+/// Making tensors.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "leangrad/core/operand.hpp"
+#include "leangrad/core/tensor.hpp"
+
+namespace leangrad {
+
+/// The type and place of a new tensor.
+struct TensorOptions {
+  std::optional<DType> dtype = std::nullopt;  ///< Unset: f64, or that of a typed container.
+  Device device = cpu();                      ///< Where it lives.
+};
+
+namespace detail {
+
+/// Host values on their way into a tensor.
+struct Values {
+  Values(std::initializer_list<double> list) : Values(std::span(list.begin(), list.size())) {}
+  template <std::same_as<bool> T>
+  Values(std::initializer_list<T> list) : Values(std::span(list.begin(), list.size())) {}
+  template <class T, std::size_t Extent>
+  requires Element<std::remove_const_t<T>> Values(std::span<T, Extent> list)
+      : data(list.data()), count(list.size()), dtype(dtype_of<std::remove_const_t<T>>) {}
+  template <Element T>
+  Values(const std::vector<T>& list) : Values(std::span(list)) {}
+  Values(const std::vector<bool>& list)
+      : unpacked(list.begin(), list.end()),
+        data(unpacked.data()),
+        count(list.size()),
+        dtype(boolean) {}
+  Values(const Values&) = delete;
+  Values& operator=(const Values&) = delete;
+
+  std::vector<std::uint8_t> unpacked;
+  const void* data;
+  std::size_t count;
+  DType dtype;
+};
+
+/// Frees an adopted buffer when it is destroyed.
+struct Owner {
+  virtual ~Owner() = default;
+};
+
+Tensor adopt(const void* data, DType dtype, const Shape& shape, std::unique_ptr<Owner> owner);
+Tensor full(const char* operation, const Shape& shape, Scalar value, const TensorOptions& options);
+
+}  // namespace detail
+
+/// Copies `values` into a tensor of the given shape, in row-major order.
+///
+/// `values` is a braced list (f64, or boolean if it holds `bool`), or a `std::vector` or
+/// `std::span` of `double`, `float`, `std::int64_t` or `bool`.
+Tensor tensor(const detail::Values& values, const Shape& shape, const TensorOptions& options = {});
+
+/// Copies `values` into a tensor of rank 1.
+template <class = void>  // As a template it loses the tie for `{}`, which means rank 0.
+Tensor tensor(const detail::Values& values, const TensorOptions& options = {}) {
+  return tensor(values, Shape(values.count), options);
+}
+
+/// A tensor with `value` in every element.
+template <Number T>
+Tensor full(const Shape& shape, T value, const TensorOptions& options = {}) {
+  return detail::full("full", shape, detail::Scalar::of(value), options);
+}
+
+/// A tensor of rank 0.
+template <Number T>
+Tensor scalar(T value, const TensorOptions& options = {}) {
+  return detail::full("scalar", {}, detail::Scalar::of(value), options);
+}
+
+/// A tensor of zeros.
+Tensor zeros(const Shape& shape, const TensorOptions& options = {});
+/// A tensor of ones.
+Tensor ones(const Shape& shape, const TensorOptions& options = {});
+/// Zeros with the shape, dtype and device of `x`.
+Tensor zeros_like(const Tensor& x);
+/// Ones with the shape, dtype and device of `x`.
+Tensor ones_like(const Tensor& x);
+
+/// The identity matrix.
+Tensor eye(std::int64_t n, const TensorOptions& options = {});
+/// A matrix with ones on its main diagonal.
+Tensor eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options = {});
+
+/// `begin`, `begin + step`, ... up to but not including `end`. It is f64 unless told otherwise.
+Tensor arange(double begin, double end, double step, const TensorOptions& options = {});
+/// `begin`, `begin + 1`, ... up to but not including `end`.
+Tensor arange(double begin, double end, const TensorOptions& options = {});
+/// 0, 1, ... up to but not including `end`.
+Tensor arange(double end, const TensorOptions& options = {});
+
+/// Wraps a row-major buffer without copying it. The library never writes to the buffer, and nothing
+/// else may while a tensor refers to it.
+///
+/// `deleter(data)` is called once: when the last view goes, or at once if this call throws.
+template <class T, class Deleter>
+requires Element<std::remove_const_t<T>> Tensor adopt(T* data, const Shape& shape,
+                                                      Deleter deleter) {
+  struct Buffer final : detail::Owner {
+    explicit Buffer(std::unique_ptr<T, Deleter>&& pointer) : held(std::move(pointer)) {}
+    std::unique_ptr<T, Deleter> held;
+  };
+  std::unique_ptr<T, Deleter> held(data, std::move(deleter));
+  return detail::adopt(data, dtype_of<std::remove_const_t<T>>, shape,
+                       std::make_unique<Buffer>(std::move(held)));
+}
+
+}  // namespace leangrad

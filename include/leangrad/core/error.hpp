@@ -1,0 +1,57 @@
+/// @file
+/// The exceptions. A message gives the operation, the requirement and what it got.
+#pragma once
+
+#include <stdexcept>
+
+namespace leangrad {
+
+/// The base of every exception that the library throws.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A shape, axis, index or size that the operation cannot take.
+class ShapeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A dtype or device that the operation cannot take, or an undefined tensor.
+class TypeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A value outside the set on which the operation is defined.
+class DomainError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A matrix that cannot be factored.
+class LinalgError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A use of a tape that would give a wrong derivative.
+class TapeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An allocation that the memory limit or the system refused.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A device or instruction set that is not available.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace leangrad

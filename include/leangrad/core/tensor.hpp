@@ -1,0 +1,154 @@
+/// @file
+/// The array type.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <utility>
+#include <vector>
+
+#include "leangrad/core/handle.hpp"
+
+namespace leangrad {
+
+class Tensor;
+
+namespace detail {
+
+struct Access;
+[[noreturn]] void throw_undefined(const char* operation);
+[[noreturn]] void throw_does_not_fit(const char* operation, std::int64_t value);
+void require_one_element(const char* operation, const Tensor& x);
+void read_elements(const char* operation, const Tensor& x, DType dtype, void* out);
+
+}  // namespace detail
+
+/// An immutable, strided array. Copies and views share its storage.
+///
+/// A tensor that no tape tracks can be shared by any number of threads.
+class Tensor {
+ public:
+  /// An undefined tensor. Among cotangents it stands for zero; operations reject it.
+  Tensor() noexcept = default;
+
+  /// Whether this holds an array.
+  bool defined() const noexcept { return view_.get() != nullptr; }
+
+  /// The size of each axis.
+  const Shape& shape() const { return view("shape").shape; }
+  /// The distance in elements between neighbours along each axis; zero where it is broadcast.
+  const Strides& strides() const { return view("strides").strides; }
+  /// The size of one axis. Negative axes count from the end.
+  std::int64_t size(std::int64_t axis) const;
+  /// The number of axes.
+  int dim() const { return view("dim").shape.rank(); }
+  /// The number of elements.
+  std::int64_t numel() const { return view("numel").numel; }
+  /// The element type.
+  DType dtype() const { return view("dtype").dtype; }
+  /// Where the elements live.
+  Device device() const { return view("device").device; }
+  /// Whether the elements lie in row-major order without gaps.
+  bool is_contiguous() const { return view("is_contiguous").contiguous; }
+  /// Whether a tape that is still recording tracks this tensor.
+  bool requires_grad() const noexcept;
+
+  /// The bytes that a contiguous copy would take.
+  std::size_t logical_bytes() const {
+    return static_cast<std::size_t>(numel()) * element_size(dtype());
+  }
+  /// The bytes of the whole buffer that this tensor keeps alive.
+  std::size_t storage_bytes() const;
+
+  /// Converts to another dtype. See cast().
+  Tensor to(DType dtype) const;
+  /// Moves to another device.
+  Tensor to(Device device) const;
+  /// A view of one index of the first axis, without that axis. Negative ones count from the end.
+  Tensor operator[](std::int64_t index) const;
+
+  /// The only element. Throws DomainError if `T` is an integer type that cannot hold it.
+  template <Number T = double>
+  T item() const {
+    detail::require_one_element("item", *this);
+    Stored<T> value{};
+    detail::read_elements("item", *this, dtype_of<T>, &value);
+    return narrow<T>("item", value);
+  }
+
+  /// A row-major copy of the elements, converted as item() converts.
+  template <Number T = double>
+  std::vector<T> to_vector() const {
+    std::vector<Stored<T>> values(static_cast<std::size_t>(view("to_vector").numel));
+    detail::read_elements("to_vector", *this, dtype_of<T>, values.data());
+    if constexpr (std::same_as<T, Stored<T>>) {
+      return values;
+    } else {
+      std::vector<T> converted;
+      converted.reserve(values.size());
+      for (const auto value : values) converted.push_back(narrow<T>("to_vector", value));
+      return converted;
+    }
+  }
+
+ private:
+  friend struct detail::Access;
+
+  template <class T>
+  using Stored = std::conditional_t<
+      std::same_as<T, bool>, std::uint8_t,
+      std::conditional_t<std::integral<T>, std::int64_t,
+                         std::conditional_t<std::same_as<T, float>, float, double>>>;
+
+  template <class T>
+  static T narrow(const char* operation, Stored<T> value) {
+    if constexpr (Integer<T>) {
+      if (!std::in_range<T>(value)) detail::throw_does_not_fit(operation, value);
+    }
+    return static_cast<T>(value);
+  }
+
+  const detail::View& view(const char* operation) const {
+    if (!defined()) detail::throw_undefined(operation);
+    return *view_.get();
+  }
+
+  detail::Shared<detail::View> view_;
+  detail::Shared<detail::Place> place_;
+};
+
+/// Prints the elements, then the shape and dtype. Long axes show only their ends.
+std::ostream& operator<<(std::ostream& out, const Tensor& x);
+
+namespace detail {
+
+/// The library's way into a Tensor.
+struct Access {
+  static const View* view(const Tensor& x) noexcept { return x.view_.get(); }
+  static const Place* place(const Tensor& x) noexcept { return x.place_.get(); }
+  static void set_place(Tensor& x, Shared<Place> place) noexcept { x.place_ = std::move(place); }
+  static Shared<Place> take_place(Tensor& x) noexcept { return std::move(x.place_); }
+
+  static Tensor make(Shared<View> view, Shared<Place> place = {}) noexcept {
+    Tensor x;
+    x.view_ = std::move(view);
+    x.place_ = std::move(place);
+    return x;
+  }
+  static Tensor share(const View* view, const Place* place = nullptr) noexcept {
+    return make(Shared<View>::share(view), Shared<Place>::share(place));
+  }
+};
+
+/// The view of a tensor that `operation` requires to be defined.
+inline const View& view_of(const char* operation, const Tensor& x) {
+  if (!x.defined()) throw_undefined(operation);
+  return *Access::view(x);
+}
+
+/// The same elements, on no tape.
+inline Tensor untracked(const Tensor& x) noexcept { return Access::share(Access::view(x)); }
+
+}  // namespace detail
+}  // namespace leangrad

@@ -1,0 +1,26 @@
+include(GNUInstallDirs)
+find_package(Sleef REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(leangrad ${sources})
+add_library(leangrad::leangrad ALIAS leangrad)
+
+target_compile_features(leangrad PUBLIC cxx_std_20)
+target_include_directories(leangrad
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+# A program must link the OpenMP runtime that this build used, even if its own compiler differs.
+target_link_libraries(leangrad PRIVATE
+  $<BUILD_INTERFACE:Boost::headers> Sleef::sleef
+  $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> "$<INSTALL_INTERFACE:${OpenMP_CXX_LIBRARIES}>")
+# The results for NaN and infinity are part of the interface, whatever flags a parent project sets.
+target_compile_options(leangrad PRIVATE -fno-fast-math -fno-semantic-interposition)
+set_target_properties(leangrad PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+include(LeangradKernels)

@@ -1,0 +1,140 @@
+#include "core/allocator.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <new>
+
+#include "core/fail.hpp"
+#include "core/sanitizer.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// Eight size classes to each power of two, so rounding up wastes at most an eighth.
+std::size_t class_of(std::size_t bytes) {
+  const std::size_t last = std::max<std::size_t>(bytes, 64) - 1;
+  const auto shift = static_cast<std::size_t>(std::bit_width(last)) - 4;
+  return shift * 8 + ((last >> shift) - 8);
+}
+
+std::size_t bytes_of(std::size_t size_class) { return (size_class % 8 + 9) << (size_class / 8); }
+
+bool is_cached(std::size_t bytes) { return recycle_small_blocks || bytes >= std::size_t{1} << 22; }
+
+}  // namespace
+
+std::size_t Allocator::reserve(const char* operation, std::size_t bytes) {
+  const std::size_t limit = limit_.load(std::memory_order_relaxed);
+  std::size_t live = live_.load(std::memory_order_relaxed);
+  do {
+    if (bytes > limit - std::min(live, limit)) {
+      fail<OutOfMemory>(operation, "asked for ", bytes, " bytes with ", live,
+                        " live, over the memory limit of ", limit);
+    }
+  } while (!live_.compare_exchange_weak(live, live + bytes, std::memory_order_relaxed));
+  return live + bytes;
+}
+
+void Allocator::raise_peak(std::size_t live) noexcept {
+  std::size_t peak = peak_.load(std::memory_order_relaxed);
+  while (live > peak && !peak_.compare_exchange_weak(peak, live, std::memory_order_relaxed)) {
+  }
+}
+
+void Allocator::charge(const char* operation, std::size_t bytes) {
+  raise_peak(reserve(operation, bytes));
+}
+
+void Allocator::charge_adopted(std::size_t bytes) noexcept {
+  raise_peak(live_.fetch_add(bytes, std::memory_order_relaxed) + bytes);
+}
+
+void* Allocator::allocate(const char* operation, std::size_t bytes) {
+  const std::size_t live = reserve(operation, bytes);
+  const std::size_t size_class = class_of(bytes);
+  const std::size_t capacity = is_cached(bytes) ? bytes_of(size_class) : bytes;
+
+  void* block = nullptr;
+  {
+    const std::lock_guard lock(cache_mutex_);
+    if (std::vector<void*>& blocks = cache_[size_class]; is_cached(bytes) && !blocks.empty()) {
+      block = blocks.back();
+      blocks.pop_back();
+      cached_ -= capacity;
+    }
+    shrink_cache_to(cache_room());
+  }
+  if (block == nullptr) block = source_.acquire(capacity);
+  if (block == nullptr) {
+    release_cache();
+    block = source_.acquire(capacity);
+  }
+  if (block == nullptr) {
+    refund(bytes);
+    fail<OutOfMemory>(operation, "the system refused ", bytes, " bytes with ", live - bytes,
+                      " live");
+  }
+  raise_peak(live);
+  return block;
+}
+
+void Allocator::free(void* block, std::size_t bytes) noexcept {
+  refund(bytes);
+  if (!is_cached(bytes)) return source_.release(block, bytes);
+
+  const std::size_t size_class = class_of(bytes);
+  const std::size_t capacity = bytes_of(size_class);
+  const std::lock_guard lock(cache_mutex_);
+  const std::size_t room = cache_room();
+  if (capacity > room) return source_.release(block, capacity);
+  shrink_cache_to(room - capacity);
+  try {
+    cache_[size_class].push_back(block);
+    cached_ += capacity;
+  } catch (const std::bad_alloc&) {
+    source_.release(block, capacity);
+  }
+}
+
+// Live and cached bytes together stay under the memory limit.
+std::size_t Allocator::cache_room() const noexcept {
+  const std::size_t limit = limit_.load(std::memory_order_relaxed);
+  return std::min(cache_limit_, limit - std::min(live_.load(std::memory_order_relaxed), limit));
+}
+
+void Allocator::shrink_cache_to(std::size_t bytes) noexcept {
+  for (std::size_t size_class = size_classes - 1; cached_ > bytes;) {
+    std::vector<void*>& blocks = cache_[size_class];
+    if (blocks.empty()) {
+      --size_class;
+      continue;
+    }
+    source_.release(blocks.back(), bytes_of(size_class));
+    blocks.pop_back();
+    cached_ -= bytes_of(size_class);
+  }
+}
+
+MemoryStats Allocator::stats() const {
+  const std::lock_guard lock(cache_mutex_);
+  return {.live_bytes = live_, .peak_bytes = peak_, .cached_bytes = cached_};
+}
+
+void Allocator::set_limit(std::size_t bytes) {
+  const std::lock_guard lock(cache_mutex_);
+  limit_ = bytes;
+  shrink_cache_to(cache_room());
+}
+
+void Allocator::set_cache_limit(std::size_t bytes) {
+  const std::lock_guard lock(cache_mutex_);
+  cache_limit_ = bytes;
+  shrink_cache_to(cache_room());
+}
+
+void Allocator::release_cache() {
+  const std::lock_guard lock(cache_mutex_);
+  shrink_cache_to(0);
+}
+
+}  // namespace leangrad::detail

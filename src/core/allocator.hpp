@@ -1,0 +1,69 @@
+// Counts, limits and caches the storage of one device.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <mutex>
+#include <vector>
+
+#include "leangrad/core/device.hpp"
+#include "leangrad/core/memory.hpp"
+
+namespace leangrad::detail {
+
+/// Where a device's blocks come from.
+struct MemorySource {
+  /// A block aligned to 64 bytes, or null.
+  void* (*acquire)(std::size_t bytes) noexcept;
+  void (*release)(void* block, std::size_t bytes) noexcept;
+};
+
+class Allocator {
+ public:
+  explicit Allocator(MemorySource source) : source_(source) {}
+
+  /// Counts `bytes` as live, or throws OutOfMemory if that would pass the limit.
+  void charge(const char* operation, std::size_t bytes);
+  /// Counts memory that exists already, which no limit can refuse.
+  void charge_adopted(std::size_t bytes) noexcept;
+  void refund(std::size_t bytes) noexcept { live_.fetch_sub(bytes, std::memory_order_relaxed); }
+
+  /// A counted block, from the cache if it has one of the right size.
+  void* allocate(const char* operation, std::size_t bytes);
+  void free(void* block, std::size_t bytes) noexcept;
+
+  MemoryStats stats() const;
+  void reset_peak() { peak_ = live_.load(); }
+  std::size_t limit() const { return limit_; }
+  void set_limit(std::size_t bytes);
+  void set_cache_limit(std::size_t bytes);
+  void release_cache();
+
+ private:
+  /// Adds `bytes` to the live count, and returns the new count.
+  std::size_t reserve(const char* operation, std::size_t bytes);
+  void raise_peak(std::size_t live) noexcept;
+  std::size_t cache_room() const noexcept;
+  void shrink_cache_to(std::size_t bytes) noexcept;
+
+  static constexpr std::size_t size_classes = std::size_t{64} * 8;
+
+  MemorySource source_;
+  std::atomic<std::size_t> live_ = 0;
+  std::atomic<std::size_t> peak_ = 0;
+  std::atomic<std::size_t> limit_ = no_memory_limit;
+
+  mutable std::mutex cache_mutex_;
+  std::array<std::vector<void*>, size_classes> cache_;
+  std::size_t cached_ = 0;
+  std::size_t cache_limit_ = std::size_t{512} << 20;
+};
+
+/// It is never destroyed, so a static tensor can outlive any other object.
+Allocator& host_allocator();
+
+/// Throws DeviceError unless tensors can live on `device`.
+void require_available(const char* operation, Device device);
+
+}  // namespace leangrad::detail

@@ -1,0 +1,118 @@
+#include "leangrad/core/creation.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/elements.hpp"
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "core/storage.hpp"
+
+namespace leangrad {
+namespace {
+
+// A tensor whose element i, in row-major order, is element(i).
+template <class F>
+Tensor generate(const char* operation, const Shape& shape, DType dtype, Device device, F element) {
+  Tensor result = detail::allocate(operation, shape, dtype, device);
+  const std::int64_t numel = result.numel();
+  detail::with_element_type(dtype, [&]<class T>(T) {
+    T* data = detail::data_of<T>(result);
+    for (std::int64_t i = 0; i < numel; ++i) data[i] = detail::convert<T>(operation, element(i));
+  });
+  return result;
+}
+
+template <class F>
+Tensor generate(const char* operation, const Shape& shape, const TensorOptions& options,
+                F element) {
+  return generate(operation, shape, options.dtype.value_or(f64), options.device, element);
+}
+
+TensorOptions options_like(const char* operation, const Tensor& x) {
+  const detail::View& view = detail::view_of(operation, x);
+  return {.dtype = view.dtype, .device = view.device};
+}
+
+}  // namespace
+
+Tensor tensor(const detail::Values& values, const Shape& shape, const TensorOptions& options) {
+  const std::int64_t numel = detail::checked_numel("tensor", shape);
+  if (static_cast<std::size_t>(numel) != values.count) {
+    detail::fail<ShapeError>("tensor", "shape ", shape, " needs ", numel, " values, got ",
+                             values.count);
+  }
+  return detail::with_element_type(values.dtype, [&]<class T>(T) {
+    const T* data = static_cast<const T*>(values.data);
+    return generate("tensor", shape, options.dtype.value_or(values.dtype), options.device,
+                    [data](std::int64_t i) { return data[i]; });
+  });
+}
+
+Tensor detail::full(const char* operation, const Shape& shape, Scalar value,
+                    const TensorOptions& options) {
+  if (value.dtype == f64) {
+    return generate(operation, shape, options,
+                    [real = value.real()](std::int64_t) { return real; });
+  }
+  const DType dtype = options.dtype.value_or(value.dtype == boolean ? boolean : f64);
+  return generate(operation, shape, dtype, options.device,
+                  [value](std::int64_t) { return value.bits; });
+}
+
+Tensor zeros(const Shape& shape, const TensorOptions& options) {
+  return detail::full("zeros", shape, detail::Scalar::of(0), options);
+}
+
+Tensor ones(const Shape& shape, const TensorOptions& options) {
+  return detail::full("ones", shape, detail::Scalar::of(1), options);
+}
+
+Tensor zeros_like(const Tensor& x) {
+  const TensorOptions options = options_like("zeros_like", x);
+  return zeros(x.shape(), options);
+}
+
+Tensor ones_like(const Tensor& x) {
+  const TensorOptions options = options_like("ones_like", x);
+  return ones(x.shape(), options);
+}
+
+Tensor eye(std::int64_t n, const TensorOptions& options) { return eye(n, n, options); }
+
+Tensor eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options) {
+  Tensor result = detail::full("eye", {rows, columns}, detail::Scalar::of(0), options);
+  detail::with_element_type(result.dtype(), [&]<class T>(T) {
+    T* data = detail::data_of<T>(result);
+    for (std::int64_t i = 0; i < std::min(rows, columns); ++i) data[i * columns + i] = T{1};
+  });
+  return result;
+}
+
+Tensor arange(double begin, double end, double step, const TensorOptions& options) {
+  if (!std::isfinite(begin) || !std::isfinite(end) || !std::isfinite(step) || step == 0) {
+    detail::fail<DomainError>("arange",
+                              "the bounds must be finite and the step finite and not 0, got ",
+                              begin, " to ", end, " by ", step);
+  }
+  const double count = std::max(0.0, std::ceil((end - begin) / step));
+  if (count >= 0x1p60) {
+    detail::fail<ShapeError>("arange", "the element count must be below 2^60, but ", count,
+                             " overflows");
+  }
+  const double reach = std::max(std::abs(begin), std::abs(end));
+  if (options.dtype == i64 && reach > 0x1p53) {
+    detail::fail<DomainError>("arange", "i64 bounds must be at most 2^53 in size to be exact, got ",
+                              reach);
+  }
+  return generate("arange", static_cast<std::int64_t>(count), options,
+                  [=](std::int64_t i) { return begin + static_cast<double>(i) * step; });
+}
+
+Tensor arange(double begin, double end, const TensorOptions& options) {
+  return arange(begin, end, 1.0, options);
+}
+
+Tensor arange(double end, const TensorOptions& options) { return arange(0.0, end, 1.0, options); }
+
+}  // namespace leangrad

@@ -1,0 +1,133 @@
+#include "core/storage.hpp"
+
+#include <new>
+#include <utility>
+
+#include "core/allocator.hpp"
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "core/pool.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// Elements up to this size lie in the same block as their Storage.
+constexpr std::size_t inline_bytes = 256;
+
+std::size_t block_bytes(std::size_t bytes, bool adopted) {
+  return sizeof(Storage) + (bytes <= inline_bytes && !adopted ? bytes : 0);
+}
+
+// A storage with its layout and no buffer, which frees itself unless it is released.
+struct Unfilled {
+  std::size_t block_size;
+  void operator()(Storage* storage) const noexcept {
+    storage->~Storage();
+    Pool::free(storage, block_size);
+  }
+};
+
+std::unique_ptr<Storage, Unfilled> new_storage(const char* operation, const Shape& shape,
+                                               DType dtype, bool adopted) {
+  const std::int64_t numel = checked_numel(operation, shape);
+  const std::size_t bytes = bytes_for(numel, dtype);
+  const std::size_t block_size = block_bytes(bytes, adopted);
+  std::unique_ptr<Storage, Unfilled> storage(new (Pool::allocate(block_size)) Storage,
+                                             Unfilled{block_size});
+  storage->storage = storage.get();
+  storage->numel = numel;
+  storage->dtype = dtype;
+  storage->bytes = bytes;
+  storage->shape = shape;
+  storage->strides = contiguous_strides(shape);
+  return storage;
+}
+
+}  // namespace
+
+void destroy(const View* view) noexcept {
+  auto* storage = const_cast<Storage*>(view->storage);
+  if (view != storage) {
+    const Shared<View> released(storage);
+    view->~View();
+    Pool::free(const_cast<View*>(view), sizeof(View));
+    return;
+  }
+  const bool adopted = storage->owner != nullptr;
+  if (adopted || storage->bytes <= inline_bytes) {
+    host_allocator().refund(storage->bytes);
+  } else {
+    host_allocator().free(storage->data, storage->bytes);
+  }
+  Unfilled{block_bytes(storage->bytes, adopted)}(storage);
+}
+
+std::uint64_t content_id(const Storage& storage) {
+  static std::atomic<std::uint64_t> last_id = 0;
+  std::uint64_t id = storage.content_id.load();
+  if (id == 0) storage.content_id.compare_exchange_strong(id, ++last_id);
+  return storage.content_id.load();
+}
+
+Tensor allocate(const char* operation, const Shape& shape, DType dtype, Device device) {
+  if (device != cpu()) require_available(operation, device);
+  auto storage = new_storage(operation, shape, dtype, false);
+  if (storage->bytes <= inline_bytes) {
+    host_allocator().charge(operation, storage->bytes);
+    storage->data = reinterpret_cast<std::byte*>(storage.get() + 1);
+  } else {
+    storage->data = static_cast<std::byte*>(host_allocator().allocate(operation, storage->bytes));
+  }
+  return Access::make(Shared<View>(storage.release()));
+}
+
+Tensor adopt(const void* data, DType dtype, const Shape& shape, std::unique_ptr<Owner> owner) {
+  auto storage = new_storage("adopt", shape, dtype, true);
+  if (data == nullptr && storage->numel != 0) {
+    fail<DomainError>("adopt", "the pointer must not be null for shape ", shape);
+  }
+  if (reinterpret_cast<std::uintptr_t>(data) % element_size(dtype) != 0) {
+    fail<DomainError>("adopt", "the pointer must be aligned for ", dtype, ", got ", data);
+  }
+  storage->data = static_cast<std::byte*>(const_cast<void*>(data));
+  storage->owner = std::move(owner);
+  host_allocator().charge_adopted(storage->bytes);
+  return Access::make(Shared<View>(storage.release()));
+}
+
+Tensor make_view(const View& base, Shape shape, Strides strides, std::int64_t offset) {
+  const std::int64_t numel = numel_of(shape);
+  const bool contiguous = is_contiguous(shape, strides);
+  const auto byte_offset = offset * static_cast<std::int64_t>(element_size(base.dtype));
+  const View* view = new (Pool::allocate(sizeof(View))) View{
+      .storage = base.storage,
+      .data = numel == 0 ? base.data : base.data + byte_offset,
+      .numel = numel,
+      .dtype = base.dtype,
+      .device = base.device,
+      .contiguous = contiguous,
+      .shape = std::move(shape),
+      .strides = std::move(strides),
+  };
+  base.storage->references.fetch_add(1, std::memory_order_relaxed);
+  return Access::make(Shared<View>(view));
+}
+
+Tensor broadcast_view(const View& base, const Shape& shape) {
+  Strides strides;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    strides.push_back(broadcast_stride(base, axis, shape.rank()));
+  }
+  return make_view(base, shape, std::move(strides));
+}
+
+Tensor slice_view(const View& base, int axis, std::int64_t begin, std::int64_t count,
+                  std::int64_t step) {
+  Shape shape = base.shape;
+  Strides strides = base.strides;
+  shape[axis] = count;
+  if (count > 1) strides[axis] *= step;
+  return make_view(base, std::move(shape), std::move(strides), begin * base.strides[axis]);
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,62 @@
+// Counted buffers, and untracked views of them.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "leangrad/core/creation.hpp"
+#include "leangrad/core/tensor.hpp"
+
+namespace leangrad::detail {
+
+/// Booleans packed eight to a byte. Only kernels and the tape see this dtype.
+inline constexpr auto packed_bits = static_cast<DType>(4);
+inline constexpr std::size_t dtype_count = 5;
+
+constexpr std::size_t bytes_for(std::int64_t numel, DType dtype) {
+  const auto count = static_cast<std::size_t>(numel);
+  return dtype == packed_bits ? (count + 7) / 8 : count * element_size(dtype);
+}
+
+/// A buffer. It is its own first view, so a small result costs one allocation.
+struct Storage : View {
+  std::size_t bytes = 0;
+  std::unique_ptr<Owner> owner;  // Set when the buffer is adopted.
+  mutable std::atomic<std::uint64_t> content_id = 0;
+};
+
+/// A number for the contents of a buffer. Unlike an address, it is never used again.
+std::uint64_t content_id(const Storage& storage);
+
+/// A contiguous tensor whose elements the caller must write before anyone reads them.
+Tensor allocate(const char* operation, const Shape& shape, DType dtype, Device device = cpu());
+
+/// Another window on the storage of `base`, starting `offset` elements after it.
+Tensor make_view(const View& base, Shape shape, Strides strides, std::int64_t offset = 0);
+
+/// `base` seen in a shape that it broadcasts to.
+Tensor broadcast_view(const View& base, const Shape& shape);
+
+/// `count` indices of one axis, from `begin` in steps of `step`.
+Tensor slice_view(const View& base, int axis, std::int64_t begin, std::int64_t count,
+                  std::int64_t step = 1);
+
+/// Whether the one handle to `view` may overwrite it: it is a whole buffer of the library's own.
+inline bool is_overwritable(const View& view) {
+  return view.storage == &view && view.storage->owner == nullptr &&
+         view.references.load(std::memory_order_acquire) == 1;
+}
+
+/// A handle through which to overwrite `view`.
+inline Tensor reuse(const View& view) {
+  view.storage->content_id.store(0, std::memory_order_relaxed);
+  return Access::share(&view);
+}
+
+template <class T>
+T* data_of(const Tensor& x) {
+  return reinterpret_cast<T*>(Access::view(x)->data);
+}
+
+}  // namespace leangrad::detail
