@@ -1,0 +1,45 @@
+#include "kernel/backend.hpp"
+
+#include <algorithm>
+
+#include "core/allocator.hpp"
+#include "core/layout.hpp"
+#include "core/storage.hpp"
+#include "cpu/dispatch.hpp"
+#include "cpu/executor.hpp"
+#include "cpu/matmul.hpp"
+#include "cpu/threads.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  bool pointwise(const Launch& launch) const override { return execute(launch); }
+
+  void matmul(const View& a, const View& b, const View& out) const override {
+    multiply_batch(a, b, out);
+  }
+
+  void random(Noise noise, RandomStream stream, const View& out) const override {
+    constexpr std::int64_t draws_per_task = std::int64_t{1} << 14;
+    const TypedKernels& kernels = kernels_for(out.dtype);
+    const auto draw = noise == Noise::uniform ? kernels.uniform : kernels.normal;
+    parallel_for(divide_up(out.numel, draws_per_task), [&](std::int64_t task) {
+      const std::int64_t first = task * draws_per_task;
+      draw({stream.seed, stream.call, first, std::min(draws_per_task, out.numel - first)},
+           out.data + bytes_for(first, out.dtype));
+    });
+  }
+};
+
+constexpr CpuBackend cpu_backend;
+
+}  // namespace
+
+const Backend& backend_for(Device device) {
+  if (device != cpu()) require_available("kernel", device);
+  return cpu_backend;
+}
+
+}  // namespace leangrad::detail

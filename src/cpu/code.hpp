@@ -1,0 +1,41 @@
+// A pointwise program in the form that the block executor runs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "kernel/program.hpp"
+
+namespace leangrad::detail {
+
+/// One kernel call on a block. Slots are the inputs, then the constants, then the registers.
+struct Step {
+  static constexpr std::int32_t no_output = -1;
+
+  Opcode opcode;
+  bool is_read_later;
+  std::array<std::int32_t, max_arity> from;  // A missing operand repeats the first.
+  std::int32_t to;
+  std::int32_t output;  // The one after the program's last counts failed checks.
+};
+
+struct Code {
+  static constexpr Derived kind = Derived::cpu_code;
+
+  std::vector<Step> steps;
+  std::vector<Scalar> constants;
+  std::size_t inputs = 0;
+  std::size_t registers = 0;
+
+  std::size_t first_register() const { return inputs + constants.size(); }
+};
+
+/// Combines instructions and gives each value a register that is reused after its last read.
+Code lower(const Graph& graph);
+
+inline const Code& code_of(const Program& program) {
+  return program.derived<Code>({}, [&] { return lower(program.graph()); });
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,94 @@
+// The primitives that take a few machine instructions each.
+#include "cpu/isa/loops.hpp"
+
+namespace leangrad::detail::isa {
+namespace {
+
+template <class V>
+HWY_INLINE auto is_zero(V v) {
+  return hn::Eq(v, splat<V>(0));
+}
+
+template <class V>
+HWY_INLINE V times(V a, V b) {
+  if constexpr (std::is_integral_v<hn::TFromV<V>>) {
+    const Tag<std::uint64_t> as_unsigned;
+    return hn::BitCast(hn::DFromV<V>(), hn::BitCast(as_unsigned, a) * hn::BitCast(as_unsigned, b));
+  } else {
+    return hn::Mul(a, b);
+  }
+}
+
+// The machine's minimum and maximum drop a NaN in one operand; ours keep it.
+template <class V>
+HWY_INLINE V keeping_nan(V a, V b, V result) {
+  if constexpr (std::is_integral_v<hn::TFromV<V>>) {
+    return result;
+  } else {
+    return hn::IfThenElse(hn::Or(hn::IsNaN(a), hn::IsNaN(b)), hn::Add(a, b), result);
+  }
+}
+
+template <class T>
+void add_comparisons(const Definer<T>& define) {
+  using V = Vector<T>;
+  define.cheap(Opcode::equal,
+               [](V a, V b) { return hn::IfThenElseZero(hn::Eq(a, b), splat<V>(1)); });
+  // Highway's own Ne is false for NaN.
+  define.cheap(Opcode::not_equal,
+               [](V a, V b) { return hn::IfThenZeroElse(hn::Eq(a, b), splat<V>(1)); });
+  define.cheap(Opcode::less,
+               [](V a, V b) { return hn::IfThenElseZero(hn::Lt(a, b), splat<V>(1)); });
+  define.cheap(Opcode::less_equal, [](V a, V b) {
+    if constexpr (std::is_integral_v<T>) {
+      return hn::IfThenZeroElse(hn::Lt(b, a), splat<V>(1));
+    } else {
+      return hn::IfThenElseZero(hn::Le(a, b), splat<V>(1));
+    }
+  });
+  define.cheap(Opcode::logical_not, [](V a) { return hn::Xor(a, splat<V>(1)); });
+  define.cheap(Opcode::logical_and, [](V a, V b) { return hn::And(a, b); });
+  define.cheap(Opcode::logical_or, [](V a, V b) { return hn::Or(a, b); });
+  define.summable(Opcode::select,
+                  [](V condition, V a, V b) { return hn::IfThenElse(is_zero(condition), b, a); });
+}
+
+template <class T>
+void add_typed(TypedKernels& table) {
+  using V = Vector<T>;
+  const Definer<T> define(table);
+  add_comparisons(define);
+  define.summable(Opcode::copy, [](V a) { return a; });
+  define.cheap(Opcode::neg, [](V a) { return hn::Neg(a); });
+  define.cheap(Opcode::abs, [](V a) { return hn::Abs(a); });
+  define.cheap(Opcode::add, [](V a, V b) { return hn::Add(a, b); });
+  define.cheap(Opcode::sub, [](V a, V b) { return hn::Sub(a, b); });
+  define.summable(Opcode::mul, [](V a, V b) { return times(a, b); });
+  define.summable(Opcode::mul0, [](V a, V b) {
+    return hn::IfThenZeroElse(hn::Or(is_zero(a), is_zero(b)), times(a, b));
+  });
+  define.cheap(Opcode::minimum, [](V a, V b) { return keeping_nan(a, b, hn::Min(a, b)); });
+  define.cheap(Opcode::maximum, [](V a, V b) { return keeping_nan(a, b, hn::Max(a, b)); });
+
+  if constexpr (std::is_integral_v<T>) {
+    define.costly(Opcode::mul_add, [](V a, V b, V c) { return hn::Add(times(a, b), c); });
+    define.costly(Opcode::mul_sub, [](V a, V b, V c) { return hn::Sub(times(a, b), c); });
+    define.costly(Opcode::neg_mul_add, [](V a, V b, V c) { return hn::Sub(c, times(a, b)); });
+  } else {
+    define.cheap(Opcode::mul_add, [](V a, V b, V c) { return hn::MulAdd(a, b, c); });
+    define.cheap(Opcode::mul_sub, [](V a, V b, V c) { return hn::MulSub(a, b, c); });
+    define.cheap(Opcode::neg_mul_add, [](V a, V b, V c) { return hn::NegMulAdd(a, b, c); });
+    define.costly(Opcode::div, [](V a, V b) { return hn::Div(a, b); });
+    define.costly(Opcode::sqrt, [](V a) { return hn::Sqrt(a); });
+  }
+}
+
+}  // namespace
+
+void add_arithmetic(Kernels& kernels) {
+  add_typed<std::int64_t>(kernels.i64);
+  add_typed<float>(kernels.f32);
+  add_typed<double>(kernels.f64);
+}
+
+}  // namespace leangrad::detail::isa

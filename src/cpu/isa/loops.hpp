@@ -1,0 +1,126 @@
+// Turns a function of vectors into a kernel over a block.
+#pragma once
+
+#include "cpu/isa/simd.hpp"
+
+namespace leangrad::detail::isa {
+
+template <class T>
+struct BlockReader {
+  const T* data;
+  HWY_INLINE Vector<T> operator()(std::size_t i) const { return hn::LoadU(Tag<T>(), data + i); }
+  HWY_INLINE Vector<T> operator()(std::size_t i, std::size_t count) const {
+    return load_some(data + i, count);
+  }
+};
+
+template <class T>
+struct UniformReader {
+  Vector<T> value;
+  HWY_INLINE Vector<T> operator()(std::size_t /*i*/, std::size_t /*count*/ = 0) const {
+    return value;
+  }
+};
+
+/// Calls `Loop` with one reader for each of the first `Arity` sources. So each mix of uniform and
+/// varying operands gets its own loop, in which the uniform ones stay in registers.
+template <class T, class Loop, int Arity, class... Readers>
+HWY_INLINE void with_readers(const Source* const* sources, void* out, std::size_t n,
+                             const Readers&... readers) {
+  if constexpr (sizeof...(Readers) == Arity) {
+    Loop::run(out, n, readers...);
+  } else {
+    const Source& next = *sources[sizeof...(Readers)];
+    const T* data = static_cast<const T*>(next.data);
+    if (next.uniform) {
+      with_readers<T, Loop, Arity>(sources, out, n, readers...,
+                                   UniformReader<T>{hn::Set(Tag<T>(), *data)});
+    } else {
+      with_readers<T, Loop, Arity>(sources, out, n, readers..., BlockReader<T>{data});
+    }
+  }
+}
+
+template <class T, class F, std::size_t Unroll>
+struct MapLoop {
+  template <class... Readers>
+  static HWY_INLINE void run(void* block, std::size_t n, const Readers... read) {
+    constexpr std::size_t width = lanes<T>;
+    T* out = static_cast<T*>(block);
+    std::size_t i = 0;
+    if constexpr (Unroll > 1) {
+      for (; i + Unroll * width <= n; i += Unroll * width) {
+        Vector<T> results[Unroll];
+        for (std::size_t k = 0; k < Unroll; ++k) results[k] = F()(read(i + k * width)...);
+        for (std::size_t k = 0; k < Unroll; ++k)
+          hn::StoreU(results[k], Tag<T>(), out + i + k * width);
+      }
+    }
+    for (; i + width <= n; i += width) hn::StoreU(F()(read(i)...), Tag<T>(), out + i);
+    if (i < n) store_some<T>(F()(read(i, n - i)...), out + i, n - i);
+  }
+};
+
+template <class T, class F>
+struct SumLoop {
+  template <class... Readers>
+  static HWY_INLINE void run(void* total, std::size_t n, const Readers... read) {
+    constexpr std::size_t width = lanes<T>;
+    constexpr std::size_t chains = 4;
+    Vector<T> sums[chains];
+    for (auto& sum : sums) sum = hn::Zero(Tag<T>());
+    std::size_t i = 0;
+    for (; i + chains * width <= n; i += chains * width) {
+      for (std::size_t k = 0; k < chains; ++k)
+        sums[k] = hn::Add(sums[k], F()(read(i + k * width)...));
+    }
+    Vector<T> sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+    for (; i + width <= n; i += width) sum = hn::Add(sum, F()(read(i)...));
+    if (i < n) {
+      sum = hn::Add(sum, hn::IfThenElseZero(hn::FirstN(Tag<T>(), n - i), F()(read(i, n - i)...)));
+    }
+    add_wrapping(*static_cast<Total<T>*>(total), hn::GetLane(hn::SumOfLanes(Tag<T>(), sum)));
+  }
+};
+
+template <class T, class Loop, int Arity>
+void kernel(const Source& a, const Source& b, const Source& c, void* out, std::size_t n) {
+  const Source* const sources[] = {&a, &b, &c};
+  with_readers<T, Loop, Arity>(sources, out, n);
+}
+
+/// Adds kernels to the table for type T. `F` is a lambda that captures nothing.
+template <class T>
+class Definer {
+ public:
+  explicit Definer(TypedKernels& table) : table_(table) {}
+
+  /// For a function of a few machine instructions, whose loop is unrolled.
+  template <class F>
+  void cheap(Opcode opcode, F /*f*/) const {
+    table_.map[static_cast<std::size_t>(opcode)] = kernel<T, MapLoop<T, F, 4>, arity<F>()>;
+  }
+
+  /// For a cheap function that is often summed.
+  template <class F>
+  void summable(Opcode opcode, F f) const {
+    cheap(opcode, f);
+    table_.add_to_total[static_cast<std::size_t>(opcode)] = kernel<T, SumLoop<T, F>, arity<F>()>;
+  }
+
+  template <class F>
+  void costly(Opcode opcode, F /*f*/) const {
+    table_.map[static_cast<std::size_t>(opcode)] = kernel<T, MapLoop<T, F, 1>, arity<F>()>;
+  }
+
+ private:
+  template <class F>
+  static constexpr int arity() {
+    if (std::is_invocable_v<F, Vector<T>>) return 1;
+    return std::is_invocable_v<F, Vector<T>, Vector<T>> ? 2 : 3;
+  }
+
+  TypedKernels& table_;
+};
+
+}  // namespace leangrad::detail::isa

@@ -1,0 +1,74 @@
+// Highway's vectors for the instruction set that this file is compiled for.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <hwy/highway.h>
+
+#include "cpu/kernels.hpp"
+
+namespace leangrad::detail::isa {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+template <class T>
+inline constexpr std::size_t lanes = sizeof(Vector<T>) / sizeof(T);
+
+/// The type in which values of type T are added up.
+template <class T>
+using Total = std::conditional_t<std::is_integral_v<T>, std::int64_t, double>;
+
+/// Integer sums wrap around, as the vector instructions do.
+template <class T>
+HWY_INLINE void add_wrapping(Total<T>& total, T term) {
+  if constexpr (std::is_integral_v<T>) {
+    static_cast<void>(__builtin_add_overflow(total, term, &total));
+  } else {
+    total += term;
+  }
+}
+
+template <class V>
+HWY_INLINE V splat(double value) {
+  return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
+}
+
+/// Loads `count` elements, fewer than a vector holds, and touches nothing beyond them.
+template <class T>
+HWY_INLINE Vector<T> load_some(const T* from, std::size_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  T buffer[lanes<T>] = {};
+  for (std::size_t i = 0; i < lanes<T> - 1; ++i) buffer[i] = i < count ? from[i] : 0;
+  return hn::LoadU(Tag<T>(), buffer);
+#else
+  return hn::MaskedLoad(hn::FirstN(Tag<T>(), count), Tag<T>(), from);
+#endif
+}
+
+template <class T>
+HWY_INLINE void store_some(Vector<T> v, T* to, std::size_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  T buffer[lanes<T>];
+  hn::StoreU(v, Tag<T>(), buffer);
+  for (std::size_t i = 0; i < lanes<T> - 1; ++i) {
+    if (i < count) to[i] = buffer[i];
+  }
+#else
+  hn::BlendedStore(v, hn::FirstN(Tag<T>(), count), Tag<T>(), to);
+#endif
+}
+
+// Each source file fills in its part of the table.
+void add_arithmetic(Kernels& kernels);
+void add_elementary(Kernels& kernels);
+void add_transfers(Kernels& kernels);
+void add_products(Kernels& kernels);
+void add_random(Kernels& kernels);
+
+}  // namespace leangrad::detail::isa

@@ -1,0 +1,11 @@
+// The one symbol that the build for an instruction set exports.
+#include "cpu/isa/simd.hpp"
+
+extern "C" void LEANGRAD_KERNEL_TABLE(leangrad::detail::Kernels* table) {
+  using namespace leangrad::detail::isa;
+  add_arithmetic(*table);
+  add_elementary(*table);
+  add_transfers(*table);
+  add_products(*table);
+  add_random(*table);
+}

@@ -1,0 +1,67 @@
+// The table of vector kernels. The isa folder is compiled once for each instruction set, and each
+// build exports only the function that returns its table.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "kernel/opcode.hpp"
+
+namespace leangrad::detail {
+
+/// The elements of one block, or, if `uniform`, one element that stands for them all.
+struct Source {
+  const void* data;
+  bool uniform;
+};
+
+/// Where a block's elements lie in a strided array, counted in elements.
+struct Tile {
+  std::int64_t offset;
+  std::int64_t rows, columns;
+  std::int64_t row_stride, column_stride;
+};
+
+/// A matrix with one stride of 1.
+struct Matrix {
+  const void* data;
+  std::int64_t row_stride, column_stride;
+};
+
+/// out (+)= a b, where `out` is row-major.
+struct Product {
+  std::int64_t rows, columns, depth;
+  Matrix a, b;
+  void* out;
+  std::int64_t out_stride;
+  bool accumulate;
+};
+
+/// Elements [first, first + count) of a random stream. `first` is even.
+struct Draws {
+  std::uint64_t seed, call;
+  std::int64_t first, count;
+};
+
+/// The kernels that compute in one type. Totals are int64 for integers, and otherwise double.
+struct TypedKernels {
+  using Map = void (*)(const Source& a, const Source& b, const Source& c, void* out, std::size_t n);
+  using Load = void (*)(const void* array, const Tile& tile, void* block);
+  using Store = void (*)(const void* block, const Tile& tile, void* array);
+  using Random = void (*)(const Draws& draws, void* out);
+
+  std::array<Map, opcode_count> map;
+  std::array<Map, opcode_count> add_to_total;  // Where it is not null: map and sum, in one pass.
+  std::array<Load, 5> load;                    // By the array's dtype.
+  std::array<Store, 5> store;
+  Store add_to_totals;  // A stride of 0 sums along that side of the tile.
+  void (*multiply)(const Product& product);
+  Random uniform, normal;
+};
+
+struct Kernels {
+  TypedKernels i64, f32, f64;
+};
+
+}  // namespace leangrad::detail

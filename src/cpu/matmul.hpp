@@ -1,0 +1,10 @@
+#pragma once
+
+#include "leangrad/core/handle.hpp"
+
+namespace leangrad::detail {
+
+/// Shares a batch of matrix products among threads. See Backend::matmul.
+void multiply_batch(const View& a, const View& b, const View& out);
+
+}  // namespace leangrad::detail

@@ -1,0 +1,98 @@
+#include "kernel/evaluate.hpp"
+
+#include <algorithm>
+
+#include "core/layout.hpp"
+#include "core/small_vector.hpp"
+#include "core/storage.hpp"
+#include "kernel/launch.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// The axes along which every result would only repeat itself.
+AxisSet repeated_axes(const Call& call, std::int64_t numel) {
+  for (const Argument& input : call.inputs) {
+    if (input.view != nullptr && input.view->contiguous && input.view->numel == numel) return 0;
+  }
+  const int rank = call.space.rank();
+  AxisSet axes = 0;
+  for (int axis = 0; axis < rank; ++axis) {
+    const auto varies = [&](const Argument& input) {
+      return input.view != nullptr && broadcast_stride(*input.view, axis, rank) != 0;
+    };
+    const auto is_summed = [&](const ResultType& result) {
+      return result.shape->rank() < rank - axis || (*result.shape)[axis - rank] == 1;
+    };
+    if (call.space[axis] > 1 && std::ranges::none_of(call.inputs, varies) &&
+        std::ranges::none_of(call.results, is_summed)) {
+      axes |= 1U << axis;
+    }
+  }
+  return axes;
+}
+
+Shape without_repeats(Shape shape, AxisSet axes, int rank) {
+  for (int axis = 0; axis < rank; ++axis) {
+    if (contains(axes, axis)) shape[axis - rank] = 1;
+  }
+  return shape;
+}
+
+Tensor buffer_for(const Call& call, const ResultType& result, std::int64_t numel) {
+  if (call.results.size() == 1 && call.program->graph().checks.empty()) {
+    for (const Argument& input : call.inputs) {
+      if (input.expiring != nullptr && input.view != nullptr && is_overwritable(*input.view) &&
+          input.view->dtype == result.dtype && input.view->numel == numel &&
+          input.view->shape == *result.shape) {
+        return reuse(*input.view);
+      }
+    }
+  }
+  return allocate(call.operation, *result.shape, result.dtype);
+}
+
+void run(const Call& call, const Shape& space, std::int64_t numel, std::span<Tensor> outputs) {
+  SmallVector<const View*> views;
+  for (const Tensor& output : outputs) views.push_back(Access::view(output));
+  launch({call.operation, call.program, call.dtype, space, numel, call.inputs, span_of(views)});
+}
+
+}  // namespace
+
+void evaluate(const Call& call, std::span<Tensor> outputs) {
+  const std::int64_t numel = numel_of(call.space);
+  const AxisSet repeated = repeated_axes(call, numel);
+  if (repeated == 0) {
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = buffer_for(call, call.results[i], numel);
+    }
+    return run(call, call.space, numel, outputs);
+  }
+
+  const int rank = call.space.rank();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const auto [shape, dtype] = call.results[i];
+    outputs[i] = allocate(call.operation, without_repeats(*shape, repeated, rank), dtype);
+  }
+  const Shape distinct = without_repeats(call.space, repeated, rank);
+  run(call, distinct, numel_of(distinct), outputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] = broadcast_view(*Access::view(outputs[i]), *call.results[i].shape);
+  }
+}
+
+Tensor materialise(const char* operation, const View& view) {
+  Tensor copy = allocate(operation, view.shape, view.dtype, view.device);
+  copy_into(operation, {.view = &view}, *Access::view(copy));
+  return copy;
+}
+
+Tensor compact(const char* operation, const View& view, DType dtype) {
+  const Tensor distinct = make_view(view, distinct_shape(view), view.strides);
+  Tensor copy = allocate(operation, distinct.shape(), dtype, view.device);
+  copy_into(operation, Argument::of(distinct), *Access::view(copy));
+  return copy.shape() == view.shape ? copy : broadcast_view(*Access::view(copy), view.shape);
+}
+
+}  // namespace leangrad::detail

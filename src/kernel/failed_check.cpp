@@ -1,0 +1,70 @@
+#include "kernel/failed_check.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "core/storage.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+Tensor compute(const Launch& failed, const Graph& graph, Value value, const Shape& space,
+               std::span<const Argument> inputs, DType dtype) {
+  const Program probe(*failed.program,
+                      extract(graph, {.outputs = {value}, .kept_inputs = graph.inputs}).graph);
+  Tensor result = allocate(failed.operation, space, dtype);
+  const View* output = Access::view(result);
+  backend_for(cpu()).pointwise(
+      {failed.operation, &probe, failed.dtype, space, output->numel, inputs, {&output, 1}});
+  return result;
+}
+
+std::optional<Shape> first_failure(const Launch& failed, const Check& check) {
+  Graph graph = failed.program->graph();
+  const Value fails =
+      graph.append({&fn::select, {check.ok, graph.append_constant(0), check.active}});
+  const Tensor bits = compute(failed, graph, fails, failed.space, failed.inputs, packed_bits);
+
+  const std::span bytes(data_of<const std::uint8_t>(bits), bits.storage_bytes());
+  const auto found = std::ranges::find_if(bytes, [](std::uint8_t byte) { return byte != 0; });
+  if (found == bytes.end()) return std::nullopt;
+  std::int64_t position = (found - bytes.begin()) * 8 + std::countr_zero(*found);
+  Shape index = failed.space;
+  for (int axis = index.rank() - 1; axis >= 0; --axis) {
+    index[axis] = position % failed.space[axis];
+    position /= failed.space[axis];
+  }
+  return index;
+}
+
+double value_at(const Launch& failed, Value value, const Shape& index) {
+  std::vector<Tensor> elements;
+  std::vector<Argument> inputs(failed.inputs.begin(), failed.inputs.end());
+  for (Argument& input : inputs) {
+    if (input.view == nullptr) continue;
+    std::int64_t offset = 0;
+    for (int axis = 0; axis < index.rank(); ++axis) {
+      offset += index[axis] * broadcast_stride(*input.view, axis, index.rank());
+    }
+    input = Argument::of(elements.emplace_back(make_view(*input.view, {}, {}, offset)));
+  }
+  return compute(failed, failed.program->graph(), value, {}, inputs, f64).item<double>();
+}
+
+}  // namespace
+
+void throw_failed_check(const Launch& failed) {
+  for (const Check& check : failed.program->graph().checks) {
+    const std::optional<Shape> index = first_failure(failed, check);
+    if (!index) continue;
+    const double value = value_at(failed, check.reported, *index);
+    if (index->empty()) fail<DomainError>(failed.operation, check.requirement, ", got ", value);
+    fail<DomainError>(failed.operation, check.requirement, ", got ", value, " at index ", *index);
+  }
+  fail<DomainError>(failed.operation, "an operand changed while it was being validated");
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,142 @@
+#include "kernel/launch.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/layout.hpp"
+#include "core/small_vector.hpp"
+#include "core/storage.hpp"
+#include "kernel/failed_check.hpp"
+#include "kernel/stages.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// Under this many elements, running in stages costs more than it saves.
+constexpr std::int64_t fewest_staged = 1024;
+// A hoisted value is stored, so it must be much smaller than the space.
+constexpr std::int64_t least_repeats = 8;
+
+bool run(const Launch& request);
+
+AxisSet varying_axes(const Argument& input, const Shape& space) {
+  AxisSet axes = 0;
+  for (int axis = 0; input.view != nullptr && axis < space.rank(); ++axis) {
+    if (space[axis] > 1 && broadcast_stride(*input.view, axis, space.rank()) != 0)
+      axes |= 1U << axis;
+  }
+  return axes;
+}
+
+Shape only_axes(Shape space, AxisSet axes) {
+  for (int axis = 0; axis < space.rank(); ++axis) {
+    if (!contains(axes, axis)) space[axis] = 1;
+  }
+  return space;
+}
+
+class StagedRun {
+ public:
+  explicit StagedRun(const Launch& request)
+      : request_(request), values_(request.inputs.begin(), request.inputs.end()) {}
+
+  bool operator()(const Stages& stages, const Shape& invariant_space) {
+    const std::size_t hoisted = stages.before.program->graph().outputs.size();
+    // An invalid parameter may be masked, which only the whole program can tell.
+    if (!run_stage(stages.before, request_.dtype, invariant_space, hoisted, request_.dtype)) {
+      return backend_for(cpu()).pointwise(request_);
+    }
+    values_.push_back(Argument::of(request_.numel));
+    return run_stage(stages.loop, request_.dtype, request_.space, stages.totals, f64) &&
+           run_stage(stages.after, f64, only_axes(invariant_space, 0), 0, f64);
+  }
+
+ private:
+  // Besides its share of the request's outputs, a stage makes `extras` values for later ones.
+  bool run_stage(const Stages::Stage& stage, DType dtype, const Shape& space, std::size_t extras,
+                 DType extra_dtype) {
+    SmallVector<Argument> inputs;
+    for (const std::size_t i : stage.inputs) inputs.push_back(values_[i]);
+    SmallVector<const View*> outputs;
+    for (const std::size_t i : stage.outputs) outputs.push_back(request_.outputs[i]);
+    const bool is_loop = &space == &request_.space;
+    for (std::size_t i = 0; i < extras; ++i) {
+      held_.push_back(allocate(request_.operation, is_loop ? Shape() : space, extra_dtype));
+      values_.push_back(Argument::of(held_.back()));
+      outputs.push_back(values_.back().view);
+    }
+    if (outputs.empty() && stage.program->graph().checks.empty()) return true;
+    return run({request_.operation, stage.program.get(), dtype, space, numel_of(space),
+                span_of(inputs), span_of(outputs)});
+  }
+
+  const Launch& request_;
+  SmallVector<Argument, 24> values_;
+  SmallVector<Tensor, 16> held_;
+};
+
+bool may_stage(const Launch& request) {
+  const Graph& graph = request.program->graph();
+  return request.numel >= fewest_staged && graph.code.size() > graph.inputs + 1 &&
+         std::max(graph.inputs, graph.outputs.size()) <= max_operands;
+}
+
+// Hoists the work on scalars, and then that on each broadcast shape in turn.
+bool run(const Launch& request) {
+  if (!may_stage(request)) return backend_for(cpu()).pointwise(request);
+
+  SmallVector<AxisSet> varying;
+  for (const Argument& input : request.inputs)
+    varying.push_back(varying_axes(input, request.space));
+  SmallVector<AxisSet> candidates = varying;
+  candidates.push_back(0);
+  std::sort(candidates.begin(), candidates.end());
+  candidates.erase(std::unique(candidates.begin(), candidates.end()), candidates.end());
+
+  for (const AxisSet axes : candidates) {
+    const Shape invariant_space = only_axes(request.space, axes);
+    if (numel_of(invariant_space) > request.numel / least_repeats) continue;
+    OperandSet invariant = 0;
+    for (std::size_t i = 0; i < varying.size(); ++i) {
+      if ((varying[i] & ~axes) == 0) invariant |= only(i);
+    }
+    OperandSet summed = 0;
+    for (std::size_t i = 0; axes == 0 && i < request.outputs.size(); ++i) {
+      if (request.outputs[i]->numel == 1) summed |= only(i);
+    }
+    const Stages& stages = stages_of(*request.program, invariant, summed);
+    if (axes == 0 ? stages.hoists_anything : stages.hoists_costly_work) {
+      return StagedRun(request)(stages, invariant_space);
+    }
+  }
+  return backend_for(cpu()).pointwise(request);
+}
+
+}  // namespace
+
+void launch(const Launch& request) {
+  if (request.numel == 0) {
+    for (const View* sums : request.outputs) {
+      std::memset(sums->data, 0, bytes_for(sums->numel, sums->dtype));
+    }
+    return;
+  }
+  Launch expanded = request;
+  expanded.program = &request.program->expanded();
+  if (!run(expanded)) throw_failed_check(expanded);
+}
+
+void copy_into(const char* operation, const Argument& from, const View& to) {
+  const bool sums = from.view != nullptr && !broadcasts_to(from.view->shape, to.shape);
+  const View& larger = sums ? *from.view : to;
+  const View* output = &to;
+  launch({operation,
+          &identity_program(),
+          std::max(from.dtype(), i64),
+          larger.shape,
+          larger.numel,
+          {&from, 1},
+          {&output, 1}});
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,14 @@
+// Runs a pointwise program into outputs that exist already.
+#pragma once
+
+#include "kernel/backend.hpp"
+
+namespace leangrad::detail {
+
+/// Runs any program over any space. Throws DomainError if one of its checks fails.
+void launch(const Launch& request);
+
+/// Writes `from` into `to`: broadcast, converted or summed, as their shapes and dtypes require.
+void copy_into(const char* operation, const Argument& from, const View& to);
+
+}  // namespace leangrad::detail

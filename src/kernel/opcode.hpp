@@ -1,0 +1,52 @@
+// What an instruction of the pointwise IR does.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace leangrad::detail {
+
+/// A program computes in one type, in which false is 0 and true is 1.
+enum class Opcode : std::uint8_t {
+  input,
+  constant,
+  formula,  // Replaced by other instructions before it reaches a backend.
+
+  // Made only by backends.
+  copy,
+  mul_add,
+  mul_sub,
+  neg_mul_add,
+
+  neg,
+  add,
+  sub,
+  mul,
+  mul0,
+  abs,
+  minimum,
+  maximum,
+  equal,
+  not_equal,
+  less,
+  less_equal,
+  logical_not,
+  logical_and,
+  logical_or,
+  select,
+
+  // From here on each costs several times a multiplication.
+  div,
+  sqrt,
+  exp,
+  log,
+  log1p,
+
+  count,
+};
+
+inline constexpr auto opcode_count = static_cast<std::size_t>(Opcode::count);
+
+constexpr bool is_costly(Opcode opcode) { return opcode >= Opcode::div; }
+
+}  // namespace leangrad::detail

@@ -1,0 +1,99 @@
+// A graph with a name, and the cache of everything that is derived from it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <utility>
+
+#include "kernel/graph.hpp"
+#include "kernel/trace.hpp"
+
+namespace leangrad::detail {
+
+/// The kinds of thing derived from a program. A derived type names its own as `kind`.
+enum class Derived : std::uint8_t { capture_plans, expansion, stages, cpu_code, count };
+
+/// How the dtypes of a program's outputs follow from those of its inputs.
+struct Signature {
+  /// An output is boolean if it is not `numeric` and all its `sources` are boolean inputs.
+  struct Output {
+    bool numeric = false;
+    OperandSet sources = 0;
+  };
+  OperandSet conditions = 0;  // Inputs that must be boolean.
+  std::vector<Output> outputs;
+};
+
+class Program : public std::enable_shared_from_this<Program> {
+ public:
+  /// A program that users' operands reach. Throws TypeError if a number is used as a condition.
+  Program(const char* name, const Graph& traced);
+  /// A program that `parent` owns. Its callers state its dtypes.
+  Program(const Program& parent, Graph graph);
+  ~Program();
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  const char* name() const { return name_; }
+  const Graph& graph() const { return graph_; }
+  const Signature& signature() const { return signature_; }
+
+  /// The same function in primitives only.
+  const Program& expanded() const;
+
+  /// What keeps this program alive. It is null if the program lasts for ever.
+  std::shared_ptr<const Program> owner() const { return root_->weak_from_this().lock(); }
+
+  using Key = std::pair<std::uint64_t, std::uint64_t>;
+
+  /// The `T` for `key`, made on first use. Any thread may ask; two that race both make one.
+  template <class T, class Make>
+  const T& derived(Key key, Make make) const {
+    std::atomic<Memo*>& head = memos_[static_cast<std::size_t>(T::kind)];
+    for (const Memo* memo = head.load(std::memory_order_acquire); memo; memo = memo->next) {
+      if (memo->key == key) return static_cast<const MemoOf<T>*>(memo)->value;
+    }
+    auto* memo = new MemoOf<T>(make);
+    memo->key = key;
+    memo->next = head.load(std::memory_order_acquire);
+    while (!head.compare_exchange_weak(memo->next, memo, std::memory_order_acq_rel)) {
+    }
+    return memo->value;
+  }
+
+ private:
+  struct Memo {
+    virtual ~Memo() = default;
+    Key key;
+    Memo* next = nullptr;
+  };
+  template <class T>
+  struct MemoOf final : Memo {
+    template <class Make>
+    explicit MemoOf(Make& make) : value(make()) {}
+    T value;
+  };
+
+  const char* name_;
+  const Program* root_;
+  Signature signature_;
+  Graph graph_;
+  mutable std::array<std::atomic<Memo*>, static_cast<std::size_t>(Derived::count)> memos_ = {};
+};
+
+/// A program that lasts for ever, traced from `body(inputs)`. Keep it in a static reference.
+template <class Body>
+const Program& define_program(const char* name, std::size_t inputs, Body body) {
+  Trace trace(inputs);
+  const Expr output = body(trace.inputs());
+  return *new Program(name, trace.finish({&output, 1}));
+}
+
+/// The program that applies one function.
+const Program& program_of(const Function& function);
+
+/// The program that returns its input. With other result types it copies, casts and sums.
+const Program& identity_program();
+
+}  // namespace leangrad::detail

@@ -1,0 +1,212 @@
+#include "kernel/simplify.hpp"
+
+#include <cmath>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+namespace leangrad::detail {
+namespace {
+
+// Beyond this a double would round what an i64 program computes exactly.
+constexpr double largest_exact_integer = 0x1p53;
+
+bool is_commutative(Opcode opcode) {
+  using enum Opcode;
+  return opcode == add || opcode == mul || opcode == mul0 || opcode == equal ||
+         opcode == not_equal || opcode == logical_and || opcode == logical_or;
+}
+
+bool is_power_of_two(double factor) {
+  int exponent = 0;
+  return std::abs(std::frexp(factor, &exponent)) == 0.5;
+}
+
+std::optional<double> fold(Opcode opcode, double a, double b) {
+  switch (opcode) {
+    case Opcode::neg:
+      return -a;
+    case Opcode::add:
+      return a + b;
+    case Opcode::sub:
+      return a - b;
+    case Opcode::mul:
+      return a * b;
+    case Opcode::logical_not:
+      return 1 - a;
+    default:
+      return std::nullopt;
+  }
+}
+
+// Appends instructions to a graph, each in its simplest form and only once.
+class Simplifier {
+ public:
+  explicit Simplifier(Graph& graph) : graph_(graph) {}
+
+  Value constant(Scalar value) {
+    const bool exact = value.dtype == f64 || std::abs(value.real()) < largest_exact_integer;
+    return intern({&fn::constant, {}, exact ? Scalar::of(value.real()) : value});
+  }
+
+  Value emit(const Function& function, Value a, Value b = 0, Value c = 0) {
+    // A constant goes first, so that each identity is written once.
+    if (is_commutative(function.opcode) && std::pair(!number(b), b) < std::pair(!number(a), a)) {
+      std::swap(a, b);
+    }
+    if (number(a) && (function.arity == 1 || number(b))) {
+      const auto folded = fold(function.opcode, *number(a), number(b).value_or(0));
+      if (folded && std::abs(*folded) < largest_exact_integer) return constant(*folded);
+    }
+    const std::optional<Value> simpler = rewrite(function.opcode, a, b, c);
+    return simpler ? *simpler : intern({&function, {a, b, c}});
+  }
+
+ private:
+  // factor * base, where the factor is a power of two and so moves about without rounding.
+  struct Scaled {
+    double factor;
+    Value base;
+  };
+
+  std::optional<Value> rewrite(Opcode opcode, Value a, Value b, Value c) {
+    switch (opcode) {
+      case Opcode::neg:
+        if (const auto s = scaled(a)) return scale(-s->factor, s->base);
+        break;
+      case Opcode::add:
+        return rewrite_add(a, b);
+      case Opcode::sub:
+        if (number(b) == 0) return a;
+        if (is(b, Opcode::neg)) return emit(fn::add, a, operand(b));
+        break;
+      case Opcode::mul:
+        return rewrite_mul(a, b);
+      case Opcode::mul0:
+        return rewrite_mul0(a, b);
+      case Opcode::abs:
+        if (is(a, Opcode::neg)) return emit(fn::abs, operand(a));
+        break;
+      case Opcode::div:
+        if (number(b) == 1) return a;
+        break;
+      case Opcode::logical_not:
+        if (is(a, Opcode::logical_not)) return operand(a);
+        break;
+      case Opcode::logical_and:
+        if (number(a) || a == b) return number(a) == 0 ? a : b;
+        break;
+      case Opcode::logical_or:
+        if (number(a) || a == b) return number(a) == 0 ? b : a;
+        break;
+      case Opcode::select:
+        return rewrite_select(a, b, c);
+      default:
+        break;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Value> rewrite_add(Value a, Value b) {
+    if (number(a) == 0) return b;
+    if (a == b) return scale(2, a);
+    if (is(b, Opcode::neg)) return emit(fn::sub, a, operand(b));
+    if (is(a, Opcode::neg)) return emit(fn::sub, b, operand(a));
+    return std::nullopt;
+  }
+
+  std::optional<Value> rewrite_mul(Value a, Value b) {
+    const std::optional<double> factor = number(a);
+    if (factor == 1) return b;
+    if (factor == -1) return emit(fn::neg, b);
+    if (const auto s = scaled(b); s && factor && is_power_of_two(*factor)) {
+      const double product = *factor * s->factor;
+      if (std::abs(std::log2(std::abs(product))) < 53) return scale(product, s->base);
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Value> rewrite_mul0(Value a, Value b) {
+    if (number(a) == 0) return a;
+    if (number(b) == 0) return b;
+    // The constant must be neither 0 nor infinite in f32 too.
+    const double size = std::abs(number(a).value_or(0));
+    if (size > 0x1p-100 && size < 0x1p100) return emit(fn::mul, a, b);
+    if (const auto s = scaled(a)) return scale(s->factor, emit(fn::mul0, s->base, b));
+    if (const auto s = scaled(b)) return scale(s->factor, emit(fn::mul0, a, s->base));
+    return std::nullopt;
+  }
+
+  std::optional<Value> rewrite_select(Value condition, Value then, Value otherwise) {
+    if (number(condition)) return number(condition) != 0 ? then : otherwise;
+    if (then == otherwise) return then;
+    if (number(then) == 1 && number(otherwise) == 0) return condition;
+    if (is(condition, Opcode::logical_not)) {
+      return emit(fn::select, operand(condition), otherwise, then);
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Scaled> scaled(Value v) const {
+    if (is(v, Opcode::neg)) return Scaled{-1, operand(v)};
+    if (!is(v, Opcode::mul)) return std::nullopt;
+    const std::optional<double> factor = number(operand(v));
+    if (!factor || !is_power_of_two(*factor)) return std::nullopt;
+    return Scaled{*factor, operand(v, 1)};
+  }
+
+  std::optional<double> number(Value v) const {
+    const Scalar& value = graph_.code[v].constant;
+    if (!is(v, Opcode::constant) || value.dtype != f64) return std::nullopt;
+    return value.real();
+  }
+
+  Value scale(double factor, Value v) { return emit(fn::mul, constant(factor), v); }
+  Value constant(double value) { return constant(Scalar::of(value)); }
+  bool is(Value v, Opcode opcode) const { return graph_.code[v].opcode() == opcode; }
+  Value operand(Value v, int position = 0) const { return graph_.code[v].operands[position]; }
+
+  Value intern(const Instruction& instruction) {
+    const auto known = values_.find(instruction);
+    if (known != values_.end()) return known->second;
+    return values_[instruction] = graph_.append(instruction);
+  }
+
+  Graph& graph_;
+  std::unordered_map<Instruction, Value, GraphHash> values_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph) {
+  Graph rebuilt;
+  rebuilt.real = graph.real;
+  Simplifier simplifier(rebuilt);
+  std::vector<Value> renamed;
+  for (const Instruction& instruction : graph.code) {
+    std::array<Value, max_arity> operands = {};
+    for (int i = 0; i < instruction.function->arity; ++i) {
+      operands[i] = renamed[instruction.operands[i]];
+    }
+    if (instruction.opcode() == Opcode::input) {
+      renamed.push_back(rebuilt.append(instruction));
+    } else if (instruction.opcode() == Opcode::constant) {
+      renamed.push_back(simplifier.constant(instruction.constant));
+    } else {
+      renamed.push_back(
+          simplifier.emit(*instruction.function, operands[0], operands[1], operands[2]));
+    }
+  }
+
+  Selection needed{.kept_inputs = graph.inputs};
+  for (const Value v : graph.outputs) needed.outputs.push_back(renamed[v]);
+  for (const Check& check : graph.checks) {
+    needed.checks.push_back(
+        {renamed[check.ok], renamed[check.active], renamed[check.reported], check.requirement});
+  }
+  Graph result = extract(rebuilt, needed).graph;
+  result.first_gradient = graph.first_gradient;
+  return result;
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,145 @@
+#include "kernel/stages.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/layout.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// Extends a graph with the sums of its values, in terms of new inputs: a count and some totals.
+class SumBuilder {
+ public:
+  SumBuilder(Graph& graph, const std::vector<bool>& invariant)
+      : graph_(graph), invariant_(invariant), count_(graph.append({})) {}
+
+  Value sum(Value v, int depth = 0) {
+    const auto known = sums_.find(v);
+    if (known != sums_.end()) return known->second;
+    const Value result = depth < max_depth ? distribute(v, depth + 1) : total(v);
+    return sums_[v] = result;
+  }
+
+  Value count() const { return count_; }
+  const std::vector<Value>& summands() const { return summands_; }
+  const std::vector<Value>& totals() const { return totals_; }
+
+ private:
+  static constexpr int max_depth = 16;
+
+  Value distribute(Value v, int depth) {
+    if (invariant_[v]) return graph_.append({&fn::mul, {count_, v}});
+    const Instruction instruction = graph_.code[v];
+    const Value a = instruction.operands[0];
+    const Value b = instruction.operands[1];
+    switch (instruction.opcode()) {
+      case Opcode::neg:
+        return graph_.append({&fn::neg, {sum(a, depth)}});
+      case Opcode::add:
+      case Opcode::sub:
+        return graph_.append({instruction.function, {sum(a, depth), sum(b, depth)}});
+      case Opcode::mul:
+      case Opcode::mul0:
+        if (invariant_[a]) return graph_.append({instruction.function, {a, sum(b, depth)}});
+        if (invariant_[b]) return graph_.append({instruction.function, {b, sum(a, depth)}});
+        return total(v);
+      default:
+        return total(v);
+    }
+  }
+
+  Value total(Value v) {
+    summands_.push_back(v);
+    return totals_.emplace_back(graph_.append({}));
+  }
+
+  Graph& graph_;
+  const std::vector<bool>& invariant_;
+  Value count_;
+  std::unordered_map<Value, Value> sums_;
+  std::vector<Value> summands_;
+  std::vector<Value> totals_;
+};
+
+std::vector<bool> invariant_values(const Graph& graph, OperandSet inputs) {
+  std::vector<bool> invariant(graph.code.size());
+  for (std::size_t v = 0; v < graph.code.size(); ++v) {
+    invariant[v] = v < graph.inputs
+                       ? contains(inputs, v)
+                       : std::ranges::all_of(graph.code[v].arguments(),
+                                             [&](Value a) -> bool { return invariant[a]; });
+  }
+  return invariant;
+}
+
+Stages split(const Program& program, OperandSet invariant_inputs, OperandSet summed) {
+  Graph graph = program.graph();
+  const std::vector<bool> invariant = invariant_values(graph, invariant_inputs);
+  Stages stages;
+  Selection before;
+  Selection loop;
+  Selection after;
+
+  for (Value v = 0; v < static_cast<Value>(invariant.size()); ++v) {
+    if (!invariant[v] || graph.code[v].is_leaf()) continue;
+    loop.cut.push_back(v);
+    stages.hoists_anything = true;
+    stages.hoists_costly_work |= is_costly(graph.code[v].opcode());
+  }
+  after.cut = loop.cut;
+
+  const Value always = graph.append_constant(1);
+  for (const Check& check : graph.checks) {
+    if (invariant[check.ok]) {
+      before.checks.push_back({check.ok, always, always, check.requirement});
+    } else {
+      loop.checks.push_back(check);
+    }
+  }
+
+  SumBuilder sums(graph, invariant);
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    const bool factored = contains(summed, i) && i >= graph.first_gradient;
+    (factored ? stages.after : stages.loop).outputs.push_back(i);
+    (factored ? after : loop)
+        .outputs.push_back(factored ? sums.sum(graph.outputs[i]) : graph.outputs[i]);
+  }
+  loop.outputs.insert(loop.outputs.end(), sums.summands().begin(), sums.summands().end());
+  stages.totals = sums.totals().size();
+  stages.hoists_anything |= after.outputs != sums.totals();
+
+  Subgraph loop_part = extract(graph, loop);
+  Subgraph after_part = extract(graph, after);
+  for (const Value v : loop.cut) {
+    if (std::ranges::binary_search(loop_part.leaves, v) ||
+        std::ranges::binary_search(after_part.leaves, v)) {
+      before.outputs.push_back(v);
+    }
+  }
+
+  std::unordered_map<Value, std::size_t> position;
+  const auto list = [&](Value v) { position.emplace(v, position.size()); };
+  for (std::size_t i = 0; i < graph.inputs; ++i) list(static_cast<Value>(i));
+  std::ranges::for_each(before.outputs, list);
+  list(sums.count());
+  std::ranges::for_each(sums.totals(), list);
+
+  const auto install = [&](Stages::Stage& stage, Subgraph part) {
+    for (const Value leaf : part.leaves) stage.inputs.push_back(position.at(leaf));
+    stage.program = std::make_unique<Program>(program, std::move(part.graph));
+  };
+  install(stages.before, extract(graph, before));
+  install(stages.loop, std::move(loop_part));
+  install(stages.after, std::move(after_part));
+  return stages;
+}
+
+}  // namespace
+
+const Stages& stages_of(const Program& program, OperandSet invariant, OperandSet summed) {
+  return program.derived<Stages>({invariant, summed},
+                                 [&] { return split(program, invariant, summed); });
+}
+
+}  // namespace leangrad::detail

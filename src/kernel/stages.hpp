@@ -1,0 +1,37 @@
+// Moves the work that does not change along the loop out of it.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernel/program.hpp"
+
+namespace leangrad::detail {
+
+/// A program split around the inputs that are invariant: scalars, or broadcast ones.
+///
+/// Stages take their inputs from one list: the original inputs, the outputs of `before`, the number
+/// of elements, then the totals.
+struct Stages {
+  static constexpr Derived kind = Derived::stages;
+
+  struct Stage {
+    std::unique_ptr<const Program> program;
+    std::vector<std::size_t> inputs;
+    std::vector<std::size_t> outputs;  // Which outputs of the original it writes.
+  };
+
+  Stage before;  // The invariant values, and the invariant checks without their masks.
+  Stage loop;    // Its original outputs, then the totals.
+  Stage after;   // Summed gradients from the totals, by sum(u * v) = u * sum(v).
+  std::size_t totals = 0;
+
+  bool hoists_anything = false;
+  bool hoists_costly_work = false;
+};
+
+/// `summed` holds the outputs that are summed to one element. It must be empty unless the
+/// `invariant` inputs are all scalars.
+const Stages& stages_of(const Program& program, OperandSet invariant, OperandSet summed);
+
+}  // namespace leangrad::detail
