@@ -1,0 +1,218 @@
+/// @file
+/// Runs a rule: an operation with its own derivative.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <new>
+#include <span>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "leangrad/autodiff/capture.hpp"
+#include "leangrad/autodiff/gradients.hpp"
+#include "leangrad/autodiff/project_to.hpp"
+#include "leangrad/core/creation.hpp"
+
+namespace leangrad {
+
+/// Which inputs of a rule need a gradient on any tape. `forward` may take it as a first parameter.
+class Needs {
+ public:
+  /// @cond
+  explicit Needs(std::span<const detail::Place* const> places) : places_(places) {}
+  /// @endcond
+
+  /// Whether this input does. A vector of inputs counts as its elements.
+  bool operator()(std::size_t input) const;
+
+ private:
+  std::span<const detail::Place* const> places_;
+};
+
+/// What `forward` returns to hand `pullback` something besides the output, as its last argument.
+///
+/// No tape tracks the residual, so it must be piecewise constant, like a mask or an index. Return
+/// anything that varies smoothly with the inputs as one more output.
+template <class Output, class Residual>
+struct WithResidual {
+  Output output;      ///< What apply() returns.
+  Residual residual;  ///< What only `pullback` sees.
+};
+
+/// Deduces the types of a WithResidual.
+template <class Output, class Residual>
+WithResidual(Output, Residual) -> WithResidual<Output, Residual>;
+
+namespace detail {
+
+using Invoke = void (*)(const void* closure, std::span<Tensor> cotangents, Gradients& gradients);
+
+/// Makes the tape entry, and returns the room for its closure.
+void* commit(Capture& capture, Invoke invoke, std::size_t closure_bytes);
+
+/// A name that outlives every tape.
+const char* lasting_name(std::string_view name);
+inline const char* lasting_name(const char* literal) { return literal; }
+
+/// One use of a rule, without its types.
+class Application {
+ public:
+  /// Takes the inputs off their tapes, runs `forward`, then runs `record` for each of those tapes.
+  /// If `sums_broadcasts`, an input that was expanded asks for its gradient in its shape before
+  /// that.
+  void run(const char* name, std::span<const std::span<Tensor>> inputs, bool sums_broadcasts);
+
+ protected:
+  ~Application() = default;
+
+ private:
+  virtual std::span<Tensor> forward(Needs needs) = 0;
+  virtual void record(Capture& capture) = 0;
+};
+
+void add_returned(std::span<Tensor> returned, Gradients& gradients);
+
+inline std::span<Tensor> tensors_in(Tensor& x) { return {&x, 1}; }
+inline std::span<Tensor> tensors_in(std::span<Tensor> list) { return list; }
+
+/// The dtype that a number takes beside these arguments.
+template <class... Arguments>
+DType dtype_for_numbers(const Arguments&... arguments) {
+  bool has_f32 = false;
+  bool has_f64 = false;
+  [[maybe_unused]] const auto note = [&]<class T>(const T& argument) {
+    if constexpr (std::same_as<T, Tensor>) {
+      has_f32 = has_f32 || (argument.defined() && argument.dtype() == f32);
+      has_f64 = has_f64 || (argument.defined() && argument.dtype() == f64);
+    }
+  };
+  (note(arguments), ...);
+  return has_f32 && !has_f64 ? f32 : f64;
+}
+
+template <class T>
+auto as_rule_input(const T& input, [[maybe_unused]] DType dtype) {
+  if constexpr (Number<T>) {
+    return scalar(input, {.dtype = dtype});
+  } else {
+    return input;
+  }
+}
+
+template <class Closure, class Cotangent>
+void call_closure(const Closure& closure, const Cotangent& dy, Gradients& gradients) {
+  if constexpr (std::is_invocable_v<const Closure&, const Cotangent&, Gradients&>) {
+    closure(dy, gradients);
+  } else if constexpr (auto returned = closure(dy); requires { tensors_in(returned); }) {
+    add_returned(tensors_in(returned), gradients);
+  } else {
+    auto list = std::apply([](auto&... each) { return std::array{std::move(each)...}; }, returned);
+    add_returned(list, gradients);
+  }
+}
+
+template <class Closure, class Output>
+void invoke_closure(const void* stored, std::span<Tensor> cotangents, Gradients& gradients) {
+  const Closure& closure = *std::launder(static_cast<const Closure*>(stored));
+  if constexpr (std::same_as<Output, Tensor>) {
+    call_closure(closure, cotangents[0], gradients);
+  } else {
+    Output dy;
+    if constexpr (requires { dy.resize(0); }) dy.resize(cotangents.size());
+    for (std::size_t i = 0; i < cotangents.size(); ++i) dy[i] = cotangents[i];
+    call_closure(closure, dy, gradients);
+  }
+}
+
+template <class Rule, class... Inputs>
+auto call_forward(const Rule& rule, [[maybe_unused]] Needs needs, const Inputs&... inputs) {
+  if constexpr (requires { rule.forward(inputs...); }) {
+    return rule.forward(inputs...);
+  } else {
+    return rule.forward(needs, inputs...);
+  }
+}
+
+template <class Rule, class... Inputs>
+class RuleApplication final : public Application {
+ public:
+  RuleApplication(const Rule& rule, Inputs&... inputs) : rule_(rule), inputs_(inputs...) {
+    const std::array<std::span<Tensor>, sizeof...(Inputs)> groups{tensors_in(inputs)...};
+    run(
+        lasting_name(rule.name), groups, requires { typename Rule::SumsBroadcasts; });
+  }
+
+  auto& output() {
+    if constexpr (has_residual) {
+      return result_.output;
+    } else {
+      return result_;
+    }
+  }
+
+ private:
+  using Result = decltype(call_forward(std::declval<Rule>(), std::declval<Needs>(),
+                                       std::declval<Inputs>()...));
+  static constexpr bool has_residual = requires(Result result) { result.residual; };
+
+  std::span<Tensor> forward(Needs needs) override {
+    result_ =
+        std::apply([&](const auto&... x) { return call_forward(rule_, needs, x...); }, inputs_);
+    return tensors_in(output());
+  }
+
+  void record(Capture& capture) override {
+    const auto closure =
+        std::apply([&](const auto&... x) { return pullback(capture, x...); }, inputs_);
+    using Closure = std::remove_const_t<decltype(closure)>;
+    static_assert(
+        std::is_trivially_copyable_v<Closure>,
+        "leangrad: a pullback's closure must be trivially copyable, so it cannot own a "
+        "Tensor. Write [x = capture.save(x)] and use *x; use capture.keep for other objects.");
+    static_assert(alignof(Closure) <= alignof(std::max_align_t),
+                  "leangrad: hold an over-aligned value with capture.keep.");
+    using Output = std::remove_reference_t<decltype(output())>;
+    new (commit(capture, invoke_closure<Closure, Output>, sizeof(Closure))) Closure(closure);
+  }
+
+  auto pullback(Capture& capture, const Inputs&... inputs) const {
+    if constexpr (has_residual) {
+      return rule_.pullback(capture, inputs..., result_.output, result_.residual);
+    } else {
+      return rule_.pullback(capture, inputs..., result_);
+    }
+  }
+
+  const Rule& rule_;
+  std::tuple<Inputs&...> inputs_;
+  Result result_{};
+};
+
+}  // namespace detail
+
+/// Runs a rule on tensors, vectors of tensors and numbers, which become tensors of rank 0.
+///
+/// A rule has three members:
+/// - `name`, a string literal or a `std::string`.
+/// - `forward(inputs...)`, which runs once, on untracked tensors. It returns a Tensor, a
+///   `std::array` or `std::vector` of them, or a WithResidual.
+/// - `pullback(capture, inputs..., output)`, which runs once for each tape and returns a trivially
+///   copyable closure. The closure takes a cotangent of the output's type, in which an undefined
+///   tensor stands for zero. It returns one gradient for each input, as a Tensor or a tuple, array
+///   or vector of them; or it takes Gradients as well and returns nothing.
+///
+/// Write the closure with the library's operations, and it has derivatives of every order.
+template <class Rule, class... Inputs>
+auto apply(const Rule& rule, const Inputs&... inputs) {
+  [[maybe_unused]] const DType dtype =
+      (Number<Inputs> || ...) ? detail::dtype_for_numbers(inputs...) : f64;
+  return [&](auto... held) {
+    return std::move(detail::RuleApplication<Rule, decltype(held)...>(rule, held...).output());
+  }(detail::as_rule_input(inputs, dtype)...);
+}
+
+}  // namespace leangrad

@@ -1,0 +1,116 @@
+/// @file
+/// The only way for a pullback to hold more than plain values. The tape books all of it.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "leangrad/core/tensor.hpp"
+
+namespace leangrad {
+
+class Capture;
+
+namespace detail {
+
+class Recorder;
+
+[[noreturn]] void throw_empty_handle();
+
+/// An object that a tape entry owns.
+struct Keepsake {
+  virtual ~Keepsake() = default;
+  std::size_t bytes = 0;
+  std::unique_ptr<Keepsake> next;
+};
+
+/// Whether `T` is a tensor, or a template such as a container or a pointer with one inside.
+template <class T>
+inline constexpr bool holds_tensor = std::is_same_v<T, Tensor>;
+template <template <class...> class Holder, class... Held>
+inline constexpr bool holds_tensor<Holder<Held...>> = (holds_tensor<std::remove_cv_t<Held>> || ...);
+template <template <class, std::size_t> class Holder, class Held, std::size_t Size>
+inline constexpr bool holds_tensor<Holder<Held, Size>> = holds_tensor<std::remove_cv_t<Held>>;
+
+template <class T>
+std::size_t heap_bytes_of(const T& object) {
+  if constexpr (requires { object.data() + object.capacity(); }) {
+    return object.capacity() * sizeof(*object.data());
+  } else {
+    return 0;
+  }
+}
+
+}  // namespace detail
+
+/// A handle to something that the tape holds for as long as the pullback that captured it.
+template <class T>
+class Kept {
+ public:
+  /// A handle to nothing. Using it throws TapeError.
+  Kept() = default;
+
+  /// The object.
+  const T& operator*() const {
+    if (object_ == nullptr) detail::throw_empty_handle();
+    return *object_;
+  }
+  /// A member of the object.
+  const T* operator->() const { return &**this; }
+  /// Whether it refers to an object.
+  explicit operator bool() const noexcept { return object_ != nullptr; }
+
+ private:
+  friend class Capture;
+  explicit Kept(const T* object) : object_(object) {}
+
+  const T* object_ = nullptr;
+};
+
+/// A handle to a saved tensor.
+using Saved = Kept<Tensor>;
+
+/// What a rule's `pullback` builds its closure with.
+class Capture {
+ public:
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+
+  /// Whether an input needs a gradient on this tape. A vector of inputs counts as its elements.
+  bool needs(std::size_t input) const;
+
+  /// Holds a tensor. A view of a small part of a buffer is copied, so that it does not pin it.
+  Saved save(const Tensor& x);
+
+  /// Holds a tensor if `wanted`, and otherwise gives an empty handle.
+  Saved save_if(bool wanted, const Tensor& x) { return wanted ? save(x) : Saved(); }
+
+  /// Holds any object that has no tensor in it, and books it among the closure bytes.
+  /// The elements of a vector or a string are counted. State any other memory that it owns.
+  template <class T>
+  Kept<T> keep(T object, std::size_t owned_bytes = 0) {
+    static_assert(!detail::holds_tensor<T>,
+                  "leangrad: capture.keep would hide a Tensor from the ledger. Use "
+                  "capture.save(tensor), and keep the handles that it returns.");
+    struct Box final : detail::Keepsake {
+      explicit Box(T&& kept) : object(std::move(kept)) {}
+      T object;
+    };
+    auto box = std::make_unique<Box>(std::move(object));
+    box->bytes = sizeof(T) + detail::heap_bytes_of(box->object) + owned_bytes;
+    const Kept<T> handle(&box->object);
+    own(std::move(box));
+    return handle;
+  }
+
+ private:
+  friend class detail::Recorder;
+  Capture() = default;
+  ~Capture() = default;
+
+  void own(std::unique_ptr<detail::Keepsake> keepsake) noexcept;
+};
+
+}  // namespace leangrad

@@ -1,0 +1,81 @@
+/// @file
+/// What a pullback keeps in place of an input: its type, without its elements.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "leangrad/core/tensor.hpp"
+
+namespace leangrad {
+
+namespace detail {
+
+/// Any valid shape in 25 bytes. A size takes one byte for each seven of its bits.
+class PackedShape {
+ public:
+  explicit PackedShape(const Shape& shape) noexcept;
+  Shape unpack() const;
+  bool operator==(const PackedShape&) const = default;
+
+ private:
+  std::array<std::uint8_t, max_rank + 60 / 7> digits_{};
+  std::uint8_t rank_;
+};
+
+}  // namespace detail
+
+/// The part of a square matrix, or of each one in a batch, that an operation reads.
+enum class Structure : std::uint8_t {
+  dense,      ///< All of it.
+  diagonal,   ///< The main diagonal.
+  lower,      ///< The diagonal and what is below it.
+  upper,      ///< The diagonal and what is above it.
+  symmetric,  ///< All of it, on the promise that it equals its transpose.
+};
+
+/// Turns a cotangent into a gradient for one tensor, which it does not keep alive.
+class ProjectTo {
+ public:
+  /// Notes the shape and dtype of `x`. A structure is stated, never inferred.
+  explicit ProjectTo(const Tensor& x, Structure structure = Structure::dense);
+
+  /// Sums the axes that were broadcast, casts, and restores the structure. It is differentiable.
+  /// An undefined cotangent, which stands for zero, stays undefined.
+  Tensor operator()(const Tensor& cotangent) const;
+
+  /// The shape of the gradient.
+  Shape shape() const { return shape_.unpack(); }
+  /// The dtype of the gradient.
+  DType dtype() const noexcept { return dtype_; }
+  /// Whether `x` has that shape and dtype.
+  bool matches(const Tensor& x) const {
+    return x.dtype() == dtype_ && detail::PackedShape(x.shape()) == shape_;
+  }
+
+ private:
+  detail::PackedShape shape_;
+  DType dtype_;
+  Structure structure_;
+};
+
+/// An empty stand-in for a tensor, which allocates a gradient where it belongs.
+class Template {
+ public:
+  /// Notes the dtype and device of `x`.
+  explicit Template(const Tensor& x) : dtype_(x.dtype()), device_(x.device()) {}
+
+  /// Zeros of that dtype on that device. They are one element, broadcast.
+  Tensor zeros(const Shape& shape) const;
+
+  /// The element type.
+  DType dtype() const noexcept { return dtype_; }
+  /// Where the elements lived.
+  Device device() const noexcept { return device_; }
+
+ private:
+  DType dtype_;
+  Device device_;
+};
+
+}  // namespace leangrad

@@ -1,0 +1,54 @@
+#include "leangrad/autodiff/memory_report.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ostream>
+
+namespace leangrad {
+namespace {
+
+using Line = std::array<std::string, 5>;
+
+std::string with_commas(std::size_t number) {
+  std::string digits = std::to_string(number);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
+
+Line line_of(const std::string& name, const MemoryUse& use) {
+  return {name, with_commas(use.closure_bytes), with_commas(use.saved_bytes),
+          with_commas(use.exclusive_bytes), with_commas(use.logical_bytes)};
+}
+
+}  // namespace
+
+MemoryUse& MemoryUse::operator+=(const MemoryUse& other) {
+  closure_bytes += other.closure_bytes;
+  saved_bytes += other.saved_bytes;
+  exclusive_bytes += other.exclusive_bytes;
+  // Broadcast views can stand for more bytes than any integer holds.
+  logical_bytes += std::min(other.logical_bytes, SIZE_MAX - logical_bytes);
+  record_bytes += other.record_bytes;
+  return *this;
+}
+
+std::ostream& operator<<(std::ostream& out, const MemoryReport& report) {
+  std::vector<Line> lines = {{"operation", "closure B", "storage B", "exclusive B", "logical B"}};
+  for (const MemoryRow& row : report.rows) lines.push_back(line_of(row.name, row));
+  lines.push_back(line_of("total", report));
+
+  std::array<std::size_t, std::tuple_size_v<Line>> widths = {};
+  for (const Line& line : lines) {
+    for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
+  }
+  for (const Line& line : lines) {
+    std::string text = line[0] + std::string(widths[0] - line[0].size(), ' ');
+    for (std::size_t i = 1; i < line.size(); ++i) {
+      text.append(widths[i] + 2 - line[i].size(), ' ').append(line[i]);
+    }
+    out << text << '\n';
+  }
+  return out;
+}
+
+}  // namespace leangrad

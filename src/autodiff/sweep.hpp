@@ -1,0 +1,57 @@
+// One backward pass over a closed tape.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "autodiff/recording.hpp"
+#include "leangrad/autodiff/gradients.hpp"
+
+namespace leangrad::detail {
+
+/// A pullback only lists its contributions. They are added once it has returned and its entry has
+/// let go of its tensors. So more sums happen in place, and after an exception run() can go on.
+class Sweep : public Gradients {
+ public:
+  enum class Entries : bool { kept, freed };
+
+  Sweep(Recording& recording, Entries entries)
+      : recording_(recording), entry_(recording.newest()), entries_(entries) {}
+  ~Sweep() = default;
+  Sweep(const Sweep&) = delete;
+  Sweep& operator=(const Sweep&) = delete;
+
+  void seed(Node& node, Tensor cotangent) { pending_.push_back({&node, std::move(cotangent)}); }
+
+  /// Leaves a cotangent on each watched node that the seeds reach.
+  void run();
+
+  /// The rule whose pullback is running.
+  const char* operation() const { return entry_->name; }
+
+  /// Whether that pullback will not run again if it returns.
+  bool is_last_use() const { return entries_ == Entries::freed; }
+
+ private:
+  friend class leangrad::Gradients;
+
+  struct Contribution {
+    Node* node;
+    Tensor gradient;
+    std::optional<SlicePosition> slice = std::nullopt;
+  };
+
+  Node* edge(std::size_t input) const {
+    return entry_->edges()[checked_input(entry_->name, input, entry_->inputs)];
+  }
+  void pull_back();
+  void add_pending();
+
+  Recording& recording_;
+  Entry* entry_;
+  Entries entries_;
+  std::vector<Contribution> pending_;
+  std::size_t added_ = 0;
+};
+
+}  // namespace leangrad::detail

@@ -1,0 +1,229 @@
+#include "leangrad/autodiff/tape.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "autodiff/audit.hpp"
+#include "autodiff/linear.hpp"
+#include "autodiff/recording.hpp"
+#include "autodiff/sweep.hpp"
+#include "core/fail.hpp"
+
+namespace leangrad {
+namespace detail {
+
+struct TapeState {
+  struct Output {
+    Node* node;  // Null for a constant.
+    ProjectTo type;
+  };
+
+  Recording recording;
+  std::vector<Output> outputs;
+  std::vector<Node*> sources;
+  std::optional<Sweep> sweep;  // Set during a pass, and after gradient() was interrupted.
+  bool is_sweeping = false;
+
+  Node* node_of(const Tensor& x) const { return node_on(Access::place(x), recording.id()); }
+
+  /// Closes the tape. If it throws, nothing has changed.
+  void finish(const char* operation, std::span<const Tensor> results,
+              std::span<const Tensor> watched) {
+    outputs.clear();
+    sources.clear();
+    for (const Tensor& result : results) {
+      if (!result.defined()) throw_undefined(operation);
+      outputs.push_back({node_of(result), ProjectTo(result)});
+    }
+    for (const Tensor& source : watched) {
+      Node* node = sources.emplace_back(node_of(source));
+      if (source.defined() && (node == nullptr || !node->entry->is_watch())) {
+        fail<TapeError>(operation,
+                        "each source must be a tensor that this tape's watch returned, but source ",
+                        sources.size() - 1, " is not");
+      }
+    }
+    recording.close(operation);
+  }
+
+  bool was_finished_for(const Tensor& loss, const std::vector<Tensor>& watched) const {
+    return outputs[0].node == node_of(loss) &&
+           std::ranges::equal(sources, watched, {}, {},
+                              [&](const Tensor& x) { return node_of(x); });
+  }
+
+  std::vector<Tensor> run_sweep() {
+    const auto lower = [](bool* flag) { *flag = false; };
+    const std::unique_ptr<bool, decltype(lower)> guard(&(is_sweeping = true), lower);
+    sweep->run();
+    std::vector<Tensor> gradients;
+    gradients.reserve(sources.size());
+    for (const Node* source : sources) {
+      if (source != nullptr && !source->cotangent().defined()) {
+        source->cotangent() = filled(source->type.shape(), 0, source->type.dtype());
+      }
+      gradients.push_back(source != nullptr ? source->cotangent() : Tensor());
+    }
+    return gradients;
+  }
+
+  void clear_sweep() noexcept {
+    sweep.reset();
+    for (Entry* entry = recording.newest(); entry != nullptr; entry = entry->older) {
+      std::ranges::fill(entry->cotangents(), Tensor());
+    }
+  }
+};
+
+namespace {
+
+TapeState& idle_state(const char* operation, const std::shared_ptr<TapeState>& state) {
+  if (state == nullptr) {
+    fail<TapeError>(
+        operation,
+        "the tape was consumed or moved from; vjp gives a backward pass that can run again");
+  }
+  state->recording.require_own_thread(operation);
+  if (state->is_sweeping)
+    fail<TapeError>(operation, "a tape cannot be used inside its own backward pass");
+  return *state;
+}
+
+TapeState& open_state(const char* operation, const std::shared_ptr<TapeState>& state) {
+  TapeState& idle = idle_state(operation, state);
+  if (!idle.recording.is_open()) {
+    fail<TapeError>(operation,
+                    "the tape's backward pass was interrupted, so it can only be resumed, "
+                    "by gradient with the same loss and sources");
+  }
+  return idle;
+}
+
+void require_defined(const char* operation, const std::vector<Tensor>& tensors) {
+  if (!std::ranges::all_of(tensors, &Tensor::defined)) throw_undefined(operation);
+}
+
+void require_cotangent(const ProjectTo& output, const Tensor& cotangent) {
+  if (cotangent.dtype() != output.dtype()) {
+    fail<TypeError>("pullback", "the cotangent must be ", output.dtype(), " like the output, got ",
+                    cotangent.dtype());
+  }
+  if (!output.matches(cotangent)) {
+    fail<ShapeError>("pullback", "the cotangent must have the output's shape ", output.shape(),
+                     ", got ", cotangent.shape());
+  }
+}
+
+void pass_on(const void* /*closure*/, std::span<Tensor> cotangents, Gradients& gradients) {
+  gradients.add(0, cotangents[0]);
+}
+
+}  // namespace
+}  // namespace detail
+
+Tape::Tape() : state_(std::make_shared<detail::TapeState>()) {}
+Tape::Tape(Tape&& other) noexcept = default;
+Tape& Tape::operator=(Tape&& other) noexcept = default;
+Tape::~Tape() = default;
+
+Tensor Tape::watch(const Tensor& x) {
+  using namespace detail;
+  TapeState& state = open_state("watch", state_);
+  const View& view = view_of("watch", x);
+  if (!is_floating_point(view.dtype)) {
+    fail<TypeError>("watch", "only f32 and f64 tensors have gradients, got ", view.dtype);
+  }
+  const Place* place = first_live(Access::place(x));
+  if (place != nullptr && recording_of("watch", *place).id() > state.recording.id()) {
+    fail<TapeError>("watch", "an outer tape must watch a tensor before an inner one does");
+  }
+
+  // A tensor that this tape tracks already still passes its gradient on.
+  Node* const edge = state.node_of(x);
+  Tensor watched = Access::share(&view, first_live(older_than(place, state.recording.id())));
+  Recorder recorder(state.recording, watch_name.data(), {&edge, 1});
+  recorder.set_outputs({&watched, 1});
+  recorder.commit(pass_on, 0);
+  return watched;
+}
+
+std::vector<Tensor> Tape::gradient(const Tensor& loss, const std::vector<Tensor>& sources) {
+  detail::require_defined("gradient", sources);
+  return consume("gradient", loss, sources);
+}
+
+Pullback Tape::pullback(const std::vector<Tensor>& outputs, const std::vector<Tensor>& sources) {
+  detail::require_defined("pullback", sources);
+  return retain("pullback", outputs, sources);
+}
+
+MemoryReport Tape::memory() const {
+  if (state_ == nullptr) return {};
+  state_->recording.require_own_thread("memory");
+  return detail::audit(state_->recording);
+}
+
+std::vector<Tensor> Tape::consume(const char* operation, const Tensor& loss,
+                                  const std::vector<Tensor>& sources) {
+  using namespace detail;
+  TapeState& state = idle_state(operation, state_);
+  if (!state.sweep || !state.was_finished_for(loss, sources)) {
+    open_state(operation, state_);
+    if (view_of(operation, loss).numel != 1) {
+      fail<ShapeError>(operation, "the loss must have one element, got shape ", loss.shape());
+    }
+    if (!is_floating_point(loss.dtype())) {
+      fail<TypeError>(operation, "the loss must be f32 or f64, got ", loss.dtype());
+    }
+    Tensor one = filled(loss.shape(), 1, loss.dtype());
+    state.finish(operation, {&loss, 1}, sources);
+    state.sweep.emplace(state.recording, Sweep::Entries::freed);
+    if (Node* node = state.outputs[0].node) state.sweep->seed(*node, std::move(one));
+  }
+  std::vector<Tensor> gradients = state.run_sweep();
+  state_.reset();
+  return gradients;
+}
+
+Pullback Tape::retain(const char* operation, const std::vector<Tensor>& outputs,
+                      const std::vector<Tensor>& sources) {
+  detail::open_state(operation, state_).finish(operation, outputs, sources);
+  return Pullback(std::move(state_));
+}
+
+std::vector<Tensor> Pullback::operator()(const std::vector<Tensor>& cotangents) const {
+  using namespace detail;
+  TapeState& state = idle_state("pullback", state_);
+  if (cotangents.size() != state.outputs.size()) {
+    fail<ShapeError>("pullback", "it needs ", state.outputs.size(),
+                     " cotangents, one for each output, got ", cotangents.size());
+  }
+  const auto clear = [](TapeState* swept) { swept->clear_sweep(); };
+  const std::unique_ptr<TapeState, decltype(clear)> guard(&state, clear);
+  state.sweep.emplace(state.recording, Sweep::Entries::kept);
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    if (!cotangents[i].defined()) continue;
+    require_cotangent(state.outputs[i].type, cotangents[i]);
+    if (Node* node = state.outputs[i].node) state.sweep->seed(*node, cotangents[i]);
+  }
+  return state.run_sweep();
+}
+
+std::vector<Tensor> Pullback::operator()(const Operand& cotangent) const {
+  using namespace detail;
+  const TapeState& state = idle_state("pullback", state_);
+  const Argument& given = argument_of("pullback", cotangent);
+  std::vector<Tensor> cotangents = {Access::share(given.view, given.place)};
+  if (given.view == nullptr && state.outputs.size() == 1) {
+    const ProjectTo& output = state.outputs[0].type;
+    cotangents[0] = filled(output.shape(), given.number.real(), output.dtype());
+  }
+  return (*this)(cotangents);
+}
+
+MemoryReport Pullback::memory() const {
+  return detail::audit(detail::idle_state("memory", state_).recording);
+}
+
+}  // namespace leangrad
