@@ -1,0 +1,113 @@
+/// @file
+/// Runs a pointwise function as one kernel forward and one backward.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/call.hpp"
+
+namespace leangrad {
+
+/// The most arguments, and the most results, of a fused function.
+inline constexpr std::size_t max_fused_operands = 16;
+
+namespace detail {
+
+struct FusedCall {
+  const char* name;
+  const void* function;
+  void (*trace)(const void* function, std::span<const Expr> inputs, std::span<Expr> outputs);
+  bool summed;
+};
+
+void call_fused(const FusedCall& call, std::span<const Operand> operands,
+                std::span<Tensor> outputs);
+
+template <class T>
+using AsExpr = Expr;
+
+}  // namespace detail
+
+/// What fuse() returns.
+template <class F>
+class Fused {
+ public:
+  /// Wraps `function`. The name appears in errors and memory reports.
+  Fused(F function, std::string_view name)
+      : function_(std::move(function)), name_(detail::lasting_name(name)) {}
+
+  /// Applies it to tensors and numbers, or to expressions inside another fused function.
+  /// If it returns a tuple or an array, so does this: a `std::array` of tensors.
+  template <Pointwise... Operands>
+  auto operator()(Operands&&... operands) const {
+    if constexpr ((detail::Is<Operands, Expr> || ...)) {
+      return function_(Expr(operands)...);
+    } else {
+      return run(false, std::forward<Operands>(operands)...);
+    }
+  }
+
+  /// The sum of all the elements of each result, which are never stored.
+  template <Pointwise... Operands>
+  auto sum(Operands&&... operands) const {
+    return run(true, std::forward<Operands>(operands)...);
+  }
+
+ private:
+  template <class... Operands>
+  auto run(bool summed, Operands&&... operands) const {
+    static_assert(sizeof...(Operands) <= max_fused_operands,
+                  "leangrad: too many arguments to fuse.");
+    using Result = std::invoke_result_t<const F&, detail::AsExpr<Operands>...>;
+    const std::array<Operand, sizeof...(Operands)> list{
+        Operand(std::forward<Operands>(operands))...};
+    const detail::FusedCall call{name_, &function_, trace<sizeof...(Operands)>, summed};
+    if constexpr (std::is_convertible_v<Result, Expr>) {
+      Tensor output;
+      detail::call_fused(call, list, {&output, 1});
+      return output;
+    } else {
+      static_assert(std::tuple_size_v<Result> <= max_fused_operands,
+                    "leangrad: too many results to fuse.");
+      std::array<Tensor, std::tuple_size_v<Result>> outputs;
+      detail::call_fused(call, list, outputs);
+      return outputs;
+    }
+  }
+
+  template <std::size_t Arity>
+  static void trace(const void* function, std::span<const Expr> inputs, std::span<Expr> outputs) {
+    const auto result = [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return (*static_cast<const F*>(function))(Expr(inputs[I])...);
+    }
+    (std::make_index_sequence<Arity>());
+    if constexpr (std::is_convertible_v<decltype(result), Expr>) {
+      outputs[0] = result;
+    } else {
+      std::size_t next = 0;
+      std::apply([&](const auto&... each) { ((outputs[next++] = each), ...); }, result);
+    }
+  }
+
+  F function_;
+  const char* name_;
+};
+
+/// Makes one operation of a function that is written with pointwise operations on Expr or `auto`.
+///
+/// No intermediate is stored. The backward pass keeps the inputs, the outputs, a few bits or the
+/// partial derivatives, whichever is smallest. `function` is traced on every call, so a number that
+/// it captures is never stale; but each new value makes a new kernel, so pass one that changes as
+/// an argument.
+template <class F>
+Fused<F> fuse(F function, std::string_view name = "fuse") {
+  return {std::move(function), name};
+}
+
+}  // namespace leangrad

@@ -1,0 +1,73 @@
+/// @file
+/// Comparisons, logic and selection by name.
+#pragma once
+
+#include <utility>
+
+#include "leangrad/ops/call.hpp"
+
+namespace leangrad {
+
+/// `a == b`.
+template <Pointwise A, Pointwise B>
+auto eq(A&& a, B&& b) {
+  return detail::call<bool>(detail::fn::equal, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `a != b`.
+template <Pointwise A, Pointwise B>
+auto ne(A&& a, B&& b) {
+  return detail::call<bool>(detail::fn::not_equal, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `a < b`.
+template <Pointwise A, Pointwise B>
+auto lt(A&& a, B&& b) {
+  return detail::call<bool>(detail::fn::less, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `a <= b`.
+template <Pointwise A, Pointwise B>
+auto le(A&& a, B&& b) {
+  return detail::call<bool>(detail::fn::less_equal, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `a > b`.
+template <Pointwise A, Pointwise B>
+auto gt(A&& a, B&& b) {
+  return detail::call<bool>(detail::fn::greater, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `a >= b`.
+template <Pointwise A, Pointwise B>
+auto ge(A&& a, B&& b) {
+  return detail::call<bool>(detail::fn::greater_equal, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `!a`, for booleans.
+template <Pointwise A>
+auto logical_not(A&& a) {
+  return detail::call<bool>(detail::fn::logical_not, std::forward<A>(a));
+}
+
+/// `a && b`, for booleans.
+template <Pointwise A, Pointwise B>
+auto logical_and(A&& a, B&& b) {
+  return detail::call<bool>(detail::fn::logical_and, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `a || b`, for booleans.
+template <Pointwise A, Pointwise B>
+auto logical_or(A&& a, B&& b) {
+  return detail::call<bool>(detail::fn::logical_or, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `a` where the boolean `condition` holds, and `b` elsewhere. It saves one bit for each element.
+/// A NaN or an infinity in the other branch reaches neither the result nor its gradient.
+template <Pointwise Condition, Pointwise A, Pointwise B>
+auto where(Condition&& condition, A&& a, B&& b) {
+  return detail::call(detail::fn::select, std::forward<Condition>(condition), std::forward<A>(a),
+                      std::forward<B>(b));
+}
+
+}  // namespace leangrad

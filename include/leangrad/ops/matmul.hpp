@@ -1,0 +1,15 @@
+/// @file
+/// The matrix product.
+#pragma once
+
+#include "leangrad/core/tensor.hpp"
+
+namespace leangrad {
+
+/// The matrix product over the last two axes of floating-point tensors, as in NumPy.
+///
+/// A vector is a row on the left and a column on the right, and its added axis is then dropped.
+/// Batch axes broadcast, and are never materialised, forward or backward.
+Tensor matmul(const Tensor& a, const Tensor& b);
+
+}  // namespace leangrad

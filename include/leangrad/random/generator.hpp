@@ -1,0 +1,44 @@
+/// @file
+/// Random numbers that are the same for any number of threads.
+#pragma once
+
+#include <cstdint>
+
+#include "leangrad/core/creation.hpp"
+
+namespace leangrad {
+
+/// A counter-based source of random numbers (Philox 4x32-10). Each call that draws from it
+/// advances it by one, whatever the shape. A copy repeats the same draws.
+class Generator {
+ public:
+  /// Starts the sequence for `seed`. `options` apply to draws that nothing else gives a type.
+  explicit Generator(std::uint64_t seed, const TensorOptions& options = {})
+      : seed_(seed), dtype_(options.dtype.value_or(f64)), device_(options.device) {}
+
+  /// The seed.
+  std::uint64_t seed() const noexcept { return seed_; }
+  /// How many calls have drawn from it.
+  std::uint64_t calls() const noexcept { return calls_; }
+  /// Skips as many calls.
+  void discard(std::uint64_t calls) noexcept { calls_ += calls; }
+
+  /// The default dtype of its draws.
+  DType dtype() const noexcept { return dtype_; }
+  /// Where its draws live.
+  Device device() const noexcept { return device_; }
+
+ private:
+  std::uint64_t seed_;
+  std::uint64_t calls_ = 0;
+  DType dtype_;
+  Device device_;
+};
+
+/// Uniform draws from [0, 1).
+Tensor rand(Generator& generator, const Shape& shape, const TensorOptions& options = {});
+
+/// Standard normal draws.
+Tensor randn(Generator& generator, const Shape& shape, const TensorOptions& options = {});
+
+}  // namespace leangrad

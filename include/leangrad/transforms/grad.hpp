@@ -1,0 +1,76 @@
+/// @file
+/// Reverse-mode derivatives of functions. They nest, to any order.
+///
+/// A function's arguments are tensors, vectors of tensors, or anything else, which passes through.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "leangrad/transforms/differentiation.hpp"
+
+namespace leangrad {
+
+/// Which arguments value_and_grad() differentiates.
+struct GradOptions {
+  /// Their positions. By default it is every floating-point tensor.
+  std::vector<std::size_t> argnums = {};
+};
+
+/// A function's value with its gradients.
+struct ValueAndGrad {
+  Tensor value;  ///< What the function returned.
+  /// `grads[i]` belongs to argument i, where a vector counts as its elements. It is undefined for
+  /// an argument that was not differentiated.
+  std::vector<Tensor> grads;
+};
+
+/// A function's value with its backward pass.
+template <class Output>
+struct ValueAndPullback {
+  Output value;       ///< What the function returned.
+  Pullback pullback;  ///< `pullback(dy)[i]` belongs to argument i.
+};
+
+/// The function that gives the gradient of the one-element result of `f` for its first argument.
+/// The gradient is a vector of tensors if that argument is.
+template <class F>
+auto grad(F f) {
+  return [f = std::move(f)]<class First, class... Rest>(First&& first, Rest&&... rest) {
+    std::size_t count = 1;
+    if constexpr (detail::Is<First, std::vector<Tensor>>) count = first.size();
+    detail::Differentiation pass("grad", detail::first_argument);
+    std::vector<Tensor> grads = pass.gradient(
+        pass.call(f, detail::as_variable(std::forward<First>(first)), std::forward<Rest>(rest)...));
+    grads.resize(count);
+    if constexpr (detail::Is<First, std::vector<Tensor>>) {
+      return grads;
+    } else {
+      return std::move(grads[0]);
+    }
+  };
+}
+
+/// The function that gives the one-element result of `f` and its gradients, as a ValueAndGrad.
+template <class F>
+auto value_and_grad(F f, GradOptions options = {}) {
+  return [f = std::move(f),
+          options = std::move(options)]<class... Arguments>(Arguments&&... arguments) {
+    detail::Differentiation pass("value_and_grad", options.argnums);
+    ValueAndGrad result{pass.call(f, std::forward<Arguments>(arguments)...), {}};
+    result.grads = pass.gradient(result.value);
+    return result;
+  };
+}
+
+/// Calls `f`, which returns a tensor or a vector or array of them, and keeps its backward pass.
+template <class F, class... Arguments>
+auto vjp(F&& f, Arguments&&... arguments) {
+  detail::Differentiation pass("vjp", {});
+  auto value = pass.call(f, std::forward<Arguments>(arguments)...);
+  Pullback pullback = pass.pullback(value);
+  return ValueAndPullback<decltype(value)>{std::move(value), std::move(pullback)};
+}
+
+}  // namespace leangrad

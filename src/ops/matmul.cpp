@@ -1,0 +1,83 @@
+#include "leangrad/ops/matmul.hpp"
+
+#include <algorithm>
+
+#include "autodiff/linear.hpp"
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/reduce.hpp"
+#include "leangrad/ops/views.hpp"
+#include "ops/products.hpp"
+
+namespace leangrad {
+
+using namespace detail;
+
+namespace {
+
+Tensor product_to(Tensor a, Tensor b, const Shape& shape);
+
+// Products, summed over the batch axes on which `shape` has size 1. Its gradients are two more.
+struct Product {
+  static constexpr auto name = "matmul";
+  using SumsBroadcasts = std::true_type;
+  const Shape& shape;
+
+  Tensor forward(const Tensor& a, const Tensor& b) const { return multiply_matrices(a, b, shape); }
+
+  static auto pullback(Capture& capture, const Tensor& a, const Tensor& b, const Tensor& /*y*/) {
+    return [a = capture.save_if(capture.needs(1), a), b = capture.save_if(capture.needs(0), b)](
+               const Tensor& dy, Gradients& gradients) {
+      if (b) gradients.add(0, product_to(dy, transpose(*b), gradients.projector(0).shape()));
+      if (a) gradients.add(1, product_to(transpose(*a), dy, gradients.projector(1).shape()));
+    };
+  }
+};
+
+Shape batch_of(const Tensor& x) { return axes_between(x.shape(), 0, x.dim() - 2); }
+
+Tensor with_batch(const Tensor& x, const Shape& batch) {
+  const Shape shape = joined("matmul", batch, {x.shape()[-2], x.shape()[-1]});
+  checked_numel("matmul", shape);
+  return expand_to(x, shape);
+}
+
+// The products of `a` and `b`, summed to a shape that broadcasts to theirs.
+Tensor product_to(Tensor a, Tensor b, const Shape& shape) {
+  const Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
+  Shape padded = shape;
+  while (padded.rank() < batch.rank() + 2) padded.insert(0, 1);
+  if (padded[-2] != a.shape()[-2]) a = sum(a, -2, {.keepdim = true});
+  if (padded[-1] != b.shape()[-1]) b = sum(b, -1, {.keepdim = true});
+  return reshape_to("matmul",
+                    leangrad::apply(Product{padded}, with_batch(a, batch), with_batch(b, batch)),
+                    shape);
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  const DType dtype = std::max(view_of("matmul", a).dtype, view_of("matmul", b).dtype);
+  if (!is_floating_point(dtype)) {
+    fail<TypeError>("matmul", "one operand must be f32 or f64, got ", a.dtype(), " and ",
+                    b.dtype());
+  }
+  if (a.dim() == 0 || b.dim() == 0 || a.shape()[-1] != b.shape()[b.dim() == 1 ? -1 : -2]) {
+    fail<ShapeError>(
+        "matmul", "the columns of the first operand must match the rows of the second, got shapes ",
+        a.shape(), " and ", b.shape());
+  }
+  const Tensor left = cast(a.dim() == 1 ? reshape(a, {1, a.numel()}) : a, dtype);
+  const Tensor right = cast(b.dim() == 1 ? reshape(b, {b.numel(), 1}) : b, dtype);
+  Shape shape = joined("matmul", broadcast("matmul", batch_of(left), batch_of(right)),
+                       {left.shape()[-2], right.shape()[-1]});
+  checked_numel("matmul", shape);
+
+  const Tensor product = product_to(left, right, shape);
+  if (a.dim() == 1) shape.erase(-2);
+  if (b.dim() == 1) shape.erase(-1);
+  return reshape_to("matmul", product, shape);
+}
+
+}  // namespace leangrad

@@ -1,0 +1,98 @@
+// Brings a batch of products to the fewest, largest calls of the backend.
+#include "ops/products.hpp"
+
+#include <utility>
+
+#include "autodiff/linear.hpp"
+#include "core/layout.hpp"
+#include "core/storage.hpp"
+#include "kernel/backend.hpp"
+#include "kernel/evaluate.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+constexpr const char* name = "matmul";
+
+const View& view(const Tensor& x) { return *Access::view(x); }
+
+bool repeats(const Tensor& x, int axis) { return x.shape()[axis] > 1 && x.strides()[axis] == 0; }
+
+void keep_first(Tensor& x, int axis) { x = slice_view(view(x), axis, 0, 1); }
+
+// sum_k a b_k = a sum_k b_k, where `a` repeats along a summed axis.
+void factor_out(Tensor& a, int a_axis, Tensor& b, int b_axis) {
+  if (!repeats(a, a_axis)) return;
+  keep_first(a, a_axis);
+  Shape summed = b.shape();
+  summed[b_axis] = 1;
+  b = sum_to(name, b, summed, b.dtype());
+}
+
+// Cuts each broadcast axis to one element. What the result repeats is cut from `shape`.
+void drop_repeats(Tensor& a, Tensor& b, Shape& shape) {
+  const int rows = shape.rank() - 2;
+  const int columns = shape.rank() - 1;
+  factor_out(a, columns, b, rows);
+  factor_out(b, rows, a, columns);
+  for (int axis = 0; axis < rows; ++axis) {
+    if (shape[axis] != 1) continue;
+    factor_out(a, axis, b, axis);
+    factor_out(b, axis, a, axis);
+  }
+  for (int axis = 0; axis <= columns; ++axis) {
+    if (repeats(a, axis)) keep_first(a, axis);
+    if (repeats(b, axis)) keep_first(b, axis);
+    if (axis < rows && shape[axis] != 1) shape[axis] = std::max(a.shape()[axis], b.shape()[axis]);
+  }
+  shape[rows] = a.shape()[rows];
+  shape[columns] = b.shape()[columns];
+}
+
+Tensor transposed(const Tensor& x) { return swap_axes(name, x, x.dim() - 2, x.dim() - 1); }
+
+bool is_one_matrix(const Shape& shape) { return numel_of(shape) == shape[-2] * shape[-1]; }
+
+// A batch as one tall matrix, or undefined if its strides do not allow that.
+Tensor stacked(const Tensor& x) {
+  const Shape shape{x.numel() / x.shape()[-1], x.shape()[-1]};
+  auto strides = reshaped_strides(view(x), shape);
+  return strides ? make_view(view(x), shape, std::move(*strides)) : Tensor();
+}
+
+Tensor laid_out_for_backend(const Tensor& x) {
+  const std::int64_t row_stride = x.shape()[-2] == 1 ? 1 : x.strides()[-2];
+  const std::int64_t column_stride = x.shape()[-1] == 1 ? 1 : x.strides()[-1];
+  return std::min(row_stride, column_stride) == 1 ? x : materialise(name, view(x));
+}
+
+void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out) {
+  const bool one_result = is_one_matrix(out.shape());
+  if (out.dim() > 2 && (one_result || is_one_matrix(b.shape()))) {
+    // A summed batch joins the inner axis, and a batch that shares `b` joins the rows.
+    const Tensor left = stacked(one_result ? transposed(a) : a);
+    const Tensor right = stacked(b);
+    if (left.defined() && right.defined()) {
+      return multiply_into(one_result ? transposed(left) : left, right, stacked(out));
+    }
+  } else if (out.dim() > 2 && is_one_matrix(a.shape()) && out.shape()[-1] == 1) {
+    return multiply_into(transposed(b), transposed(a), transposed(out));
+  }
+  backend_for(out.device())
+      .matmul(view(laid_out_for_backend(a)), view(laid_out_for_backend(b)), view(out));
+}
+
+}  // namespace
+
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Shape& shape) {
+  if (a.numel() == 0 || b.numel() == 0) return filled(shape, 0, a.dtype(), a.device());
+  Tensor left = a;
+  Tensor right = b;
+  Shape distinct = shape;
+  drop_repeats(left, right, distinct);
+  const Tensor out = allocate(name, distinct, a.dtype(), a.device());
+  multiply_into(left, right, out);
+  return expand_to(out, shape);
+}
+
+}  // namespace leangrad::detail

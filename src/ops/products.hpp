@@ -1,0 +1,11 @@
+#pragma once
+
+#include "leangrad/core/tensor.hpp"
+
+namespace leangrad::detail {
+
+/// The products of untracked matrices `a` and `b`, which have one dtype and one batch shape.
+/// `shape` has their rank; the products are summed over the batch axes on which it has size 1.
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Shape& shape);
+
+}  // namespace leangrad::detail
