@@ -1,0 +1,88 @@
+/// @file
+/// Checks a function's derivatives and its memory, for use from any test framework.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "leangrad/autodiff/apply.hpp"
+
+/// Tools for test suites.
+namespace leangrad::testing {
+
+/// What check_rule() asks of a function, besides the right derivatives.
+struct RuleOptions {
+  std::size_t max_saved_bytes = SIZE_MAX;    ///< The most storage that its tape may hold.
+  std::size_t max_closure_bytes = SIZE_MAX;  ///< The most bytes in its closures.
+  std::vector<std::size_t> frees = {};       ///< Arguments that its tape must not keep alive.
+  std::vector<std::size_t> constants = {};   ///< Arguments that are never differentiated.
+  int order = 2;                             ///< The highest derivative to check.
+  double tolerance = 1e-6;                   ///< The relative error allowed; in f32, at least 1e-3.
+};
+
+/// The outcome of check_rule().
+struct CheckResult {
+  std::string
+      failure;  ///< The first failure, with its worst element. It is empty if there is none.
+
+  /// Whether the check passed.
+  explicit operator bool() const noexcept { return failure.empty(); }
+};
+
+/// A function of any number of tensors, with any number of results.
+using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
+
+/// Compares the derivatives of `f` at `arguments` with finite differences.
+///
+/// It tries every mix of constant and differentiable floating-point arguments, each on contiguous,
+/// strided and broadcast inputs. Of a large argument it tries a seeded sample of the elements.
+/// The inputs and the rule are destroyed and their memory is zeroed before a pullback runs, so a
+/// closure that captures a reference or `this` fails. The byte limits apply to contiguous inputs
+/// that are all differentiable.
+CheckResult check_rule(const TensorFunction& f, const std::vector<Tensor>& arguments,
+                       const RuleOptions& options = {});
+
+}  // namespace leangrad::testing
+
+namespace leangrad::detail {
+
+template <class F, class Arguments, std::size_t... I>
+testing::CheckResult check_spread(const F& f, const Arguments& given,
+                                  std::index_sequence<I...> /*positions*/,
+                                  const testing::RuleOptions& options) {
+  const auto listed = [&f](const std::vector<Tensor>& arguments) {
+    std::decay_t<F> copy = f;  // So that a rule inside it is gone when the pullback runs.
+    auto results = copy(Tensor(arguments[I])...);
+    const auto tensors = tensors_in(results);
+    return std::vector<Tensor>(tensors.begin(), tensors.end());
+  };
+  const DType dtype = dtype_for_numbers(std::get<I>(given)...);
+  return testing::check_rule(testing::TensorFunction(listed),
+                             {as_rule_input(std::get<I>(given), dtype)...}, options);
+}
+
+}  // namespace leangrad::detail
+
+namespace leangrad::testing {
+
+/// The same for a function that takes its tensors one by one, and returns a Tensor or a vector or
+/// array of them. `arguments` are tensors and numbers, and then perhaps a RuleOptions.
+template <class F, class... Arguments>
+requires(!(std::same_as<Arguments, std::vector<Tensor>> || ...)) CheckResult
+    check_rule(const F& f, const Arguments&... arguments) {
+  constexpr std::size_t count = sizeof...(Arguments);
+  const auto given = std::tie(arguments...);
+  if constexpr ((std::same_as<Arguments, RuleOptions> || ...)) {
+    return detail::check_spread(f, given, std::make_index_sequence<count - 1>(),
+                                std::get<count - 1>(given));
+  } else {
+    return detail::check_spread(f, given, std::make_index_sequence<count>(), {});
+  }
+}
+
+}  // namespace leangrad::testing

@@ -1,0 +1,146 @@
+#include "leangrad/testing/rule_checker.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "core/storage.hpp"
+#include "leangrad/ops/views.hpp"
+#include "testing/trial.hpp"
+
+namespace leangrad::testing {
+
+using namespace detail;
+
+namespace {
+
+using Layout = Variable::Layout;
+using Mix = std::uint32_t;  // One bit for each argument that is differentiable.
+
+constexpr std::size_t most_arguments = 16;
+
+Mix all_differentiable(const Tensors& arguments, const RuleOptions& options) {
+  if (arguments.size() > most_arguments) {
+    fail<ShapeError>("check_rule", "it takes at most ", most_arguments, " arguments, got ",
+                     arguments.size());
+  }
+  Mix mix = 0;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (is_floating_point(view_of("check_rule", arguments[i]).dtype)) mix |= 1U << i;
+  }
+  for (const std::size_t i : options.frees)
+    checked_index("check_rule", to_int64(i), 0, std::ssize(arguments));
+  for (const std::size_t i : options.constants) {
+    mix &= ~(1U << checked_index("check_rule", to_int64(i), 0, std::ssize(arguments)));
+  }
+  if (mix == 0)
+    fail<TypeError>("check_rule", "it needs an f32 or f64 argument to differentiate, got none");
+  return mix;
+}
+
+Trial trial_for(const TensorFunction& f, const Tensors& arguments, Mix mix, Layout layout) {
+  Trial trial{f, {}, "the result"};
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Tensor x = untracked(arguments[i]);
+    const bool repeats = layout == Layout::broadcast && x.dim() > 0;
+    trial.variables.push_back({"argument " + std::to_string(i), repeats ? slice(x, 0, 0, 1) : x,
+                               x.shape(), layout, contains(mix, i)});
+  }
+  return trial;
+}
+
+// Repeating the first row can leave a function's domain, as it does for a determinant.
+bool is_in_domain(const Trial& trial) {
+  try {
+    return std::ranges::all_of(trial.function(trial.arguments()), [](const Tensor& y) {
+      return std::ranges::all_of(y.to_vector(), [](double value) { return std::isfinite(value); });
+    });
+  } catch (const DomainError&) {
+    return false;
+  } catch (const LinalgError&) {
+    return false;
+  }
+}
+
+std::string describe(Mix mix, Layout layout, int order) {
+  constexpr std::array layouts = {"contiguous", "strided", "broadcast"};
+  Shape differentiable;
+  for (std::size_t i = 0; i < most_arguments; ++i) {
+    if (contains(mix, i)) differentiable.push_back(to_int64(i));
+  }
+  std::ostringstream text;
+  text << "At order " << order << ", on " << layouts.at(static_cast<std::size_t>(layout))
+       << " inputs, differentiating arguments " << differentiable << ", ";
+  return text.str();
+}
+
+std::string check_derivatives(Trial trial, Mix mix, Layout layout, const RuleOptions& options) {
+  constexpr const char* hint =
+      ". (A closure that captures a reference or `this` reads zeros here.)";
+  if (layout == Layout::broadcast && !is_in_domain(trial)) return {};
+  for (int order = 1; order <= options.order; ++order) {
+    std::string failure;
+    try {
+      if (order > 1) trial = trial.next_order();
+      failure = trial.compare(options.tolerance);
+    } catch (const Error& error) {
+      failure = std::string("it threw: ").append(error.what());
+    }
+    if (!failure.empty())
+      return describe(mix, layout, order).append(failure).append(order == 1 ? hint : ".");
+  }
+  return {};
+}
+
+std::string check_memory(const Trial& trial, const RuleOptions& options) {
+  // Each argument gets a second handle to its storage, which tells whether any other is left.
+  Tensors arguments = trial.arguments();
+  Tensors witnesses;
+  std::vector<bool> watched;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    witnesses.push_back(Access::share(Access::view(arguments[i])->storage));
+    watched.push_back(trial.variables[i].differentiable);
+  }
+  const Pullback pullback =
+      record_and_scrub(trial.function, std::move(arguments), watched).pullback;
+  const MemoryReport report = pullback.memory();
+
+  std::ostringstream failure;
+  if (report.saved_bytes > options.max_saved_bytes) {
+    failure << "The tape saves " << report.saved_bytes << " bytes, over the budget of "
+            << options.max_saved_bytes << ".\n";
+  }
+  if (report.closure_bytes > options.max_closure_bytes) {
+    failure << "The closures take " << report.closure_bytes << " bytes, over the budget of "
+            << options.max_closure_bytes << ".\n";
+  }
+  for (const std::size_t i : options.frees) {
+    if (Access::view(witnesses[i])->references > 1)
+      failure << "The tape keeps argument " << i << " alive.\n";
+  }
+  if (failure.tellp() > 0) failure << report;
+  return failure.str();
+}
+
+}  // namespace
+
+CheckResult check_rule(const TensorFunction& f, const Tensors& arguments,
+                       const RuleOptions& options) {
+  if (options.order < 0 || !(options.tolerance >= 0)) {
+    fail<DomainError>("check_rule", "the order and the tolerance must be at least 0, got ",
+                      options.order, " and ", options.tolerance);
+  }
+  const Mix all = all_differentiable(arguments, options);
+  for (const Layout layout : {Layout::contiguous, Layout::strided, Layout::broadcast}) {
+    for (Mix mix = all; mix != 0; mix = (mix - 1) & all) {
+      std::string failure =
+          check_derivatives(trial_for(f, arguments, mix, layout), mix, layout, options);
+      if (!failure.empty()) return {std::move(failure)};
+    }
+  }
+  return {check_memory(trial_for(f, arguments, all, Layout::contiguous), options)};
+}
+
+}  // namespace leangrad::testing
