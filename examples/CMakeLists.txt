@@ -1,0 +1,12 @@
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_library(Csv_LIBRARY csv REQUIRED)
+mark_as_advanced(Csv_LIBRARY)
+
+file(GLOB csv_sources CONFIGURE_DEPENDS csv/*.cpp)
+add_library(example_csv STATIC ${csv_sources})
+target_compile_features(example_csv PUBLIC cxx_std_20)
+target_include_directories(example_csv PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(example_csv PRIVATE ${Csv_LIBRARY})
+
+add_executable(logistic_regression logistic_regression.cpp regression/data.cpp regression/report.cpp)
+target_link_libraries(logistic_regression PRIVATE leangrad::leangrad example_csv Eigen3::Eigen)

@@ -1,0 +1,63 @@
+find_package(Boost 1.74 REQUIRED COMPONENTS unit_test_framework)
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+# Each folder is one Boost.Test suite and one CTest test.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+if(NOT TARGET example_csv)
+  list(FILTER sources EXCLUDE REGEX "^examples/")
+endif()
+add_executable(leangrad_tests main.cpp support.cpp ops/table.cpp ${sources})
+target_include_directories(leangrad_tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(leangrad_tests PRIVATE leangrad::leangrad Boost::unit_test_framework
+  Threads::Threads OpenMP::OpenMP_CXX $<TARGET_NAME_IF_EXISTS:example_csv>)
+target_precompile_headers(leangrad_tests PRIVATE support.hpp)
+set_source_files_properties(main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+# The time goes to compiling the tests, not to running them.
+target_compile_options(leangrad_tests PRIVATE -O0)
+
+list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE suites)
+list(REMOVE_DUPLICATES suites)
+foreach(suite IN LISTS suites)
+  add_test(NAME ${suite} COMMAND leangrad_tests --run_test=${suite}_*)
+endforeach()
+
+# Those run the widest kernels. These run every suite on each narrower set.
+foreach(isa IN ITEMS baseline avx2)
+  add_test(NAME all_on_${isa} COMMAND leangrad_tests)
+  set_tests_properties(all_on_${isa} PROPERTIES ENVIRONMENT LEANGRAD_ISA=${isa} SKIP_RETURN_CODE 77)
+endforeach()
+
+# Each of these files must fail to compile, with the message on its first line.
+file(GLOB rejected CONFIGURE_DEPENDS compile_errors/*.cpp)
+foreach(source IN LISTS rejected)
+  cmake_path(GET source STEM name)
+  file(STRINGS ${source} expected LIMIT_COUNT 1)
+  string(REPLACE "// Expected: " "" expected "${expected}")
+  add_test(NAME rejects_${name}
+    COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include ${source})
+  set_tests_properties(rejects_${name} PROPERTIES PASS_REGULAR_EXPRESSION "error: [^\n]*${expected}")
+endforeach()
+
+function(add_script_test name script)
+  add_test(NAME ${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+if(TARGET logistic_regression)
+  add_script_test(demo examples/demo_test.sh $<TARGET_FILE:logistic_regression>)
+  add_script_test(demo_on_wells examples/wells_test.sh $<TARGET_FILE:logistic_regression>
+    "${PROJECT_SOURCE_DIR}/../shared/data/posteriors/wells/data.csv")
+endif()
+
+# A sanitizer adds symbols, and needs a runtime that neither an emulator nor a plain program has.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  get_target_property(isolated_kernels leangrad LEANGRAD_ISOLATED_KERNELS)
+  if(isolated_kernels)
+    add_script_test(kernels_export_one_symbol cpu/isolation_test.sh ${CMAKE_NM} ${isolated_kernels})
+    add_script_test(runs_on_nehalem cpu/nehalem_test.sh $<TARGET_FILE:leangrad_tests>)
+  endif()
+  if(LEANGRAD_INSTALL)
+    add_script_test(installed_package package/package_test.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})
+  endif()
+endif()

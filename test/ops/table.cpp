@@ -1,0 +1,27 @@
+#include "ops/table.hpp"
+
+namespace {
+
+Tensors draw_arguments(const OperationRow& row, const Shape& shape, lg::DType dtype) {
+  lg::Generator rng(7, {.dtype = dtype});
+  Tensors arguments;
+  for (const auto [low, high] : row.arguments)
+    arguments.push_back(low + (high - low) * lg::rand(rng, shape));
+  return arguments;
+}
+
+}  // namespace
+
+void check_rows(const std::vector<OperationRow>& rows) {
+  for (const OperationRow& row : rows) {
+    BOOST_TEST_CONTEXT(row.name) {
+      const auto listed = [&](const Tensors& x) { return Tensors{row.apply(x)}; };
+      LEANGRAD_CHECK_RULE(listed, draw_arguments(row, {3, 4}, lg::f64));
+      LEANGRAD_CHECK_RULE(listed, draw_arguments(row, {3, 4}, lg::f32));
+
+      const Tensors large = draw_arguments(row, {1000, 500}, lg::f64);
+      const auto budget = static_cast<std::size_t>(row.saved_bits * 1000 * 500 / 8);
+      BOOST_CHECK_LE(lg::vjp(row.apply, large).pullback.memory().saved_bytes, budget);
+    }
+  }
+}

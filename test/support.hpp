@@ -1,0 +1,75 @@
+// What all the suites share.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <boost/test/unit_test.hpp>
+#include <leangrad/testing/boost_test.hpp>
+
+namespace lg = leangrad;
+namespace dist = lg::distributions;
+using lg::Shape;
+using lg::Tensor;
+using lg::testing::RuleOptions;
+using Tensors = std::vector<Tensor>;
+using Outcome = boost::test_tools::assertion_result;
+
+inline constexpr double inf = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+inline std::size_t live_bytes() { return lg::memory_stats().live_bytes; }
+
+/// The most storage that `work` holds at once, above what was live before.
+std::size_t peak_bytes_of(const std::function<void()>& work);
+
+/// The fixture of every suite: a generator, and a check that the test leaked nothing.
+struct Fixture {
+  void teardown() const;
+
+  lg::Generator rng{2024};
+  std::size_t live_at_start = live_bytes();
+};
+
+/// Sets a memory limit of `bytes` above what is live, until it is destroyed.
+struct Headroom {
+  explicit Headroom(std::size_t bytes) { lg::set_memory_limit(live_bytes() + bytes); }
+  ~Headroom() { lg::set_memory_limit(lg::no_memory_limit); }
+  Headroom(const Headroom&) = delete;
+  Headroom& operator=(const Headroom&) = delete;
+};
+
+/// Compares by relative error. Zeros, infinities and NaN must match exactly.
+Outcome has_values(const Tensor& actual, const std::vector<double>& expected,
+                   double tolerance = 1e-12);
+
+/// Compares shapes, then values by their error relative to the largest expected one.
+Outcome agrees(const Tensor& actual, const Tensor& expected, double tolerance = 1e-12);
+
+/// Whether `work` throws `Exception`, with `text` in its message, and leaks nothing.
+template <class Exception>
+Outcome throws(const std::function<void()>& work, std::string_view text) {
+  const std::size_t before = live_bytes();
+  Outcome outcome(false);
+  try {
+    work();
+    outcome.message() << "nothing was thrown";
+  } catch (const Exception& error) {
+    const std::string message = error.what();
+    outcome = message.find(text) != std::string::npos && live_bytes() == before;
+    outcome.message() << "got \"" << message << "\", with " << live_bytes() - before
+                      << " bytes leaked";
+  }
+  return outcome;
+}
+
+#define CHECK_VALUES(...) BOOST_CHECK(has_values(__VA_ARGS__))
+#define CHECK_AGREES(...) BOOST_CHECK(agrees(__VA_ARGS__))
+#define CHECK_THROWS(Exception, text, ...) \
+  BOOST_CHECK(throws<lg::Exception>([&] { static_cast<void>(__VA_ARGS__); }, text))
