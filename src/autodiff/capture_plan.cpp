@@ -137,11 +137,11 @@ class Planner {
                                                  const std::vector<Value>& outputs) const {
     Subgraph part =
         extract(graph, {.outputs = outputs, .checks = graph.checks, .kept_inputs = inputs_});
-    return derive(std::move(part.graph), std::min(outputs_, program_.graph().first_gradient));
+    return derive(std::move(part.graph), std::min(outputs_, program_.graph().first_factorable));
   }
 
-  std::unique_ptr<const Program> derive(Graph graph, std::size_t first_gradient) const {
-    graph.first_gradient = first_gradient;
+  std::unique_ptr<const Program> derive(Graph graph, std::size_t first_factorable) const {
+    graph.first_factorable = first_factorable;
     return std::make_unique<Program>(program_, std::move(graph));
   }
 

@@ -16,9 +16,8 @@ struct Entry;
 /// One output of an entry.
 struct Node {
   Entry* entry;
+  Tensor& cotangent;
   ProjectTo type;
-
-  Tensor& cotangent() const;
 };
 
 // The tape knows these two operations by the address of their names.
@@ -62,8 +61,6 @@ struct alignas(std::max_align_t) Entry {
     return {static_cast<T*>(start), count};
   }
 };
-
-inline Tensor& Node::cotangent() const { return entry->cotangents()[this - entry->nodes().data()]; }
 
 /// The node before any expansions, so that a gradient need not be stored at the expanded size.
 inline Node* before_expansion(Node* node) {

@@ -79,6 +79,27 @@ struct Slice {
   }
 };
 
+struct Select {
+  static constexpr auto name = "select";
+  int axis;
+  std::int64_t index;
+
+  Tensor forward(const Tensor& x) const {
+    Shape shape = x.shape();
+    Strides strides = x.strides();
+    shape.erase(axis);
+    strides.erase(axis);
+    return make_view(view(x), std::move(shape), std::move(strides), index * x.strides()[axis]);
+  }
+  auto pullback(Capture& /*capture*/, const Tensor& /*x*/, const Tensor& /*y*/) const {
+    return [*this](const Tensor& dy, Gradients& gradients) {
+      Shape shape = dy.shape();
+      shape.insert(axis, 1);
+      gradients.add_slice(0, {axis, index}, reshape_to("reshape", dy, shape));
+    };
+  }
+};
+
 // Records `total` plus a slice. The sum is written to `result` afterwards, when nothing can fail.
 struct AddSlice {
   static constexpr auto name = "add_slice";
@@ -171,6 +192,10 @@ Tensor slice_at(const char* name, const Tensor& x, const SlicePosition& position
   return leangrad::apply(Slice{name, position, count}, x);
 }
 
+Tensor select_at(const Tensor& x, int axis, std::int64_t index) {
+  return leangrad::apply(Select{axis, index}, x);
+}
+
 Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t highest) {
   // Element (i, j) of a view with strides (-1, 1) depends on j - i alone.
   const std::int64_t rows = x.size(-2);
@@ -212,7 +237,7 @@ void add_slice_to(Tensor& total, const Shape& shape, const SlicePosition& positi
   const char* name = AddSlice::name;
   if (!total.defined()) total = zeros(shape, {.dtype = term.dtype(), .device = term.device()});
   const Tensor result =
-      is_overwritable(view(total)) ? reuse(view(total)) : materialise(name, view(total));
+      is_overwritable(view(total)) ? untracked(total) : materialise(name, view(total));
   const Tensor part = slice_elements(result, position, term.size(position.axis));
   Tensor sum = leangrad::apply(AddSlice{position, result}, total, term);
 
@@ -220,6 +245,7 @@ void add_slice_to(Tensor& total, const Shape& shape, const SlicePosition& positi
   const View* output = &view(part);
   launch(
       {name, &program_of(fn::add), term.dtype(), part.shape(), part.numel(), inputs, {&output, 1}});
+  forget_contents(view(sum));
   total = std::move(sum);
 }
 

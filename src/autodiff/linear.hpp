@@ -23,6 +23,9 @@ Tensor swap_axes(const char* name, const Tensor& x, int a, int b);
 Tensor slice_at(const char* name, const Tensor& x, const SlicePosition& position,
                 std::int64_t count);
 
+/// One index of an axis, without that axis.
+Tensor select_at(const Tensor& x, int axis, std::int64_t index);
+
 /// `x` where `lowest <= column - row <= highest` in its last two axes, and zero elsewhere.
 Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t highest);
 

@@ -59,7 +59,7 @@ class Backward {
       const Tensor& dy = cotangents_[output];
       if (!dy.defined()) continue;
       const ProjectTo& project = sweep_.projector(input);
-      const bool spans_space = PackedShape(dy.shape()) == closure_.space;
+      const bool spans_space = closure_.space.equals(dy.shape());
       sweep_.add(input, spans_space && project.matches(dy)
                             ? dy
                             : project(expand_to(dy, closure_.space.unpack())));
@@ -81,15 +81,15 @@ class Backward {
   }
 
   void run_adjoint() {
-    SmallVector<Argument> inputs;
-    for (const Slot& slot : closure_.slots()) inputs.push_back(argument_for(slot));
-    for (const std::size_t output : plan_.seeds)
-      inputs.push_back(argument_for(cotangents_[output]));
+    SmallVector<Argument, 4> inputs(plan_.kept.size() + plan_.seeds.size());
+    Argument* next = inputs.data();
+    for (const Slot& slot : closure_.slots()) *next++ = argument_for(slot);
+    for (const std::size_t output : plan_.seeds) *next++ = argument_for(cotangents_[output]);
     compute(*plan_.backward, closure_.space.unpack(), span_of(inputs), plan_.computed);
   }
 
   static Argument argument_for(Tensor& spent) {
-    if (!spent.defined()) return Argument::of(0);
+    if (!spent.defined()) return Argument::of(0.0);
     return {Access::view(spent), Access::place(spent), &spent};
   }
 
@@ -135,11 +135,12 @@ class Backward {
 class Forward {
  public:
   Forward(const Call& call, Recording& tape, OperandSet differentiable)
-      : call_(call), tape_(tape), inputs_(call.inputs.begin(), call.inputs.end()) {
+      : call_(call), tape_(tape), inputs_(call.inputs.size()), edges_(call.inputs.size()) {
     OperandSet needed = 0;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      edges_.push_back(before_expansion(node_on(inputs_[i].place, tape.id())));
-      inputs_[i].place = older_than(inputs_[i].place, tape.id());
+      const auto& [view, place, expiring, number] = call.inputs[i];
+      edges_[i] = before_expansion(node_on(place, tape.id()));
+      inputs_[i] = {view, older_than(place, tape.id()), expiring, number};
       if (edges_[i] != nullptr) needed |= only(i);
     }
     plan_ = &cheapest(capture_plans(*call.program, needed, differentiable).plans);
@@ -148,7 +149,6 @@ class Forward {
   void run(std::span<Tensor> outputs) {
     Recorder recorder(tape_, call_.operation, span_of(edges_));
     if (auto owner = call_.program->owner()) recorder.keep(std::move(owner));
-    const Closure closure{plan_, PackedShape(call_.space), call_.dtype};
 
     // Inputs are saved first: that can fail, and it keeps the kernel from overwriting them.
     SmallVector<Slot> slots(plan_->kept.size());
@@ -177,8 +177,8 @@ class Forward {
 
     recorder.set_outputs(outputs);
     void* room = recorder.commit(Backward::run, sizeof(Closure) + slots.size() * sizeof(Slot));
-    std::uninitialized_copy(slots.begin(), slots.end(),
-                            reinterpret_cast<Slot*>(new (room) Closure(closure) + 1));
+    auto* closure = new (room) Closure{plan_, PackedShape(call_.space), call_.dtype};
+    std::uninitialized_copy(slots.begin(), slots.end(), reinterpret_cast<Slot*>(closure + 1));
   }
 
  private:
@@ -249,8 +249,8 @@ class Forward {
 
   const Call& call_;
   Recording& tape_;
-  SmallVector<Argument> inputs_;
-  SmallVector<Node*> edges_;
+  SmallVector<Argument, 4> inputs_;
+  SmallVector<Node*, 4> edges_;
   const CapturePlan* plan_;
 };
 

@@ -17,15 +17,28 @@ PackedShape::PackedShape(const Shape& shape) noexcept
   }
 }
 
+inline std::int64_t PackedShape::read(std::size_t& position) const noexcept {
+  std::int64_t size = 0;
+  for (int shift = 0;; shift += 7) {
+    const std::int64_t digit = digits_[position++];
+    size += (digit % 128) << shift;
+    if (digit < 128) return size;
+  }
+}
+
 Shape PackedShape::unpack() const {
   Shape shape;
-  for (std::size_t next = 0; shape.rank() < rank_; ++next) {
-    std::int64_t size = 0;
-    int shift = 0;
-    for (; digits_[next] >= 128; shift += 7) size += std::int64_t{digits_[next++] - 128} << shift;
-    shape.push_back(size + (std::int64_t{digits_[next]} << shift));
-  }
+  for (std::size_t position = 0; shape.rank() < rank_;) shape.push_back(read(position));
   return shape;
+}
+
+bool PackedShape::equals(const Shape& shape) const noexcept {
+  if (shape.rank() != rank_) return false;
+  std::size_t position = 0;
+  for (const std::int64_t size : shape) {
+    if (size != read(position)) return false;
+  }
+  return true;
 }
 
 namespace {

@@ -89,7 +89,7 @@ void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
   const std::unique_ptr<Entry, decltype(release)> guard(&entry, release);
   for (std::size_t i = 0; i < entry.outputs; ++i) {
     Tensor& output = outputs_[i];
-    Node* node = new (&entry.nodes()[i]) Node{&entry, ProjectTo(output)};
+    Node* node = new (&entry.nodes()[i]) Node{&entry, entry.cotangents()[i], ProjectTo(output)};
     if (!is_floating_point(output.dtype())) continue;
     const auto* place =
         new (Pool::allocate(sizeof(Place))) Place{.slot = recording_.slot_,

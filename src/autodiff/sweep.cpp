@@ -62,7 +62,7 @@ void Sweep::pull_back() {
 void Sweep::add_pending() {
   for (; added_ < pending_.size(); ++added_) {
     auto& [node, gradient, slice] = pending_[added_];
-    Tensor& total = node->cotangent();
+    Tensor& total = node->cotangent;
     if (slice) {
       add_slice_to(total, node->type.shape(), *slice, gradient);
     } else if (total.defined()) {
@@ -111,7 +111,7 @@ void Gradients::add(std::size_t input, Tensor gradient) {
                              " must have shape ", node->type.shape(), ", got ", gradient.shape(),
                              "; ProjectTo sums broadcast axes");
   }
-  sweep.pending_.push_back({node, std::move(gradient)});
+  sweep.pending_.emplace_back(node, std::move(gradient));
 }
 
 void Gradients::add_slice(std::size_t input, SlicePosition position, Tensor gradient) {
@@ -127,7 +127,8 @@ void Gradients::add_slice(std::size_t input, SlicePosition position, Tensor grad
                              " from index ", position.begin, " of axis ", position.axis,
                              " in steps of ", position.step);
   }
-  if (gradient.numel() != 0) sweep.pending_.push_back({node, std::move(gradient), position});
+  if (gradient.numel() != 0)
+    sweep.pending_.emplace_back(node, std::move(gradient)).slice = position;
 }
 
 }  // namespace leangrad

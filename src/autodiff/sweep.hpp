@@ -21,7 +21,7 @@ class Sweep : public Gradients {
   Sweep(const Sweep&) = delete;
   Sweep& operator=(const Sweep&) = delete;
 
-  void seed(Node& node, Tensor cotangent) { pending_.push_back({&node, std::move(cotangent)}); }
+  void seed(Node& node, Tensor cotangent) { pending_.emplace_back(&node, std::move(cotangent)); }
 
   /// Leaves a cotangent on each watched node that the seeds reach.
   void run();
@@ -36,9 +36,11 @@ class Sweep : public Gradients {
   friend class leangrad::Gradients;
 
   struct Contribution {
+    Contribution(Node* to, Tensor&& term) : node(to), gradient(std::move(term)) {}
+
     Node* node;
     Tensor gradient;
-    std::optional<SlicePosition> slice = std::nullopt;
+    std::optional<SlicePosition> slice;
   };
 
   Node* edge(std::size_t input) const {

@@ -60,10 +60,10 @@ struct TapeState {
     std::vector<Tensor> gradients;
     gradients.reserve(sources.size());
     for (const Node* source : sources) {
-      if (source != nullptr && !source->cotangent().defined()) {
-        source->cotangent() = filled(source->type.shape(), 0, source->type.dtype());
+      if (source != nullptr && !source->cotangent.defined()) {
+        source->cotangent = filled(source->type.shape(), 0, source->type.dtype());
       }
-      gradients.push_back(source != nullptr ? source->cotangent() : Tensor());
+      gradients.push_back(source != nullptr ? source->cotangent : Tensor());
     }
     return gradients;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "core/elements.hpp"
 #include "core/fail.hpp"
@@ -51,13 +52,18 @@ Tensor tensor(const detail::Values& values, const Shape& shape, const TensorOpti
 
 Tensor detail::full(const char* operation, const Shape& shape, Scalar value,
                     const TensorOptions& options) {
-  if (value.dtype == f64) {
-    return generate(operation, shape, options,
-                    [real = value.real()](std::int64_t) { return real; });
-  }
   const DType dtype = options.dtype.value_or(value.dtype == boolean ? boolean : f64);
-  return generate(operation, shape, dtype, options.device,
-                  [value](std::int64_t) { return value.bits; });
+  Tensor result = allocate(operation, shape, dtype, options.device);
+  with_element_type(dtype, [&]<class T>(T) {
+    const T element =
+        value.dtype == f64 ? convert<T>(operation, value.real()) : static_cast<T>(value.bits);
+    if (value.bits == 0) {
+      std::memset(data_of<T>(result), 0, result.storage_bytes());
+    } else {
+      std::fill_n(data_of<T>(result), result.numel(), element);
+    }
+  });
+  return result;
 }
 
 Tensor zeros(const Shape& shape, const TensorOptions& options) {

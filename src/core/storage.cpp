@@ -1,5 +1,6 @@
 #include "core/storage.hpp"
 
+#include <algorithm>
 #include <new>
 #include <utility>
 
@@ -38,8 +39,14 @@ std::unique_ptr<Storage, Unfilled> new_storage(const char* operation, const Shap
   storage->numel = numel;
   storage->dtype = dtype;
   storage->bytes = bytes;
-  storage->shape = shape;
-  storage->strides = contiguous_strides(shape);
+  // Written in place: a copy of what was just written would stall the processor.
+  for (const std::int64_t size : shape) {
+    storage->shape.push_back(size);
+    storage->strides.push_back(1);
+  }
+  for (int axis = shape.rank() - 1; axis > 0; --axis) {
+    storage->strides[axis - 1] = storage->strides[axis] * std::max<std::int64_t>(shape[axis], 1);
+  }
   return storage;
 }
 

@@ -48,10 +48,9 @@ inline bool is_overwritable(const View& view) {
          view.references.load(std::memory_order_acquire) == 1;
 }
 
-/// A handle through which to overwrite `view`.
-inline Tensor reuse(const View& view) {
+/// Notes that the buffer of `view` has been overwritten.
+inline void forget_contents(const View& view) {
   view.storage->content_id.store(0, std::memory_order_relaxed);
-  return Access::share(&view);
 }
 
 template <class T>

@@ -8,6 +8,7 @@
 #include "cpu/dispatch.hpp"
 #include "cpu/executor.hpp"
 #include "cpu/matmul.hpp"
+#include "cpu/short_path.hpp"
 #include "cpu/threads.hpp"
 
 namespace leangrad::detail {
@@ -15,7 +16,12 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  bool pointwise(const Launch& launch) const override { return execute(launch); }
+  bool pointwise(const Launch& launch) const override {
+    const Code& code = code_of(*launch.program);
+    const Verdict verdict = try_short_path(launch, code);
+    return verdict == Verdict::not_run ? execute_in_tiles(launch, code)
+                                       : verdict == Verdict::passed;
+  }
 
   void matmul(const View& a, const View& b, const View& out) const override {
     multiply_batch(a, b, out);

@@ -9,6 +9,37 @@ constinit const Function copy{"copy", 1, Typing::arithmetic, Opcode::copy};
 constinit const Function mul_add{"mul_add", 3, Typing::arithmetic, Opcode::mul_add};
 constinit const Function mul_sub{"mul_sub", 3, Typing::arithmetic, Opcode::mul_sub};
 constinit const Function neg_mul_add{"neg_mul_add", 3, Typing::arithmetic, Opcode::neg_mul_add};
+constinit const Function sub_mul0{"sub_mul0", 3, Typing::arithmetic, Opcode::sub_mul0};
+constinit const Function mul_where{"mul_where", 3, Typing::arithmetic, Opcode::mul_where};
+constinit const Function unless_equal{"unless_equal", 3, Typing::arithmetic, Opcode::unless_equal};
+constinit const Function unless_less{"unless_less", 3, Typing::arithmetic, Opcode::unless_less};
+constinit const Function unless_less_equal{"unless_less_equal", 3, Typing::arithmetic,
+                                           Opcode::unless_less_equal};
+
+// outer(..., inner(a, b), ...) becomes combined(a, b, c), where c is another operand of outer.
+struct Combination {
+  static constexpr int none = -1;
+
+  Opcode outer;
+  Opcode inner;
+  int inner_position;
+  int c_position;
+  const Function* combined;
+  int zero_position = none;  // An operand of outer that must be the constant 0.
+};
+
+constexpr std::array<Combination, 10> combinations = {{
+    {Opcode::add, Opcode::mul, 0, 1, &mul_add},
+    {Opcode::add, Opcode::mul, 1, 0, &mul_add},
+    {Opcode::sub, Opcode::mul, 0, 1, &mul_sub},
+    {Opcode::sub, Opcode::mul, 1, 0, &neg_mul_add},
+    {Opcode::mul0, Opcode::sub, 0, 1, &sub_mul0},
+    {Opcode::mul0, Opcode::sub, 1, 0, &sub_mul0},
+    {Opcode::select, Opcode::mul, 1, 0, &mul_where, 2},
+    {Opcode::select, Opcode::equal, 0, 2, &unless_equal, 1},
+    {Opcode::select, Opcode::less, 0, 2, &unless_less, 1},
+    {Opcode::select, Opcode::less_equal, 0, 2, &unless_less_equal, 1},
+}};
 
 std::vector<int> count_reads(const Graph& graph) {
   std::vector<int> reads(graph.code.size());
@@ -40,23 +71,21 @@ Graph with_one_step_per_output(Graph graph) {
   return graph;
 }
 
-Graph with_multiply_adds(Graph graph) {
+// A pass costs about the same whatever it computes, so a value with one reader joins that reader.
+Graph with_combined_instructions(Graph graph) {
   std::vector<int> reads = count_reads(graph);
   for (const Value v : graph.outputs) ++reads[v];
-  const auto is_lone_product = [&](Value v) {
-    return graph.code[v].opcode() == Opcode::mul && reads[v] == 1;
-  };
-  for (Instruction& instruction : graph.code) {
-    const bool adds = instruction.opcode() == Opcode::add;
-    if (!adds && instruction.opcode() != Opcode::sub) continue;
-    const auto [a, b, unused] = instruction.operands;
-    if (is_lone_product(a)) {
-      instruction = {adds ? &mul_add : &mul_sub, graph.code[a].operands};
-      instruction.operands[2] = b;
-    } else if (is_lone_product(b)) {
-      instruction = {adds ? &mul_add : &neg_mul_add, graph.code[b].operands};
-      instruction.operands[2] = a;
-    }
+  for (Instruction& outer : graph.code) {
+    const auto* found = std::ranges::find_if(combinations, [&](const Combination& c) {
+      const Value inner = outer.operands[c.inner_position];
+      return outer.opcode() == c.outer && graph.code[inner].opcode() == c.inner &&
+             reads[inner] == 1 &&
+             (c.zero_position == Combination::none ||
+              graph.is_constant(outer.operands[c.zero_position], 0));
+    });
+    if (found == combinations.end()) continue;
+    const auto [a, b, unused] = graph.code[outer.operands[found->inner_position]].operands;
+    outer = {found->combined, {a, b, outer.operands[found->c_position]}};
   }
   return extract(graph, {.outputs = graph.outputs, .kept_inputs = graph.inputs}).graph;
 }
@@ -84,7 +113,8 @@ std::vector<Value> schedule(const Graph& graph) {
 }  // namespace
 
 Code lower(const Graph& source) {
-  const Graph graph = with_one_step_per_output(with_multiply_adds(with_checks_as_outputs(source)));
+  const Graph graph =
+      with_one_step_per_output(with_combined_instructions(with_checks_as_outputs(source)));
   Code code;
   code.inputs = graph.inputs;
 

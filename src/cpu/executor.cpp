@@ -8,7 +8,7 @@
 
 #include "core/small_vector.hpp"
 #include "core/storage.hpp"
-#include "cpu/code.hpp"
+#include "cpu/cell.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/loop_nest.hpp"
 #include "cpu/threads.hpp"
@@ -17,32 +17,23 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr std::size_t block_bytes = 4096;
 // Registers are staggered, so that a store to one does not seem to alias a load from the next.
-constexpr std::size_t register_bytes = block_bytes + 64;
-constexpr std::size_t registers_on_stack = 12;
+constexpr std::size_t stagger_bytes = 64;
+constexpr std::int64_t least_prefetched = std::int64_t{1} << 16;
+constexpr std::size_t scratch_on_stack = std::size_t{40} << 10;
 
-template <class Enum>
-constexpr std::size_t index(Enum value) {
-  return static_cast<std::size_t>(value);
+// Longer blocks spread the cost of a call, if they still fit the first-level cache together.
+std::size_t block_bytes(const Launch& launch, const Code& code) {
+  const auto is_array = [](const Argument& input) {
+    return input.view != nullptr && input.view->numel > 1;
+  };
+  const auto arrays = static_cast<std::size_t>(std::ranges::count_if(launch.inputs, is_array));
+  return code.registers + arrays <= 4 ? 8192 : 4096;
 }
 
-struct alignas(64) Register {
-  std::array<std::byte, register_bytes> bytes;
+struct alignas(64) CacheLine {
+  std::array<std::byte, 64> bytes;
 };
-
-// One element in the computed type.
-union Cell {
-  std::int64_t integer;
-  float single;
-  double real;
-};
-
-Cell cell_of(const Scalar& number, DType dtype) {
-  if (dtype == f64) return {.real = number.real()};
-  if (dtype == f32) return {.single = static_cast<float>(number.real())};
-  return {.integer = number.dtype == f64 ? static_cast<std::int64_t>(number.real()) : number.bits};
-}
 
 bool is_dense(const Tile& tile) {
   return (tile.columns == 1 || tile.column_stride == 1) &&
@@ -53,44 +44,26 @@ bool is_one_element(const Tile& tile) {
   return (tile.columns == 1 || tile.column_stride == 0) && (tile.rows == 1 || tile.row_stride == 0);
 }
 
-// The short path: a small launch whose operands need no layout or conversion.
-bool try_short_path(const Launch& launch, const Code& code, const TypedKernels& kernels) {
-  constexpr std::size_t most_slots = 16;
-  constexpr std::int64_t most_elements = 64;
-  if (code.first_register() + code.registers > most_slots || launch.numel > most_elements) {
-    return false;
+// Shares out the memory of the next block among the passes over this one.
+class Prefetcher {
+ public:
+  void restart(std::size_t bytes_per_pass) {
+    share_ = bytes_per_pass;
+    parts_.clear();
+    taken_ = 0;
   }
-  const auto is_plain = [&](const View* view) {
-    return view->dtype == launch.dtype && view->contiguous && view->numel == launch.numel;
-  };
-  if (!std::ranges::all_of(launch.outputs, is_plain)) return false;
-
-  std::array<Source, most_slots> slots;
-  std::array<Cell, most_slots> cells;
-  for (std::size_t i = 0; i < code.first_register(); ++i) {
-    const View* view = i < code.inputs ? launch.inputs[i].view : nullptr;
-    if (view == nullptr) {
-      cells[i] =
-          cell_of(i < code.inputs ? launch.inputs[i].number : code.constants[i - code.inputs],
-                  launch.dtype);
-      slots[i] = {&cells[i], true};
-    } else if (is_plain(view) || (view->numel == 1 && view->dtype == launch.dtype)) {
-      slots[i] = {view->data, view->numel == 1};
-    } else {
-      return false;
-    }
+  void add(const std::byte* start, std::size_t bytes) {
+    for (std::size_t done = 0; done < bytes; done += share_) parts_.push_back(start + done);
+  }
+  const void* next(const void* otherwise) {
+    return taken_ < parts_.size() ? parts_[taken_++] : otherwise;
   }
 
-  alignas(64) std::array<std::array<Cell, most_elements>, most_slots> registers;
-  for (const Step& step : code.steps) {
-    void* to = registers[step.to].data();
-    if (step.output != Step::no_output) to = launch.outputs[step.output]->data;
-    kernels.map[index(step.opcode)](slots[step.from[0]], slots[step.from[1]], slots[step.from[2]],
-                                    to, static_cast<std::size_t>(launch.numel));
-    slots[step.to] = {to, false};
-  }
-  return true;
-}
+ private:
+  SmallVector<const std::byte*, 24> parts_;
+  std::size_t share_ = 0;
+  std::size_t taken_ = 0;
+};
 
 // Where one task writes one output.
 struct Target {
@@ -113,16 +86,16 @@ class Task {
         slots_(code.first_register() + code.registers, boost::container::default_init),
         cells_(code.first_register(), boost::container::default_init),
         tiles_(code.inputs + targets.size()),
-        loaded_(code.inputs) {
+        loaded_(code.inputs),
+        register_lines_((block_bytes(launch, code) + stagger_bytes) / sizeof(CacheLine)) {
     for (std::size_t i = 0; i < code.first_register(); ++i) {
-      const bool is_input = i < code.inputs;
-      if (is_input && launch.inputs[i].view != nullptr) continue;
-      cells_[i] = cell_of(is_input ? launch.inputs[i].number : code.constants[i - code.inputs],
-                          launch.dtype);
+      if (i < code.inputs && launch.inputs[i].view != nullptr) continue;
+      cells_[i] = number_in_slot(launch, code, i);
       slots_[i] = {&cells_[i], true};
     }
-    if (const std::size_t needed = code.registers + code.inputs; needed > registers_on_stack) {
-      spilled_ = std::make_unique_for_overwrite<Register[]>(needed - registers_on_stack);
+    if (const std::size_t needed = (code.registers + code.inputs) * register_lines_;
+        needed > stack_.size()) {
+      spilled_ = std::make_unique_for_overwrite<CacheLine[]>(needed);
     }
     for (std::size_t i = 0; i < code.inputs + launch.outputs.size(); ++i) {
       tiles_[i].row_stride = nest.strides(i)[nest.depth() - 2];
@@ -172,12 +145,27 @@ class Task {
       if (const View* view = launch_.inputs[i].view) load(i, *view);
     }
     const auto n = static_cast<std::size_t>(rows_ * columns);
+    if (launch_.numel >= least_prefetched) plan_prefetch(n);
     for (const Step& step : code_.steps) {
       if (step.output == Step::no_output) {
         compute(step, n);
       } else {
         compute_output(step, n);
       }
+    }
+  }
+
+  // Guesses that the next block of each dense operand follows this one.
+  void plan_prefetch(std::size_t n) {
+    prefetcher_.restart(n * element_size(launch_.dtype) / Pass::fetch_ratio);
+    for (std::size_t i = 0; i < code_.inputs + launch_.outputs.size(); ++i) {
+      const View* view = operand_view(launch_, i);
+      const auto next = tiles_[i].offset + static_cast<std::int64_t>(n);
+      if (view == nullptr || !view->contiguous || view->numel != launch_.numel ||
+          next >= view->numel)
+        continue;
+      prefetcher_.add(view->data + bytes_for(next, view->dtype),
+                      bytes_for(static_cast<std::int64_t>(n), view->dtype));
     }
   }
 
@@ -236,19 +224,21 @@ class Task {
     }
     compute(step, n);
     const Source& block = slots_[step.to];
-    kernels_.add_to_total[index(Opcode::copy)](block, block, block, total, n);
+    kernels_.add_to_total[index(Opcode::copy)](block, block, block,
+                                               {total, n, prefetcher_.next(block.data)});
   }
 
   void call(const std::array<TypedKernels::Map, opcode_count>& table, const Step& step, void* to,
-            std::size_t n) const {
-    table[index(step.opcode)](slots_[step.from[0]], slots_[step.from[1]], slots_[step.from[2]], to,
-                              n);
+            std::size_t n) {
+    table[index(step.opcode)](slots_[step.from[0]], slots_[step.from[1]], slots_[step.from[2]],
+                              {to, n, n > 1 ? prefetcher_.next(to) : to});
   }
 
   void* register_of(const Step& step) { return scratch(step.to - code_.first_register()); }
 
   void* scratch(std::size_t i) {
-    return i < registers_on_stack ? &registers_[i] : &spilled_[i - registers_on_stack];
+    const bool fits = (i + 1) * register_lines_ <= stack_.size();
+    return (fits ? stack_.data() : spilled_.get()) + i * register_lines_;
   }
 
   const Launch& launch_;
@@ -265,13 +255,17 @@ class Task {
   SmallVector<Cell, 24> cells_;
   SmallVector<Tile, 16> tiles_;
   SmallVector<Tile> loaded_;
-  std::unique_ptr<Register[]> spilled_;
-  std::array<Register, registers_on_stack> registers_;
+  Prefetcher prefetcher_;
+  std::size_t register_lines_;
+  std::unique_ptr<CacheLine[]> spilled_;
+  std::array<CacheLine, scratch_on_stack / sizeof(CacheLine)> stack_;
 };
 
-// Kept apart so that the short path does not pay for its stack frame.
-[[gnu::noinline]] bool execute_in_tiles(const Launch& launch, const Code& code) {
-  const LoopNest nest(launch, static_cast<std::int64_t>(block_bytes / element_size(launch.dtype)));
+}  // namespace
+
+bool execute_in_tiles(const Launch& launch, const Code& code) {
+  const LoopNest nest(
+      launch, static_cast<std::int64_t>(block_bytes(launch, code) / element_size(launch.dtype)));
 
   SmallVector<const View*> outputs(launch.outputs.begin(), launch.outputs.end());
   Tensor failures;
@@ -305,17 +299,6 @@ class Task {
     if (sums) sums->finish();
   }
   return !failures.defined() || *data_of<double>(failures) == 0;
-}
-
-}  // namespace
-
-bool execute(const Launch& launch) {
-  const Code& code = code_of(*launch.program);
-  if (launch.program->graph().checks.empty() &&
-      try_short_path(launch, code, kernels_for(launch.dtype))) {
-    return true;
-  }
-  return execute_in_tiles(launch, code);
 }
 
 }  // namespace leangrad::detail

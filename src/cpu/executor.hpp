@@ -1,10 +1,12 @@
+// Runs a program one cache-sized block at a time.
 #pragma once
 
+#include "cpu/code.hpp"
 #include "kernel/backend.hpp"
 
 namespace leangrad::detail {
 
-/// Runs a pointwise program in blocks that fit the L1 cache. See Backend::pointwise.
-bool execute(const Launch& launch);
+/// Runs any launch, and says whether its checks passed.
+bool execute_in_tiles(const Launch& launch, const Code& code);
 
 }  // namespace leangrad::detail

@@ -16,6 +16,17 @@ struct Source {
   bool uniform;
 };
 
+/// One run of a kernel over a block.
+struct Pass {
+  static constexpr std::size_t fetch_ratio = 4;
+
+  void* out;
+  std::size_t n;
+  /// Memory that a later block needs. The pass prefetches one byte for every `fetch_ratio` in a
+  /// block, so that memory and arithmetic overlap although only some passes touch memory.
+  const void* ahead = out;
+};
+
 /// Where a block's elements lie in a strided array, counted in elements.
 struct Tile {
   std::int64_t offset;
@@ -46,7 +57,7 @@ struct Draws {
 
 /// The kernels that compute in one type. Totals are int64 for integers, and otherwise double.
 struct TypedKernels {
-  using Map = void (*)(const Source& a, const Source& b, const Source& c, void* out, std::size_t n);
+  using Map = void (*)(const Source& a, const Source& b, const Source& c, const Pass& pass);
   using Load = void (*)(const void* array, const Tile& tile, void* block);
   using Store = void (*)(const void* block, const Tile& tile, void* array);
   using Random = void (*)(const Draws& draws, void* out);

@@ -27,7 +27,7 @@ void Totals::finish() const {
   for (std::int64_t left = copies_; left > 1; left -= left / 2) {
     const Source front{for_task(0), false};
     const Source back{for_task(left - left / 2), false};
-    add(front, back, front, for_task(0), static_cast<std::size_t>(left / 2 * output_->numel));
+    add(front, back, front, {for_task(0), static_cast<std::size_t>(left / 2 * output_->numel)});
   }
   const Tile all{0, 1, output_->numel, 0, 1};
   kernels.store[static_cast<std::size_t>(output_->dtype)](for_task(0), all, output_->data);

@@ -48,6 +48,11 @@ class Family {
   std::array<const Program*, 2> draw_ = {};
 };
 
+namespace fn {
+/// (value - loc) / scale
+extern const Function standardise;
+}  // namespace fn
+
 inline Expr is_not_nan(Expr x) { return fn::equal(x, x); }
 
 }  // namespace leangrad::detail

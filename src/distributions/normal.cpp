@@ -20,7 +20,7 @@ const Family& normal() {
       .support = {"the value must not be NaN", is_not_nan},
       .log_prob =
           [](Expr value, Parameters p) {
-            const Expr z = fn::mul0(value - p[0], 1 / p[1]);
+            const Expr z = fn::standardise(value, p[0], p[1]);
             return -0.5 * (z * z) - (fn::log(p[1]) + half_log_two_pi);
           },
       .noise = Noise::normal,

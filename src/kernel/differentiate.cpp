@@ -1,5 +1,6 @@
 #include "kernel/differentiate.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <optional>
 
@@ -41,7 +42,7 @@ Graph differentiate(const Graph& graph, OperandSet needed, OperandSet differenti
     if (contains(needed, i)) results.push_back(cotangents[i].value_or(0));
   }
   Graph joint = trace.finish(results);
-  joint.first_gradient = graph.outputs.size();
+  joint.first_factorable = std::min(graph.first_factorable, graph.outputs.size());
   return simplify(joint);
 }
 

@@ -39,17 +39,17 @@ Shape without_repeats(Shape shape, AxisSet axes, int rank) {
   return shape;
 }
 
-Tensor buffer_for(const Call& call, const ResultType& result, std::int64_t numel) {
-  if (call.results.size() == 1 && call.program->graph().checks.empty()) {
-    for (const Argument& input : call.inputs) {
-      if (input.expiring != nullptr && input.view != nullptr && is_overwritable(*input.view) &&
-          input.view->dtype == result.dtype && input.view->numel == numel &&
-          input.view->shape == *result.shape) {
-        return reuse(*input.view);
-      }
+// The expiring input whose buffer the only result can take.
+Tensor* donor_for(const Call& call, std::int64_t numel) {
+  if (call.results.size() != 1 || !call.program->graph().checks.empty()) return nullptr;
+  const auto [shape, dtype] = call.results[0];
+  for (const Argument& input : call.inputs) {
+    if (input.expiring != nullptr && input.view != nullptr && is_overwritable(*input.view) &&
+        input.view->dtype == dtype && input.view->numel == numel && input.view->shape == *shape) {
+      return input.expiring;
     }
   }
-  return allocate(call.operation, *result.shape, result.dtype);
+  return nullptr;
 }
 
 void run(const Call& call, const Shape& space, std::int64_t numel, std::span<Tensor> outputs) {
@@ -62,10 +62,19 @@ void run(const Call& call, const Shape& space, std::int64_t numel, std::span<Ten
 
 void evaluate(const Call& call, std::span<Tensor> outputs) {
   const std::int64_t numel = numel_of(call.space);
+  if (Tensor* donor = donor_for(call, numel)) {
+    const View* buffer = Access::view(*donor);
+    launch(
+        {call.operation, call.program, call.dtype, call.space, numel, call.inputs, {&buffer, 1}});
+    forget_contents(*buffer);
+    outputs[0] = Access::make(Access::take_view(*donor));
+    return;
+  }
+
   const AxisSet repeated = repeated_axes(call, numel);
   if (repeated == 0) {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      outputs[i] = buffer_for(call, call.results[i], numel);
+      outputs[i] = allocate(call.operation, *call.results[i].shape, call.results[i].dtype);
     }
     return run(call, call.space, numel, outputs);
   }

@@ -24,7 +24,7 @@ struct Call {
 };
 
 /// Along an axis on which every input is broadcast, the results are broadcast too. The only result
-/// may take over the buffer of an expiring input; if this throws, that buffer is unchanged.
+/// may take the buffer out of an expiring input; if this throws, that input is unchanged.
 void evaluate(const Call& call, std::span<Tensor> outputs);
 
 /// A contiguous copy.

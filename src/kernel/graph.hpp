@@ -52,8 +52,8 @@ struct Graph {
   std::size_t inputs = 0;
   bool real = false;  // Whether it computes in floating point, whatever its inputs are.
 
-  /// Outputs from this one on are cotangents, so a sum of them may be taken term by term.
-  std::size_t first_gradient = std::numeric_limits<std::size_t>::max();
+  /// A sum of any output from this one on may be taken term by term, as for cotangents.
+  std::size_t first_factorable = std::numeric_limits<std::size_t>::max();
 
   Value append(const Instruction& instruction) {
     code.push_back(instruction);

@@ -121,8 +121,13 @@ void launch(const Launch& request) {
     }
     return;
   }
+  OperandSet booleans = 0;
+  for (std::size_t i = 0; i < std::min(request.inputs.size(), max_operands); ++i) {
+    const DType dtype = request.inputs[i].dtype();
+    if (dtype == boolean || dtype == packed_bits) booleans |= only(i);
+  }
   Launch expanded = request;
-  expanded.program = &request.program->expanded();
+  expanded.program = &request.program->expanded(booleans);
   if (!run(expanded)) throw_failed_check(expanded);
 }
 

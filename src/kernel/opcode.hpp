@@ -17,6 +17,11 @@ enum class Opcode : std::uint8_t {
   mul_add,
   mul_sub,
   neg_mul_add,
+  sub_mul0,           // mul0(a - b, c)
+  mul_where,          // c ? a * b : 0
+  unless_equal,       // a == b ? 0 : c
+  unless_less,        // a < b ? 0 : c
+  unless_less_equal,  // a <= b ? 0 : c
 
   neg,
   add,
@@ -37,6 +42,9 @@ enum class Opcode : std::uint8_t {
 
   // From here on each costs several times a multiplication.
   div,
+  decay,           // e^-|a|
+  softplus_given,  // softplus(a), given b = decay(a)
+  sigmoid_given,   // sigmoid(a), given b = decay(a)
   sqrt,
   exp,
   log,

@@ -44,10 +44,10 @@ struct Expansion {
   std::unique_ptr<const Program> program;  // Null if there is nothing to expand.
 };
 
-Expansion expand(const Program& program) {
+Expansion expand(const Program& program, OperandSet booleans) {
   const Graph& graph = program.graph();
   const auto is_formula = [](const Instruction& i) { return i.opcode() == Opcode::formula; };
-  if (std::ranges::none_of(graph.code, is_formula)) return {};
+  if (booleans == 0 && std::ranges::none_of(graph.code, is_formula)) return {};
 
   Trace trace(graph.inputs);
   trace.expand_formulas();
@@ -55,8 +55,8 @@ Expansion expand(const Program& program) {
   std::vector<Expr> outputs;
   for (const Value v : graph.outputs) outputs.push_back(values[v]);
   Graph expanded = trace.finish(outputs);
-  expanded.first_gradient = graph.first_gradient;
-  return {std::make_unique<Program>(program, simplify(expanded))};
+  expanded.first_factorable = graph.first_factorable;
+  return {std::make_unique<Program>(program, simplify(expanded, booleans))};
 }
 
 }  // namespace
@@ -76,8 +76,9 @@ Program::~Program() {
   }
 }
 
-const Program& Program::expanded() const {
-  const auto& expansion = derived<Expansion>({}, [this] { return expand(*this); });
+const Program& Program::expanded(OperandSet booleans) const {
+  const auto& expansion =
+      derived<Expansion>({booleans, 0}, [&] { return expand(*this, booleans); });
   return expansion.program != nullptr ? *expansion.program : *this;
 }
 

@@ -39,8 +39,8 @@ class Program : public std::enable_shared_from_this<Program> {
   const Graph& graph() const { return graph_; }
   const Signature& signature() const { return signature_; }
 
-  /// The same function in primitives only.
-  const Program& expanded() const;
+  /// The same function in primitives only, simplified for the inputs that are `booleans`.
+  const Program& expanded(OperandSet booleans) const;
 
   /// What keeps this program alive. It is null if the program lasts for ever.
   std::shared_ptr<const Program> owner() const { return root_->weak_from_this().lock(); }

@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/layout.hpp"
+
 namespace leangrad::detail {
 namespace {
 
@@ -42,7 +44,7 @@ std::optional<double> fold(Opcode opcode, double a, double b) {
 // Appends instructions to a graph, each in its simplest form and only once.
 class Simplifier {
  public:
-  explicit Simplifier(Graph& graph) : graph_(graph) {}
+  Simplifier(Graph& graph, OperandSet booleans) : graph_(graph), booleans_(booleans) {}
 
   Value constant(Scalar value) {
     const bool exact = value.dtype == f64 || std::abs(value.real()) < largest_exact_integer;
@@ -58,7 +60,7 @@ class Simplifier {
       const auto folded = fold(function.opcode, *number(a), number(b).value_or(0));
       if (folded && std::abs(*folded) < largest_exact_integer) return constant(*folded);
     }
-    const std::optional<Value> simpler = rewrite(function.opcode, a, b, c);
+    const std::optional<Value> simpler = rewrite(function, a, b, c);
     return simpler ? *simpler : intern({&function, {a, b, c}});
   }
 
@@ -69,8 +71,8 @@ class Simplifier {
     Value base;
   };
 
-  std::optional<Value> rewrite(Opcode opcode, Value a, Value b, Value c) {
-    switch (opcode) {
+  std::optional<Value> rewrite(const Function& function, Value a, Value b, Value c) {
+    switch (function.opcode) {
       case Opcode::neg:
         if (const auto s = scaled(a)) return scale(-s->factor, s->base);
         break;
@@ -85,7 +87,14 @@ class Simplifier {
       case Opcode::mul0:
         return rewrite_mul0(a, b);
       case Opcode::abs:
-        if (is(a, Opcode::neg)) return emit(fn::abs, operand(a));
+      case Opcode::decay:
+        if (is(a, Opcode::neg)) return emit(function, operand(a));
+        break;
+      case Opcode::equal:
+        if (a == b && is_boolean(a)) return constant(1);
+        break;
+      case Opcode::less:
+        if (number(a) == 0 && is_boolean(b)) return b;
         break;
       case Opcode::div:
         if (number(b) == 1) return a;
@@ -134,6 +143,16 @@ class Simplifier {
     if (size > 0x1p-100 && size < 0x1p100) return emit(fn::mul, a, b);
     if (const auto s = scaled(a)) return scale(s->factor, emit(fn::mul0, s->base, b));
     if (const auto s = scaled(b)) return scale(s->factor, emit(fn::mul0, a, s->base));
+
+    if (a == b) return emit(fn::mul, a, a);
+    // A mask moves outwards, to where a sum can take it.
+    for (const auto& [masked, other] : {std::pair(a, b), std::pair(b, a)}) {
+      if (is_boolean(masked)) return emit(fn::select, masked, other, constant(0));
+      if (is(masked, Opcode::select) && number(operand(masked, 2)) == 0) {
+        const Value product = emit(fn::mul0, operand(masked, 1), other);
+        return emit(fn::select, operand(masked), product, constant(0));
+      }
+    }
     return std::nullopt;
   }
 
@@ -141,6 +160,9 @@ class Simplifier {
     if (number(condition)) return number(condition) != 0 ? then : otherwise;
     if (then == otherwise) return then;
     if (number(then) == 1 && number(otherwise) == 0) return condition;
+    if (is(then, Opcode::select) && operand(then) == condition) {
+      return emit(fn::select, condition, operand(then, 1), otherwise);
+    }
     if (is(condition, Opcode::logical_not)) {
       return emit(fn::select, operand(condition), otherwise, then);
     }
@@ -161,6 +183,12 @@ class Simplifier {
     return value.real();
   }
 
+  bool is_boolean(Value v) const {
+    if (is(v, Opcode::input))
+      return static_cast<std::size_t>(v) < max_operands && contains(booleans_, v);
+    return graph_.code[v].function->is_predicate();
+  }
+
   Value scale(double factor, Value v) { return emit(fn::mul, constant(factor), v); }
   Value constant(double value) { return constant(Scalar::of(value)); }
   bool is(Value v, Opcode opcode) const { return graph_.code[v].opcode() == opcode; }
@@ -173,15 +201,16 @@ class Simplifier {
   }
 
   Graph& graph_;
+  OperandSet booleans_;
   std::unordered_map<Instruction, Value, GraphHash> values_;
 };
 
 }  // namespace
 
-Graph simplify(const Graph& graph) {
+Graph simplify(const Graph& graph, OperandSet booleans) {
   Graph rebuilt;
   rebuilt.real = graph.real;
-  Simplifier simplifier(rebuilt);
+  Simplifier simplifier(rebuilt, booleans);
   std::vector<Value> renamed;
   for (const Instruction& instruction : graph.code) {
     std::array<Value, max_arity> operands = {};
@@ -201,11 +230,12 @@ Graph simplify(const Graph& graph) {
   Selection needed{.kept_inputs = graph.inputs};
   for (const Value v : graph.outputs) needed.outputs.push_back(renamed[v]);
   for (const Check& check : graph.checks) {
+    if (rebuilt.is_constant(renamed[check.ok], 1)) continue;
     needed.checks.push_back(
         {renamed[check.ok], renamed[check.active], renamed[check.reported], check.requirement});
   }
   Graph result = extract(rebuilt, needed).graph;
-  result.first_gradient = graph.first_gradient;
+  result.first_factorable = graph.first_factorable;
   return result;
 }
 

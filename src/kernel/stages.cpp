@@ -4,63 +4,10 @@
 #include <unordered_map>
 
 #include "core/layout.hpp"
+#include "kernel/factored_sums.hpp"
 
 namespace leangrad::detail {
 namespace {
-
-// Extends a graph with the sums of its values, in terms of new inputs: a count and some totals.
-class SumBuilder {
- public:
-  SumBuilder(Graph& graph, const std::vector<bool>& invariant)
-      : graph_(graph), invariant_(invariant), count_(graph.append({})) {}
-
-  Value sum(Value v, int depth = 0) {
-    const auto known = sums_.find(v);
-    if (known != sums_.end()) return known->second;
-    const Value result = depth < max_depth ? distribute(v, depth + 1) : total(v);
-    return sums_[v] = result;
-  }
-
-  Value count() const { return count_; }
-  const std::vector<Value>& summands() const { return summands_; }
-  const std::vector<Value>& totals() const { return totals_; }
-
- private:
-  static constexpr int max_depth = 16;
-
-  Value distribute(Value v, int depth) {
-    if (invariant_[v]) return graph_.append({&fn::mul, {count_, v}});
-    const Instruction instruction = graph_.code[v];
-    const Value a = instruction.operands[0];
-    const Value b = instruction.operands[1];
-    switch (instruction.opcode()) {
-      case Opcode::neg:
-        return graph_.append({&fn::neg, {sum(a, depth)}});
-      case Opcode::add:
-      case Opcode::sub:
-        return graph_.append({instruction.function, {sum(a, depth), sum(b, depth)}});
-      case Opcode::mul:
-      case Opcode::mul0:
-        if (invariant_[a]) return graph_.append({instruction.function, {a, sum(b, depth)}});
-        if (invariant_[b]) return graph_.append({instruction.function, {b, sum(a, depth)}});
-        return total(v);
-      default:
-        return total(v);
-    }
-  }
-
-  Value total(Value v) {
-    summands_.push_back(v);
-    return totals_.emplace_back(graph_.append({}));
-  }
-
-  Graph& graph_;
-  const std::vector<bool>& invariant_;
-  Value count_;
-  std::unordered_map<Value, Value> sums_;
-  std::vector<Value> summands_;
-  std::vector<Value> totals_;
-};
 
 std::vector<bool> invariant_values(const Graph& graph, OperandSet inputs) {
   std::vector<bool> invariant(graph.code.size());
@@ -98,16 +45,17 @@ Stages split(const Program& program, OperandSet invariant_inputs, OperandSet sum
     }
   }
 
-  SumBuilder sums(graph, invariant);
+  std::vector<Value> terms;
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-    const bool factored = contains(summed, i) && i >= graph.first_gradient;
+    const bool factored = contains(summed, i) && i >= graph.first_factorable;
     (factored ? stages.after : stages.loop).outputs.push_back(i);
-    (factored ? after : loop)
-        .outputs.push_back(factored ? sums.sum(graph.outputs[i]) : graph.outputs[i]);
+    (factored ? terms : loop.outputs).push_back(graph.outputs[i]);
   }
-  loop.outputs.insert(loop.outputs.end(), sums.summands().begin(), sums.summands().end());
-  stages.totals = sums.totals().size();
-  stages.hoists_anything |= after.outputs != sums.totals();
+  const FactoredSums sums = factor_sums(graph, invariant, terms, loop.outputs);
+  after.outputs = sums.results;
+  loop.outputs.insert(loop.outputs.end(), sums.summands.begin(), sums.summands.end());
+  stages.totals = sums.totals.size();
+  stages.hoists_anything |= sums.results != sums.totals;
 
   Subgraph loop_part = extract(graph, loop);
   Subgraph after_part = extract(graph, after);
@@ -122,8 +70,8 @@ Stages split(const Program& program, OperandSet invariant_inputs, OperandSet sum
   const auto list = [&](Value v) { position.emplace(v, position.size()); };
   for (std::size_t i = 0; i < graph.inputs; ++i) list(static_cast<Value>(i));
   std::ranges::for_each(before.outputs, list);
-  list(sums.count());
-  std::ranges::for_each(sums.totals(), list);
+  list(sums.count);
+  std::ranges::for_each(sums.totals, list);
 
   const auto install = [&](Stages::Stage& stage, Subgraph part) {
     for (const Value leaf : part.leaves) stage.inputs.push_back(position.at(leaf));

@@ -23,7 +23,7 @@ struct Stages {
 
   Stage before;  // The invariant values, and the invariant checks without their masks.
   Stage loop;    // Its original outputs, then the totals.
-  Stage after;   // Summed gradients from the totals, by sum(u * v) = u * sum(v).
+  Stage after;   // The factored sums from the totals, by sum(u * v) = u * sum(v).
   std::size_t totals = 0;
 
   bool hoists_anything = false;

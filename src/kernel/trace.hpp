@@ -26,6 +26,7 @@ class Trace {
   /// Makes the program throw DomainError, showing `reported`, wherever `active && !ok`.
   void require(Expr ok, const char* requirement, Expr reported, Expr active = true);
   void require_real() { graph_.real = true; }
+  void allow_factored_sums() { graph_.first_factorable = 0; }
 
   /// Appends the code and checks of another graph, and returns all of its values.
   std::vector<Expr> replay(const Graph& graph, std::span<const Expr> inputs);

@@ -204,7 +204,7 @@ Tensor concatenate(const char* name, const std::vector<Tensor>& tensors, std::in
 
 }  // namespace
 
-std::vector<Tensor> chunk(const Tensor& x, std::int64_t count, std::int64_t axis) {
+std::vector<Tensor> detail::chunk_by_count(const Tensor& x, std::int64_t count, std::int64_t axis) {
   return Cut("chunk", x, axis).into_at_most(count);
 }
 
@@ -212,8 +212,8 @@ std::vector<Tensor> chunk(const Tensor& x, ChunkSize size, std::int64_t axis) {
   return Cut("chunk", x, axis).every(size.size);
 }
 
-std::vector<Tensor> chunk(const Tensor& x, const std::vector<std::int64_t>& sizes,
-                          std::int64_t axis) {
+std::vector<Tensor> detail::chunk_by_sizes(const Tensor& x, const std::vector<std::int64_t>& sizes,
+                                           std::int64_t axis) {
   return Cut("chunk", x, axis).into_sizes(sizes);
 }
 

@@ -96,10 +96,7 @@ Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t begin, std::int64_
 
 Tensor select(const Tensor& x, std::int64_t axis, std::int64_t index) {
   const int along = checked_axis("select", axis, view_of("select", x).shape.rank());
-  Shape shape = x.shape();
-  index = checked_index("select", index, along, shape[along]);
-  shape.erase(along);
-  return reshape_to("select", slice_at("select", x, {along, index}, 1), shape);
+  return select_at(x, along, checked_index("select", index, along, x.shape()[along]));
 }
 
 Tensor Tensor::operator[](std::int64_t index) const { return select(*this, 0, index); }

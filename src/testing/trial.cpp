@@ -67,7 +67,8 @@ struct Estimate {
 // Central differences of sum(cotangents * results), taken in f64 if the function allows.
 class Differences {
  public:
-  Differences(const Trial& trial, const Tensors& cotangents) : trial_(trial) {
+  Differences(const Trial& trial, const Tensors& cotangents)
+      : trial_(trial), is_single_(trial.rounds_to_f32) {
     for (const Tensor& w : cotangents)
       weights_.push_back(w.defined() ? w.to_vector() : std::vector<double>());
     for (Variable& variable : trial_.variables) {
@@ -81,6 +82,8 @@ class Differences {
       trial_ = trial;
     }
   }
+
+  bool is_single() const { return is_single_; }
 
   // One step cannot suit every function, so this takes the first that agrees, or else the closest.
   Estimate nearest_to(double claimed, double allowed, std::size_t variable, std::int64_t position) {
@@ -136,7 +139,7 @@ class Differences {
 
   Trial trial_;
   std::vector<std::vector<double>> weights_;
-  bool is_single_ = false;
+  bool is_single_;
 };
 
 std::vector<bool> differentiable_in(const std::vector<Variable>& variables) {
@@ -198,7 +201,7 @@ std::string Trial::compare(double tolerance) const {
 
 Trial Trial::next_order() const {
   const Tensors cotangents = cotangents_for(function(arguments()));
-  Trial next{{}, variables, "the gradient of " + subject};
+  Trial next{{}, variables, "the gradient of " + subject, Differences(*this, {}).is_single()};
   for (std::size_t k = 0; k < cotangents.size(); ++k) {
     const Tensor w = cotangents[k].defined() ? cotangents[k] : scalar(false);
     next.variables.push_back({"cotangent " + std::to_string(k), w, w.shape(),

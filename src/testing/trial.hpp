@@ -28,7 +28,8 @@ struct Variable {
 struct Trial {
   testing::TensorFunction function;
   std::vector<Variable> variables;
-  std::string subject;  // What the function's results are: "the result".
+  std::string subject;         // What the function's results are: "the result".
+  bool rounds_to_f32 = false;  // Whether it does so inside, although its results may be f64.
 
   Tensors arguments() const;
 

@@ -16,9 +16,10 @@ class PackedShape {
  public:
   explicit PackedShape(const Shape& shape) noexcept;
   Shape unpack() const;
-  bool operator==(const PackedShape&) const = default;
+  bool equals(const Shape& shape) const noexcept;
 
  private:
+  std::int64_t read(std::size_t& position) const noexcept;
   std::array<std::uint8_t, max_rank + 60 / 7> digits_{};
   std::uint8_t rank_;
 };
@@ -49,9 +50,7 @@ class ProjectTo {
   /// The dtype of the gradient.
   DType dtype() const noexcept { return dtype_; }
   /// Whether `x` has that shape and dtype.
-  bool matches(const Tensor& x) const {
-    return x.dtype() == dtype_ && detail::PackedShape(x.shape()) == shape_;
-  }
+  bool matches(const Tensor& x) const { return x.dtype() == dtype_ && shape_.equals(x.shape()); }
 
  private:
   detail::PackedShape shape_;

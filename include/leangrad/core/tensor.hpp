@@ -128,6 +128,7 @@ struct Access {
   static const View* view(const Tensor& x) noexcept { return x.view_.get(); }
   static const Place* place(const Tensor& x) noexcept { return x.place_.get(); }
   static void set_place(Tensor& x, Shared<Place> place) noexcept { x.place_ = std::move(place); }
+  static Shared<View> take_view(Tensor& x) noexcept { return std::move(x.view_); }
   static Shared<Place> take_place(Tensor& x) noexcept { return std::move(x.place_); }
 
   static Tensor make(Shared<View> view, Shared<Place> place = {}) noexcept {

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <vector>
 
 #include "leangrad/core/tensor.hpp"
@@ -18,21 +17,27 @@ struct ChunkSize {
   std::int64_t size;  ///< The length of each piece but perhaps the last.
 };
 
+namespace detail {
+std::vector<Tensor> chunk_by_count(const Tensor& x, std::int64_t count, std::int64_t axis);
+std::vector<Tensor> chunk_by_sizes(const Tensor& x, const std::vector<std::int64_t>& sizes,
+                                   std::int64_t axis);
+}  // namespace detail
+
 /// Pieces of length `ceil(n / count)`, the last smaller.
 /// @warning There may be fewer than `count`: 13 cut into 6 gives five pieces, (3, 3, 3, 3, 1).
-std::vector<Tensor> chunk(const Tensor& x, std::int64_t count, std::int64_t axis = 0);
+template <Integer Count>
+std::vector<Tensor> chunk(const Tensor& x, Count count, std::int64_t axis = 0) {
+  return detail::chunk_by_count(x, detail::to_int64(count), axis);
+}
 
 /// Pieces of one length, the last smaller.
 std::vector<Tensor> chunk(const Tensor& x, ChunkSize size, std::int64_t axis = 0);
 
 /// Pieces of the given lengths, which must add up to the size of the axis.
+template <class = void>  // As a template it loses the tie for `{.size = 3}`.
 std::vector<Tensor> chunk(const Tensor& x, const std::vector<std::int64_t>& sizes,
-                          std::int64_t axis = 0);
-
-/// The same, so that `{7}` is a list and not a count.
-inline std::vector<Tensor> chunk(const Tensor& x, std::initializer_list<std::int64_t> sizes,
-                                 std::int64_t axis = 0) {
-  return chunk(x, std::vector(sizes), axis);
+                          std::int64_t axis = 0) {
+  return detail::chunk_by_sizes(x, sizes, axis);
 }
 
 /// Joins tensors along an axis. Their other sizes must be equal.

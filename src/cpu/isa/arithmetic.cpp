@@ -19,6 +19,23 @@ HWY_INLINE V times(V a, V b) {
   }
 }
 
+template <class V>
+HWY_INLINE V times_or_zero(V a, V b) {
+  return hn::IfThenZeroElse(hn::Or(is_zero(a), is_zero(b)), times(a, b));
+}
+
+// `value` where a <= b is `Holds`, and zero elsewhere. Highway has no Le for integers.
+template <bool Holds, class V>
+HWY_INLINE V if_less_equal(V a, V b, V value) {
+  if constexpr (std::is_integral_v<hn::TFromV<V>>) {
+    return Holds ? hn::IfThenZeroElse(hn::Lt(b, a), value)
+                 : hn::IfThenElseZero(hn::Lt(b, a), value);
+  } else {
+    return Holds ? hn::IfThenElseZero(hn::Le(a, b), value)
+                 : hn::IfThenZeroElse(hn::Le(a, b), value);
+  }
+}
+
 // The machine's minimum and maximum drop a NaN in one operand; ours keep it.
 template <class V>
 HWY_INLINE V keeping_nan(V a, V b, V result) {
@@ -39,13 +56,13 @@ void add_comparisons(const Definer<T>& define) {
                [](V a, V b) { return hn::IfThenZeroElse(hn::Eq(a, b), splat<V>(1)); });
   define.cheap(Opcode::less,
                [](V a, V b) { return hn::IfThenElseZero(hn::Lt(a, b), splat<V>(1)); });
-  define.cheap(Opcode::less_equal, [](V a, V b) {
-    if constexpr (std::is_integral_v<T>) {
-      return hn::IfThenZeroElse(hn::Lt(b, a), splat<V>(1));
-    } else {
-      return hn::IfThenElseZero(hn::Le(a, b), splat<V>(1));
-    }
-  });
+  define.cheap(Opcode::less_equal, [](V a, V b) { return if_less_equal<true>(a, b, splat<V>(1)); });
+  define.summable(Opcode::unless_equal,
+                  [](V a, V b, V c) { return hn::IfThenZeroElse(hn::Eq(a, b), c); });
+  define.summable(Opcode::unless_less,
+                  [](V a, V b, V c) { return hn::IfThenZeroElse(hn::Lt(a, b), c); });
+  define.summable(Opcode::unless_less_equal,
+                  [](V a, V b, V c) { return if_less_equal<false>(a, b, c); });
   define.cheap(Opcode::logical_not, [](V a) { return hn::Xor(a, splat<V>(1)); });
   define.cheap(Opcode::logical_and, [](V a, V b) { return hn::And(a, b); });
   define.cheap(Opcode::logical_or, [](V a, V b) { return hn::Or(a, b); });
@@ -64,9 +81,10 @@ void add_typed(TypedKernels& table) {
   define.cheap(Opcode::add, [](V a, V b) { return hn::Add(a, b); });
   define.cheap(Opcode::sub, [](V a, V b) { return hn::Sub(a, b); });
   define.summable(Opcode::mul, [](V a, V b) { return times(a, b); });
-  define.summable(Opcode::mul0, [](V a, V b) {
-    return hn::IfThenZeroElse(hn::Or(is_zero(a), is_zero(b)), times(a, b));
-  });
+  define.summable(Opcode::mul0, [](V a, V b) { return times_or_zero(a, b); });
+  define.cheap(Opcode::sub_mul0, [](V a, V b, V c) { return times_or_zero(hn::Sub(a, b), c); });
+  define.summable(Opcode::mul_where,
+                  [](V a, V b, V c) { return hn::IfThenZeroElse(is_zero(c), times(a, b)); });
   define.cheap(Opcode::minimum, [](V a, V b) { return keeping_nan(a, b, hn::Min(a, b)); });
   define.cheap(Opcode::maximum, [](V a, V b) { return keeping_nan(a, b, hn::Max(a, b)); });
 

@@ -1,4 +1,5 @@
-// The primitives that come from SLEEF.
+// Exponentials and logarithms.
+#include "cpu/isa/logistic.hpp"
 #include "cpu/isa/loops.hpp"
 #include "cpu/isa/sleef.hpp"
 
@@ -21,6 +22,9 @@ void add_typed(TypedKernels& table) {
   define.costly(Opcode::exp, [](V a) { return sleef::exp(a); });
   define.costly(Opcode::log, [](V a) { return sleef::log(a); });
   define.costly(Opcode::log1p, [](V a) { return log1p(a); });
+  define.cheap(Opcode::decay, [](V a) { return decay(a); });
+  define.summable(Opcode::softplus_given, [](V a, V b) { return softplus_given(a, b); });
+  define.cheap(Opcode::sigmoid_given, [](V a, V b) { return sigmoid_given(a, b); });
 }
 
 }  // namespace

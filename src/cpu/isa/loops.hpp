@@ -25,38 +25,49 @@ struct UniformReader {
 /// Calls `Loop` with one reader for each of the first `Arity` sources. So each mix of uniform and
 /// varying operands gets its own loop, in which the uniform ones stay in registers.
 template <class T, class Loop, int Arity, class... Readers>
-HWY_INLINE void with_readers(const Source* const* sources, void* out, std::size_t n,
+HWY_INLINE void with_readers(const Source* const* sources, const Pass& pass,
                              const Readers&... readers) {
   if constexpr (sizeof...(Readers) == Arity) {
-    Loop::run(out, n, readers...);
+    Loop::run(pass, readers...);
   } else {
     const Source& next = *sources[sizeof...(Readers)];
     const T* data = static_cast<const T*>(next.data);
     if (next.uniform) {
-      with_readers<T, Loop, Arity>(sources, out, n, readers...,
+      with_readers<T, Loop, Arity>(sources, pass, readers...,
                                    UniformReader<T>{hn::Set(Tag<T>(), *data)});
     } else {
-      with_readers<T, Loop, Arity>(sources, out, n, readers..., BlockReader<T>{data});
+      with_readers<T, Loop, Arity>(sources, pass, readers..., BlockReader<T>{data});
     }
   }
+}
+
+template <class T>
+HWY_INLINE void fetch_ahead(const Pass& pass, std::size_t i) {
+  __builtin_prefetch(static_cast<const char*>(pass.ahead) + i * (sizeof(T) / Pass::fetch_ratio), 0,
+                     2);
 }
 
 template <class T, class F, std::size_t Unroll>
 struct MapLoop {
   template <class... Readers>
-  static HWY_INLINE void run(void* block, std::size_t n, const Readers... read) {
+  static HWY_INLINE void run(const Pass pass, const Readers... read) {
     constexpr std::size_t width = lanes<T>;
-    T* out = static_cast<T*>(block);
+    T* out = static_cast<T*>(pass.out);
+    const std::size_t n = pass.n;
     std::size_t i = 0;
     if constexpr (Unroll > 1) {
       for (; i + Unroll * width <= n; i += Unroll * width) {
+        fetch_ahead<T>(pass, i);
         Vector<T> results[Unroll];
         for (std::size_t k = 0; k < Unroll; ++k) results[k] = F()(read(i + k * width)...);
         for (std::size_t k = 0; k < Unroll; ++k)
           hn::StoreU(results[k], Tag<T>(), out + i + k * width);
       }
     }
-    for (; i + width <= n; i += width) hn::StoreU(F()(read(i)...), Tag<T>(), out + i);
+    for (; i + width <= n; i += width) {
+      fetch_ahead<T>(pass, i);
+      hn::StoreU(F()(read(i)...), Tag<T>(), out + i);
+    }
     if (i < n) store_some<T>(F()(read(i, n - i)...), out + i, n - i);
   }
 };
@@ -64,13 +75,15 @@ struct MapLoop {
 template <class T, class F>
 struct SumLoop {
   template <class... Readers>
-  static HWY_INLINE void run(void* total, std::size_t n, const Readers... read) {
+  static HWY_INLINE void run(const Pass pass, const Readers... read) {
     constexpr std::size_t width = lanes<T>;
     constexpr std::size_t chains = 4;
+    const std::size_t n = pass.n;
     Vector<T> sums[chains];
     for (auto& sum : sums) sum = hn::Zero(Tag<T>());
     std::size_t i = 0;
     for (; i + chains * width <= n; i += chains * width) {
+      fetch_ahead<T>(pass, i);
       for (std::size_t k = 0; k < chains; ++k)
         sums[k] = hn::Add(sums[k], F()(read(i + k * width)...));
     }
@@ -79,14 +92,14 @@ struct SumLoop {
     if (i < n) {
       sum = hn::Add(sum, hn::IfThenElseZero(hn::FirstN(Tag<T>(), n - i), F()(read(i, n - i)...)));
     }
-    add_wrapping(*static_cast<Total<T>*>(total), hn::GetLane(hn::SumOfLanes(Tag<T>(), sum)));
+    add_wrapping(*static_cast<Total<T>*>(pass.out), hn::GetLane(hn::SumOfLanes(Tag<T>(), sum)));
   }
 };
 
 template <class T, class Loop, int Arity>
-void kernel(const Source& a, const Source& b, const Source& c, void* out, std::size_t n) {
+HWY_FLATTEN void kernel(const Source& a, const Source& b, const Source& c, const Pass& pass) {
   const Source* const sources[] = {&a, &b, &c};
-  with_readers<T, Loop, Arity>(sources, out, n);
+  with_readers<T, Loop, Arity>(sources, pass);
 }
 
 /// Adds kernels to the table for type T. `F` is a lambda that captures nothing.

@@ -119,8 +119,8 @@ void add_to_totals(const void* block, const Tile& tile, void* array) {
   }
   constexpr auto same = [](Vector<T> v) { return v; };
   for (std::int64_t row = 0; row < tile.rows; ++row) {
-    SumLoop<T, decltype(same)>::run(totals + tile.offset + row * tile.row_stride,
-                                    static_cast<std::size_t>(tile.columns),
+    SumLoop<T, decltype(same)>::run({totals + tile.offset + row * tile.row_stride,
+                                     static_cast<std::size_t>(tile.columns), block},
                                     BlockReader<T>{from + row * tile.columns});
   }
 }

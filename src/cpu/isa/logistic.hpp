@@ -1,0 +1,89 @@
+// The steps of softplus and sigmoid. Their arguments have narrow ranges, so inlined series without
+// special cases serve, at a third of the cost of the general exp, log1p and division.
+#pragma once
+
+#include <array>
+#include <limits>
+#include <numbers>
+
+#include "cpu/isa/simd.hpp"
+
+namespace leangrad::detail::isa {
+
+template <class V>
+inline constexpr bool is_double = std::is_same_v<hn::TFromV<V>, double>;
+
+/// The sum of `coefficient(k) x^k` over the first `Terms` powers.
+template <int Terms, class V, class Coefficient>
+HWY_INLINE V power_series(V x, Coefficient /*coefficient*/) {
+  return [&]<int... K>(std::integer_sequence<int, K...>) HWY_ATTR {
+    constexpr std::array<double, Terms> highest_first = {Coefficient()(Terms - 1 - K)...};
+    V sum = splat<V>(highest_first[0]);
+    ((sum = K == 0 ? sum : hn::MulAdd(sum, x, splat<V>(highest_first[K]))), ...);
+    return sum;
+  }
+  (std::make_integer_sequence<int, Terms>());
+}
+
+/// a / b for b in [1, 4]. A 512-bit division takes 16 cycles, and two Newton steps take 4.
+template <class V>
+HWY_INLINE V divide_by_small(V a, V b) {
+#if HWY_TARGET <= HWY_AVX3
+  if constexpr (is_double<V>) {
+    V r{_mm512_rcp14_pd(b.raw)};
+    r = hn::MulAdd(hn::NegMulAdd(b, r, splat<V>(1)), r, r);
+    const V q = hn::Mul(a, r);
+    return hn::MulAdd(hn::NegMulAdd(b, q, a), r, q);
+  }
+#endif
+  return hn::Div(a, b);
+}
+
+/// e^-|x| = 2^n e^r, with |r| <= log(2) / 2.
+template <class V>
+HWY_INLINE V decay(V x) {
+  using T = hn::TFromV<V>;
+  using Limits = std::numeric_limits<T>;
+  // log(2) in two parts, so that n times the first is exact.
+  constexpr double log_two_high = is_double<V> ? 0x1.62e42fee00000p-1 : 0x1.62ep-1;
+  constexpr double log_two_low = (0x1.62e42fee00000p-1 - log_two_high) + 0x1.a39ef35793c76p-33;
+  // Adding this rounds to an integer, and leaves the exponent field of 2^(n + 64) in the low bits.
+  constexpr double shifter = 1.5 / Limits::epsilon() + (Limits::max_exponent - 1) + 64;
+
+  const V underflow = splat<V>(is_double<V> ? 750 : 110);
+  const V size = hn::Abs(x);
+  const V t = hn::IfThenElse(hn::Lt(underflow, size), underflow, size);
+  const V shifted = hn::NegMulAdd(t, splat<V>(std::numbers::log2e), splat<V>(shifter));
+  const V n = hn::Sub(shifted, splat<V>(shifter));
+  const V r = hn::NegMulAdd(n, splat<V>(log_two_low), hn::NegMulSub(n, splat<V>(log_two_high), t));
+
+  const V scaled_exp_r = power_series<(is_double<V> ? 14 : 8)>(r, [](int k) {
+    double coefficient = 0x1p-64;
+    for (; k > 1; --k) coefficient /= k;
+    return coefficient;
+  });
+  const auto bits = hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), shifted);
+  return hn::Mul(scaled_exp_r, hn::BitCast(Tag<T>(), hn::ShiftLeft<Limits::digits - 1>(bits)));
+}
+
+/// max(x, 0) + log(1 + e), for e = decay(x).
+template <class V>
+HWY_INLINE V softplus_given(V x, V e) {
+  // log(1 + f) = 2 atanh(f / (2 + f)), where 1 + f is 1 + e or half of it, so that |f| < 0.42.
+  const auto halves = hn::Lt(splat<V>(std::numbers::sqrt2 - 1), e);
+  const V f = hn::IfThenElse(halves, hn::MulSub(e, splat<V>(0.5), splat<V>(0.5)), e);
+  const V u = divide_by_small(f, hn::MulAdd(f, splat<V>(0.5), splat<V>(1)));
+  const V series = power_series<(is_double<V> ? 10 : 5)>(
+      hn::Mul(u, u), [](int k) { return 1.0 / (2 * k + 1) / (1 << (2 * k)); });
+  const V offset = hn::IfThenElseZero(halves, splat<V>(std::numbers::ln2));
+  return hn::Add(hn::MulAdd(u, series, offset), hn::Max(x, splat<V>(0)));
+}
+
+/// 1 / (1 + e^-x), for e = decay(x).
+template <class V>
+HWY_INLINE V sigmoid_given(V x, V e) {
+  return divide_by_small(hn::IfThenElse(hn::Lt(x, splat<V>(0)), e, splat<V>(1)),
+                         hn::Add(e, splat<V>(1)));
+}
+
+}  // namespace leangrad::detail::isa
