@@ -1,0 +1,104 @@
+#include "ops/table.hpp"
+
+namespace {
+
+Tensor by_sums(const Tensor& a, const Tensor& b) {
+  Shape rows = a.shape();
+  Shape columns = b.shape();
+  rows.push_back(1);
+  columns.insert(b.dim() - 2, 1);
+  return lg::sum(lg::reshape(a, rows) * lg::reshape(b, columns), -2);
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(ops_matmul, Fixture)
+
+BOOST_AUTO_TEST_CASE(every_form_has_its_shape_and_its_derivatives) {
+  struct Form {
+    Shape a, b, product;
+  };
+  const std::vector<Form> forms = {
+      {3, 3, {}},
+      {{2, 3}, 3, 2},
+      {3, {3, 2}, 2},
+      {{2, 3}, {3, 4}, {2, 4}},
+      {{2, 2, 3}, {3, 2}, {2, 2, 2}},
+      {{2, 3}, {4, 3, 1}, {4, 2, 1}},
+      {3, {2, 3, 2}, {2, 2}},
+      {{2, 1, 2, 3}, {3, 3, 1}, {2, 3, 2, 1}},
+  };
+  for (const auto& [a, b, product] : forms) {
+    BOOST_CHECK_EQUAL(lg::matmul(lg::ones(a), lg::ones(b)).shape(), product);
+    LEANGRAD_CHECK_RULE(lg::matmul, lg::randn(rng, a), lg::randn(rng, b));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(random_layouts_agree_with_sums_of_products) {
+  const auto pick = [&](int count) { return (lg::rand(rng, {}) * count).item<int>(); };
+  const auto laid_out = [&](const Tensor& x, const Shape& shape) {
+    return lg::expand(pick(2) == 0 ? x : lg::transpose(lg::transpose(x) + 0), shape);
+  };
+  for (int trial = 0; trial < 150; ++trial) {
+    const Shape a_shape{2, 1 + pick(3), 1 + pick(9), 1 + pick(9)};
+    const Shape b_shape{pick(2) == 0 ? 1 : 2, a_shape[1], a_shape[3], 1 + pick(9)};
+    Tensors bases;
+    for (Shape shape : {a_shape, b_shape}) {
+      for (int axis = 0; axis < 4; ++axis) shape[axis] = pick(3) == 0 ? 1 : shape[axis];
+      bases.push_back(lg::randn(rng, shape));
+    }
+    const auto actual = lg::vjp(
+        [&](const Tensors& x) {
+          return lg::matmul(laid_out(x[0], a_shape), laid_out(x[1], b_shape));
+        },
+        bases);
+    const auto expected = lg::vjp(
+        [&](const Tensors& x) {
+          return by_sums(lg::expand(x[0], a_shape), lg::expand(x[1], b_shape));
+        },
+        bases);
+    const Tensor dy = lg::expand(lg::randn(rng, pick(2) == 0 ? Shape() : expected.value.shape()),
+                                 expected.value.shape());
+    CHECK_AGREES(actual.value, expected.value, 1e-10);
+    for (const int i : {0, 1})
+      CHECK_AGREES(actual.pullback(dy)[i], expected.pullback(dy)[i], 1e-10);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(large_products_in_both_dtypes) {
+  const Tensor a = lg::randn(rng, {300, 40});
+  const Tensor b = lg::randn(rng, {40, 290});
+  const Tensor expected = by_sums(a, b);
+  CHECK_AGREES(lg::matmul(a, b), expected);
+  CHECK_AGREES(lg::matmul(lg::transpose(b).to(lg::f32), lg::transpose(a).to(lg::f32)),
+               lg::transpose(expected), 1e-5);
+}
+
+BOOST_AUTO_TEST_CASE(only_the_other_operand_is_saved) {
+  const Tensor w = lg::zeros({500, 500});
+  const auto f = [&](const Tensor& x) { return lg::matmul(x, w); };
+  BOOST_CHECK_EQUAL(lg::vjp(f, lg::zeros({1000, 500})).pullback.memory().saved_bytes, 2'000'000);
+}
+
+BOOST_AUTO_TEST_CASE(a_broadcast_batch_is_never_materialised) {
+  const Tensor b = lg::ones({1000, 50, 1});
+  const auto f = [&](const Tensor& a) {
+    return lg::sum(lg::exp(lg::matmul(lg::expand(a, {1000, 50, 50}), b)));
+  };
+  const Tensor a = lg::zeros({50, 50});
+  BOOST_CHECK_LT(peak_bytes_of([&] { CHECK_VALUES(lg::grad(f)(a)[1][2], {1000}); }), 1'000'000);
+}
+
+BOOST_AUTO_TEST_CASE(empty_and_bad_operands) {
+  CHECK_AGREES(lg::matmul(lg::ones({2, 0}), lg::ones({0, 3})), lg::zeros({2, 3}));
+  const auto f = [](const Tensor& a) { return lg::sum(lg::matmul(a, lg::ones({0, 3, 2}))); };
+  CHECK_AGREES(lg::grad(f)(lg::ones({2, 3})), lg::zeros({2, 3}));
+  CHECK_THROWS(ShapeError, "got shapes [2, 3] and [2, 3]",
+               lg::matmul(lg::ones({2, 3}), lg::ones({2, 3})));
+  CHECK_THROWS(ShapeError, "matmul: shapes must broadcast",
+               lg::matmul(lg::ones({2, 1, 1}), lg::ones({3, 1, 1})));
+  CHECK_THROWS(TypeError, "matmul: one operand must be f32 or f64",
+               lg::matmul(lg::tensor({true}), lg::tensor({true})));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
