@@ -14,6 +14,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 option(LEANGRAD_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LEANGRAD_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(LEANGRAD_WIDE_KERNELS "Build the AVX2 and AVX-512 kernels" ON)
 option(LEANGRAD_INSTALL "Install the library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 
 add_subdirectory(src)

@@ -1,6 +1,7 @@
 include(GNUInstallDirs)
 find_package(Sleef REQUIRED)
 find_package(Boost 1.74 REQUIRED)
+find_package(nlohmann_json 3.4 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
@@ -14,7 +15,7 @@ target_include_directories(leangrad
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # A program must link the OpenMP runtime that this build used, even if its own compiler differs.
 target_link_libraries(leangrad PRIVATE
-  $<BUILD_INTERFACE:Boost::headers> Sleef::sleef
+  $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Sleef::sleef
   $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> "$<INSTALL_INTERFACE:${OpenMP_CXX_LIBRARIES}>")
 # The results for NaN and infinity are part of the interface, whatever flags a parent project sets.
 target_compile_options(leangrad PRIVATE -fno-fast-math -fno-semantic-interposition)

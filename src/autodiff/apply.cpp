@@ -63,6 +63,7 @@ void Application::run(const char* name, std::span<const std::span<Tensor>> input
   }
   const auto tapes = tapes_of(name, span_of(places));
 
+  const ReadBarrier barrier;
   const std::span<Tensor> outputs = forward(Needs(span_of(places)));
   if (!check_outputs(name, outputs)) return;
 
@@ -74,7 +75,6 @@ void Application::run(const char* name, std::span<const std::span<Tensor>> input
       edges.push_back(sums_broadcasts ? before_expansion(node) : node);
       Access::set_place(*tensors[i], Shared<Place>::share(older_than(places[i], tape->id())));
     }
-    const ReadBarrier barrier;
     Recorder recorder(*tape, name, span_of(edges));
     recorder.set_outputs(outputs);
     record(recorder);
@@ -82,11 +82,16 @@ void Application::run(const char* name, std::span<const std::span<Tensor>> input
 }
 
 const char* lasting_name(std::string_view name) {
+  // Names are usually literals, so their addresses find them again without the lock.
+  constinit thread_local std::array<const char*, 61> recent = {};
+  const char*& cached = recent[reinterpret_cast<std::uintptr_t>(name.data()) % recent.size()];
+  if (cached != nullptr && name == cached) return cached;
+
   static std::mutex mutex;
   static auto* const names = new std::set<std::string, std::less<>>;
   const std::lock_guard lock(mutex);
   const auto known = names->find(name);
-  return (known != names->end() ? known : names->emplace(name).first)->c_str();
+  return cached = (known != names->end() ? known : names->emplace(name).first)->c_str();
 }
 
 }  // namespace detail

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "autodiff/ledger.hpp"
 #include "leangrad/autodiff/apply.hpp"
@@ -29,6 +30,7 @@ struct alignas(std::max_align_t) Entry {
   Entry* older;
   Entry* newer;
   const char* name;
+  std::shared_ptr<const std::string> scope;
   Invoke invoke;
   Holding* holdings;
   std::unique_ptr<Keepsake> keepsakes;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "autodiff/entry.hpp"
 #include "autodiff/pointwise.hpp"
 #include "core/storage.hpp"
 #include "kernel/evaluate.hpp"
@@ -14,103 +13,21 @@ namespace {
 
 const View& view(const Tensor& x) { return *Access::view(x); }
 
-struct Expand {
-  static constexpr const char* name = expand_name.data();
-  const Shape& shape;
-
-  Tensor forward(const Tensor& x) const { return broadcast_view(view(x), shape); }
-  static auto pullback(Capture& /*capture*/, const Tensor& x, const Tensor& /*y*/) {
-    return ProjectTo(x);
-  }
-};
-
-struct Reshape {
-  const char* name;
-  const Shape& shape;
-
-  Tensor forward(const Tensor& x) const {
-    if (auto strides = reshaped_strides(view(x), shape)) {
-      return make_view(view(x), shape, std::move(*strides));
-    }
-    return make_view(view(materialise(name, view(x))), shape, contiguous_strides(shape));
-  }
-  static auto pullback(Capture& /*capture*/, const Tensor& x, const Tensor& /*y*/) {
-    return [input = ProjectTo(x)](const Tensor& dy) {
-      return reshape_to("reshape", dy, input.shape());
-    };
-  }
-};
-
-struct Permute {
-  const char* name;
-  const Axes& order;
-
-  Tensor forward(const Tensor& x) const {
-    Shape shape;
-    Strides strides;
-    for (const std::int64_t axis : order) {
-      shape.push_back(x.shape()[axis]);
-      strides.push_back(x.strides()[axis]);
-    }
-    return make_view(view(x), std::move(shape), std::move(strides));
-  }
-  auto pullback(Capture& /*capture*/, const Tensor& /*x*/, const Tensor& /*y*/) const {
-    Axes inverse = order;
-    for (int axis = 0; axis < order.rank(); ++axis) inverse[order[axis]] = axis;
-    return [inverse = PackedShape(inverse)](const Tensor& dy) {
-      return permute_axes("permute", dy, inverse.unpack());
-    };
-  }
-};
-
-Tensor slice_elements(const Tensor& x, const SlicePosition& at, std::int64_t count) {
-  return slice_view(view(x), static_cast<int>(at.axis), at.begin, count, at.step);
-}
-
-struct Slice {
-  const char* name;
-  SlicePosition position;
-  std::int64_t count;
-
-  Tensor forward(const Tensor& x) const { return slice_elements(x, position, count); }
-  auto pullback(Capture& /*capture*/, const Tensor& /*x*/, const Tensor& /*y*/) const {
-    return
-        [at = position](const Tensor& dy, Gradients& gradients) { gradients.add_slice(0, at, dy); };
-  }
-};
-
-struct Select {
-  static constexpr auto name = "select";
-  int axis;
-  std::int64_t index;
-
-  Tensor forward(const Tensor& x) const {
-    Shape shape = x.shape();
-    Strides strides = x.strides();
-    shape.erase(axis);
-    strides.erase(axis);
-    return make_view(view(x), std::move(shape), std::move(strides), index * x.strides()[axis]);
-  }
-  auto pullback(Capture& /*capture*/, const Tensor& /*x*/, const Tensor& /*y*/) const {
-    return [*this](const Tensor& dy, Gradients& gradients) {
-      Shape shape = dy.shape();
-      shape.insert(axis, 1);
-      gradients.add_slice(0, {axis, index}, reshape_to("reshape", dy, shape));
-    };
-  }
-};
-
-// Records `total` plus a slice. The sum is written to `result` afterwards, when nothing can fail.
-struct AddSlice {
+// Records `total` plus a part. The sum is written to `result` afterwards, when nothing can fail.
+struct AddPart {
   static constexpr auto name = "add_slice";
-  SlicePosition position;
+  const Part& part;
   const Tensor& result;
 
   Tensor forward(const Tensor& /*total*/, const Tensor& /*term*/) const { return result; }
-  auto pullback(Capture& /*capture*/, const Tensor& /*total*/, const Tensor& term,
+  auto pullback(Capture& capture, const Tensor& /*total*/, const Tensor& /*term*/,
                 const Tensor& /*y*/) const {
-    return [at = position, count = term.size(position.axis)](const Tensor& dy) {
-      return std::array{dy, slice_at("slice", dy, at, count)};
+    return [part = capture.keep(part, heap_bytes_of(part.slices))](const Tensor& dy) {
+      // If reshaping copies, the copy is passed on, so that the next part need not.
+      const Tensor reshaped = reshape_to("reshape", dy, part->shape);
+      const bool is_copy = view(reshaped).storage != view(dy).storage;
+      return std::array{is_copy ? reshape_to("reshape", reshaped, dy.shape()) : dy,
+                        part->of(reshaped)};
     };
   }
 };
@@ -140,7 +57,7 @@ struct Sum : Summation {
     if (const Shape kept = with_unit_axes(x.shape(), axes); sums.shape() != kept) {
       sums = broadcast_view(view(sums), kept);
     }
-    return sums.shape() == shape ? sums : Reshape{name, shape}.forward(sums);
+    return reshape_to(name, sums, shape);
   }
 
   Tensor scaled(Tensor sums, std::int64_t repeats) const {
@@ -167,35 +84,6 @@ Tensor filled(const Shape& shape, double value, DType dtype, Device device) {
   return shape.empty() ? element : broadcast_view(view(element), shape);
 }
 
-Tensor expand_to(const Tensor& x, const Shape& shape) {
-  return x.shape() == shape ? x : leangrad::apply(Expand{shape}, x);
-}
-
-Tensor reshape_to(const char* name, const Tensor& x, const Shape& shape) {
-  return x.shape() == shape ? x : leangrad::apply(Reshape{name, shape}, x);
-}
-
-Tensor permute_axes(const char* name, const Tensor& x, const Axes& order) {
-  return std::is_sorted(order.begin(), order.end()) ? x : leangrad::apply(Permute{name, order}, x);
-}
-
-Tensor swap_axes(const char* name, const Tensor& x, int a, int b) {
-  Axes order;
-  for (int axis = 0; axis < x.dim(); ++axis) order.push_back(axis);
-  std::swap(order[a], order[b]);
-  return permute_axes(name, x, order);
-}
-
-Tensor slice_at(const char* name, const Tensor& x, const SlicePosition& position,
-                std::int64_t count) {
-  if (count == x.shape()[position.axis] && position.step > 0) return x;
-  return leangrad::apply(Slice{name, position, count}, x);
-}
-
-Tensor select_at(const Tensor& x, int axis, std::int64_t index) {
-  return leangrad::apply(Select{axis, index}, x);
-}
-
 Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t highest) {
   // Element (i, j) of a view with strides (-1, 1) depends on j - i alone.
   const std::int64_t rows = x.size(-2);
@@ -211,7 +99,17 @@ Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t
 }
 
 Tensor sum_over(const Tensor& x, const Summation& summation) {
-  return leangrad::apply(Sum{summation}, x);
+  const Tensor base = unexpanded(x);
+  if (!base.defined()) return leangrad::apply(Sum{summation}, x);
+
+  // Expanded axes that are not summed are expanded afterwards instead.
+  const auto& [name, axes, shape, dtype, divisor] = summation;
+  Shape terms = base.shape();
+  for (int axis = 0; axis < x.dim(); ++axis)
+    terms[axis] = contains(axes, axis) ? x.shape()[axis] : terms[axis];
+  const Tensor sums = leangrad::apply(
+      Sum{{name, axes, with_unit_axes(terms, axes), dtype, divisor}}, expand_to(base, terms));
+  return reshape_to(name, expand_to(sums, with_unit_axes(x.shape(), axes)), shape);
 }
 
 Tensor sum_to(const char* name, const Tensor& x, const Shape& shape, DType dtype) {
@@ -232,20 +130,23 @@ void add_to(Tensor& total, Tensor& term) {
               : pointwise(add, std::move(total), std::move(term));
 }
 
-void add_slice_to(Tensor& total, const Shape& shape, const SlicePosition& position,
-                  const Tensor& term) {
-  const char* name = AddSlice::name;
-  if (!total.defined()) total = zeros(shape, {.dtype = term.dtype(), .device = term.device()});
-  const Tensor result =
-      is_overwritable(view(total)) ? untracked(total) : materialise(name, view(total));
-  const Tensor part = slice_elements(result, position, term.size(position.axis));
-  Tensor sum = leangrad::apply(AddSlice{position, result}, total, term);
+Tensor writable(const char* name, Tensor& total, const Shape& shape, DType dtype) {
+  if (!total.defined()) total = zeros(shape, {.dtype = dtype});
+  if (!is_overwritable(view(total))) return materialise(name, view(total));
+  forget_contents(view(total));
+  return untracked(total);
+}
 
-  const std::array inputs{Argument::of(part), Argument::of(term)};
-  const View* output = &view(part);
+void add_part_to(Tensor& total, const Shape& shape, const Part& part, const Tensor& term) {
+  const char* name = AddPart::name;
+  const Tensor result = writable(name, total, shape, term.dtype());
+  const Tensor target = part.of(result);
+  Tensor sum = leangrad::apply(AddPart{part, result}, total, term);
+
+  const std::array inputs{Argument::of(target), Argument::of(term)};
+  const View* output = &view(target);
   launch(
-      {name, &program_of(fn::add), term.dtype(), part.shape(), part.numel(), inputs, {&output, 1}});
-  forget_contents(view(sum));
+      {name, &program_of(fn::add), term.dtype(), term.shape(), term.numel(), inputs, {&output, 1}});
   total = std::move(sum);
 }
 

@@ -1,30 +1,20 @@
-// The linear rules that the tape itself needs. Their callers have checked the arguments.
+// Sums: the rules that the tape itself needs, besides the views. Their callers have checked the
+// arguments.
 #pragma once
 
 #include <cstdint>
 
+#include "autodiff/views.hpp"
 #include "core/layout.hpp"
 #include "leangrad/autodiff/gradients.hpp"
 
 namespace leangrad::detail {
 
+/// More terms than this would lose digits if they were added up in f32.
+inline constexpr std::int64_t most_single_terms = 128;
+
 /// One untracked element, broadcast.
 Tensor filled(const Shape& shape, double value, DType dtype, Device device = cpu());
-
-Tensor expand_to(const Tensor& x, const Shape& shape);
-
-/// A view if the strides allow one, and otherwise a copy.
-Tensor reshape_to(const char* name, const Tensor& x, const Shape& shape);
-
-/// Axis i of the result is axis `order[i]` of `x`.
-Tensor permute_axes(const char* name, const Tensor& x, const Axes& order);
-Tensor swap_axes(const char* name, const Tensor& x, int a, int b);
-
-Tensor slice_at(const char* name, const Tensor& x, const SlicePosition& position,
-                std::int64_t count);
-
-/// One index of an axis, without that axis.
-Tensor select_at(const Tensor& x, int axis, std::int64_t index);
 
 /// `x` where `lowest <= column - row <= highest` in its last two axes, and zero elsewhere.
 Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t highest);
@@ -46,8 +36,11 @@ Tensor sum_to(const char* name, const Tensor& x, const Shape& shape, DType dtype
 /// changes.
 void add_to(Tensor& total, Tensor& term);
 
-/// The same for one slice of `total`, which has `shape` or is undefined and stands for zeros.
-void add_slice_to(Tensor& total, const Shape& shape, const SlicePosition& position,
-                  const Tensor& term);
+/// A buffer in which to add to `total`: its own if nothing else holds it, and otherwise a copy.
+/// An undefined total first becomes zeros.
+Tensor writable(const char* name, Tensor& total, const Shape& shape, DType dtype);
+
+/// Adds to one part of `total`, which has `shape` or is undefined and stands for zeros.
+void add_part_to(Tensor& total, const Shape& shape, const Part& part, const Tensor& term);
 
 }  // namespace leangrad::detail

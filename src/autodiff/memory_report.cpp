@@ -4,10 +4,12 @@
 #include <array>
 #include <ostream>
 
+#include "autodiff/audit.hpp"
+
 namespace leangrad {
 namespace {
 
-using Line = std::array<std::string, 5>;
+using Line = std::array<std::string, 6>;
 
 std::string with_commas(std::size_t number) {
   std::string digits = std::to_string(number);
@@ -16,11 +18,43 @@ std::string with_commas(std::size_t number) {
 }
 
 Line line_of(const std::string& name, const MemoryUse& use) {
-  return {name, with_commas(use.closure_bytes), with_commas(use.saved_bytes),
-          with_commas(use.exclusive_bytes), with_commas(use.logical_bytes)};
+  return {name,
+          with_commas(use.record_bytes),
+          with_commas(use.closure_bytes),
+          with_commas(use.saved_bytes),
+          with_commas(use.exclusive_bytes),
+          with_commas(use.logical_bytes)};
+}
+
+// Merges the rows whose `key` is equal, and keeps only that of their two names.
+MemoryReport grouped(MemoryReport report, std::string MemoryRow::*key) {
+  std::map<std::string, MemoryRow> groups;
+  for (const MemoryRow& row : report.rows) {
+    const auto [found, is_new] = groups.try_emplace(row.*key);
+    MemoryRow& group = found->second;
+    group.*key = row.*key;
+    group.entries = (is_new ? 0 : group.entries) + row.entries;
+    group += row;
+  }
+  report.rows.clear();
+  for (auto& group : groups) report.rows.push_back(std::move(group.second));
+  detail::sort_largest_first(report.rows);
+  return report;
+}
+
+std::string label_of(const MemoryRow& row) {
+  std::string label = row.scope;
+  label.append(row.scope.empty() || row.name.empty() ? "" : "/").append(row.name);
+  if (label.empty()) label = "(no scope)";
+  if (row.entries != 1) label.append(" (").append(with_commas(row.entries)).append(" entries)");
+  return label;
 }
 
 }  // namespace
+
+MemoryReport MemoryReport::by_operation() const { return grouped(*this, &MemoryRow::name); }
+
+MemoryReport MemoryReport::by_scope() const { return grouped(*this, &MemoryRow::scope); }
 
 MemoryUse& MemoryUse::operator+=(const MemoryUse& other) {
   closure_bytes += other.closure_bytes;
@@ -33,8 +67,9 @@ MemoryUse& MemoryUse::operator+=(const MemoryUse& other) {
 }
 
 std::ostream& operator<<(std::ostream& out, const MemoryReport& report) {
-  std::vector<Line> lines = {{"operation", "closure B", "storage B", "exclusive B", "logical B"}};
-  for (const MemoryRow& row : report.rows) lines.push_back(line_of(row.name, row));
+  std::vector<Line> lines = {
+      {"operation", "record B", "closure B", "storage B", "exclusive B", "logical B"}};
+  for (const MemoryRow& row : report.rows) lines.push_back(line_of(label_of(row), row));
   lines.push_back(line_of("total", report));
 
   std::array<std::size_t, std::tuple_size_v<Line>> widths = {};

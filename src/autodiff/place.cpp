@@ -82,7 +82,7 @@ ReadBarrier::~ReadBarrier() { newest_unreadable_tape = outer_; }
 void require_readable(const char* operation, const Place* place) {
   if (first_live(older_than(place, newest_unreadable_tape + 1)) != nullptr) {
     fail<TapeError>(operation,
-                    "a pullback must not read a tracked value as a number, which would "
+                    "a rule must not read a tracked value as a number, which would "
                     "drop its derivative; compute with the tensor, or detach it");
   }
 }

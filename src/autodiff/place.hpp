@@ -58,8 +58,8 @@ inline Recording& recording_of(const char* operation, const Place& place) {
   return *place.slot->recording;
 }
 
-/// While it lives, a value that an existing tape tracks cannot be read as a number. A pullback that
-/// did so would hide that value from the next order of derivative.
+/// While it lives, a value that an existing tape tracks cannot be read as a number. A rule that
+/// did so would hide that value from its derivative.
 class ReadBarrier {
  public:
   ReadBarrier() noexcept;

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "autodiff/pointwise_rule.hpp"
+#include "autodiff/views.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/small_vector.hpp"
+#include "core/storage.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -16,7 +18,7 @@ DType computed_dtype(const PointwiseCall& call) {
   bool real = call.program.graph().real;
   for (const Argument& argument : call.arguments) {
     if (argument.view != nullptr) {
-      widest = std::max(widest, argument.view->dtype);
+      widest = std::max(widest, unpacked(argument.view->dtype));
     } else {
       real = real || argument.number.dtype == f64;
     }
@@ -24,10 +26,15 @@ DType computed_dtype(const PointwiseCall& call) {
   return real && widest == i64 ? f64 : widest;
 }
 
+bool has_integers(const PointwiseCall& call) {
+  return std::ranges::any_of(
+      call.arguments, [](const Argument& x) { return x.view != nullptr && x.view->dtype == i64; });
+}
+
 OperandSet boolean_arguments(const PointwiseCall& call) {
   OperandSet booleans = 0;
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    if (call.arguments[i].dtype() == boolean) {
+    if (unpacked(call.arguments[i].dtype()) == boolean) {
       booleans |= only(i);
     } else if (contains(call.program.signature().conditions, i)) {
       fail<TypeError>(call.operation, "a condition must be boolean, but argument ", i, " is ",
@@ -52,6 +59,43 @@ const Shape& space_of(const PointwiseCall& call, Shape& room) {
   return space != nullptr ? *space : room;
 }
 
+// Computes on tracked expansions before they were expanded, if that makes the space smaller.
+bool try_before_expansion(const Call& call, std::span<Tensor> outputs) {
+  const auto is_broadcast = [&](const Argument& x) {
+    return x.view == nullptr || !x.view->contiguous || x.view->shape != call.space;
+  };
+  const auto is_tracked = [](const Argument& x) {
+    return x.place != nullptr && !x.view->contiguous;
+  };
+  if (std::ranges::none_of(call.inputs, is_tracked) ||
+      !std::ranges::all_of(call.inputs, is_broadcast))
+    return false;
+
+  SmallVector<Tensor> bases;
+  SmallVector<Argument> inputs;
+  Shape space;
+  for (const Argument& input : call.inputs) {
+    Argument& smaller =
+        inputs.emplace_back(Argument{input.view, input.place, nullptr, input.number});
+    if (input.view == nullptr) continue;
+    const Tensor& base = bases.emplace_back(
+        input.place != nullptr
+            ? unexpanded(*input.view, input.place)
+            : make_view(*input.view, distinct_shape(*input.view), input.view->strides));
+    if (base.defined()) smaller = Argument::of(base);
+    space = broadcast(call.operation, space, smaller.view->shape);
+  }
+  if (space == call.space) return false;
+
+  SmallVector<ResultType> results;
+  for (const ResultType& result : call.results) results.push_back({&space, result.dtype});
+  evaluate_on_tapes(
+      {call.operation, call.program, call.dtype, space, span_of(inputs), span_of(results)},
+      outputs);
+  for (Tensor& output : outputs) output = expand_to(output, call.space);
+  return true;
+}
+
 }  // namespace
 
 void pointwise(const PointwiseCall& call, std::span<Tensor> outputs) {
@@ -59,20 +103,18 @@ void pointwise(const PointwiseCall& call, std::span<Tensor> outputs) {
   const OperandSet booleans = boolean_arguments(call);
   Shape room;
   const Shape& space = space_of(call, room);
-  const bool sums = call.summed_axes != 0;
-  Shape summed;
-  for (int axis = 0; call.summed_axes > 0 && axis < space.rank(); ++axis) {
-    summed.push_back(axis < space.rank() - call.summed_axes ? space[axis] : 1);
-  }
+  const bool sums = call.summed_shape != nullptr;
 
   SmallVector<ResultType, 4> results;
   for (const Signature::Output& output : call.program.signature().outputs) {
     const bool is_boolean = !output.numeric && (output.sources & ~booleans) == 0;
     const DType boolean_result = sums ? i64 : boolean;
-    results.push_back({sums ? &summed : &space, is_boolean ? boolean_result : dtype});
+    results.push_back({sums ? call.summed_shape : &space, is_boolean ? boolean_result : dtype});
   }
-  evaluate_on_tapes({call.operation, &call.program, dtype, space, call.arguments, span_of(results)},
-                    outputs);
+  const DType computed = call.exact_integers && dtype == f32 && has_integers(call) ? f64 : dtype;
+  const Call typed{call.operation, &call.program,  computed,
+                   space,          call.arguments, span_of(results)};
+  if (sums || !try_before_expansion(typed, outputs)) evaluate_on_tapes(typed, outputs);
 
   // A temporary would otherwise hold its buffer to the end of the statement.
   for (const Argument& argument : call.arguments) {

@@ -9,14 +9,13 @@
 
 namespace leangrad::detail {
 
-inline constexpr int every_axis = -1;
-
 struct PointwiseCall {
   const Program& program;
   std::span<const Argument> arguments;
   const char* operation = program.name();
-  int summed_axes = 0;  // This many last axes are summed to size 1, or with `every_axis` to rank 0.
-  const Shape* least_shape = nullptr;  // A shape that takes part in the broadcast.
+  const Shape* summed_shape = nullptr;  // Set to sum each output to a shape that broadcasts to it.
+  const Shape* least_shape = nullptr;   // A shape that takes part in the broadcast.
+  bool exact_integers = false;          // Whether i64 beside f32 makes it compute in f64.
 };
 
 /// An expiring argument is left undefined, unless this throws.
@@ -26,6 +25,14 @@ inline Tensor pointwise(const PointwiseCall& call) {
   Tensor output;
   pointwise(call, {&output, 1});
   return output;
+}
+
+/// Applies a program with one output, and sums that to `shape`.
+template <class... Operands>
+Tensor pointwise_sum(const char* name, const Program& program, const Shape& shape,
+                     const Operands&... operands) {
+  const std::array arguments{argument_of(name, Operand(operands))...};
+  return pointwise({program, arguments, name, &shape});
 }
 
 /// Applies a program with one output to tensors and numbers.

@@ -3,8 +3,10 @@
 #include <memory>
 #include <utility>
 
+#include "autodiff/scope.hpp"
 #include "core/fail.hpp"
 #include "core/pool.hpp"
+#include "core/scope_exit.hpp"
 
 namespace leangrad {
 namespace detail {
@@ -69,6 +71,7 @@ void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
   Entry& entry = *new (block) Entry{.older = recording_.newest_,
                                     .newer = nullptr,
                                     .name = name_,
+                                    .scope = current_scope(),
                                     .invoke = invoke,
                                     .holdings = std::exchange(holdings_, nullptr),
                                     .keepsakes = std::move(keepsakes_),
@@ -85,20 +88,14 @@ void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
   recording_.newest_ = &entry;
 
   // The first reference is this function's, so the entry goes if no output gets a place.
-  const auto release = [this](Entry* held) { recording_.release(*held); };
-  const std::unique_ptr<Entry, decltype(release)> guard(&entry, release);
+  const ScopeExit release([&] { recording_.release(entry); });
   for (std::size_t i = 0; i < entry.outputs; ++i) {
     Tensor& output = outputs_[i];
     Node* node = new (&entry.nodes()[i]) Node{&entry, entry.cotangents()[i], ProjectTo(output)};
     if (!is_floating_point(output.dtype())) continue;
-    const auto* place =
-        new (Pool::allocate(sizeof(Place))) Place{.slot = recording_.slot_,
-                                                  .tape_id = recording_.id_,
-                                                  .node = node,
-                                                  .older = Access::take_place(output)};
-    ++entry.references;
-    Access::set_place(output, Shared<Place>(place));
+    Access::set_place(output, recording_.place_of(*node, Access::take_place(output)));
   }
+  recording_.note_step();
   return entry.closure();
 }
 

@@ -8,12 +8,15 @@
 #include "autodiff/entry.hpp"
 #include "autodiff/ledger.hpp"
 #include "autodiff/place.hpp"
+#include "autodiff/timeline.hpp"
+#include "core/pool.hpp"
 
 namespace leangrad::detail {
 
 class Recording {
  public:
-  Recording() : slot_(&TapeSlot::occupy(*this)), id_(slot_->tape_id) {}
+  explicit Recording(std::shared_ptr<Timeline> timeline)
+      : slot_(&TapeSlot::occupy(*this)), id_(slot_->tape_id), timeline_(std::move(timeline)) {}
   ~Recording();
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
@@ -21,12 +24,26 @@ class Recording {
   std::uint64_t id() const { return id_; }
   Entry* newest() const { return newest_; }
   bool is_open() const { return slot_ != nullptr; }
+  const Timeline* timeline() const { return timeline_.get(); }
+
+  /// Tells the timeline, if there is one, that an operation or a pullback has run.
+  void note_step() noexcept {
+    if (timeline_ != nullptr) timeline_->step(*this);
+  }
 
   /// Throws TapeError on any thread but the tape's own.
   void require_own_thread(const char* operation) const;
 
   /// Stops recording, unless a newer tape is open. Its tensors are constants from now on.
   void close(const char* operation);
+
+  /// A new place for one of its nodes.
+  Shared<Place> place_of(Node& node, Shared<Place> older) {
+    Shared<Place> place(new (Pool::allocate(sizeof(Place))) Place{
+        .slot = slot_, .tape_id = id_, .node = &node, .older = std::move(older)});
+    ++node.entry->references;
+    return place;
+  }
 
   /// Drops one reference. An entry that has none goes at once, and so may its ancestors.
   void release(Entry& entry) noexcept;
@@ -47,6 +64,7 @@ class Recording {
   Entry* dying_ = nullptr;  // A stack, linked through `older`, in place of recursion.
   bool is_releasing_ = false;
   Ledger ledger_;
+  std::shared_ptr<Timeline> timeline_;
 };
 
 /// An entry in the making. It gives up what was saved unless it is committed.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "autodiff/indexed.hpp"
 #include "autodiff/linear.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
@@ -38,6 +39,7 @@ void Sweep::run() {
   for (add_pending(); entry_ != nullptr; add_pending()) {
     Entry& entry = *entry_;
     if (std::ranges::any_of(entry.cotangents(), &Tensor::defined)) pull_back();
+    recording_.note_step();
     entry_ = entry.older;
     if (entry.is_watch()) continue;
     if (entries_ == Entries::freed) {
@@ -46,6 +48,12 @@ void Sweep::run() {
       std::ranges::fill(entry.cotangents(), Tensor());
     }
   }
+}
+
+void Sweep::add_gathered(std::size_t input, int axis, Tensor index, Tensor gradient) {
+  Contribution& added = pending_.emplace_back(edge(input), std::move(gradient));
+  added.axis = axis;
+  added.index = std::move(index);
 }
 
 void Sweep::pull_back() {
@@ -61,10 +69,12 @@ void Sweep::pull_back() {
 
 void Sweep::add_pending() {
   for (; added_ < pending_.size(); ++added_) {
-    auto& [node, gradient, slice] = pending_[added_];
+    auto& [node, gradient, part, index, axis] = pending_[added_];
     Tensor& total = node->cotangent;
-    if (slice) {
-      add_slice_to(total, node->type.shape(), *slice, gradient);
+    if (index.defined()) {
+      scatter_add_to(total, node->type.shape(), axis, index, gradient);
+    } else if (part != nullptr) {
+      add_part_to(total, node->type.shape(), *part, gradient);
     } else if (total.defined()) {
       add_to(total, gradient);
     } else {
@@ -127,8 +137,11 @@ void Gradients::add_slice(std::size_t input, SlicePosition position, Tensor grad
                              " from index ", position.begin, " of axis ", position.axis,
                              " in steps of ", position.step);
   }
-  if (gradient.numel() != 0)
-    sweep.pending_.emplace_back(node, std::move(gradient)).slice = position;
+  if (gradient.numel() == 0) return;
+  auto part = std::make_unique<detail::Part>(
+      detail::Part{whole, {{position, gradient.size(position.axis)}}});
+  look_through_views(node, *part, gradient);
+  sweep.pending_.emplace_back(node, std::move(gradient)).part = std::move(part);
 }
 
 }  // namespace leangrad

@@ -1,10 +1,11 @@
 // One backward pass over a closed tape.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "autodiff/recording.hpp"
+#include "autodiff/views.hpp"
 #include "leangrad/autodiff/gradients.hpp"
 
 namespace leangrad::detail {
@@ -21,10 +22,14 @@ class Sweep : public Gradients {
   Sweep(const Sweep&) = delete;
   Sweep& operator=(const Sweep&) = delete;
 
+  void reserve_seeds(std::size_t count) { pending_.reserve(count); }
   void seed(Node& node, Tensor cotangent) { pending_.emplace_back(&node, std::move(cotangent)); }
 
   /// Leaves a cotangent on each watched node that the seeds reach.
   void run();
+
+  /// Adds the gradient of gathered elements, in time that depends only on their number.
+  void add_gathered(std::size_t input, int axis, Tensor index, Tensor gradient);
 
   /// The rule whose pullback is running.
   const char* operation() const { return entry_->name; }
@@ -40,7 +45,9 @@ class Sweep : public Gradients {
 
     Node* node;
     Tensor gradient;
-    std::optional<SlicePosition> slice;
+    std::unique_ptr<Part> part;  // Set if it belongs to a part of the node.
+    Tensor index;                // Set if it is to be scattered along `axis`.
+    int axis = 0;
   };
 
   Node* edge(std::size_t input) const {

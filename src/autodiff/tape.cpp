@@ -9,6 +9,7 @@
 #include "autodiff/recording.hpp"
 #include "autodiff/sweep.hpp"
 #include "core/fail.hpp"
+#include "core/scope_exit.hpp"
 
 namespace leangrad {
 namespace detail {
@@ -19,10 +20,12 @@ struct TapeState {
     ProjectTo type;
   };
 
+  explicit TapeState(std::shared_ptr<Timeline> timeline) : recording(std::move(timeline)) {}
+
   Recording recording;
   std::vector<Output> outputs;
   std::vector<Node*> sources;
-  std::optional<Sweep> sweep;  // Set during a pass, and after gradient() was interrupted.
+  std::optional<Sweep> sweep;
   bool is_sweeping = false;
 
   Node* node_of(const Tensor& x) const { return node_on(Access::place(x), recording.id()); }
@@ -47,16 +50,25 @@ struct TapeState {
     recording.close(operation);
   }
 
-  bool was_finished_for(const Tensor& loss, const std::vector<Tensor>& watched) const {
-    return outputs[0].node == node_of(loss) &&
-           std::ranges::equal(sources, watched, {}, {},
-                              [&](const Tensor& x) { return node_of(x); });
+  bool was_interrupted_on(std::span<const Tensor> results, std::span<const Tensor> watched) const {
+    const auto node = [&](const Tensor& x) { return node_of(x); };
+    return !recording.is_open() && std::ranges::equal(outputs, results, {}, &Output::node, node) &&
+           std::ranges::equal(sources, watched, {}, {}, node);
+  }
+
+  void seed(std::span<Tensor> cotangents) {
+    for (std::size_t i = 0; i < cotangents.size(); ++i) {
+      Tensor cotangent = std::move(cotangents[i]);
+      if (outputs[i].node != nullptr && cotangent.defined())
+        sweep->seed(*outputs[i].node, std::move(cotangent));
+    }
   }
 
   std::vector<Tensor> run_sweep() {
-    const auto lower = [](bool* flag) { *flag = false; };
-    const std::unique_ptr<bool, decltype(lower)> guard(&(is_sweeping = true), lower);
+    is_sweeping = true;
+    const ScopeExit done([this] { is_sweeping = false; });
     sweep->run();
+    recording.note_step();
     std::vector<Tensor> gradients;
     gradients.reserve(sources.size());
     for (const Node* source : sources) {
@@ -104,14 +116,24 @@ void require_defined(const char* operation, const std::vector<Tensor>& tensors) 
   if (!std::ranges::all_of(tensors, &Tensor::defined)) throw_undefined(operation);
 }
 
-void require_cotangent(const ProjectTo& output, const Tensor& cotangent) {
-  if (cotangent.dtype() != output.dtype()) {
-    fail<TypeError>("pullback", "the cotangent must be ", output.dtype(), " like the output, got ",
-                    cotangent.dtype());
+// `type_of(i)` is the ProjectTo of output i.
+template <class TypeOf>
+void require_cotangents(const char* operation, std::span<const Tensor> cotangents,
+                        std::size_t outputs, TypeOf type_of) {
+  if (cotangents.size() != outputs) {
+    fail<ShapeError>(operation, "it needs ", outputs, " cotangents, one for each output, got ",
+                     cotangents.size());
   }
-  if (!output.matches(cotangent)) {
-    fail<ShapeError>("pullback", "the cotangent must have the output's shape ", output.shape(),
-                     ", got ", cotangent.shape());
+  for (std::size_t i = 0; i < outputs; ++i) {
+    const ProjectTo output = type_of(i);
+    const Tensor& given = cotangents[i];
+    if (!given.defined() || output.matches(given)) continue;
+    if (given.dtype() != output.dtype()) {
+      fail<TypeError>(operation, "the cotangent must be ", output.dtype(), " like the output, got ",
+                      given.dtype());
+    }
+    fail<ShapeError>(operation, "the cotangent must have the output's shape ", output.shape(),
+                     ", got ", given.shape());
   }
 }
 
@@ -122,7 +144,9 @@ void pass_on(const void* /*closure*/, std::span<Tensor> cotangents, Gradients& g
 }  // namespace
 }  // namespace detail
 
-Tape::Tape() : state_(std::make_shared<detail::TapeState>()) {}
+Tape::Tape(const TapeOptions& options)
+    : timeline_(options.timeline ? std::make_shared<detail::Timeline>() : nullptr),
+      state_(std::make_shared<detail::TapeState>(timeline_)) {}
 Tape::Tape(Tape&& other) noexcept = default;
 Tape& Tape::operator=(Tape&& other) noexcept = default;
 Tape::~Tape() = default;
@@ -148,9 +172,19 @@ Tensor Tape::watch(const Tensor& x) {
   return watched;
 }
 
+Tensor Tape::watch(double x) { return watch(scalar(x)); }
+
 std::vector<Tensor> Tape::gradient(const Tensor& loss, const std::vector<Tensor>& sources) {
   detail::require_defined("gradient", sources);
   return consume("gradient", loss, sources);
+}
+
+std::vector<Tensor> Tape::gradient(const std::vector<Tensor>& outputs,
+                                   const std::vector<Tensor>& sources,
+                                   std::vector<Tensor> cotangents) {
+  detail::require_defined("gradient", outputs);
+  detail::require_defined("gradient", sources);
+  return consume("gradient", outputs, sources, cotangents);
 }
 
 Pullback Tape::pullback(const std::vector<Tensor>& outputs, const std::vector<Tensor>& sources) {
@@ -159,7 +193,11 @@ Pullback Tape::pullback(const std::vector<Tensor>& outputs, const std::vector<Te
 }
 
 MemoryReport Tape::memory() const {
-  if (state_ == nullptr) return {};
+  if (state_ == nullptr) {
+    MemoryReport finished;
+    if (timeline_ != nullptr) finished.timeline = timeline_->samples();
+    return finished;
+  }
   state_->recording.require_own_thread("memory");
   return detail::audit(state_->recording);
 }
@@ -167,19 +205,30 @@ MemoryReport Tape::memory() const {
 std::vector<Tensor> Tape::consume(const char* operation, const Tensor& loss,
                                   const std::vector<Tensor>& sources) {
   using namespace detail;
+  if (view_of(operation, loss).numel != 1) {
+    fail<ShapeError>(operation, "the loss must have one element, got shape ", loss.shape());
+  }
+  if (!is_floating_point(loss.dtype())) {
+    fail<TypeError>(operation, "the loss must be f32 or f64, got ", loss.dtype());
+  }
+  Tensor one = filled(loss.shape(), 1, loss.dtype());
+  return consume(operation, {&loss, 1}, sources, {&one, 1});
+}
+
+std::vector<Tensor> Tape::consume(const char* operation, std::span<const Tensor> outputs,
+                                  const std::vector<Tensor>& sources,
+                                  std::span<Tensor> cotangents) {
+  using namespace detail;
   TapeState& state = idle_state(operation, state_);
-  if (!state.sweep || !state.was_finished_for(loss, sources)) {
-    open_state(operation, state_);
-    if (view_of(operation, loss).numel != 1) {
-      fail<ShapeError>(operation, "the loss must have one element, got shape ", loss.shape());
-    }
-    if (!is_floating_point(loss.dtype())) {
-      fail<TypeError>(operation, "the loss must be f32 or f64, got ", loss.dtype());
-    }
-    Tensor one = filled(loss.shape(), 1, loss.dtype());
-    state.finish(operation, {&loss, 1}, sources);
-    state.sweep.emplace(state.recording, Sweep::Entries::freed);
-    if (Node* node = state.outputs[0].node) state.sweep->seed(*node, std::move(one));
+  if (!state.was_interrupted_on(outputs, sources)) {
+    require_cotangents(operation, cotangents, outputs.size(),
+                       [&](std::size_t i) { return ProjectTo(outputs[i]); });
+    // Once the tape has closed, nothing may fail until the pass can be resumed.
+    open_state(operation, state_)
+        .sweep.emplace(state.recording, Sweep::Entries::freed)
+        .reserve_seeds(outputs.size());
+    state.finish(operation, outputs, sources);
+    state.seed(cotangents);
   }
   std::vector<Tensor> gradients = state.run_sweep();
   state_.reset();
@@ -195,22 +244,16 @@ Pullback Tape::retain(const char* operation, const std::vector<Tensor>& outputs,
 std::vector<Tensor> Pullback::operator()(const std::vector<Tensor>& cotangents) const {
   using namespace detail;
   TapeState& state = idle_state("pullback", state_);
-  if (cotangents.size() != state.outputs.size()) {
-    fail<ShapeError>("pullback", "it needs ", state.outputs.size(),
-                     " cotangents, one for each output, got ", cotangents.size());
-  }
-  const auto clear = [](TapeState* swept) { swept->clear_sweep(); };
-  const std::unique_ptr<TapeState, decltype(clear)> guard(&state, clear);
+  require_cotangents("pullback", cotangents, state.outputs.size(),
+                     [&](std::size_t i) { return state.outputs[i].type; });
+  const ScopeExit clear([&] { state.clear_sweep(); });
+  std::vector<Tensor> seeds = cotangents;
   state.sweep.emplace(state.recording, Sweep::Entries::kept);
-  for (std::size_t i = 0; i < cotangents.size(); ++i) {
-    if (!cotangents[i].defined()) continue;
-    require_cotangent(state.outputs[i].type, cotangents[i]);
-    if (Node* node = state.outputs[i].node) state.sweep->seed(*node, cotangents[i]);
-  }
+  state.seed(seeds);
   return state.run_sweep();
 }
 
-std::vector<Tensor> Pullback::operator()(const Operand& cotangent) const {
+std::vector<Tensor> Pullback::call_on_one(const Operand& cotangent) const {
   using namespace detail;
   const TapeState& state = idle_state("pullback", state_);
   const Argument& given = argument_of("pullback", cotangent);

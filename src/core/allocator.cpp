@@ -32,6 +32,7 @@ std::size_t Allocator::reserve(const char* operation, std::size_t bytes) {
                         " live, over the memory limit of ", limit);
     }
   } while (!live_.compare_exchange_weak(live, live + bytes, std::memory_order_relaxed));
+  ThreadUsage::took(bytes);
   return live + bytes;
 }
 
@@ -46,6 +47,7 @@ void Allocator::charge(const char* operation, std::size_t bytes) {
 }
 
 void Allocator::charge_adopted(std::size_t bytes) noexcept {
+  ThreadUsage::took(bytes);
   raise_peak(live_.fetch_add(bytes, std::memory_order_relaxed) + bytes);
 }
 

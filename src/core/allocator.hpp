@@ -1,10 +1,13 @@
 // Counts, limits and caches the storage of one device.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "leangrad/core/device.hpp"
@@ -19,6 +22,35 @@ struct MemorySource {
   void (*release)(void* block, std::size_t bytes) noexcept;
 };
 
+/// Measures the storage that this thread takes, from construction on. Other threads do not disturb
+/// it.
+class ThreadUsage {
+ public:
+  ThreadUsage() : start_(net_), taken_before_(taken_), outer_peak_(std::exchange(peak_, net_)) {}
+  ~ThreadUsage() { peak_ = std::max(peak_, outer_peak_); }
+  ThreadUsage(const ThreadUsage&) = delete;
+  ThreadUsage& operator=(const ThreadUsage&) = delete;
+
+  std::int64_t net_bytes() const { return net_ - start_; }
+  std::int64_t peak_bytes() const { return peak_ - start_; }
+  std::size_t taken_bytes() const { return taken_ - taken_before_; }
+
+  static void took(std::size_t bytes) noexcept {
+    taken_ += bytes;
+    peak_ = std::max(peak_, net_ += static_cast<std::int64_t>(bytes));
+  }
+  static void freed(std::size_t bytes) noexcept { net_ -= static_cast<std::int64_t>(bytes); }
+
+ private:
+  static inline constinit thread_local std::int64_t net_ = 0;
+  static inline constinit thread_local std::int64_t peak_ = 0;
+  static inline constinit thread_local std::size_t taken_ = 0;
+
+  std::int64_t start_;
+  std::size_t taken_before_;
+  std::int64_t outer_peak_;
+};
+
 class Allocator {
  public:
   explicit Allocator(MemorySource source) : source_(source) {}
@@ -27,7 +59,10 @@ class Allocator {
   void charge(const char* operation, std::size_t bytes);
   /// Counts memory that exists already, which no limit can refuse.
   void charge_adopted(std::size_t bytes) noexcept;
-  void refund(std::size_t bytes) noexcept { live_.fetch_sub(bytes, std::memory_order_relaxed); }
+  void refund(std::size_t bytes) noexcept {
+    live_.fetch_sub(bytes, std::memory_order_relaxed);
+    ThreadUsage::freed(bytes);
+  }
 
   /// A counted block, from the cache if it has one of the right size.
   void* allocate(const char* operation, std::size_t bytes);

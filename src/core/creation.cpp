@@ -84,9 +84,19 @@ Tensor ones_like(const Tensor& x) {
   return ones(x.shape(), options);
 }
 
-Tensor eye(std::int64_t n, const TensorOptions& options) { return eye(n, n, options); }
+Tensor detail::matrix(std::initializer_list<std::initializer_list<double>> rows,
+                      const TensorOptions& options) {
+  const std::size_t columns = rows.size() == 0 ? 0 : rows.begin()->size();
+  std::vector<double> values;
+  for (const auto& row : rows) {
+    if (row.size() != columns)
+      fail<ShapeError>("tensor", "rows must have one length, got ", columns, " and ", row.size());
+    values.insert(values.end(), row);
+  }
+  return tensor(values, {rows.size(), columns}, options);
+}
 
-Tensor eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options) {
+Tensor detail::eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options) {
   Tensor result = detail::full("eye", {rows, columns}, detail::Scalar::of(0), options);
   detail::with_element_type(result.dtype(), [&]<class T>(T) {
     T* data = detail::data_of<T>(result);
@@ -95,7 +105,7 @@ Tensor eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options
   return result;
 }
 
-Tensor arange(double begin, double end, double step, const TensorOptions& options) {
+Tensor detail::arange(double begin, double end, double step, const TensorOptions& options) {
   if (!std::isfinite(begin) || !std::isfinite(end) || !std::isfinite(step) || step == 0) {
     detail::fail<DomainError>("arange",
                               "the bounds must be finite and the step finite and not 0, got ",
@@ -115,10 +125,16 @@ Tensor arange(double begin, double end, double step, const TensorOptions& option
                   [=](std::int64_t i) { return begin + static_cast<double>(i) * step; });
 }
 
-Tensor arange(double begin, double end, const TensorOptions& options) {
-  return arange(begin, end, 1.0, options);
+Tensor linspace(double first, double last, std::int64_t count, const TensorOptions& options) {
+  if (!std::isfinite(first) || !std::isfinite(last)) {
+    detail::fail<DomainError>("linspace", "the ends must be finite, got ", first, " and ", last);
+  }
+  // Halves cannot overflow. Each value is measured from its nearer end, so both ends are exact.
+  const double half_step = (last / 2 - first / 2) / std::max(static_cast<double>(count) - 1, 1.0);
+  return generate("linspace", count, options, [=](std::int64_t i) {
+    return 2 * i < count ? first + static_cast<double>(2 * i) * half_step
+                         : last - static_cast<double>(2 * (count - 1 - i)) * half_step;
+  });
 }
-
-Tensor arange(double end, const TensorOptions& options) { return arange(0.0, end, 1.0, options); }
 
 }  // namespace leangrad

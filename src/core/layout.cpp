@@ -83,6 +83,17 @@ Shape joined(const char* operation, const Shape& a, const Shape& b) {
   return result;
 }
 
+Shape with_axis(const char* operation, const Shape& shape, int axis, std::int64_t size) {
+  return joined(operation, joined(operation, axes_between(shape, 0, axis), size),
+                axes_between(shape, axis, shape.rank()));
+}
+
+Axes inverse_of(const Axes& order) {
+  Axes inverse = order;
+  for (int axis = 0; axis < order.rank(); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
+
 Strides contiguous_strides(const Shape& shape) {
   Strides strides = shape;
   std::int64_t stride = 1;

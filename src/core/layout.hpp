@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "leangrad/core/handle.hpp"
 
@@ -30,6 +31,13 @@ inline std::int64_t numel_of(const Shape& shape) {
   return numel;
 }
 
+/// The index of the element at a row-major position.
+inline Shape index_of(std::int64_t position, Shape shape) {
+  for (int axis = shape.rank() - 1; axis >= 0; --axis)
+    position /= std::exchange(shape[axis], position % shape[axis]);
+  return shape;
+}
+
 /// The element count. Throws for a negative size, or if the non-zero sizes overflow.
 std::int64_t checked_numel(const char* operation, const Shape& shape);
 
@@ -52,6 +60,12 @@ Shape axes_between(const Shape& shape, int begin, int end);
 
 /// The axes of `a`, then those of `b`.
 Shape joined(const char* operation, const Shape& a, const Shape& b);
+
+/// `shape` with a new axis, which has the number `axis`.
+Shape with_axis(const char* operation, const Shape& shape, int axis, std::int64_t size);
+
+/// The permutation that undoes `order`.
+Axes inverse_of(const Axes& order);
 
 Strides contiguous_strides(const Shape& shape);
 

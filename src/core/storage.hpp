@@ -14,6 +14,8 @@ namespace leangrad::detail {
 inline constexpr auto packed_bits = static_cast<DType>(4);
 inline constexpr std::size_t dtype_count = 5;
 
+constexpr DType unpacked(DType dtype) { return dtype == packed_bits ? boolean : dtype; }
+
 constexpr std::size_t bytes_for(std::int64_t numel, DType dtype) {
   const auto count = static_cast<std::size_t>(numel);
   return dtype == packed_bits ? (count + 7) / 8 : count * element_size(dtype);

@@ -7,6 +7,7 @@
 #include "core/storage.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/executor.hpp"
+#include "cpu/lanes.hpp"
 #include "cpu/matmul.hpp"
 #include "cpu/short_path.hpp"
 #include "cpu/threads.hpp"
@@ -25,6 +26,22 @@ class CpuBackend final : public Backend {
 
   void matmul(const View& a, const View& b, const View& out) const override {
     multiply_batch(a, b, out);
+  }
+
+  void scan(const Scan& scan, const View& x, const View& links, const View& out) const override {
+    scan_lanes(scan, x, links, out);
+  }
+
+  void order(const Ordering& ordering, const View& x, const View& out) const override {
+    order_lanes(ordering, x, out);
+  }
+
+  void gather(int axis, const View& x, const View& index, const View& out) const override {
+    gather_lanes(axis, x, index, out);
+  }
+
+  void scatter_add(int axis, const View& x, const View& index, const View& out) const override {
+    scatter_add_lanes(axis, x, index, out);
   }
 
   void random(Noise noise, RandomStream stream, const View& out) const override {

@@ -199,7 +199,8 @@ class Task {
   void compute_output(const Step& step, std::size_t n) {
     const Target& target = targets_[step.output];
     const Tile& tile = tiles_[code_.inputs + step.output];
-    if (target.summed && is_one_element(tile)) return add_to_total(step, target, tile, n);
+    if (target.summed && launch_.fold == Fold::sum && is_one_element(tile))
+      return add_to_total(step, target, tile, n);
 
     if (!target.summed && target.dtype == launch_.dtype && is_dense(tile)) {
       void* to = target.data + tile.offset * element_bytes_;
@@ -213,7 +214,8 @@ class Task {
       call(kernels_.map, step, register_of(step), n);
       slots_[step.to] = {register_of(step), false};
     }
-    const auto write = target.summed ? kernels_.add_to_totals : kernels_.store[index(target.dtype)];
+    const auto write = target.summed ? kernels_.fold_into_totals[index(launch_.fold)]
+                                     : kernels_.store[index(target.dtype)];
     write(slots_[step.to].data, tile, target.data);
   }
 
@@ -280,7 +282,7 @@ bool execute_in_tiles(const Launch& launch, const Code& code) {
     const bool counts_failures = i == launch.outputs.size();
     if (counts_failures || output.numel < launch.numel) {
       const bool shared = counts_failures || nest.strides(code.inputs + i)[nest.split_loop()] == 0;
-      totals[i].emplace(launch.operation, output, launch.dtype, shared ? nest.tasks() : 1);
+      totals[i].emplace(launch, output, shared ? nest.tasks() : 1);
     } else if (output.dtype == packed_bits) {
       std::memset(output.data, 0, bytes_for(output.numel, packed_bits));
     }

@@ -66,7 +66,8 @@ struct TypedKernels {
   std::array<Map, opcode_count> add_to_total;  // Where it is not null: map and sum, in one pass.
   std::array<Load, 5> load;                    // By the array's dtype.
   std::array<Store, 5> store;
-  Store add_to_totals;  // A stride of 0 sums along that side of the tile.
+  std::array<Store, 4>
+      fold_into_totals;  // By Fold. A stride of 0 folds along that side of the tile.
   void (*multiply)(const Product& product);
   Random uniform, normal;
 };

@@ -27,7 +27,7 @@ void store_total(const Cell& total, const View& output) {
 }  // namespace
 
 Verdict try_short_path(const Launch& launch, const Code& code) {
-  if (launch.numel > most_elements || code.registers > most_registers ||
+  if (launch.numel > most_elements || launch.fold != Fold::sum || code.registers > most_registers ||
       code.first_register() + code.registers > most_slots) {
     return Verdict::not_run;
   }

@@ -1,18 +1,40 @@
 #include "cpu/totals.hpp"
 
-#include <cstring>
+#include <algorithm>
+#include <limits>
 
 #include "core/storage.hpp"
+#include "cpu/cell.hpp"
 #include "cpu/dispatch.hpp"
 
 namespace leangrad::detail {
 
-Totals::Totals(const char* operation, const View& output, DType computed, std::int64_t copies)
-    : output_(&output), dtype_(computed == i64 ? i64 : f64), copies_(copies) {
-  if (copies > 1 || output.dtype != dtype_) {
-    buffer_ = allocate(operation, copies * output.numel, dtype_);
+namespace {
+
+constexpr std::array fold_opcodes = {Opcode::add, Opcode::mul, Opcode::minimum, Opcode::maximum};
+
+template <class T>
+T identity_of(Fold fold) {
+  using Limits = std::numeric_limits<T>;
+  if (fold == Fold::minimum) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  if (fold == Fold::maximum) return Limits::has_infinity ? -Limits::infinity() : Limits::min();
+  return fold == Fold::product ? 1 : 0;
+}
+
+}  // namespace
+
+Totals::Totals(const Launch& launch, const View& output, std::int64_t copies)
+    : output_(&output),
+      dtype_(launch.dtype == i64 ? i64 : f64),
+      fold_(launch.fold),
+      copies_(copies) {
+  const std::int64_t count = copies * output.numel;
+  if (copies > 1 || output.dtype != dtype_) buffer_ = allocate(launch.operation, count, dtype_);
+  if (dtype_ == i64) {
+    std::fill_n(static_cast<std::int64_t*>(for_task(0)), count, identity_of<std::int64_t>(fold_));
+  } else {
+    std::fill_n(static_cast<double*>(for_task(0)), count, identity_of<double>(fold_));
   }
-  std::memset(for_task(0), 0, bytes_for(copies * output.numel, dtype_));
 }
 
 void* Totals::for_task(std::int64_t task) const {
@@ -23,14 +45,14 @@ void* Totals::for_task(std::int64_t task) const {
 void Totals::finish() const {
   if (!buffer_.defined()) return;
   const TypedKernels& kernels = kernels_for(dtype_);
-  const auto add = kernels.map[static_cast<std::size_t>(Opcode::add)];
+  const auto combine = kernels.map[index(fold_opcodes[index(fold_)])];
   for (std::int64_t left = copies_; left > 1; left -= left / 2) {
     const Source front{for_task(0), false};
     const Source back{for_task(left - left / 2), false};
-    add(front, back, front, {for_task(0), static_cast<std::size_t>(left / 2 * output_->numel)});
+    combine(front, back, front, {for_task(0), static_cast<std::size_t>(left / 2 * output_->numel)});
   }
   const Tile all{0, 1, output_->numel, 0, 1};
-  kernels.store[static_cast<std::size_t>(output_->dtype)](for_task(0), all, output_->data);
+  kernels.store[index(output_->dtype)](for_task(0), all, output_->data);
 }
 
 }  // namespace leangrad::detail

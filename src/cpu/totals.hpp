@@ -1,26 +1,27 @@
-// Where tasks add up a summed output.
+// Where tasks add up, or otherwise fold, an output.
 #pragma once
 
 #include <cstdint>
 
-#include "leangrad/core/tensor.hpp"
+#include "kernel/backend.hpp"
 
 namespace leangrad::detail {
 
-/// Zeroed accumulators in i64 or f64, so that long f32 sums keep their digits.
+/// Accumulators in i64 or f64, so that long f32 sums keep their digits.
 class Totals {
  public:
   /// Tasks that share the same sums need `copies` of them.
-  Totals(const char* operation, const View& output, DType computed, std::int64_t copies);
+  Totals(const Launch& launch, const View& output, std::int64_t copies);
 
   void* for_task(std::int64_t task) const;
 
-  /// Adds the copies pairwise, in a fixed order, and writes the output.
+  /// Folds the copies pairwise, in a fixed order, and writes the output.
   void finish() const;
 
  private:
   const View* output_;
   DType dtype_;
+  Fold fold_;
   std::int64_t copies_;
   Tensor buffer_;  // Undefined when the output itself can serve.
 };

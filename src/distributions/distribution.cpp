@@ -74,10 +74,12 @@ Tensor Distribution::score(const Operand& value, bool summed) const {
 
   const Shape shape = summed ? Shape() : axes_between(space, 0, space.rank() - event_rank_);
   if (is_all_masked_) return filled(shape, 0, real_dtype(span_of(arguments), f64));
+  Shape sums = shape;
+  for (int axis = 0; !shape.empty() && axis < event_rank_; ++axis) sums.push_back(1);
   return reshape_to(name,
                     pointwise({.program = family_->log_prob(mask_.defined()),
                                .arguments = span_of(arguments),
-                               .summed_axes = shape.empty() ? every_axis : event_rank_,
+                               .summed_shape = sums == space ? nullptr : &sums,
                                .least_shape = &space}),
                     shape);
 }

@@ -43,8 +43,8 @@ class SumBuilder {
         return graph_.append({&fn::neg, {sum(a, mask, depth)}});
       case Opcode::add:
       case Opcode::sub:
-        // Data less their mean is exact, and the difference of two sums would not be.
-        if (is_data(a) || is_data(b)) break;
+        // Terms that cancel element by element, as data and their mean do, would not in two sums.
+        if (is_data(a) || is_data(b) || (!is_level(a) && !is_level(b))) break;
         return graph_.append({instruction.function, {sum(a, mask, depth), sum(b, mask, depth)}});
       case Opcode::mul:
       case Opcode::mul0:
@@ -64,8 +64,20 @@ class SumBuilder {
 
   bool is_data(Value v) const { return graph_.code[v].opcode() == Opcode::input && !invariant_[v]; }
 
+  // Whether `v` is invariant but for a mask.
+  bool is_level(Value v) const {
+    const Instruction& instruction = graph_.code[v];
+    const auto [a, b, c] = instruction.operands;
+    if (invariant_[v]) return true;
+    if (instruction.opcode() == Opcode::neg) return is_level(a);
+    if (instruction.opcode() == Opcode::mul) return invariant_[a] && is_level(b);
+    return instruction.opcode() == Opcode::select && is_level(b) && graph_.is_constant(c, 0);
+  }
+
   Value count(Value mask) {
-    return mask == unmasked ? sums_.count : sum(mask, unmasked, max_depth);
+    if (mask == unmasked) return sums_.count;
+    const auto known = known_.find({mask, unmasked});
+    return known != known_.end() ? known->second : known_[{mask, unmasked}] = total(mask, unmasked);
   }
 
   Value total(Value v, Value mask) {

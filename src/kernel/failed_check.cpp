@@ -31,13 +31,7 @@ std::optional<Shape> first_failure(const Launch& failed, const Check& check) {
   const std::span bytes(data_of<const std::uint8_t>(bits), bits.storage_bytes());
   const auto found = std::ranges::find_if(bytes, [](std::uint8_t byte) { return byte != 0; });
   if (found == bytes.end()) return std::nullopt;
-  std::int64_t position = (found - bytes.begin()) * 8 + std::countr_zero(*found);
-  Shape index = failed.space;
-  for (int axis = index.rank() - 1; axis >= 0; --axis) {
-    index[axis] = position % failed.space[axis];
-    position /= failed.space[axis];
-  }
-  return index;
+  return index_of((found - bytes.begin()) * 8 + std::countr_zero(*found), failed.space);
 }
 
 double value_at(const Launch& failed, Value value, const Shape& index) {

@@ -41,30 +41,39 @@ class StagedRun {
       : request_(request), values_(request.inputs.begin(), request.inputs.end()) {}
 
   bool operator()(const Stages& stages, const Shape& invariant_space) {
+    const DType dtype = request_.dtype;
     const std::size_t hoisted = stages.before.program->graph().outputs.size();
     // An invalid parameter may be masked, which only the whole program can tell.
-    if (!run_stage(stages.before, request_.dtype, invariant_space, hoisted, request_.dtype)) {
+    if (!run_stage(stages.before, dtype, invariant_space,
+                   make_values(hoisted, invariant_space, dtype))) {
       return backend_for(cpu()).pointwise(request_);
     }
     values_.push_back(Argument::of(request_.numel));
-    return run_stage(stages.loop, request_.dtype, request_.space, stages.totals, f64) &&
-           run_stage(stages.after, f64, only_axes(invariant_space, 0), 0, f64);
+    return run_stage(stages.loop, dtype, request_.space, make_values(stages.totals, {}, f64)) &&
+           run_stage(stages.after, f64, only_axes(invariant_space, 0), {});
   }
 
  private:
-  // Besides its share of the request's outputs, a stage makes `extras` values for later ones.
-  bool run_stage(const Stages::Stage& stage, DType dtype, const Shape& space, std::size_t extras,
-                 DType extra_dtype) {
+  using Outputs = SmallVector<const View*>;
+
+  // Room for what one stage hands to later ones.
+  Outputs make_values(std::size_t count, const Shape& shape, DType dtype) {
+    Outputs views;
+    for (std::size_t i = 0; i < count; ++i) {
+      values_.push_back(
+          Argument::of(held_.emplace_back(allocate(request_.operation, shape, dtype))));
+      views.push_back(values_.back().view);
+    }
+    return views;
+  }
+
+  bool run_stage(const Stages::Stage& stage, DType dtype, const Shape& space,
+                 const Outputs& handed_on) {
     SmallVector<Argument> inputs;
     for (const std::size_t i : stage.inputs) inputs.push_back(values_[i]);
-    SmallVector<const View*> outputs;
+    Outputs outputs;
     for (const std::size_t i : stage.outputs) outputs.push_back(request_.outputs[i]);
-    const bool is_loop = &space == &request_.space;
-    for (std::size_t i = 0; i < extras; ++i) {
-      held_.push_back(allocate(request_.operation, is_loop ? Shape() : space, extra_dtype));
-      values_.push_back(Argument::of(held_.back()));
-      outputs.push_back(values_.back().view);
-    }
+    for (const View* view : handed_on) outputs.push_back(view);
     if (outputs.empty() && stage.program->graph().checks.empty()) return true;
     return run({request_.operation, stage.program.get(), dtype, space, numel_of(space),
                 span_of(inputs), span_of(outputs)});
@@ -77,7 +86,8 @@ class StagedRun {
 
 bool may_stage(const Launch& request) {
   const Graph& graph = request.program->graph();
-  return request.numel >= fewest_staged && graph.code.size() > graph.inputs + 1 &&
+  return request.numel >= fewest_staged && request.fold == Fold::sum &&
+         graph.code.size() > graph.inputs + 1 &&
          std::max(graph.inputs, graph.outputs.size()) <= max_operands;
 }
 
@@ -123,8 +133,7 @@ void launch(const Launch& request) {
   }
   OperandSet booleans = 0;
   for (std::size_t i = 0; i < std::min(request.inputs.size(), max_operands); ++i) {
-    const DType dtype = request.inputs[i].dtype();
-    if (dtype == boolean || dtype == packed_bits) booleans |= only(i);
+    if (unpacked(request.inputs[i].dtype()) == boolean) booleans |= only(i);
   }
   Launch expanded = request;
   expanded.program = &request.program->expanded(booleans);
@@ -137,7 +146,7 @@ void copy_into(const char* operation, const Argument& from, const View& to) {
   const View* output = &to;
   launch({operation,
           &identity_program(),
-          std::max(from.dtype(), i64),
+          std::max(unpacked(from.dtype()), i64),
           larger.shape,
           larger.numel,
           {&from, 1},

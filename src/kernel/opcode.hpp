@@ -39,6 +39,9 @@ enum class Opcode : std::uint8_t {
   logical_and,
   logical_or,
   select,
+  floor,
+  ceil,
+  round,  // A half goes to the even neighbour.
 
   // From here on each costs several times a multiplication.
   div,
@@ -49,6 +52,34 @@ enum class Opcode : std::uint8_t {
   exp,
   log,
   log1p,
+  pow,
+  hypot,
+  expm1,
+  log2,
+  log10,
+  sin,
+  cos,
+  tan,
+  asin,
+  acos,
+  atan,
+  atan2,
+  sinh,
+  cosh,
+  tanh,
+  asinh,
+  acosh,
+  atanh,
+  erf,
+  erfc,
+  erfinv,
+  ndtri,
+  lgamma,
+  digamma,
+  polygamma,     // Of order a >= 1, which is the same for every element, at b.
+  erfcx,         // e^(a^2) erfc(a), for a >= 0.
+  exp_product,   // e^(a b), without rounding the product.
+  pow_less_one,  // a^(b - 1), without rounding the difference.
 
   count,
 };

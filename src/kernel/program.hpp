@@ -82,12 +82,17 @@ class Program : public std::enable_shared_from_this<Program> {
   mutable std::array<std::atomic<Memo*>, static_cast<std::size_t>(Derived::count)> memos_ = {};
 };
 
-/// A program that lasts for ever, traced from `body(inputs)`. Keep it in a static reference.
+/// A program that lasts for ever, traced from `body(inputs)`, which gives an Expr or an array.
+/// Keep it in a static reference.
 template <class Body>
 const Program& define_program(const char* name, std::size_t inputs, Body body) {
   Trace trace(inputs);
-  const Expr output = body(trace.inputs());
-  return *new Program(name, trace.finish({&output, 1}));
+  const auto outputs = body(trace.inputs());
+  if constexpr (std::same_as<decltype(outputs), const Expr>) {
+    return *new Program(name, trace.finish({&outputs, 1}));
+  } else {
+    return *new Program(name, trace.finish(outputs));
+  }
 }
 
 /// The program that applies one function.

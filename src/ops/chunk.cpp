@@ -1,4 +1,4 @@
-// Cutting and joining. Each is the transpose of the other, so each is the other's pullback.
+// Cutting is the transpose of joining, so each is the other's pullback.
 #include "leangrad/ops/chunk.hpp"
 
 #include <algorithm>
@@ -8,8 +8,9 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/storage.hpp"
-#include "kernel/launch.hpp"
 #include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/views.hpp"
+#include "ops/join.hpp"
 
 namespace leangrad {
 
@@ -19,58 +20,6 @@ namespace {
 
 // A broadcast axis can be longer than memory could hold a list of its pieces.
 constexpr std::int64_t most_pieces = std::int64_t{1} << 26;
-
-using Offsets = std::vector<std::int64_t>;
-
-// Writes pieces at `begins` along an axis, and zeros between them.
-struct Join {
-  const char* name;
-  const Shape& shape;
-  DType dtype;
-  int axis;
-  const Offsets& begins;
-
-  Tensor forward(const std::vector<Tensor>& pieces) const {
-    Tensor whole = allocate(name, shape, dtype);
-    std::int64_t written = 0;
-    const auto write = [&](const Argument& from, std::int64_t count) {
-      if (count == 0) return;
-      copy_into(name, from, *Access::view(slice_view(*Access::view(whole), axis, written, count)));
-      written += count;
-    };
-    for (std::size_t i = 0; i < pieces.size(); ++i) {
-      write(Argument::of(0), begins[i] - written);
-      write(Argument::of(pieces[i]), pieces[i].shape()[axis]);
-    }
-    write(Argument::of(0), shape[axis] - written);
-    return whole;
-  }
-
-  // The tape knows the size of each piece that needs a gradient, so offsets are kept only if there
-  // are gaps between those.
-  auto pullback(Capture& capture, const std::vector<Tensor>& pieces,
-                const Tensor& /*whole*/) const {
-    bool has_gaps = false;
-    std::int64_t end = 0;
-    for (std::size_t i = 0; i < pieces.size(); ++i) {
-      if (!capture.needs(i)) continue;
-      has_gaps = has_gaps || begins[i] != end;
-      end += pieces[i].shape()[axis];
-    }
-    return [axis = axis, offsets = has_gaps ? capture.keep(begins) : Kept<Offsets>()](
-               const Tensor& dy, Gradients& gradients) {
-      std::int64_t begin = 0;
-      for (std::size_t i = 0; i < gradients.size(); ++i) {
-        if (!gradients.needs(i)) continue;
-        const ProjectTo& project = gradients.projector(i);
-        const std::int64_t count = project.shape()[axis];
-        gradients.add(
-            i, project(slice_at("slice", dy, {axis, offsets ? (*offsets)[i] : begin}, count)));
-        begin += count;
-      }
-    };
-  }
-};
 
 // Puts the cotangents of the pieces back together. An undefined one is zero.
 struct Unchunk {
@@ -94,8 +43,7 @@ struct Unchunk {
     const Shape shape = project.shape();
     if (covered == 0) return gradients.add(0, like.zeros(shape));
     if (covered > shape[axis] / 2) {
-      return gradients.add(
-          0, leangrad::apply(Join{"unchunk", shape, like.dtype(), axis, begins}, pieces));
+      return gradients.add(0, join({"unchunk", shape, like.dtype(), axis, begins}, pieces));
     }
     for (std::size_t i = 0; i < pieces.size(); ++i)
       gradients.add_slice(0, {axis, begins[i]}, pieces[i]);
@@ -112,7 +60,7 @@ struct Chunk {
     pieces.reserve(begins.size());
     for (std::size_t i = 0; i < begins.size(); ++i) {
       const std::int64_t end = i + 1 < begins.size() ? begins[i + 1] : x.shape()[axis];
-      pieces.push_back(slice_view(*Access::view(x), axis, begins[i], end - begins[i]));
+      pieces.push_back(slice_at(name, x, {axis, begins[i]}, end - begins[i]));
     }
     return pieces;
   }
@@ -144,6 +92,18 @@ class Cut {
     return evenly(std::max<std::int64_t>(divide_up(length_, size), 1), size);
   }
 
+  std::vector<Tensor> into_exactly(std::int64_t count) const {
+    require_positive("count", count);
+    return evenly(count, length_ / count, length_ % count);
+  }
+
+  std::vector<Tensor> into_indices() const {
+    require_few(length_);
+    std::vector<Tensor> pieces;
+    for (std::int64_t i = 0; i < length_; ++i) pieces.push_back(select_at(x_, axis_, i));
+    return pieces;
+  }
+
   std::vector<Tensor> into_sizes(const Offsets& sizes) const {
     Offsets begins;
     std::int64_t end = 0;
@@ -163,16 +123,23 @@ class Cut {
     if (value < 1) fail<ShapeError>(name_, "the ", what, " must be at least 1, got ", value);
   }
 
-  std::vector<Tensor> evenly(std::int64_t count, std::int64_t size) const {
+  void require_few(std::int64_t count) const {
     if (count > most_pieces)
       fail<ShapeError>(name_, "there can be at most ", most_pieces, " pieces, got ", count);
+  }
+
+  // The first `longer` pieces take one more.
+  std::vector<Tensor> evenly(std::int64_t count, std::int64_t size, std::int64_t longer = 0) const {
+    require_few(count);
     Offsets begins;
-    for (std::int64_t i = 0; i < count; ++i) begins.push_back(i * size);
+    for (std::int64_t i = 0; i < count; ++i) begins.push_back(i * size + std::min(i, longer));
     return at(begins);
   }
 
   std::vector<Tensor> at(const Offsets& begins) const {
-    return leangrad::apply(Chunk{name_, axis_, begins}, x_);
+    // The pieces of an expansion are recorded one by one, as expansions.
+    const Chunk rule{name_, axis_, begins};
+    return unexpanded(x_).defined() ? rule.forward(x_) : leangrad::apply(rule, x_);
   }
 
   const char* name_;
@@ -181,27 +148,6 @@ class Cut {
   std::int64_t length_;
 };
 
-Tensor concatenate(const char* name, const std::vector<Tensor>& tensors, std::int64_t axis) {
-  if (tensors.empty()) fail<ShapeError>(name, "it needs at least one tensor, got none");
-  Shape shape = view_of(name, tensors[0]).shape;
-  const int along = checked_axis(name, axis, shape.rank());
-  DType dtype = boolean;
-  Offsets begins;
-  std::int64_t end = 0;
-  for (const Tensor& tensor : tensors) {
-    if (view_of(name, tensor).shape.rank() == shape.rank()) shape[along] = tensor.shape()[along];
-    if (tensor.shape() != shape) {
-      fail<ShapeError>(name, "shapes may differ only along axis ", along, ", got ",
-                       tensors[0].shape(), " and, for tensor ", begins.size(), ", ",
-                       tensor.shape());
-    }
-    begins.push_back(std::exchange(end, std::min(end + shape[along], max_numel + 1)));
-    dtype = std::max(dtype, tensor.dtype());
-  }
-  shape[along] = end;
-  return leangrad::apply(Join{name, shape, dtype, along, begins}, tensors);
-}
-
 }  // namespace
 
 std::vector<Tensor> detail::chunk_by_count(const Tensor& x, std::int64_t count, std::int64_t axis) {
@@ -209,16 +155,39 @@ std::vector<Tensor> detail::chunk_by_count(const Tensor& x, std::int64_t count, 
 }
 
 std::vector<Tensor> chunk(const Tensor& x, ChunkSize size, std::int64_t axis) {
-  return Cut("chunk", x, axis).every(size.size);
+  return Cut("chunk", x, axis).every(size.size.value);
 }
 
-std::vector<Tensor> detail::chunk_by_sizes(const Tensor& x, const std::vector<std::int64_t>& sizes,
+std::vector<Tensor> detail::chunk_by_sizes(const Tensor& x, const Integers& sizes,
                                            std::int64_t axis) {
   return Cut("chunk", x, axis).into_sizes(sizes);
 }
 
-Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
-  return concatenate("cat", tensors, axis);
+std::vector<Tensor> detail::split_by_size(const Tensor& x, std::int64_t size, std::int64_t axis) {
+  return Cut("split", x, axis).every(size);
+}
+
+std::vector<Tensor> split(const Tensor& x, const Integers& sizes, std::int64_t axis) {
+  return Cut("split", x, axis).into_sizes(sizes);
+}
+
+std::vector<Tensor> detail::split_by_count(const Tensor& x, std::int64_t count, std::int64_t axis) {
+  return Cut("tensor_split", x, axis).into_exactly(count);
+}
+
+// These pieces may overlap, so each is a slice of its own.
+std::vector<Tensor> tensor_split(const Tensor& x, const Integers& indices, std::int64_t axis) {
+  checked_axis("tensor_split", axis, view_of("tensor_split", x).shape.rank());
+  std::vector<Tensor> pieces;
+  std::int64_t begin = 0;
+  for (const std::int64_t end : indices)
+    pieces.push_back(slice(x, axis, std::exchange(begin, end), end));
+  pieces.push_back(slice(x, axis, begin, x.size(axis)));
+  return pieces;
+}
+
+std::vector<Tensor> unbind(const Tensor& x, std::int64_t axis) {
+  return Cut("unbind", x, axis).into_indices();
 }
 
 }  // namespace leangrad

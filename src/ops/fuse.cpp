@@ -42,7 +42,13 @@ void call_fused(const FusedCall& call, std::span<const Operand> operands,
   SmallVector<Argument> arguments;
   for (const Operand& operand : operands) arguments.push_back(argument_of(call.name, operand));
   const auto program = cache->find_or_make(trace_of(call, operands.size(), outputs.size()));
-  pointwise({*program, span_of(arguments), call.name, call.summed ? every_axis : 0}, outputs);
+  const Shape rank_zero;
+  pointwise({.program = *program,
+             .arguments = span_of(arguments),
+             .operation = call.name,
+             .summed_shape = call.summed ? &rank_zero : nullptr,
+             .exact_integers = true},
+            outputs);
 }
 
 }  // namespace leangrad::detail

@@ -8,6 +8,7 @@
 #include "core/storage.hpp"
 #include "kernel/backend.hpp"
 #include "kernel/evaluate.hpp"
+#include "kernel/launch.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -66,6 +67,13 @@ Tensor laid_out_for_backend(const Tensor& x) {
   return std::min(row_stride, column_stride) == 1 ? x : materialise(name, view(x));
 }
 
+std::int64_t summed_products(const Tensor& a, const Tensor& out) {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < out.dim() - 2; ++axis)
+    count *= out.shape()[axis] == 1 ? a.shape()[axis] : 1;
+  return count;
+}
+
 void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out) {
   const bool one_result = is_one_matrix(out.shape());
   if (out.dim() > 2 && (one_result || is_one_matrix(b.shape()))) {
@@ -77,6 +85,11 @@ void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out) {
     }
   } else if (out.dim() > 2 && is_one_matrix(a.shape()) && out.shape()[-1] == 1) {
     return multiply_into(transposed(b), transposed(a), transposed(out));
+  }
+  if (out.dtype() == f32 && summed_products(a, out) > most_single_terms) {
+    const Tensor wide = allocate(name, out.shape(), f64);
+    multiply_into(sum_to(name, a, a.shape(), f64), sum_to(name, b, b.shape(), f64), wide);
+    return copy_into(name, Argument::of(wide), view(out));
   }
   backend_for(out.device())
       .matmul(view(laid_out_for_backend(a)), view(laid_out_for_backend(b)), view(out));

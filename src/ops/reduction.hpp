@@ -1,7 +1,9 @@
 // The axes and shapes of one reduction.
 #pragma once
 
+#include "autodiff/linear.hpp"
 #include "core/layout.hpp"
+#include "kernel/backend.hpp"
 #include "leangrad/ops/reduce.hpp"
 
 namespace leangrad::detail {
@@ -16,13 +18,6 @@ struct Reduction {
       : Reduction(operation, view_of(operation, x).shape,
                   checked_axes(operation, over, view_of(operation, x).shape.rank()), keepdim) {}
 
-  const char* name;
-  AxisSet axes;
-  Shape kept;              // With size 1 on the reduced axes.
-  Shape shape;             // Of the result.
-  std::int64_t count = 1;  // The elements behind each result.
-
- private:
   Reduction(const char* operation, const Shape& input, AxisSet over, bool keepdim)
       : name(operation), axes(over) {
     for (int axis = 0; axis < input.rank(); ++axis) {
@@ -32,6 +27,36 @@ struct Reduction {
       if (keepdim || !reduced) shape.push_back(kept[axis]);
     }
   }
+
+  /// Gives results in the shape `kept` their final shape.
+  Tensor finish(const Tensor& results) const { return reshape_to(name, results, shape); }
+
+  /// `x` with the reduced axes as one last axis. It is a view if the strides allow.
+  Tensor flatten(const Tensor& x) const;
+  Tensor unflatten(const Tensor& lanes, const Shape& input) const;
+
+  void require_elements(const Tensor& x) const;
+
+  /// Folds the only output of `program` to the shape `kept`, untracked. An empty space gives zeros.
+  Tensor fold(Fold how, const Program& program, std::span<const Argument> inputs,
+              const Shape& space, DType dtype) const;
+
+  /// The untracked minimum or maximum of `x`, in the shape `kept`.
+  Tensor extreme(Fold which, const Tensor& x) const;
+
+  const char* name;
+  AxisSet axes;
+  Shape kept;              // With size 1 on the reduced axes.
+  Shape shape;             // Of the result.
+  std::int64_t count = 1;  // The elements behind each result.
+
+ private:
+  Axes reduced_last() const;
 };
+
+/// `x`, in f64 unless it is floating-point already.
+inline Tensor as_real(const char* name, const Tensor& x) {
+  return is_floating_point(view_of(name, x).dtype) ? x : sum_to(name, x, x.shape(), f64);
+}
 
 }  // namespace leangrad::detail

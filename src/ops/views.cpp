@@ -31,6 +31,14 @@ Tensor truncate(const Tensor& x) {
   return output;
 }
 
+Tensor without_unit_axes(const Tensor& x, AxisSet axes) {
+  Shape shape;
+  for (int axis = 0; axis < view_of("squeeze", x).shape.rank(); ++axis) {
+    if (x.shape()[axis] != 1 || !contains(axes, axis)) shape.push_back(x.shape()[axis]);
+  }
+  return reshape_to("squeeze", x, shape);
+}
+
 }  // namespace
 
 Tensor cast(const Tensor& x, DType dtype) {
@@ -77,6 +85,40 @@ Tensor transpose(const Tensor& x, std::int64_t first, std::int64_t second) {
   const int rank = view_of("transpose", x).shape.rank();
   return swap_axes("transpose", x, checked_axis("transpose", first, rank),
                    checked_axis("transpose", second, rank));
+}
+
+Tensor permute(const Tensor& x, const Axes& order) {
+  const int rank = view_of("permute", x).shape.rank();
+  if (order.rank() != rank)
+    fail<ShapeError>("permute", "the order must name all ", rank, " axes, got ", order);
+  checked_axes("permute", order, rank);
+  Axes normal;
+  for (const std::int64_t axis : order) normal.push_back(checked_axis("permute", axis, rank));
+  return permute_axes("permute", x, normal);
+}
+
+Tensor squeeze(const Tensor& x) { return without_unit_axes(x, ~AxisSet{0}); }
+
+Tensor squeeze(const Tensor& x, const Axes& axes) {
+  return without_unit_axes(x, checked_axes("squeeze", axes, view_of("squeeze", x).shape.rank()));
+}
+
+Tensor unsqueeze(const Tensor& x, std::int64_t axis) {
+  const Shape& shape = view_of("unsqueeze", x).shape;
+  return reshape_to(
+      "unsqueeze", x,
+      with_axis("unsqueeze", shape, checked_axis("unsqueeze", axis, shape.rank() + 1), 1));
+}
+
+Tensor flip(const Tensor& x, const Axes& axes) {
+  const AxisSet reversed = checked_axes("flip", axes, view_of("flip", x).shape.rank());
+  Tensor flipped = x;
+  for (int axis = 0; axis < x.dim(); ++axis) {
+    const std::int64_t size = x.shape()[axis];
+    if (contains(reversed, axis) && size > 1)
+      flipped = slice_at("flip", flipped, {axis, size - 1, -1}, size);
+  }
+  return flipped;
 }
 
 Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t begin, std::int64_t end,

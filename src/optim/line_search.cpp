@@ -29,8 +29,7 @@ double next_step(const Bound& low, const Bound& high) {
 }  // namespace
 
 double inner_product(const Tensor& a, const Tensor& b) {
-  const std::array arguments{Argument::of(a), Argument::of(b)};
-  return pointwise({program_of(fn::mul), arguments, "LBFGS", every_axis}).item();
+  return pointwise_sum("LBFGS", program_of(fn::mul), {}, a, b).item();
 }
 
 Tensor moved(const Tensor& x, double scale, const Tensor& direction) {

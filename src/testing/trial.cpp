@@ -45,18 +45,12 @@ Tensors cotangents_for(const Tensors& results) {
 
 std::vector<std::int64_t> elements_to_try(std::int64_t numel) {
   if (numel <= most_elements_tried)
-    return arange(static_cast<double>(numel)).to_vector<std::int64_t>();
+    return leangrad::arange(static_cast<double>(numel)).to_vector<std::int64_t>();
   Generator generator(2);
   auto positions = (rand(generator, most_elements_tried) * numel).to_vector<std::int64_t>();
   positions.front() = 0;
   positions.back() = numel - 1;
   return positions;
-}
-
-Shape index_of(std::int64_t position, Shape shape) {
-  for (int axis = shape.rank() - 1; axis >= 0; --axis)
-    position /= std::exchange(shape[axis], position % shape[axis]);
-  return shape;
 }
 
 struct Estimate {

@@ -7,8 +7,8 @@
 namespace leangrad::detail {
 
 void Differentiation::require_arguments(std::size_t count) const {
-  for (const std::size_t position : argnums_) {
-    if (position >= count) {
+  for (const std::int64_t position : argnums_) {
+    if (position < 0 || position >= to_int64(count)) {
       fail<ShapeError>(operation_, "argnums must be below the ", count, " arguments, got ",
                        position);
     }
@@ -16,7 +16,7 @@ void Differentiation::require_arguments(std::size_t count) const {
 }
 
 void Differentiation::watch_tensors(std::size_t position, std::span<Tensor> tensors) {
-  const bool is_named = std::ranges::find(argnums_, position) != argnums_.end();
+  const bool is_named = std::ranges::find(argnums_, to_int64(position)) != argnums_.end();
   for (Tensor& tensor : tensors) {
     if (is_named && !is_floating_point(view_of(operation_, tensor).dtype)) {
       fail<TypeError>(operation_, "only f32 and f64 tensors have gradients, but argument ",
@@ -32,7 +32,7 @@ void Differentiation::watch_tensors(std::size_t position, std::span<Tensor> tens
 }
 
 void Differentiation::pass_through(std::size_t position) {
-  if (std::ranges::find(argnums_, position) != argnums_.end()) {
+  if (std::ranges::find(argnums_, to_int64(position)) != argnums_.end()) {
     fail<TypeError>(operation_, "only tensors have gradients, but argument ", position,
                     " is not one");
   }

@@ -17,12 +17,12 @@ Tensor jacobian_from(const char* operation, const Pullback& pullback, const Tens
   if (checked_numel(operation, shape) == 0) return zeros(shape, {.dtype = x.dtype()});
 
   const Tensor positions =
-      reshape(arange(static_cast<double>(y.numel()), {.dtype = i64}), y.shape());
+      reshape(leangrad::arange(static_cast<double>(y.numel()), {.dtype = i64}), y.shape());
   std::vector<Tensor> rows;
   for (std::int64_t i = 0; i < y.numel(); ++i) {
-    rows.push_back(reshape(pullback(cast(positions == i, y.dtype()))[0], -1));
+    rows.push_back(pullback(cast(positions == i, y.dtype()))[0]);
   }
-  return reshape(cat(rows), shape);
+  return reshape(stack(rows), shape);
 }
 
 }  // namespace leangrad::detail

@@ -56,7 +56,14 @@ void* commit(Capture& capture, Invoke invoke, std::size_t closure_bytes);
 
 /// A name that outlives every tape.
 const char* lasting_name(std::string_view name);
-inline const char* lasting_name(const char* literal) { return literal; }
+template <class Rule>
+const char* name_of(const Rule& rule) {
+  if constexpr (std::is_same_v<decltype(&Rule::name), const char* const*>) {
+    return Rule::name;
+  } else {
+    return lasting_name(rule.name);
+  }
+}
 
 /// One use of a rule, without its types.
 class Application {
@@ -143,7 +150,7 @@ class RuleApplication final : public Application {
   RuleApplication(const Rule& rule, Inputs&... inputs) : rule_(rule), inputs_(inputs...) {
     const std::array<std::span<Tensor>, sizeof...(Inputs)> groups{tensors_in(inputs)...};
     run(
-        lasting_name(rule.name), groups, requires { typename Rule::SumsBroadcasts; });
+        name_of(rule), groups, requires { typename Rule::SumsBroadcasts; });
   }
 
   auto& output() {
@@ -197,7 +204,7 @@ class RuleApplication final : public Application {
 /// Runs a rule on tensors, vectors of tensors and numbers, which become tensors of rank 0.
 ///
 /// A rule has three members:
-/// - `name`, a string literal or a `std::string`.
+/// - `name`, any string.
 /// - `forward(inputs...)`, which runs once, on untracked tensors. It returns a Tensor, a
 ///   `std::array` or `std::vector` of them, or a WithResidual.
 /// - `pullback(capture, inputs..., output)`, which runs once for each tape and returns a trivially

@@ -89,6 +89,7 @@ class Capture {
 
   /// Holds any object that has no tensor in it, and books it among the closure bytes.
   /// The elements of a vector or a string are counted. State any other memory that it owns.
+  /// A standard container of tensors does not compile, but one inside a struct cannot be seen.
   template <class T>
   Kept<T> keep(T object, std::size_t owned_bytes = 0) {
     static_assert(!detail::holds_tensor<T>,

@@ -4,7 +4,10 @@
 
 #include <cstddef>
 #include <iosfwd>
+#include <map>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace leangrad {
@@ -20,23 +23,59 @@ struct MemoryUse {
   /// What contiguous copies of the saved tensors would take.
   std::size_t logical_bytes = 0;
   /// The tape's own records: links, edges, and the shape and dtype of each output.
+  /// A total includes those of the watched tensors, which have no rows.
   std::size_t record_bytes = 0;
 
   /// Adds each figure.
   MemoryUse& operator+=(const MemoryUse& other);
 };
 
-/// One tape entry.
+/// One tape entry, or a group of them.
 struct MemoryRow : MemoryUse {
-  std::string name;  ///< The operation.
+  std::string name;         ///< The operation. It is empty in a group of one scope.
+  std::string scope;        ///< The enclosing Scope names, joined by `/`.
+  std::size_t entries = 1;  ///< How many entries it stands for.
+};
+
+/// The storage at one moment of the forward or the backward pass.
+struct MemorySample {
+  std::size_t step = 0;        ///< The operations and pullbacks that have run before it.
+  bool is_backward = false;    ///< Which pass it belongs to.
+  std::size_t live_bytes = 0;  ///< All live storage, on the tape or not.
+  std::map<std::string, std::size_t> saved_bytes;  ///< The part that each operation holds.
 };
 
 /// A tape's totals, and its entries.
 struct MemoryReport : MemoryUse {
-  std::vector<MemoryRow> rows;  ///< One for each operation on the tape, largest first.
+  std::vector<MemoryRow> rows;         ///< One for each operation on the tape, largest first.
+  std::vector<MemorySample> timeline;  ///< Empty unless the tape was asked to keep one.
+
+  /// The same totals, with one row for each name of an operation.
+  MemoryReport by_operation() const;
+  /// The same totals, with one row for each scope.
+  MemoryReport by_scope() const;
+
+  /// Every field, as a JSON object. In a name, bytes that are not UTF-8 become U+FFFD.
+  std::string to_json() const;
+  /// A self-contained chart of the timeline. Throws TapeError if there is none.
+  std::string to_svg() const;
 };
 
-/// Prints a table with one row for each entry, then the totals.
+/// Prints a table with one line for each row, then the totals.
 std::ostream& operator<<(std::ostream& out, const MemoryReport& report);
+
+/// Names the operations that this thread records while it lives, for memory reports. Scopes nest.
+class Scope {
+ public:
+  /// Opens it.
+  explicit Scope(std::string_view name);
+  ~Scope();
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+
+ private:
+  // Tape entries share the path. Only this holds the pointer to it.
+  std::shared_ptr<const std::shared_ptr<const std::string>> token_;
+};
 
 }  // namespace leangrad

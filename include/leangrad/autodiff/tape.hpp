@@ -2,7 +2,10 @@
 /// Records operations, and runs them backwards.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "leangrad/autodiff/memory_report.hpp"
@@ -14,6 +17,7 @@ namespace leangrad {
 namespace detail {
 class Differentiation;
 struct TapeState;
+class Timeline;
 }  // namespace detail
 
 /// The backward pass of a finished tape. It can be called many times, on the tape's thread.
@@ -21,10 +25,19 @@ class Pullback {
  public:
   /// The gradient of each source, given the cotangent of the only output.
   /// A number stands for a tensor that is full of it.
-  std::vector<Tensor> operator()(const Operand& cotangent) const;
+  template <class = void>  // As a template it loses the tie for `{dy}`.
+  std::vector<Tensor> operator()(const Operand& cotangent) const {
+    return call_on_one(cotangent);
+  }
 
   /// The same, given one cotangent for each output. An undefined one stands for zero.
   std::vector<Tensor> operator()(const std::vector<Tensor>& cotangents) const;
+
+  /// The same, from an array.
+  template <std::size_t N>
+  std::vector<Tensor> operator()(const std::array<Tensor, N>& cotangents) const {
+    return (*this)(std::vector(cotangents.begin(), cotangents.end()));
+  }
 
   /// What it holds.
   MemoryReport memory() const;
@@ -33,7 +46,15 @@ class Pullback {
   friend class Tape;
   explicit Pullback(std::shared_ptr<detail::TapeState> state) : state_(std::move(state)) {}
 
+  std::vector<Tensor> call_on_one(const Operand& cotangent) const;
+
   std::shared_ptr<detail::TapeState> state_;
+};
+
+/// What a tape does besides recording.
+struct TapeOptions {
+  /// Whether it samples the live storage after each operation and pullback, for MemoryReport.
+  bool timeline = false;
 };
 
 /// Records the operations on the tensors that it watches.
@@ -43,7 +64,9 @@ class Pullback {
 class Tape {
  public:
   /// Starts recording.
-  Tape();
+  Tape() : Tape(TapeOptions()) {}
+  /// Starts recording, with options.
+  explicit Tape(const TapeOptions& options);
   /// Takes over the recording.
   Tape(Tape&& other) noexcept;
   /// Drops this recording, and takes over the other.
@@ -52,6 +75,8 @@ class Tape {
 
   /// The same elements as a source of this tape. It does not keep their storage alive.
   [[nodiscard]] Tensor watch(const Tensor& x);
+  /// A number as a source, in f64.
+  [[nodiscard]] Tensor watch(double x);
 
   /// The gradient of a one-element `loss` for each of `sources`, which watch() returned.
   ///
@@ -59,10 +84,14 @@ class Tape {
   /// call carries on from that point.
   std::vector<Tensor> gradient(const Tensor& loss, const std::vector<Tensor>& sources);
 
+  /// The same for any outputs, given a cotangent for each. An undefined one stands for zero.
+  std::vector<Tensor> gradient(const std::vector<Tensor>& outputs,
+                               const std::vector<Tensor>& sources, std::vector<Tensor> cotangents);
+
   /// Finishes the tape, and keeps its entries for any number of backward passes.
   Pullback pullback(const std::vector<Tensor>& outputs, const std::vector<Tensor>& sources);
 
-  /// What the tape holds now.
+  /// What the tape holds now. Once it has finished, that is nothing but any timeline.
   MemoryReport memory() const;
 
  private:
@@ -71,9 +100,12 @@ class Tape {
   // In these an undefined source gets an undefined gradient.
   std::vector<Tensor> consume(const char* operation, const Tensor& loss,
                               const std::vector<Tensor>& sources);
+  std::vector<Tensor> consume(const char* operation, std::span<const Tensor> outputs,
+                              const std::vector<Tensor>& sources, std::span<Tensor> cotangents);
   Pullback retain(const char* operation, const std::vector<Tensor>& outputs,
                   const std::vector<Tensor>& sources);
 
+  std::shared_ptr<detail::Timeline> timeline_;
   std::shared_ptr<detail::TapeState> state_;
 };
 

@@ -2,6 +2,7 @@
 /// Making tensors.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -11,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "leangrad/core/integers.hpp"
 #include "leangrad/core/operand.hpp"
 #include "leangrad/core/tensor.hpp"
 
@@ -34,6 +36,11 @@ struct Values {
       : data(list.data()), count(list.size()), dtype(dtype_of<std::remove_const_t<T>>) {}
   template <Element T>
   Values(const std::vector<T>& list) : Values(std::span(list)) {}
+  template <Element T, std::size_t N>
+  Values(const std::array<T, N>& list) : Values(std::span(list)) {}
+  template <Integer T>
+  requires(!Element<T>) Values(const std::vector<T>& list)
+      : widened(list), data(widened.data()), count(list.size()), dtype(i64) {}
   Values(const std::vector<bool>& list)
       : unpacked(list.begin(), list.end()),
         data(unpacked.data()),
@@ -43,6 +50,7 @@ struct Values {
   Values& operator=(const Values&) = delete;
 
   std::vector<std::uint8_t> unpacked;
+  Integers widened;
   const void* data;
   std::size_t count;
   DType dtype;
@@ -56,18 +64,31 @@ struct Owner {
 Tensor adopt(const void* data, DType dtype, const Shape& shape, std::unique_ptr<Owner> owner);
 Tensor full(const char* operation, const Shape& shape, Scalar value, const TensorOptions& options);
 
+Tensor eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options);
+Tensor arange(double begin, double end, double step, const TensorOptions& options);
+Tensor matrix(std::initializer_list<std::initializer_list<double>> rows,
+              const TensorOptions& options);
+
 }  // namespace detail
 
 /// Copies `values` into a tensor of the given shape, in row-major order.
 ///
-/// `values` is a braced list (f64, or boolean if it holds `bool`), or a `std::vector` or
-/// `std::span` of `double`, `float`, `std::int64_t` or `bool`.
+/// `values` is a braced list (f64, or boolean if it holds `bool`), or a `std::vector`, `std::array`
+/// or `std::span` of `double`, `float`, `std::int64_t` or `bool`. A vector of other integers gives
+/// i64.
 Tensor tensor(const detail::Values& values, const Shape& shape, const TensorOptions& options = {});
 
 /// Copies `values` into a tensor of rank 1.
 template <class = void>  // As a template it loses the tie for `{}`, which means rank 0.
 Tensor tensor(const detail::Values& values, const TensorOptions& options = {}) {
   return tensor(values, Shape(values.count), options);
+}
+
+/// Copies braced rows into a matrix.
+template <class = void>
+Tensor tensor(std::initializer_list<std::initializer_list<double>> rows,
+              const TensorOptions& options = {}) {
+  return detail::matrix(rows, options);
 }
 
 /// A tensor with `value` in every element.
@@ -92,16 +113,32 @@ Tensor zeros_like(const Tensor& x);
 Tensor ones_like(const Tensor& x);
 
 /// The identity matrix.
-Tensor eye(std::int64_t n, const TensorOptions& options = {});
+inline Tensor eye(std::int64_t n, const TensorOptions& options = {}) {
+  return detail::eye(n, n, options);
+}
 /// A matrix with ones on its main diagonal.
-Tensor eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options = {});
+template <Integer Columns>
+Tensor eye(std::int64_t rows, Columns columns, const TensorOptions& options = {}) {
+  return detail::eye(rows, detail::to_int64(columns), options);
+}
 
 /// `begin`, `begin + step`, ... up to but not including `end`. It is f64 unless told otherwise.
-Tensor arange(double begin, double end, double step, const TensorOptions& options = {});
+template <Number Step>
+Tensor arange(double begin, double end, Step step, const TensorOptions& options = {}) {
+  return detail::arange(begin, end, static_cast<double>(step), options);
+}
 /// `begin`, `begin + 1`, ... up to but not including `end`.
-Tensor arange(double begin, double end, const TensorOptions& options = {});
+template <Number End>
+Tensor arange(double begin, End end, const TensorOptions& options = {}) {
+  return detail::arange(begin, static_cast<double>(end), 1, options);
+}
 /// 0, 1, ... up to but not including `end`.
-Tensor arange(double end, const TensorOptions& options = {});
+inline Tensor arange(double end, const TensorOptions& options = {}) {
+  return detail::arange(0, end, 1, options);
+}
+
+/// `count` evenly spaced values from exactly `first` to exactly `last`.
+Tensor linspace(double first, double last, std::int64_t count, const TensorOptions& options = {});
 
 /// Wraps a row-major buffer without copying it. The library never writes to the buffer, and nothing
 /// else may while a tensor refers to it.

@@ -55,25 +55,28 @@ struct Argument {
 class Operand {
  public:
   /// Borrows a tensor.
-  Operand(const Tensor& x) noexcept : argument_(detail::Argument::of(x)), defined_(x.defined()) {}
+  Operand(const Tensor& x) noexcept : tensor_(&x) {}
 
   /// Borrows a tensor whose buffer the operation may take, if nothing else holds it.
-  Operand(Tensor&& x) noexcept : Operand(std::as_const(x)) { argument_.expiring = &x; }
+  Operand(Tensor&& x) noexcept : tensor_(&x), expiring_(&x) {}
 
   /// Holds a number.
   template <Number T>
-  Operand(T value) : argument_(detail::Argument::of(value)) {}
+  Operand(T value) : number_(detail::Scalar::of(value)) {}
 
   /// @cond
-  friend const detail::Argument& argument_of(const char* operation, const Operand& operand) {
-    if (!operand.defined_) detail::throw_undefined(operation);
-    return operand.argument_;
+  // The tensor is read only now, since evaluating another operand may have rebound it.
+  friend detail::Argument argument_of(const char* operation, const Operand& operand) {
+    if (operand.tensor_ == nullptr) return {.number = operand.number_};
+    return {&detail::view_of(operation, *operand.tensor_), detail::Access::place(*operand.tensor_),
+            operand.expiring_};
   }
   /// @endcond
 
  private:
-  detail::Argument argument_;
-  bool defined_ = true;
+  const Tensor* tensor_ = nullptr;
+  Tensor* expiring_ = nullptr;
+  detail::Scalar number_;
 };
 
 }  // namespace leangrad

@@ -67,6 +67,9 @@ class Tensor {
   Tensor to(Device device) const;
   /// A view of one index of the first axis, without that axis. Negative ones count from the end.
   Tensor operator[](std::int64_t index) const;
+  /// A real number is not an index.
+  template <std::floating_point T>
+  Tensor operator[](T index) const = delete;
 
   /// The only element. Throws DomainError if `T` is an integer type that cannot hold it.
   template <Number T = double>

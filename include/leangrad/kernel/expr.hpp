@@ -44,24 +44,27 @@ class Expr {
 /// @name Operators on expressions
 /// They mean what they mean for tensors.
 /// @{
-Expr operator-(Expr a);             ///< Negation.
-Expr operator+(Expr a, Expr b);     ///< Sum.
-Expr operator-(Expr a, Expr b);     ///< Difference.
-Expr operator*(Expr a, Expr b);     ///< Product.
-Expr operator/(Expr a, Expr b);     ///< Quotient.
-Expr& operator+=(Expr& a, Expr b);  ///< Rebinds `a` to the sum.
-Expr& operator-=(Expr& a, Expr b);  ///< Rebinds `a` to the difference.
-Expr& operator*=(Expr& a, Expr b);  ///< Rebinds `a` to the product.
-Expr& operator/=(Expr& a, Expr b);  ///< Rebinds `a` to the quotient.
-Expr operator==(Expr a, Expr b);    ///< Equal.
-Expr operator!=(Expr a, Expr b);    ///< Not equal.
-Expr operator<(Expr a, Expr b);     ///< Less.
-Expr operator<=(Expr a, Expr b);    ///< Less or equal.
-Expr operator>(Expr a, Expr b);     ///< Greater.
-Expr operator>=(Expr a, Expr b);    ///< Greater or equal.
-Expr operator!(Expr a);             ///< Logical not.
-Expr operator&&(Expr a, Expr b);    ///< Logical and.
-Expr operator||(Expr a, Expr b);    ///< Logical or.
+Expr operator-(Expr a);                                   ///< Negation.
+Expr operator+(Expr a, Expr b);                           ///< Sum.
+Expr operator-(Expr a, Expr b);                           ///< Difference.
+Expr operator*(Expr a, Expr b);                           ///< Product.
+Expr operator/(Expr a, Expr b);                           ///< Quotient.
+Expr& operator+=(Expr& a, Expr b);                        ///< Rebinds `a` to the sum.
+Expr& operator-=(Expr& a, Expr b);                        ///< Rebinds `a` to the difference.
+Expr& operator*=(Expr& a, Expr b);                        ///< Rebinds `a` to the product.
+Expr& operator/=(Expr& a, Expr b);                        ///< Rebinds `a` to the quotient.
+Expr operator==(Expr a, Expr b);                          ///< Equal.
+Expr operator!=(Expr a, Expr b);                          ///< Not equal.
+Expr operator<(Expr a, Expr b);                           ///< Less.
+Expr operator<=(Expr a, Expr b);                          ///< Less or equal.
+Expr operator>(Expr a, Expr b);                           ///< Greater.
+Expr operator>=(Expr a, Expr b);                          ///< Greater or equal.
+Expr operator!(Expr a);                                   ///< Logical not.
+Expr operator&&(Expr a, Expr b);                          ///< Logical and.
+Expr operator||(Expr a, Expr b);                          ///< Logical or.
+inline Expr operator~(Expr a) { return !a; }              ///< Logical not.
+inline Expr operator&(Expr a, Expr b) { return a && b; }  ///< Logical and.
+inline Expr operator|(Expr a, Expr b) { return a || b; }  ///< Logical or.
 /// @}
 
 }  // namespace leangrad

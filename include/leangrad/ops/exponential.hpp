@@ -9,13 +9,20 @@
 namespace leangrad {
 
 namespace detail::fn {
-extern const Function softplus, sigmoid;
-}
+extern const Function expm1, log2, log10, log1mexp, logaddexp, xlogy, xlog1py;
+extern const Function softplus, sigmoid, logsigmoid, logit, clamped_logit;
+}  // namespace detail::fn
 
 /// `e^x`.
 template <Pointwise X>
 auto exp(X&& x) {
   return detail::call(detail::fn::exp, std::forward<X>(x));
+}
+
+/// `e^x - 1`, accurate for small `x`.
+template <Pointwise X>
+auto expm1(X&& x) {
+  return detail::call(detail::fn::expm1, std::forward<X>(x));
 }
 
 /// The natural logarithm.
@@ -30,6 +37,42 @@ auto log1p(X&& x) {
   return detail::call(detail::fn::log1p, std::forward<X>(x));
 }
 
+/// The logarithm to base 2.
+template <Pointwise X>
+auto log2(X&& x) {
+  return detail::call(detail::fn::log2, std::forward<X>(x));
+}
+
+/// The logarithm to base 10.
+template <Pointwise X>
+auto log10(X&& x) {
+  return detail::call(detail::fn::log10, std::forward<X>(x));
+}
+
+/// `log(1 - e^x)` for `x <= 0`, accurate at both ends.
+template <Pointwise X>
+auto log1mexp(X&& x) {
+  return detail::call(detail::fn::log1mexp, std::forward<X>(x));
+}
+
+/// `log(e^a + e^b)`, without overflow. Equal arguments split the gradient, even infinite ones.
+template <Pointwise A, Pointwise B>
+auto logaddexp(A&& a, B&& b) {
+  return detail::call(detail::fn::logaddexp, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `x * log(y)`, but 0 where `x` is 0 and `y` is not NaN.
+template <Pointwise X, Pointwise Y>
+auto xlogy(X&& x, Y&& y) {
+  return detail::call(detail::fn::xlogy, std::forward<X>(x), std::forward<Y>(y));
+}
+
+/// `x * log1p(y)`, but 0 where `x` is 0 and `y` is not NaN.
+template <Pointwise X, Pointwise Y>
+auto xlog1py(X&& x, Y&& y) {
+  return detail::call(detail::fn::xlog1py, std::forward<X>(x), std::forward<Y>(y));
+}
+
 /// `log(1 + e^x)`, accurate in both tails.
 template <Pointwise X>
 auto softplus(X&& x) {
@@ -40,6 +83,29 @@ auto softplus(X&& x) {
 template <Pointwise X>
 auto sigmoid(X&& x) {
   return detail::call(detail::fn::sigmoid, std::forward<X>(x));
+}
+
+/// `log(sigmoid(x))`, accurate in both tails.
+template <Pointwise X>
+auto logsigmoid(X&& x) {
+  return detail::call(detail::fn::logsigmoid, std::forward<X>(x));
+}
+
+/// `log(p / (1 - p))`, the inverse of sigmoid(), for `p` in `[0, 1]`.
+template <Pointwise P>
+auto logit(P&& p) {
+  return detail::call(detail::fn::logit, std::forward<P>(p));
+}
+
+/// The options of logit().
+struct LogitOptions {
+  double eps;  ///< The argument is first clamped to `[eps, 1 - eps]`.
+};
+
+/// logit() of an argument that is kept away from 0 and 1.
+template <Pointwise P>
+auto logit(P&& p, LogitOptions options) {
+  return detail::call(detail::fn::clamped_logit, std::forward<P>(p), options.eps);
 }
 
 }  // namespace leangrad

@@ -101,6 +101,9 @@ class Fused {
 
 /// Makes one operation of a function that is written with pointwise operations on Expr or `auto`.
 ///
+/// It computes in one type, the widest of its arguments, or f64 if i64 meets f32. Every result has
+/// the broadcast shape of all the arguments, and is boolean or has that widest type.
+///
 /// No intermediate is stored. The backward pass keeps the inputs, the outputs, a few bits or the
 /// partial derivatives, whichever is smallest. `function` is traced on every call, so a number that
 /// it captures is never stale; but each new value makes a new kernel, so pass one that changes as

@@ -8,6 +8,10 @@
 
 namespace leangrad {
 
+namespace detail::fn {
+extern const Function logical_xor, isnan, isinf, isfinite;
+}
+
 /// `a == b`.
 template <Pointwise A, Pointwise B>
 auto eq(A&& a, B&& b) {
@@ -60,6 +64,30 @@ auto logical_and(A&& a, B&& b) {
 template <Pointwise A, Pointwise B>
 auto logical_or(A&& a, B&& b) {
   return detail::call<bool>(detail::fn::logical_or, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `a != b`, for booleans.
+template <Pointwise A, Pointwise B>
+auto logical_xor(A&& a, B&& b) {
+  return detail::call<bool>(detail::fn::logical_xor, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// Whether `x` is NaN.
+template <Pointwise X>
+auto isnan(X&& x) {
+  return detail::call<bool>(detail::fn::isnan, std::forward<X>(x));
+}
+
+/// Whether `x` is infinite, with either sign.
+template <Pointwise X>
+auto isinf(X&& x) {
+  return detail::call<bool>(detail::fn::isinf, std::forward<X>(x));
+}
+
+/// Whether `x` is neither infinite nor NaN.
+template <Pointwise X>
+auto isfinite(X&& x) {
+  return detail::call<bool>(detail::fn::isfinite, std::forward<X>(x));
 }
 
 /// `a` where the boolean `condition` holds, and `b` elsewhere. It saves one bit for each element.

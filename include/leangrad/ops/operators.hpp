@@ -33,9 +33,12 @@ Tensor operator>=(const Operand& a, const Operand& b);  ///< Greater or equal.
 /// @name Logic
 /// They take boolean tensors, and evaluate both sides.
 /// @{
-Tensor operator!(const Operand& a);                     ///< Not.
-Tensor operator&&(const Operand& a, const Operand& b);  ///< And.
-Tensor operator||(const Operand& a, const Operand& b);  ///< Or.
+Tensor operator!(const Operand& a);                       ///< Not.
+Tensor operator&&(const Operand& a, const Operand& b);    ///< And.
+Tensor operator||(const Operand& a, const Operand& b);    ///< Or.
+inline Tensor operator~(const Operand& a) { return !a; }  ///< Not, as NumPy spells it.
+inline Tensor operator&(const Operand& a, const Operand& b) { return a && b; }  ///< And.
+inline Tensor operator|(const Operand& a, const Operand& b) { return a || b; }  ///< Or.
 /// @}
 
 }  // namespace leangrad

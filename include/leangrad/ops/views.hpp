@@ -22,6 +22,21 @@ Tensor reshape(const Tensor& x, const Shape& shape);
 /// Swaps two axes, by default the last two.
 Tensor transpose(const Tensor& x, std::int64_t first = -2, std::int64_t second = -1);
 
+/// Reorders the axes: axis i of the result is axis `order[i]` of `x`.
+Tensor permute(const Tensor& x, const Axes& order);
+
+/// Drops every axis of size 1.
+Tensor squeeze(const Tensor& x);
+
+/// Drops those of the given axes that have size 1.
+Tensor squeeze(const Tensor& x, const Axes& axes);
+
+/// Adds an axis of size 1, which has the number `axis` in the result.
+Tensor unsqueeze(const Tensor& x, std::int64_t axis);
+
+/// Reverses the order along some axes. It is a view, with negative strides.
+Tensor flip(const Tensor& x, const Axes& axes);
+
 /// Python's `begin:end:step` along one axis: negative bounds count from the end, and bounds beyond
 /// either end are clipped.
 Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t begin, std::int64_t end,

@@ -23,6 +23,33 @@ concept TensorArgument = Is<T, Tensor> || Is<T, std::vector<Tensor>>;
 template <class T>
 concept RealNumber = std::floating_point<std::remove_cvref_t<T>>;
 
+/// The tensors of a Tensor, or of a vector, array or tuple of them.
+template <class T>
+std::vector<Tensor> to_list(const T& tensors) {
+  if constexpr (Is<T, Tensor>) {
+    return {tensors};
+  } else if constexpr (Is<T, std::vector<Tensor>>) {
+    return tensors;
+  } else {
+    return std::apply([](const auto&... each) { return std::vector<Tensor>{each...}; }, tensors);
+  }
+}
+
+/// The inverse of to_list().
+template <class T>
+T from_list(std::vector<Tensor> list) {
+  if constexpr (Is<T, Tensor>) {
+    return std::move(list[0]);
+  } else if constexpr (Is<T, std::vector<Tensor>>) {
+    return list;
+  } else {
+    T tensors;
+    std::apply([next = list.begin()](auto&... each) mutable { ((each = std::move(*next++)), ...); },
+               tensors);
+    return tensors;
+  }
+}
+
 /// An argument as the function will get it: tensors by value, so that they can be watched.
 template <bool NumberBecomesTensor, class T>
 decltype(auto) hold_argument(T&& argument, [[maybe_unused]] DType dtype) {
@@ -35,16 +62,34 @@ decltype(auto) hold_argument(T&& argument, [[maybe_unused]] DType dtype) {
   }
 }
 
+template <class F, class... Arguments>
+constexpr bool numbers_become_tensors() {
+  if constexpr ((TensorArgument<Arguments> || ...)) {
+    return !std::is_invocable_v<F, Arguments...>;
+  } else {
+    return true;
+  }
+}
+
+/// Lets a function with state of its own be called from a const one.
+template <class F>
+struct Mutable {
+  mutable F function;
+};
+
 class Differentiation {
  public:
   /// `argnums` lists the arguments to watch. If it is empty, that is every floating-point tensor.
-  Differentiation(const char* operation, std::span<const std::size_t> argnums)
-      : operation_(operation), argnums_(argnums) {}
+  Differentiation(const char* operation, std::span<const std::int64_t> argnums,
+                  const TapeOptions& options = {})
+      : operation_(operation), argnums_(argnums), tape_(options) {}
 
-  /// Returns `f(arguments...)`. A real number stays one if `f` takes it so.
+  MemoryReport memory() const { return tape_.memory(); }
+
+  /// Returns `f(arguments...)`. A real number stays one if `f` takes it so, beside a tensor.
   template <class F, class... Arguments>
   auto call(F& f, Arguments&&... arguments) {
-    constexpr bool convert = !std::is_invocable_v<F&, Arguments...>;
+    constexpr bool convert = numbers_become_tensors<F&, Arguments...>();
     [[maybe_unused]] const DType dtype = dtype_for_numbers(arguments...);
     return call_held(f, hold_argument<convert>(std::forward<Arguments>(arguments), dtype)...);
   }
@@ -55,9 +100,9 @@ class Differentiation {
     return tape_.consume(operation_, loss, sources_);
   }
 
-  Pullback pullback(const Tensor& output) { return pullback(std::vector{output}); }
-  Pullback pullback(std::span<const Tensor> outputs) {
-    return tape_.retain(operation_, {outputs.begin(), outputs.end()}, sources_);
+  template <class Output>
+  Pullback pullback(const Output& output) {
+    return tape_.retain(operation_, to_list(output), sources_);
   }
 
  private:
@@ -83,12 +128,12 @@ class Differentiation {
   void pass_through(std::size_t position);
 
   const char* operation_;
-  std::span<const std::size_t> argnums_;
+  std::span<const std::int64_t> argnums_;
   Tape tape_;
   std::vector<Tensor> sources_;
 };
 
-inline constexpr std::array<std::size_t, 1> first_argument = {0};
+inline constexpr std::array<std::int64_t, 1> first_argument = {0};
 
 /// The first argument of a transform, which is always differentiated.
 template <class T>
@@ -101,5 +146,8 @@ decltype(auto) as_variable(T&& argument) {
     return static_cast<T&&>(argument);
   }
 }
+
+template <class T>
+using VariableType = std::conditional_t<Number<T>, Tensor, std::remove_cvref_t<T>>;
 
 }  // namespace leangrad::detail

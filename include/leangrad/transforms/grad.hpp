@@ -15,7 +15,7 @@ namespace leangrad {
 /// Which arguments value_and_grad() differentiates.
 struct GradOptions {
   /// Their positions. By default it is every floating-point tensor.
-  std::vector<std::size_t> argnums = {};
+  Integers argnums = {};
 };
 
 /// A function's value with its gradients.
@@ -37,40 +37,50 @@ struct ValueAndPullback {
 /// The gradient is a vector of tensors if that argument is.
 template <class F>
 auto grad(F f) {
-  return [f = std::move(f)]<class First, class... Rest>(First&& first, Rest&&... rest) {
+  return [f = detail::Mutable<F>{std::move(f)}]<class First, class... Rest>(First&& first,
+                                                                            Rest&&... rest) {
     std::size_t count = 1;
     if constexpr (detail::Is<First, std::vector<Tensor>>) count = first.size();
     detail::Differentiation pass("grad", detail::first_argument);
-    std::vector<Tensor> grads = pass.gradient(
-        pass.call(f, detail::as_variable(std::forward<First>(first)), std::forward<Rest>(rest)...));
+    std::vector<Tensor> grads = pass.gradient(pass.call(
+        f.function, detail::as_variable(std::forward<First>(first)), std::forward<Rest>(rest)...));
     grads.resize(count);
-    if constexpr (detail::Is<First, std::vector<Tensor>>) {
-      return grads;
-    } else {
-      return std::move(grads[0]);
-    }
+    return detail::from_list<detail::VariableType<First>>(std::move(grads));
   };
 }
 
 /// The function that gives the one-element result of `f` and its gradients, as a ValueAndGrad.
 template <class F>
 auto value_and_grad(F f, GradOptions options = {}) {
-  return [f = std::move(f),
+  return [f = detail::Mutable<F>{std::move(f)},
           options = std::move(options)]<class... Arguments>(Arguments&&... arguments) {
     detail::Differentiation pass("value_and_grad", options.argnums);
-    ValueAndGrad result{pass.call(f, std::forward<Arguments>(arguments)...), {}};
+    ValueAndGrad result{pass.call(f.function, std::forward<Arguments>(arguments)...), {}};
     result.grads = pass.gradient(result.value);
     return result;
   };
 }
 
-/// Calls `f`, which returns a tensor or a vector or array of them, and keeps its backward pass.
+/// Calls `f`, which returns a tensor or a vector, array or tuple of them, and keeps its backward
+/// pass.
 template <class F, class... Arguments>
 auto vjp(F&& f, Arguments&&... arguments) {
   detail::Differentiation pass("vjp", {});
   auto value = pass.call(f, std::forward<Arguments>(arguments)...);
   Pullback pullback = pass.pullback(value);
   return ValueAndPullback<decltype(value)>{std::move(value), std::move(pullback)};
+}
+
+/// Runs value_and_grad() once, and reports the tape at the end of the forward pass, with the
+/// timeline of both passes.
+template <class F, class... Arguments>
+MemoryReport profile_memory(F&& f, Arguments&&... arguments) {
+  detail::Differentiation pass("profile_memory", {}, {.timeline = true});
+  const Tensor value = pass.call(f, std::forward<Arguments>(arguments)...);
+  MemoryReport report = pass.memory();
+  pass.gradient(value);
+  report.timeline = pass.memory().timeline;
+  return report;
 }
 
 }  // namespace leangrad

@@ -15,12 +15,13 @@ Tensor jacobian_from(const char* operation, const Pullback& pullback, const Tens
 
 template <class F>
 auto jacobian(const char* operation, F f) {
-  return [operation, f = std::move(f)]<class... Rest>(const auto& first, Rest&&... rest) {
-    const Tensor x = as_variable(first);
-    Differentiation pass(operation, first_argument);
-    const Tensor y = pass.call(f, x, std::forward<Rest>(rest)...);
-    return jacobian_from(operation, pass.pullback(y), y, x);
-  };
+  return
+      [operation, f = Mutable<F>{std::move(f)}]<class... Rest>(const auto& first, Rest&&... rest) {
+        const Tensor x = as_variable(first);
+        Differentiation pass(operation, first_argument);
+        const Tensor y = pass.call(f.function, x, std::forward<Rest>(rest)...);
+        return jacobian_from(operation, pass.pullback(y), y, x);
+      };
 }
 
 }  // namespace detail

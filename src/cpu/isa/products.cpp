@@ -37,10 +37,39 @@ void multiply(const Product& product) {
   });
 }
 
+// A long sum in f32 loses digits, so blocks of the inner axis are added up in f64.
+void multiply_single(const Product& whole) {
+  constexpr std::int64_t block = 1024;
+  constexpr std::int64_t most_sums = std::int64_t{1} << 17;
+  if (whole.depth <= 2 * block) return multiply<float>(whole);
+
+  const auto from = [](Matrix matrix, std::int64_t row, std::int64_t column) {
+    matrix.data = static_cast<const float*>(matrix.data) + row * matrix.row_stride +
+                  column * matrix.column_stride;
+    return matrix;
+  };
+  const std::int64_t band = std::max<std::int64_t>(most_sums / whole.columns, 32);
+  for (std::int64_t row = 0; row < whole.rows; row += band) {
+    const std::int64_t rows = std::min(band, whole.rows - row);
+    Dense<float, Eigen::RowMajor> term(rows, whole.columns);
+    Dense<double, Eigen::RowMajor> sum = Dense<double, Eigen::RowMajor>::Zero(rows, whole.columns);
+    for (std::int64_t k = 0; k < whole.depth; k += block) {
+      multiply<float>({rows, whole.columns, std::min(block, whole.depth - k), from(whole.a, row, k),
+                       from(whole.b, k, 0), term.data(), whole.columns, false});
+      sum += term.cast<double>();
+    }
+    Strided<Dense<float, Eigen::RowMajor>> out(
+        static_cast<float*>(whole.out) + row * whole.out_stride, rows, whole.columns,
+        whole.out_stride);
+    if (whole.accumulate) sum += out.cast<double>();
+    out = sum.cast<float>();
+  }
+}
+
 }  // namespace
 
 void add_products(Kernels& kernels) {
-  kernels.f32.multiply = multiply<float>;
+  kernels.f32.multiply = multiply_single;
   kernels.f64.multiply = multiply<double>;
 }
 

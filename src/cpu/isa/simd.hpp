@@ -67,6 +67,10 @@ HWY_INLINE void store_some(Vector<T> v, T* to, std::size_t count) {
 // Each source file fills in its part of the table.
 void add_arithmetic(Kernels& kernels);
 void add_elementary(Kernels& kernels);
+void add_rounding(Kernels& kernels);
+void add_transcendental(Kernels& kernels);
+void add_error_functions(Kernels& kernels);
+void add_gamma_functions(Kernels& kernels);
 void add_transfers(Kernels& kernels);
 void add_products(Kernels& kernels);
 void add_random(Kernels& kernels);

@@ -5,6 +5,10 @@ extern "C" void LEANGRAD_KERNEL_TABLE(leangrad::detail::Kernels* table) {
   using namespace leangrad::detail::isa;
   add_arithmetic(*table);
   add_elementary(*table);
+  add_rounding(*table);
+  add_transcendental(*table);
+  add_error_functions(*table);
+  add_gamma_functions(*table);
   add_transfers(*table);
   add_products(*table);
   add_random(*table);

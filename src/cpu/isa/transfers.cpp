@@ -1,5 +1,9 @@
 // Moves tiles between strided arrays of any dtype and dense blocks of the computed type.
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <cmath>
+#include <numeric>
 
 #include "cpu/isa/loops.hpp"
 
@@ -112,6 +116,19 @@ template <class T>
 void add_to_totals(const void* block, const Tile& tile, void* array) {
   const T* __restrict from = static_cast<const T*>(block);
   auto* __restrict totals = static_cast<Total<T>*>(array);
+  if (tile.row_stride == 0 && tile.rows > 2 * tile.columns) {
+    // Each column is added up by itself first, which keeps a long sum's rounding small.
+    for (std::int64_t column = 0; column < tile.columns; ++column) {
+      std::array<Total<T>, 2> halves = {};
+      for (std::int64_t row = 0; row < tile.rows; ++row) {
+        add_wrapping<T>(halves[0], from[row * tile.columns + column]);
+        std::swap(halves[0], halves[1]);
+      }
+      for (const Total<T> half : halves)
+        add_wrapping<Total<T>>(totals[tile.offset + column * tile.column_stride], half);
+    }
+    return;
+  }
   if (tile.column_stride != 0 || tile.columns < static_cast<std::int64_t>(lanes<T>)) {
     for_each_element(tile,
                      [=](std::int64_t i, std::int64_t at) { add_wrapping(totals[at], from[i]); });
@@ -125,13 +142,51 @@ void add_to_totals(const void* block, const Tile& tile, void* array) {
   }
 }
 
+template <class T, class Combine>
+void fold_into_totals(const void* block, const Tile& tile, void* array) {
+  constexpr std::int64_t chains = 32;
+  const T* __restrict from = static_cast<const T*>(block);
+  auto* __restrict totals = static_cast<Total<T>*>(array);
+  if (tile.column_stride != 0 || tile.columns < 2 * chains) {
+    for_each_element(tile, [=](std::int64_t i, std::int64_t at) {
+      totals[at] = Combine()(totals[at], from[i]);
+    });
+    return;
+  }
+  for (std::int64_t row = 0; row < tile.rows; ++row, from += tile.columns) {
+    std::array<Total<T>, chains> partial;
+    std::copy_n(from, chains, partial.begin());
+    std::int64_t i = chains;
+    for (; i + chains <= tile.columns; i += chains) {
+      for (std::int64_t k = 0; k < chains; ++k) partial[k] = Combine()(partial[k], from[i + k]);
+    }
+    Total<T>& total = totals[tile.offset + row * tile.row_stride];
+    total = std::accumulate(partial.begin(), partial.end(), total, Combine());
+    total = std::accumulate(from + i, from + tile.columns, total, Combine());
+  }
+}
+
+template <class T>
+void add_folds(TypedKernels& table) {
+  using U = Total<T>;
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, U>;
+  const auto product = [](U a, U b) {
+    return static_cast<U>(static_cast<Wrapping>(a) * static_cast<Wrapping>(b));
+  };
+  const auto minimum = [](U a, U b) { return b < a || std::isnan(b) ? b : a; };
+  const auto maximum = [](U a, U b) { return b > a || std::isnan(b) ? b : a; };
+  table.fold_into_totals = {add_to_totals<T>, fold_into_totals<T, decltype(product)>,
+                            fold_into_totals<T, decltype(minimum)>,
+                            fold_into_totals<T, decltype(maximum)>};
+}
+
 template <class T>
 void add_typed(TypedKernels& table) {
   table.load = {load<T, Boolean>, load<T, std::int64_t>, load<T, float>, load<T, double>,
                 load_bits<T>};
   table.store = {store<T, Boolean>, store<T, std::int64_t>, store<T, float>, store<T, double>,
                  store_bits<T>};
-  table.add_to_totals = add_to_totals<T>;
+  add_folds<T>(table);
 }
 
 }  // namespace

@@ -1,0 +1,22 @@
+/// @file
+/// Stops a gradient.
+#pragma once
+
+#include "leangrad/core/tensor.hpp"
+#include "leangrad/kernel/expr.hpp"
+
+namespace leangrad {
+
+/// The same storage, on no tape. Nothing is copied or computed.
+Tensor detach(const Tensor& x);
+
+/// Inside fuse(), the same value with every derivative zero.
+Expr detach(Expr x);
+
+/// A number has no gradient to stop.
+template <Number T>
+T detach(T x) {
+  return x;
+}
+
+}  // namespace leangrad

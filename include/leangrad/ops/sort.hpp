@@ -1,0 +1,37 @@
+/// @file
+/// Sorting along one axis. Equal elements keep their order, and NaN is the largest.
+#pragma once
+
+#include <cstdint>
+
+#include "leangrad/core/tensor.hpp"
+
+namespace leangrad {
+
+/// The direction of a sort.
+struct SortOptions {
+  bool descending = false;  ///< Whether the largest comes first.
+};
+
+/// Which end topk() takes.
+struct TopkOptions {
+  bool largest = true;  ///< Whether it takes the largest elements, or else the smallest.
+};
+
+/// Elements in order, and where they came from.
+struct Sorted {
+  Tensor values;   ///< The elements.
+  Tensor indices;  ///< Their positions along the axis, in i64.
+};
+
+/// Sorts. The tape keeps each position in as few bytes as the axis needs.
+Sorted sort(const Tensor& x, std::int64_t axis = -1, const SortOptions& options = {});
+
+/// The indices of sort().
+Tensor argsort(const Tensor& x, std::int64_t axis = -1, const SortOptions& options = {});
+
+/// The `k` largest or smallest elements, the most extreme first.
+Sorted topk(const Tensor& x, std::int64_t k, std::int64_t axis = -1,
+            const TopkOptions& options = {});
+
+}  // namespace leangrad

@@ -1,0 +1,39 @@
+/// @file
+/// Trades time for memory: computes again instead of saving.
+#pragma once
+
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "leangrad/transforms/replay.hpp"
+
+namespace leangrad {
+
+namespace detail {
+std::vector<Tensor> run_checkpoint(const Replay& replay, const ReplayArguments& arguments);
+}
+
+/// The same function as one tape entry, which saves only the arguments. The backward pass runs `f`
+/// again, with the same random draws.
+///
+/// The arguments are tensors, vectors of them, numbers and `Generator&`. What `f` captures is
+/// constant, and must outlive the backward pass unchanged. Capturing a tracked tensor throws
+/// TapeError, and so does a second run that gives another result.
+template <class F>
+auto checkpoint(F f) {
+  return [f = std::move(f)]<class... Arguments>(Arguments&&... arguments) {
+    using namespace detail;
+    constexpr bool convert = numbers_become_tensors<const F&, Arguments...>();
+    [[maybe_unused]] const DType dtype = dtype_for_numbers(arguments...);
+    ReplayArguments collected;
+    const auto call = [f, getters = std::tuple{collected.add<convert>(
+                              std::forward<Arguments>(arguments), dtype)...}](Frame& frame) {
+      return std::apply([&](const auto&... get) { return f(get(frame)...); }, getters);
+    };
+    const Replay replay = make_replay([call](Frame& frame) { return to_list(call(frame)); });
+    return from_list<decltype(call(std::declval<Frame&>()))>(run_checkpoint(replay, collected));
+  };
+}
+
+}  // namespace leangrad

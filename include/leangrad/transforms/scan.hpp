@@ -1,0 +1,55 @@
+/// @file
+/// Differentiates a long loop within a budget of bytes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "leangrad/transforms/replay.hpp"
+
+namespace leangrad {
+
+/// The memory that scan() may use.
+struct ScanOptions {
+  /// The most storage at any time in either pass, beyond the initial state and the parameters. It
+  /// covers the saved states, one step with its tape, and the gradients.
+  std::size_t budget_bytes = std::size_t{256} << 20;
+};
+
+namespace detail {
+std::vector<Tensor> run_scan(const Replay& step, const ReplayArguments& arguments,
+                             std::size_t state_size, std::int64_t steps,
+                             const ScanOptions& options);
+}
+
+/// Repeats `state = step(state, i, parameters...)` for i in [0, steps), and returns the last state.
+///
+/// It saves as many states as the budget allows, at the places where Griewank's binomial schedule
+/// recomputes the fewest steps. It measures the first step, so the others must need no more, and
+/// throws OutOfMemory if the budget is too small for one. The budget holds for first derivatives.
+///
+/// The state is a Tensor or a vector of them, whose shapes and dtypes stay the same. `step` and the
+/// parameters are as for checkpoint(). For an input to each step, index a parameter by `i`.
+template <class Step, detail::TensorArgument State, class... Parameters>
+auto scan(Step step, const State& initial, std::int64_t steps, const ScanOptions& options = {},
+          Parameters&&... parameters) {
+  using namespace detail;
+  constexpr bool convert =
+      !std::is_invocable_v<const Step&, const State&, std::int64_t, Parameters...>;
+  [[maybe_unused]] const DType dtype = dtype_for_numbers(initial, parameters...);
+  ReplayArguments collected;
+  const auto get_state = collected.add(initial);
+  const std::size_t state_size = collected.tensors.size();
+  const std::tuple getters{collected.add<convert>(std::forward<Parameters>(parameters), dtype)...};
+  const Replay replay = make_replay([step = std::move(step), get_state, getters](Frame& frame) {
+    return to_list(std::apply(
+        [&](const auto&... get) { return step(get_state(frame), frame.step, get(frame)...); },
+        getters));
+  });
+  return from_list<State>(run_scan(replay, collected, state_size, steps, options));
+}
+
+}  // namespace leangrad

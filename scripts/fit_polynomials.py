@@ -1,0 +1,130 @@
+"""Derives the polynomials of the special-function kernels, and prints them as a C++ header.
+
+Usage: python scripts/fit_polynomials.py | clang-format > src/kernel/fits.hpp
+
+Each one interpolates its function at Chebyshev nodes, with the fewest terms that bring the
+relative error under an eighth of the type's epsilon. It needs mpmath.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import mpmath as mp
+
+mp.mp.dps = 50
+
+Real = Any  # An mpmath number.
+
+TOLERANCES = {"f64": 2.0**-55, "f32": 2.0**-26}
+DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.5)
+
+
+@dataclass(frozen=True)
+class Fit:
+    name: str
+    comment: str
+    function: Callable[[Real], Real]
+    low: float
+    high: float
+
+    @property
+    def centre(self) -> float:
+        return (self.low + self.high) / 2
+
+    def coefficients(self, tolerance: float) -> list[Real]:
+        """In powers of the distance from the centre, the highest first."""
+        radius = mp.mpf(self.high - self.low) / 2
+
+        def centred(t: Real) -> Real:
+            return self.function(self.centre + t)
+
+        samples = [(t, centred(t)) for t in mp.linspace(-radius, radius, 200)]
+        for terms in range(2, 40):
+            polynomial: list[Real] = mp.chebyfit(centred, [-radius, radius], terms)
+            if all(abs(mp.polyval(polynomial, t) / y - 1) < tolerance for t, y in samples):
+                return polynomial
+        raise ArithmeticError(f"{self.name} does not converge")
+
+
+def lgamma_near_two(t: Real) -> Real:
+    return mp.loggamma(2 + t) / t if abs(t) > 1e-25 else mp.digamma(2)
+
+
+def digamma_near_root(x: Real) -> Real:
+    return x * mp.digamma(x) / (x - DIGAMMA_ROOT)
+
+
+def scaled_erfcx(u: Real) -> Real:
+    if u == 1:
+        return 1 / mp.sqrt(mp.pi)
+    x = 4 * u / (1 - u)
+    return (x + 0.5) * mp.exp(x * x) * mp.erfc(x)
+
+
+def erfinv_centre(w: Real) -> Real:
+    x = mp.sqrt(-mp.expm1(-w))
+    return mp.erfinv(x) / x if w > 0 else mp.sqrt(mp.pi) / 2
+
+
+def erfinv_tail(r: Real) -> Real:
+    w = 1 / r**2
+    x = mp.sqrt(-mp.expm1(-w))
+    log_complement = -w - mp.log1p(x)  # log(1 - x), which x itself cannot resolve.
+    y = mp.findroot(lambda y: mp.log(mp.erfc(y)) - log_complement, mp.sqrt(w))
+    return r * y / x
+
+
+FITS = [
+    Fit("lgamma_near_two", "lgamma(2 + t) / t, in t", lgamma_near_two, -0.75, 0.25),
+    Fit("digamma_near_root", "x digamma(x) / (x - root), in x", digamma_near_root, 1, 2),
+    Fit("scaled_erfcx", "(x + 1/2) erfcx(x), in x / (x + 4)", scaled_erfcx, 0, 1),
+    Fit("erfinv_centre", "erfinv(x) / x, in w = -log(1 - x^2)", erfinv_centre, 0, 6.25),
+    Fit("erfinv_tail", "r erfinv(x) / x, in r = 1 / sqrt(w)", erfinv_tail, 0.125, 0.40625),
+    Fit("erfinv_far_tail", "The same", erfinv_tail, 0.03515625, 0.125),
+]
+
+PREAMBLE = """\
+// Polynomials for the special functions. Written by scripts/fit_polynomials.py: do not edit.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+namespace leangrad::detail::fits {
+
+/// Coefficients of the powers of (variable - centre), the highest first, for each precision.
+template <std::size_t Terms64, std::size_t Terms32>
+struct Fit {
+  double centre;
+  std::array<double, Terms64> f64;
+  std::array<double, Terms32> f32;
+};
+"""
+
+
+def definition(fit: Fit) -> str:
+    polynomials = [fit.coefficients(tolerance) for tolerance in TOLERANCES.values()]
+    sizes = ", ".join(str(len(p)) for p in polynomials)
+    lists = "".join("{" + ", ".join(repr(float(c)) for c in p) + "},\n" for p in polynomials)
+    return (
+        f"/// {fit.comment}, from {fit.low} to {fit.high}.\n"
+        f"inline constexpr Fit<{sizes}> {fit.name}{{\n{fit.centre},\n{lists}}};\n"
+    )
+
+
+def main() -> None:
+    print(PREAMBLE)
+    print("/// The positive root of digamma, as the sum of two numbers of each precision.")
+    for name, bits in [("f64", 52), ("f32", 23)]:
+        head = mp.floor(DIGAMMA_ROOT * 2**bits) / 2**bits
+        parts = f"{float(head)!r}, {float(DIGAMMA_ROOT - head)!r}"
+        print(f"inline constexpr std::array digamma_root_{name}{{{parts}}};")
+    print()
+    for fit in FITS:
+        print(definition(fit))
+    print("}  // namespace leangrad::detail::fits")
+
+
+if __name__ == "__main__":
+    main()

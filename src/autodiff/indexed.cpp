@@ -1,0 +1,75 @@
+#include "autodiff/indexed.hpp"
+
+#include "autodiff/linear.hpp"
+#include "autodiff/sweep.hpp"
+#include "core/storage.hpp"
+#include "kernel/backend.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+struct Gather {
+  const char* name;
+  int axis;
+  const Tensor& index;
+
+  Tensor forward(const Tensor& x) const {
+    Tensor y = allocate(name, index.shape(), x.dtype());
+    if (y.numel() != 0)
+      backend_for(x.device())
+          .gather(axis, *Access::view(x), *Access::view(index), *Access::view(y));
+    return y;
+  }
+  auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& /*y*/) const {
+    return [axis = axis, index = capture.save(index)](const Tensor& dy, Gradients& gradients) {
+      add_gathered(gradients, axis, *index, dy);
+    };
+  }
+};
+
+// Records the sum. It is written to `result` afterwards, when nothing can fail.
+struct ScatterAdd {
+  const char* name;
+  int axis;
+  const Tensor& index;
+  const Tensor& result;
+
+  Tensor forward(const Tensor& /*total*/, const Tensor& /*term*/) const { return result; }
+  auto pullback(Capture& capture, const Tensor& /*total*/, const Tensor& /*term*/,
+                const Tensor& /*y*/) const {
+    return [axis = axis, index = capture.save_if(capture.needs(1), index)](const Tensor& dy) {
+      return std::array{dy, index ? gather_at("gather", dy, axis, *index) : Tensor()};
+    };
+  }
+};
+
+Tensor cast_to(const Tensor& x, DType dtype) { return sum_to("cast", x, x.shape(), dtype); }
+
+}  // namespace
+
+Tensor gather_at(const char* name, const Tensor& x, int axis, const Tensor& index) {
+  return leangrad::apply(Gather{name, axis, index}, x);
+}
+
+void add_gathered(Gradients& gradients, int axis, const Tensor& index, const Tensor& dy) {
+  static_cast<Sweep&>(gradients).add_gathered(0, axis, index, dy);
+}
+
+void scatter_add_to(Tensor& total, const Shape& shape, int axis, const Tensor& index,
+                    const Tensor& term, const char* name) {
+  if (term.dtype() == f32 && term.shape()[axis] > most_single_terms) {
+    Tensor wide = total.defined() ? cast_to(total, f64) : Tensor();
+    scatter_add_to(wide, shape, axis, index, cast_to(term, f64), name);
+    total = cast_to(wide, f32);
+    return;
+  }
+  const Tensor result = writable(name, total, shape, term.dtype());
+  Tensor sum = leangrad::apply(ScatterAdd{name, axis, index, result}, total, term);
+  if (term.numel() != 0) {
+    backend_for(term.device())
+        .scatter_add(axis, *Access::view(term), *Access::view(index), *Access::view(result));
+  }
+  total = std::move(sum);
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,142 @@
+#include "cpu/lanes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <new>
+#include <numbers>
+#include <vector>
+
+#include "core/elements.hpp"
+#include "cpu/panels.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// Integers wrap around, and f32 is carried in f64.
+template <class T>
+using Carry = std::conditional_t<std::is_integral_v<T>, std::uint64_t, double>;
+
+double log_add_exp(double a, double b) {
+  if (a == b) return a + std::numbers::ln2;
+  return (a > b ? a : b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+// `step(carry, element, link)` gives the next carry.
+template <class T, class Step>
+void scan_with(const Scan& scan, const View& x, const View& links, const View& out, Step step) {
+  const std::int64_t length = x.shape[scan.axis];
+  for_each_panel(x.shape, scan.axis, [&](const Panel& panel) {
+    const auto from = panel.of<const T>(x);
+    const auto link = panel.of<const T>(links);
+    const auto to = panel.of<T>(out);
+    std::array<Carry<T>, most_lanes> carries;
+    for (std::int64_t i = 0; i < length; ++i) {
+      const std::int64_t t = scan.reversed ? length - 1 - i : i;
+      for (std::int64_t lane = 0; lane < panel.width(); ++lane) {
+        const auto element = static_cast<Carry<T>>(from(t, lane));
+        carries[lane] =
+            i == 0 ? element : step(carries[lane], element, link(scan.reversed ? t : t - 1, lane));
+        to(t, lane) = static_cast<T>(carries[lane]);
+      }
+    }
+  });
+}
+
+template <class T>
+void scan_typed(const Scan& scan, const View& x, const View& links, const View& out) {
+  using C = Carry<T>;
+  const auto run = [&](auto step) { scan_with<T>(scan, x, links, out, step); };
+  if (scan.kind == Scan::Kind::sum) return run([](C y, C a, T /*link*/) { return y + a; });
+  if (scan.kind == Scan::Kind::product) return run([](C y, C a, T /*link*/) { return y * a; });
+  if constexpr (std::is_floating_point_v<T>) {
+    if (scan.kind == Scan::Kind::log_sum_exp)
+      return run([](C y, C a, T /*link*/) { return log_add_exp(y, a); });
+    run([](C y, C a, T link) { return y == 0 || link == 0 ? a : a + link * y; });
+  }
+}
+
+template <class T>
+void order_typed(const Ordering& ordering, const View& x, const View& out) {
+  struct Item {
+    T key;
+    std::int64_t position;
+  };
+  const auto precedes = [&](const Item& a, const Item& b) {
+    if (a.key < b.key) return !ordering.descending;
+    if (b.key < a.key) return ordering.descending;
+    if (std::isnan(a.key) != std::isnan(b.key)) return std::isnan(a.key) == ordering.nan_first;
+    return a.position < b.position;
+  };
+  const std::int64_t length = x.shape[ordering.axis];
+  const std::int64_t wanted = out.shape[ordering.axis];
+
+  for_each_panel(x.shape, ordering.axis, [&](const Panel& panel) {
+    const auto keys = panel.of<const T>(x);
+    const auto positions = panel.of<std::int64_t>(out);
+    std::vector<Item> best(static_cast<std::size_t>(wanted));
+    for (std::int64_t lane = 0; lane < panel.width(); ++lane) {
+      for (std::int64_t t = 0; t < wanted; ++t) best[t] = {keys(t, lane), t};
+      // The top of the heap is the worst of the best so far.
+      if (wanted < length) std::make_heap(best.begin(), best.end(), precedes);
+      for (std::int64_t t = wanted; t < length; ++t) {
+        if (!precedes({keys(t, lane), t}, best.front())) continue;
+        std::pop_heap(best.begin(), best.end(), precedes);
+        best.back() = {keys(t, lane), t};
+        std::push_heap(best.begin(), best.end(), precedes);
+      }
+      std::sort(best.begin(), best.end(), precedes);
+      for (std::int64_t t = 0; t < wanted; ++t) positions(t, lane) = best[t].position;
+    }
+  });
+}
+
+// Calls `move(x, out, t, index, lane)` for each element of `index`.
+template <class Move>
+void for_each_index(int axis, const View& x, const View& index, const View& out, Move move) {
+  with_element_type(x.dtype, [&]<class T>(T) {
+    for_each_panel(index.shape, axis, [&](const Panel& panel) {
+      const auto from = panel.of<const T>(x);
+      const auto indices = panel.of<const std::int64_t>(index);
+      const auto to = panel.of<T>(out);
+      const std::int64_t width = panel.width();
+      for (std::int64_t t = 0, length = index.shape[axis]; t < length; ++t) {
+        for (std::int64_t lane = 0; lane < width; ++lane) move(from, to, t, indices(t, lane), lane);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+void scan_lanes(const Scan& scan, const View& x, const View& links, const View& out) {
+  if (x.dtype == i64) return scan_typed<std::int64_t>(scan, x, links, out);
+  if (x.dtype == f32) return scan_typed<float>(scan, x, links, out);
+  scan_typed<double>(scan, x, links, out);
+}
+
+void order_lanes(const Ordering& ordering, const View& x, const View& out) {
+  try {
+    with_element_type(x.dtype, [&]<class T>(T) { order_typed<T>(ordering, x, out); });
+  } catch (const std::bad_alloc&) {
+    fail<OutOfMemory>("sort", "the system refused the workspace for shape ", x.shape);
+  }
+}
+
+void gather_lanes(int axis, const View& x, const View& index, const View& out) {
+  for_each_index(axis, x, index, out,
+                 [](auto from, auto to, std::int64_t t, std::int64_t at, std::int64_t lane) {
+                   to(t, lane) = from(at, lane);
+                 });
+}
+
+void scatter_add_lanes(int axis, const View& x, const View& index, const View& out) {
+  for_each_index(
+      axis, x, index, out,
+      []<class T>(auto from, Lanes<T> to, std::int64_t t, std::int64_t at, std::int64_t lane) {
+        to(at, lane) = static_cast<T>(static_cast<Carry<T>>(to(at, lane)) +
+                                      static_cast<Carry<T>>(from(t, lane)));
+      });
+}
+
+}  // namespace leangrad::detail

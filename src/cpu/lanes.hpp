@@ -1,0 +1,13 @@
+// The operations that run along one axis. Backend gives their meaning.
+#pragma once
+
+#include "kernel/backend.hpp"
+
+namespace leangrad::detail {
+
+void scan_lanes(const Scan& scan, const View& x, const View& links, const View& out);
+void order_lanes(const Ordering& ordering, const View& x, const View& out);
+void gather_lanes(int axis, const View& x, const View& index, const View& out);
+void scatter_add_lanes(int axis, const View& x, const View& index, const View& out);
+
+}  // namespace leangrad::detail

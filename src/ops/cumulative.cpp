@@ -1,0 +1,163 @@
+// The adjoint of a running reduction is a linear recurrence run backwards, whose own adjoint is
+// another. Nothing divides, so zeros are no special case at any order.
+#include "leangrad/ops/cumulative.hpp"
+
+#include <algorithm>
+
+#include "autodiff/pointwise.hpp"
+#include "core/storage.hpp"
+#include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/arithmetic.hpp"
+#include "leangrad/ops/exponential.hpp"
+#include "leangrad/ops/views.hpp"
+#include "ops/excess.hpp"
+#include "ops/join.hpp"
+#include "ops/reduction.hpp"
+
+namespace leangrad {
+
+using namespace detail;
+
+namespace {
+
+using Kind = Scan::Kind;
+
+Tensor run(const char* name, const Scan& scan, const Tensor& x, const Tensor& links) {
+  Tensor y = allocate(name, x.shape(), x.dtype());
+  if (y.numel() != 0)
+    backend_for(x.device()).scan(scan, *Access::view(x), *Access::view(links), *Access::view(y));
+  return y;
+}
+
+Scan backwards(const Scan& scan) { return {scan.kind, scan.axis, !scan.reversed}; }
+
+Tensor but_first(const Tensor& x, int axis) { return slice(x, axis, 1, x.shape()[axis]); }
+Tensor but_last(const Tensor& x, int axis) { return slice(x, axis, 0, -1); }
+
+// Each element's predecessor, and 1 before the first.
+Tensor shifted(const Tensor& x, int axis) {
+  return join({"shift", x.shape(), x.dtype(), axis, {1}, 1}, {but_last(x, axis)});
+}
+
+struct Recurrence {
+  static constexpr auto name = "recurrence";
+  Scan scan;
+
+  Tensor forward(const Tensor& x, const Tensor& links) const { return run(name, scan, x, links); }
+  auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& links, const Tensor& y) const {
+    return [scan = scan, links = capture.save(links),
+            y = capture.save_if(capture.needs(1), y)](const Tensor& dy) -> std::array<Tensor, 2> {
+      const Tensor dx = leangrad::apply(Recurrence{backwards(scan)}, dy, *links);
+      if (!y) return {dx, {}};
+      return {dx, mul0(but_first(scan.reversed ? *y : dx, scan.axis),
+                       but_last(scan.reversed ? dx : *y, scan.axis))};
+    };
+  }
+};
+
+// total[t] = dy[t] + links[t] total[t + 1]
+Tensor carried_back(const Tensor& dy, const Tensor& links, int axis) {
+  return leangrad::apply(Recurrence{{Kind::linear, axis, true}}, dy, links);
+}
+
+struct CumSum {
+  static constexpr auto name = "cumsum";
+  Scan scan;
+
+  Tensor forward(const Tensor& x) const { return run(name, scan, x, x); }
+  auto pullback(Capture& /*capture*/, const Tensor& /*x*/, const Tensor& /*y*/) const {
+    return [scan = scan](const Tensor& dy) -> Tensor {
+      return leangrad::apply(CumSum{backwards(scan)}, dy);
+    };
+  }
+};
+
+// These two save only their input, and run forward again.
+struct CumProd {
+  static constexpr auto name = "cumprod";
+  int axis;
+
+  Tensor forward(const Tensor& x) const { return run(name, {Kind::product, axis}, x, x); }
+  auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
+    return [axis = axis, x = capture.save(x)](const Tensor& dy) {
+      return mul0(carried_back(dy, but_first(*x, axis), axis), shifted(cumprod(*x, axis), axis));
+    };
+  }
+};
+
+struct LogCumSumExp {
+  static constexpr auto name = "logcumsumexp";
+  int axis;
+
+  Tensor forward(const Tensor& x) const { return run(name, {Kind::log_sum_exp, axis}, x, x); }
+  auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
+    return [axis = axis, x = capture.save(x)](const Tensor& dy) {
+      // Each step splits its weight between the new element and the sum so far. They share a tie.
+      static const Program& share = define_program(
+          name, 2, [](std::span<const Expr> in) { return sigmoid(fn::excess(in[0], in[1])); });
+      const Tensor so_far = but_last(logcumsumexp(*x, axis), axis);
+      const Tensor next = but_first(*x, axis);
+      const Tensor own =
+          join({name, x->shape(), x->dtype(), axis, {1}, 1}, {pointwise(share, next, so_far)});
+      return mul0(carried_back(dy, pointwise(share, so_far, next), axis), own);
+    };
+  }
+};
+
+// Each element's gradient is the product of those before it times that of those after it.
+struct Prod {
+  static constexpr auto name = "prod";
+  const Reduction& over;
+
+  Tensor forward(const Tensor& x) const {
+    return over.finish(over.fold(Fold::product, identity_program(), std::array{Argument::of(x)},
+                                 x.shape(), x.dtype()));
+  }
+  auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
+    return [axes = over.axes, x = capture.save(x)](const Tensor& dy) {
+      const Reduction over(name, x->shape(), axes, true);
+      const Tensor lanes = over.flatten(*x);
+      const int last = lanes.dim() - 1;
+      const Tensor before = shifted(cumprod(lanes, last), last);
+      const Tensor after = flip(shifted(cumprod(flip(lanes, last), last), last), last);
+      return mul0(reshape(dy, over.kept), over.unflatten(mul0(before, after), x->shape()));
+    };
+  }
+};
+
+Tensor as_number(const Tensor& x) { return cast(x, std::max(x.dtype(), i64)); }
+
+int axis_of(const char* name, const Tensor& x, std::int64_t axis) {
+  return checked_axis(name, axis, view_of(name, x).shape.rank());
+}
+
+Tensor product_of(const Tensor& x, const Reduction& over) {
+  if (over.count == 0) return filled(over.shape, 1, std::max(x.dtype(), i64));
+  return leangrad::apply(Prod{over}, as_number(x));
+}
+
+}  // namespace
+
+Tensor cumsum(const Tensor& x, std::int64_t axis) {
+  const CumSum rule{{Kind::sum, axis_of("cumsum", x, axis)}};
+  return leangrad::apply(rule, as_number(x));
+}
+
+Tensor cumprod(const Tensor& x, std::int64_t axis) {
+  const CumProd rule{axis_of("cumprod", x, axis)};
+  return x.numel() == 0 ? as_number(x) : leangrad::apply(rule, as_number(x));
+}
+
+Tensor logcumsumexp(const Tensor& x, std::int64_t axis) {
+  const LogCumSumExp rule{axis_of("logcumsumexp", x, axis)};
+  const Tensor real = as_real("logcumsumexp", x);
+  return x.numel() == 0 ? real : leangrad::apply(rule, real);
+}
+
+Tensor prod(const Tensor& x) { return product_of(x, {"prod", x}); }
+
+Tensor prod(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  return product_of(x, {"prod", x, axes, options.keepdim});
+}
+
+}  // namespace leangrad

@@ -1,0 +1,126 @@
+#include "leangrad/ops/moments.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "autodiff/pointwise.hpp"
+#include "core/fail.hpp"
+#include "leangrad/ops/arithmetic.hpp"
+#include "leangrad/ops/logic.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/power.hpp"
+#include "ops/reduction.hpp"
+
+namespace leangrad {
+
+using namespace detail;
+
+namespace {
+
+using Inputs = std::span<const Expr>;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Axes every_axis(const char* name, const Tensor& x) {
+  Axes axes;
+  while (axes.rank() < view_of(name, x).shape.rank()) axes.push_back(axes.rank());
+  return axes;
+}
+
+// A constant to divide by before raising to a power: the extreme distance, if that is usable.
+Tensor scale_of(const Tensor& x, const Operand& centre, const Reduction& over, Fold which) {
+  static const Program& distance =
+      define_program("norm", 2, [](Inputs in) { return fn::abs(in[0] - in[1]); });
+  static const Program& usable = define_program("norm", 2, [](Inputs in) {
+    return fn::select(in[0] > 0 && in[0] < infinity, fn::maximum(in[0], in[1]), 1);
+  });
+  const std::array inputs{Argument::of(x), argument_of(over.name, centre)};
+  const double least =
+      x.dtype() == f32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+  return pointwise(usable, over.fold(which, distance, inputs, x.shape(), x.dtype()), least);
+}
+
+// sqrt(sum((x - centre)^2) / divisor)
+Tensor root_of_squares(const Tensor& x, const Operand& centre, const Reduction& over,
+                       double divisor) {
+  static const Program& square = define_program("norm", 3, [](Inputs in) {
+    const Expr scaled = (in[0] - in[1]) / in[2];
+    return scaled * scaled;
+  });
+  static const Program& root =
+      define_program("norm", 3, [](Inputs in) { return fn::sqrt(in[0] / in[1]) * in[2]; });
+  const Tensor scale = scale_of(x, centre, over, Fold::maximum);
+  const Tensor squares = pointwise_sum(over.name, square, over.kept, x, centre, scale);
+  return over.finish(pointwise(
+      {root, std::array{Argument::of(squares), Argument::of(divisor), Argument::of(scale)},
+       over.name}));
+}
+
+Tensor general_norm(const Tensor& x, const Reduction& over, double p) {
+  static const Program& power =
+      define_program("norm", 3, [](Inputs in) { return pow(fn::abs(in[0]) / in[1], in[2]); });
+  const Tensor scale = scale_of(x, 0, over, p > 0 ? Fold::maximum : Fold::minimum);
+  return over.finish(pow(pointwise_sum(over.name, power, over.kept, x, scale, p), 1 / p) * scale);
+}
+
+struct Centred {
+  Centred(const char* name, const Tensor& given, const Axes& axes, const VarianceOptions& options)
+      : over(name, given, axes, options.keepdim),
+        x(as_real(name, given)),
+        mean(sum_over(x, {name, over.axes, over.kept, x.dtype(), static_cast<double>(over.count)})),
+        divisor(std::max(static_cast<double>(over.count) - options.correction, 0.0)) {
+    if (!std::isfinite(options.correction))
+      fail<DomainError>(name, "the correction must be finite, got ", options.correction);
+  }
+
+  Reduction over;
+  Tensor x;
+  Tensor mean;
+  double divisor;
+};
+
+}  // namespace
+
+Tensor detail::var_over(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
+  static const Program& square =
+      define_program("var", 2, [](Inputs in) { return (in[0] - in[1]) * (in[0] - in[1]); });
+  const Centred data("var", x, axes, options);
+  return data.over.finish(pointwise_sum("var", square, data.over.kept, data.x, data.mean) /
+                          data.divisor);
+}
+
+Tensor detail::std_over(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
+  const Centred data("std", x, axes, options);
+  return root_of_squares(data.x, data.mean, data.over, data.divisor);
+}
+
+Tensor detail::norm_over(const Tensor& given, const Axes& axes, const NormOptions& options) {
+  const Reduction over("norm", given, axes, options.keepdim);
+  const Tensor x = as_real("norm", given);
+  const double p = options.p;
+  if (std::isnan(p)) fail<DomainError>("norm", "p must not be NaN");
+  if (p < 0) over.require_elements(x);
+
+  if (p == 2) return root_of_squares(x, 0, over, 1);
+  if (p == 1 || over.count == 0)
+    return over.finish(pointwise_sum("norm", program_of(fn::abs), over.kept, x));
+  if (p == 0) return sum_over(x != 0, {"norm", over.axes, over.shape, x.dtype()});
+  if (p == infinity) return amax(pointwise(program_of(fn::abs), x), axes, {options.keepdim});
+  if (p == -infinity) return amin(pointwise(program_of(fn::abs), x), axes, {options.keepdim});
+  return general_norm(x, over, p);
+}
+
+Tensor var(const Tensor& x, const VarianceOptions& options) {
+  return var_over(x, every_axis("var", x), options);
+}
+
+Tensor std(const Tensor& x, const VarianceOptions& options) {
+  return std_over(x, every_axis("std", x), options);
+}
+
+Tensor norm(const Tensor& x, const NormOptions& options) {
+  return norm_over(x, every_axis("norm", x), options);
+}
+
+}  // namespace leangrad

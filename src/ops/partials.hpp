@@ -1,0 +1,18 @@
+// Parts of derivatives that several families of pointwise functions share.
+#pragma once
+
+#include "kernel/function.hpp"
+
+namespace leangrad::detail::fn {
+
+/// a / hypot(a, b), and 0 at the origin.
+extern const Function direction;
+
+/// b / (a^2 + b^2), the derivative of atan2(a, b) in a, and 0 at the origin.
+Expr angle_slope(Expr a, Expr b);
+
+/// The adjoint of a formula that is to count as constant. With none it is differentiated as
+/// written.
+inline Expr flat(const At& /*at*/) { return 0; }
+
+}  // namespace leangrad::detail::fn

@@ -1,0 +1,113 @@
+#include "leangrad/ops/sort.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "autodiff/indexed.hpp"
+#include "core/fail.hpp"
+#include "core/storage.hpp"
+#include "leangrad/autodiff/apply.hpp"
+#include "ops/reduction.hpp"
+
+namespace leangrad {
+
+using namespace detail;
+
+namespace {
+
+Tensor first_positions(const char* name, const Tensor& x, const Ordering& ordering,
+                       std::int64_t count) {
+  Shape shape = x.shape();
+  shape[ordering.axis] = count;
+  Tensor positions = allocate(name, shape, i64);
+  if (positions.numel() != 0)
+    backend_for(x.device()).order(ordering, *Access::view(x), *Access::view(positions));
+  return positions;
+}
+
+// Contiguous indices below `bound`, as opaque bytes: the fewest whole ones that hold each.
+Tensor narrowed(const char* name, const Tensor& indices, std::int64_t bound) {
+  const std::int64_t width = divide_up(
+      std::bit_width(static_cast<std::uint64_t>(std::max<std::int64_t>(bound - 1, 1))), 8);
+  Tensor bytes = allocate(name, {indices.numel(), width}, boolean);
+  std::uint8_t* next = data_of<std::uint8_t>(bytes);
+  for (const std::int64_t index : std::span(data_of<std::int64_t>(indices), indices.numel())) {
+    for (std::int64_t k = 0; k < width; ++k) *next++ = static_cast<std::uint8_t>(index >> (8 * k));
+  }
+  return bytes;
+}
+
+Tensor widened(const Tensor& bytes, const Shape& shape) {
+  const std::int64_t width = bytes.size(1);
+  Tensor indices = allocate("sort", shape, i64);
+  const std::uint8_t* next = data_of<std::uint8_t>(bytes);
+  for (std::int64_t& index : std::span(data_of<std::int64_t>(indices), indices.numel())) {
+    index = 0;
+    for (std::int64_t k = 0; k < width; ++k) index |= std::int64_t{*next++} << (8 * k);
+  }
+  return indices;
+}
+
+struct Reorder {
+  const char* name;
+  int axis;
+  const Tensor& indices;
+
+  Tensor forward(const Tensor& x) const { return gather_at(name, x, axis, indices); }
+  auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
+    return [axis = axis, bytes = capture.save(narrowed(name, indices, x.size(axis)))](
+               const Tensor& dy, Gradients& gradients) {
+      add_gathered(gradients, axis, widened(*bytes, dy.shape()), dy);
+    };
+  }
+};
+
+Ordering ordering_of(const char* name, const Tensor& x, std::int64_t axis, bool descending) {
+  return {checked_axis(name, axis, view_of(name, x).shape.rank()), descending, descending};
+}
+
+Sorted first_in_order(const char* name, const Tensor& x, const Ordering& ordering,
+                      std::int64_t count) {
+  const Tensor indices = first_positions(name, x, ordering, count);
+  return {leangrad::apply(Reorder{name, ordering.axis, indices}, x), indices};
+}
+
+Tensor position_of_extreme(const Tensor& x, const Reduction& over, bool largest) {
+  over.require_elements(x);
+  const Tensor lanes = over.flatten(untracked(x));
+  return over.finish(first_positions(over.name, lanes, {lanes.dim() - 1, largest, true}, 1));
+}
+
+}  // namespace
+
+Sorted sort(const Tensor& x, std::int64_t axis, const SortOptions& options) {
+  const Ordering ordering = ordering_of("sort", x, axis, options.descending);
+  return first_in_order("sort", x, ordering, x.size(axis));
+}
+
+Tensor argsort(const Tensor& x, std::int64_t axis, const SortOptions& options) {
+  const Ordering ordering = ordering_of("argsort", x, axis, options.descending);
+  return first_positions("argsort", x, ordering, x.size(axis));
+}
+
+Sorted topk(const Tensor& x, std::int64_t k, std::int64_t axis, const TopkOptions& options) {
+  const Ordering ordering = ordering_of("topk", x, axis, options.largest);
+  if (k < 0 || k > x.size(axis))
+    fail<ShapeError>("topk", "k must be in [0, ", x.size(axis), "], got ", k);
+  return first_in_order("topk", x, ordering, k);
+}
+
+Tensor argmax(const Tensor& x) { return position_of_extreme(x, {"argmax", x}, true); }
+
+Tensor argmax(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  return position_of_extreme(x, {"argmax", x, axes, options.keepdim}, true);
+}
+
+Tensor argmin(const Tensor& x) { return position_of_extreme(x, {"argmin", x}, false); }
+
+Tensor argmin(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  return position_of_extreme(x, {"argmin", x, axes, options.keepdim}, false);
+}
+
+}  // namespace leangrad

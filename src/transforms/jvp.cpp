@@ -1,0 +1,50 @@
+#include "leangrad/transforms/jvp.hpp"
+
+#include "autodiff/linear.hpp"
+#include "core/fail.hpp"
+#include "leangrad/ops/views.hpp"
+
+namespace leangrad::detail {
+
+std::vector<Tensor> checked_tangents(const char* operation, const std::vector<Tensor>& inputs,
+                                     std::vector<Tensor> tangents) {
+  if (tangents.size() != inputs.size()) {
+    fail<ShapeError>(operation, "the direction must have ", inputs.size(),
+                     " tensors like the point, got ", tangents.size());
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (view_of(operation, tangents[i]).shape != view_of(operation, inputs[i]).shape) {
+      fail<ShapeError>(operation, "the direction must have the point's shape ", inputs[i].shape(),
+                       ", got ", tangents[i].shape());
+    }
+    if (!is_floating_point(inputs[i].dtype()))
+      fail<TypeError>(operation, "the point must be f32 or f64, got ", inputs[i].dtype());
+    tangents[i] = cast(tangents[i], inputs[i].dtype());
+  }
+  return tangents;
+}
+
+// The pullback is the linear map u -> J^T u, so its own pullback is v -> J v, at any u.
+std::vector<Tensor> transposed(const Pullback& pullback, const std::vector<Tensor>& outputs,
+                               std::vector<Tensor> tangents) {
+  Tape tape;
+  std::vector<Tensor> zeros;
+  std::vector<Tensor> cotangents;
+  std::vector<Tensor> sources;
+  for (const Tensor& output : outputs) {
+    zeros.push_back(filled(output.shape(), 0, output.dtype()));
+    cotangents.push_back(is_floating_point(output.dtype())
+                             ? sources.emplace_back(tape.watch(zeros.back()))
+                             : Tensor());
+  }
+  std::vector<Tensor> gradients = pullback(cotangents);
+  gradients.resize(tangents.size());
+
+  std::vector<Tensor> products = tape.gradient(gradients, sources, std::move(tangents));
+  for (std::size_t i = 0, next = 0; i < outputs.size(); ++i) {
+    if (cotangents[i].defined()) zeros[i] = std::move(products[next++]);
+  }
+  return zeros;
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,189 @@
+#include "leangrad/transforms/scan.hpp"
+
+#include <algorithm>
+
+#include "core/allocator.hpp"
+#include "core/fail.hpp"
+#include "kernel/evaluate.hpp"
+#include "transforms/binomial.hpp"
+#include "transforms/replay.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+constexpr const char* name = "scan";
+
+// A frame holds the state, then the parameters.
+struct Loop {
+  Replay step;
+  std::size_t state_size;
+  std::int64_t steps;
+  std::vector<bool> needed = {};
+  std::int64_t slots = 1;  // The most frames to save, with the first.
+
+  void advance(Frame& frame, std::int64_t count) const {
+    for (const std::int64_t end = frame.step + count; frame.step < end; ++frame.step) {
+      Tensors next = run_forward(name, step, frame);
+      if (next.size() != state_size) {
+        fail<ShapeError>(name, "the state must stay ", state_size, " tensors, got ", next.size(),
+                         " from step ", frame.step);
+      }
+      for (std::size_t i = 0; i < state_size; ++i) {
+        require_same_type(frame.tensors[i], next[i], frame.step);
+        frame.tensors[i] = std::move(next[i]);
+      }
+    }
+  }
+
+  /// The frame before step `end - 1`, from the last saved one. It saves more on the way.
+  Frame reach(std::vector<Frame>& saved, std::int64_t end) const {
+    while (saved.back().step >= end) saved.pop_back();
+    Frame frame = saved.back();
+    while (frame.step < end - 1) {
+      advance(frame, binomial_advance(end - frame.step, slots - std::ssize(saved) + 1));
+      if (frame.step < end - 1) saved.push_back(frame);
+    }
+    return frame;
+  }
+
+  /// Takes the cotangents of the state and the totals of the parameters back through one step.
+  Tensors reverse(Frame frame, Tensors gradients, const Fingerprint* expected) const {
+    Tensors cotangents(state_size);
+    std::swap_ranges(cotangents.begin(), cotangents.end(), gradients.begin());
+    return Reversal{name, step, needed, expected}(std::move(frame), std::move(cotangents),
+                                                  std::move(gradients));
+  }
+
+  /// Measures the first step, forward and backward, and gives the rest of the budget to states.
+  void fit(Frame first, std::size_t budget) {
+    // A broadcast state would make the first step look smaller than the rest.
+    const ThreadUsage usage;
+    for (Tensor& x : std::span(first.tensors).first(state_size)) {
+      if (!x.is_contiguous()) x = materialise(name, *Access::view(x));
+    }
+    Frame frame = first;
+    advance(frame, 1);
+    std::int64_t state_bytes = 0;
+    for (std::size_t i = 0; i < state_size; ++i)
+      state_bytes += static_cast<std::int64_t>(frame.tensors[i].logical_bytes());
+    state_bytes = std::max({state_bytes, usage.net_bytes(), std::int64_t{1}});
+    Tensors gradients;
+    for (std::size_t i = 0; i < needed.size(); ++i)
+      gradients.push_back(needed[i] ? ones_like(first.tensors[i]) : Tensor());
+    reverse(first, std::move(gradients), nullptr);
+
+    // The result and its cotangent stay alive too.
+    const auto least = static_cast<std::size_t>(usage.peak_bytes() + 2 * state_bytes);
+    if (budget < least)
+      fail<OutOfMemory>(name, "one step needs a budget of ", least, " bytes, got ", budget);
+    slots =
+        1 + static_cast<std::int64_t>(std::min<std::size_t>((budget - least) / state_bytes, steps));
+  }
+
+  static void require_same_type(const Tensor& before, const Tensor& after, std::int64_t step) {
+    if (after.shape() != before.shape()) {
+      fail<ShapeError>(name, "the state must keep its shape ", before.shape(), ", got ",
+                       after.shape(), " from step ", step);
+    }
+    if (after.dtype() != before.dtype()) {
+      fail<TypeError>(name, "the state must stay ", before.dtype(), ", got ", after.dtype(),
+                      " from step ", step);
+    }
+  }
+};
+
+// A frame whose tensors are in the ledger. After the first, each holds only its state.
+struct SavedFrame {
+  std::vector<Saved> tensors;
+  std::vector<Generator> generators;
+  std::int64_t step;
+};
+
+struct Memo {
+  Loop loop;
+  Fingerprint expected;
+  std::vector<SavedFrame> frames = {};
+
+  // The later states move out of the ledger, so that their room is free once they are passed.
+  // A second backward pass computes them again.
+  std::vector<Frame> take_frames() const {
+    std::vector<Frame> taken = {{{}, frames[0].generators}};
+    for (const Saved input : frames[0].tensors) taken[0].tensors.push_back(*input);
+    for (const SavedFrame& saved : std::span(frames).subspan(1)) {
+      if (!std::ranges::all_of(saved.tensors, [](Saved x) { return x->defined(); })) continue;
+      Frame& frame = taken.emplace_back(Frame{taken[0].tensors, saved.generators, saved.step});
+      for (std::size_t i = 0; i < loop.state_size; ++i)
+        frame.tensors[i] = std::move(const_cast<Tensor&>(*saved.tensors[i]));
+    }
+    return taken;
+  }
+
+  Tensors backward(Tensors gradients) const {
+    gradients.resize(loop.needed.size());
+    std::vector<Frame> saved = take_frames();
+    for (std::int64_t end = loop.steps; end > 0; --end) {
+      gradients = loop.reverse(loop.reach(saved, end), std::move(gradients),
+                               end == loop.steps ? &expected : nullptr);
+    }
+    return gradients;
+  }
+};
+
+struct ScanRule {
+  static constexpr auto name = detail::name;
+  Loop& loop;
+  std::vector<Generator>& generators;
+  std::size_t budget;
+
+  WithResidual<Tensors, std::vector<Frame>> forward(Needs needs, const Tensors& inputs) const {
+    std::vector<Frame> saved = {{inputs, generators}};
+    bool is_tracked = false;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      is_tracked = is_tracked || needs(i);
+      loop.needed.push_back(i < loop.state_size ? is_floating_point(inputs[i].dtype()) : needs(i));
+    }
+    if (is_tracked) loop.fit(saved[0], budget);
+
+    Frame frame = loop.reach(saved, loop.steps);
+    loop.advance(frame, 1);
+    generators = frame.generators;
+    frame.tensors.resize(loop.state_size);
+    return {std::move(frame.tensors), std::move(saved)};
+  }
+
+  auto pullback(Capture& capture, const Tensors& inputs, const Tensors& state,
+                const std::vector<Frame>& frames) const {
+    Memo memo{loop, Fingerprint(state)};
+    std::size_t owned = loop.step.owned_bytes;
+    const auto save = [&](std::span<const Tensor> tensors, const Frame& frame) {
+      SavedFrame& saved = memo.frames.emplace_back(SavedFrame{{}, frame.generators, frame.step});
+      for (const Tensor& x : tensors) saved.tensors.push_back(capture.save(x));
+      owned += sizeof(SavedFrame) + heap_bytes_of(saved.tensors) + heap_bytes_of(saved.generators);
+    };
+    save(inputs, frames[0]);
+    // The later states are untracked, so under an outer tape they must be computed again.
+    if (std::ranges::none_of(inputs, &Tensor::requires_grad)) {
+      for (const Frame& frame : std::span(frames).subspan(1))
+        save(std::span(frame.tensors).first(loop.state_size), frame);
+    }
+    return [memo = capture.keep(std::move(memo), owned)](const Tensors& dy) {
+      return memo->backward(dy);
+    };
+  }
+};
+
+}  // namespace
+
+Tensors run_scan(const Replay& step, const ReplayArguments& arguments, std::size_t state_size,
+                 std::int64_t steps, const ScanOptions& options) {
+  if (steps < 0) fail<DomainError>(name, "the number of steps must not be negative, got ", steps);
+  if (steps == 0) return {arguments.tensors.data(), arguments.tensors.data() + state_size};
+  Loop loop{step, state_size, steps};
+  std::vector<Generator> generators = copies_of(arguments.generators);
+  Tensors state =
+      leangrad::apply(ScanRule{loop, generators, options.budget_bytes}, arguments.tensors);
+  catch_up(arguments.generators, generators);
+  return state;
+}
+
+}  // namespace leangrad::detail
