@@ -18,22 +18,29 @@ lg::Tensor tabulate(const lg::Shape& shape, F element) {
   return lg::tensor(values, shape);
 }
 
-/// Measures `f(parameters...)` with its gradients. The peak is counted above the inputs.
-template <class F, class... Parameters>
-void measure(benchmark::State& state, F f, const Parameters&... parameters) {
+/// Times `work` on one thread, and reports its peak above the inputs, and the bytes of its tape.
+template <class Work>
+void time_and_count(benchmark::State& state, Work work, const lg::MemoryReport& tape) {
   lg::set_num_threads(1);
-  const auto value_and_grad = lg::value_and_grad(f);
-  for ([[maybe_unused]] auto iteration : state)
-    benchmark::DoNotOptimize(value_and_grad(parameters...));
+  for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(work());
 
-  const lg::MemoryReport report = lg::vjp(f, parameters...).pullback.memory();
   const std::size_t inputs = lg::memory_stats().live_bytes;
   lg::reset_peak_memory();
-  const auto [value, gradients] = value_and_grad(parameters...);
-  state.counters["closure_bytes"] = static_cast<double>(report.closure_bytes);
-  state.counters["saved_bytes"] = static_cast<double>(report.saved_bytes);
+  work();
+  state.counters["closure_bytes"] = static_cast<double>(tape.closure_bytes);
+  state.counters["saved_bytes"] = static_cast<double>(tape.saved_bytes);
   state.counters["peak_bytes"] = static_cast<double>(lg::memory_stats().peak_bytes - inputs);
+}
 
+/// Measures `f(parameters...)` with its gradients.
+template <class F, class... Parameters>
+void measure(benchmark::State& state, F f, const Parameters&... parameters) {
+  const auto value_and_grad = lg::value_and_grad(f);
+  const lg::MemoryReport tape = lg::vjp(f, parameters...).pullback.memory();
+  time_and_count(
+      state, [&] { return value_and_grad(parameters...); }, tape);
+
+  const auto [value, gradients] = value_and_grad(parameters...);
   // The comparison with the peers checks these before it trusts a time.
   double gradient_sum = 0;
   for (const lg::Tensor& gradient : gradients) gradient_sum += lg::sum(gradient).item();

@@ -10,3 +10,6 @@ target_link_libraries(example_csv PRIVATE ${Csv_LIBRARY})
 
 add_executable(logistic_regression logistic_regression.cpp regression/data.cpp regression/report.cpp)
 target_link_libraries(logistic_regression PRIVATE leangrad::leangrad example_csv Eigen3::Eigen)
+
+add_executable(memory_profile memory_profile.cpp)
+target_link_libraries(memory_profile PRIVATE leangrad::leangrad)

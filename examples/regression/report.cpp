@@ -1,35 +1,37 @@
 #include "regression/report.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
-#include <sstream>
 #include <stdexcept>
 
 #include <Eigen/Cholesky>
-#include <leangrad/core/creation.hpp>
+#include <leangrad/leangrad.hpp>
 
 namespace lg = leangrad;
 
-lg::Tensor covariance_at(const lg::optim::Minimum& best, const lg::Tensor& hessian) {
-  const Eigen::Index n = hessian.size(0);
-  const Eigen::LLT<Eigen::MatrixXd> factor(Eigen::MatrixXd::Map(hessian.to_vector().data(), n, n));
-  const Eigen::MatrixXd covariance = factor.solve(Eigen::MatrixXd::Identity(n, n));
+Estimate settle(const std::function<lg::Tensor(const lg::Tensor&)>& loss, lg::Tensor weights) {
+  const Eigen::Index n = weights.numel();
+  for (int iteration = 0; iteration < 100; ++iteration) {
+    const Eigen::LLT<Eigen::MatrixXd> factor(
+        Eigen::MatrixXd::Map(lg::hessian(loss)(weights).to_vector().data(), n, n));
+    if (factor.info() != Eigen::Success || !(factor.rcond() > 1e-15)) break;
+    const Eigen::MatrixXd inverse = factor.solve(Eigen::MatrixXd::Identity(n, n));
+    const lg::Tensor covariance =
+        lg::tensor(std::span(inverse.data(), static_cast<std::size_t>(inverse.size())), {n, n});
 
-  // Where the classes are separated the gradient fades too, but a Newton step stays long.
-  const Eigen::VectorXd step =
-      covariance * Eigen::VectorXd::Map(best.gradient.to_vector().data(), n);
-  const bool is_minimum =
-      factor.info() == Eigen::Success && step.norm() < 1e-6 && covariance.trace() < 1e12;
-  if (!is_minimum) {
-    std::ostringstream message;
-    message << "the fit did not converge: after " << best.iterations << " iterations ";
-    if (!best.converged()) message << "the optimiser " << best.status << ", and ";
-    message << "the coefficients had not settled. If the predictors separate the 0s from the 1s, "
-               "or only one of those occurs, there is no finite estimate.";
-    throw std::runtime_error(message.str());
+    const auto [value, gradients] = lg::value_and_grad(loss)(weights);
+    lg::Tensor step = lg::matmul(covariance, gradients[0]);
+    const double length = lg::norm(step).item();
+    if (!std::isfinite(length)) break;
+    if (length <= 1e-9 * (1 + lg::norm(weights).item())) return {weights - step, covariance};
+    while (loss(weights - step).item() > value.item() * (1 + 1e-10)) step /= 2;
+    weights -= step;
   }
-  return lg::tensor(std::span(covariance.data(), static_cast<std::size_t>(covariance.size())),
-                    {n, n});
+  throw std::runtime_error(
+      "the fit did not converge. If the predictors separate the 0s from the 1s, or only one of "
+      "those "
+      "occurs, there is no finite estimate. Nearly collinear predictors can also cause this.");
 }
 
 void print_estimates(const std::vector<std::string>& predictors, const lg::Tensor& coefficients,
