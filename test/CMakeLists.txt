@@ -2,19 +2,25 @@ find_package(Boost 1.74 REQUIRED COMPONENTS unit_test_framework)
 find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
+set(LEANGRAD_TEST_FILES "." CACHE STRING "A pattern for the test files to build")
+
 # Each folder is one Boost.Test suite and one CTest test.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 if(NOT TARGET example_csv)
   list(FILTER sources EXCLUDE REGEX "^examples/")
 endif()
-add_executable(leangrad_tests main.cpp support.cpp ops/table.cpp ${sources})
-target_include_directories(leangrad_tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(leangrad_tests PRIVATE leangrad::leangrad Boost::unit_test_framework
-  Threads::Threads OpenMP::OpenMP_CXX $<TARGET_NAME_IF_EXISTS:example_csv>)
-target_precompile_headers(leangrad_tests PRIVATE support.hpp)
-set_source_files_properties(main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+list(FILTER sources INCLUDE REGEX "${LEANGRAD_TEST_FILES}")
+
+add_library(test_support OBJECT main.cpp support.cpp random_program.cpp ops/sweep.cpp ops/table.cpp)
+target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(test_support PUBLIC leangrad::leangrad Boost::unit_test_framework
+  Threads::Threads OpenMP::OpenMP_CXX)
 # The time goes to compiling the tests, not to running them.
-target_compile_options(leangrad_tests PRIVATE -O0)
+target_compile_options(test_support PUBLIC -O0)
+
+add_executable(leangrad_tests ${sources})
+target_link_libraries(leangrad_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:example_csv>)
+target_precompile_headers(leangrad_tests PRIVATE support.hpp)
 
 list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE suites)
 list(REMOVE_DUPLICATES suites)
@@ -22,7 +28,15 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND leangrad_tests --run_test=${suite}_*)
 endforeach()
 
-# Those run the widest kernels. These run every suite on each narrower set.
+if(NOT LEANGRAD_TEST_FILES STREQUAL ".")
+  return()
+endif()
+
+add_executable(allocation_failures allocation_failures.cpp)
+target_link_libraries(allocation_failures PRIVATE test_support)
+add_test(NAME allocation_failures COMMAND allocation_failures)
+
+# The suites above run the widest kernels. These run every suite on each narrower set.
 foreach(isa IN ITEMS baseline avx2)
   add_test(NAME all_on_${isa} COMMAND leangrad_tests)
   set_tests_properties(all_on_${isa} PROPERTIES ENVIRONMENT LEANGRAD_ISA=${isa} SKIP_RETURN_CODE 77)

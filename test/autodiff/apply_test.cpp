@@ -108,8 +108,7 @@ BOOST_AUTO_TEST_CASE(a_pullback_cannot_read_a_tracked_value) {
   const auto reads =
       sum_with_pullback([](const Tensor& x, const Tensor& dy) { return dy * x.item(); });
   CHECK_VALUES(lg::grad(reads)(2.0), {2});
-  CHECK_THROWS(TapeError, "item: a pullback must not read a tracked value",
-               lg::hessian(reads)(2.0));
+  CHECK_THROWS(TapeError, "item: a rule must not read a tracked value", lg::hessian(reads)(2.0));
 }
 
 BOOST_AUTO_TEST_CASE(forward_cannot_use_a_tracked_member) {
@@ -118,6 +117,12 @@ BOOST_AUTO_TEST_CASE(forward_cannot_use_a_tracked_member) {
     Tensor forward(const Tensor& x) const { return x * *factor; }
   };
   const auto f = [](const Tensor& x) { return lg::apply(Scale{{}, &x}, x); };
+  struct Read : Scale {
+    Tensor forward(const Tensor& x) const { return x * factor->item(); }
+  };
+  CHECK_THROWS(TapeError, "a rule must not read a tracked value", lg::grad([](const Tensor& x) {
+                 return lg::apply(Read{{{}, &x}}, x);
+               })(1.0));
   CHECK_THROWS(TapeError, "forward must get every tracked tensor as an input", lg::grad(f)(1.0));
 }
 

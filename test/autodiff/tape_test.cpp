@@ -62,10 +62,8 @@ BOOST_AUTO_TEST_CASE(tensors_outlive_their_tape_as_constants) {
 BOOST_AUTO_TEST_CASE(a_tape_stays_on_its_thread) {
   lg::Tape tape;
   const Tensor w = tape.watch(lg::scalar(3.0));
-  Tensor dropped_there = w * w;
   std::vector<Outcome> outcomes;
   std::thread([&] {
-    dropped_there = {};
     outcomes.push_back(throws<lg::TapeError>([&] { lg::exp(w); }, "exp: a tape and the tensors"));
     outcomes.push_back(throws<lg::TapeError>([&] { lg::sum(w); }, "another thread"));
     outcomes.push_back(throws<lg::TapeError>([&] { tape.gradient(w, {w}); }, "another thread"));
@@ -106,8 +104,8 @@ BOOST_AUTO_TEST_CASE(a_backward_pass_that_runs_out_of_memory_carries_on) {
   const Tensor loss = f(x);
   int failures = 0;
   for (std::size_t room = 8;; room += 200, ++failures) {
-    const Headroom headroom(room);
     try {
+      const Headroom headroom(room);
       const Tensor gradient = tape.gradient(loss, {x})[0];
       CHECK_AGREES(gradient, expected);
       break;

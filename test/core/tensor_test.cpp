@@ -27,6 +27,8 @@ BOOST_AUTO_TEST_CASE(containers_keep_their_element_type) {
 }
 
 BOOST_AUTO_TEST_CASE(factories) {
+  CHECK_AGREES(lg::eye(2, {}), lg::tensor({{1.0, 0.0}, {0.0, 1.0}}));
+  CHECK_VALUES(lg::arange(2, {}), {0, 1});
   CHECK_VALUES(lg::eye(2, 3), {1, 0, 0, 0, 1, 0});
   CHECK_VALUES(lg::arange(1, 0, -0.25), {1, 0.75, 0.5, 0.25});
   CHECK_VALUES(lg::full(2, 2.5, {.dtype = lg::i64}), {2, 2});

@@ -31,6 +31,8 @@ table='y,x\n0,0\n0,0\n1,0\n0,1\n1,1\n1,1\n1,1\nNA,5\n,7\n1,\n'
 expect_for "$table" 0 $'intercept -0.693147 1.22474\nx 1.79176 1.68325'
 expect_for "$table" 0 "a predictor is missing: 1."
 expect_for "$table" 0 "the response is missing: 2."
+expect_for "${table}NA,9999999999\n" 0 "x 1.79176 1.68325"
+expect_for "${table}1,9999\n" 0 "x 1.79176 1.68325"
 expect_for 'y\n0\n1\n1\n1\n' 0 "intercept 1.09861 1.15470"
 
 expect_for 'y,x\n0,1\n0,2\n1,3\n1,4\n' 1 "did not converge"

@@ -67,4 +67,14 @@ BOOST_AUTO_TEST_CASE(a_factored_sum_keeps_the_digits_of_centred_data) {
   CHECK_VALUES(lg::grad(g)(2.0), {1250});
 }
 
+BOOST_AUTO_TEST_CASE(terms_that_cancel_in_one_element_are_not_summed_apart) {
+  const Tensor first = lg::arange(2000) == 0;
+  const auto difference =
+      lg::fuse([](Expr w, Expr a, Expr b) { return lg::exp(w * a) - lg::exp(w * b); });
+  const auto f = [&](const Tensor& w) {
+    return difference.sum(w, lg::where(first, 50.0, 1.0), 50.0 * first);
+  };
+  CHECK_VALUES(lg::grad(f)(1.0), {1999 * std::exp(1.0)});
+}
+
 BOOST_AUTO_TEST_SUITE_END()

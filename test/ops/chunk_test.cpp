@@ -36,6 +36,27 @@ BOOST_AUTO_TEST_CASE(rules) {
       x, x.to(lg::f32));
 }
 
+BOOST_AUTO_TEST_CASE(rules_of_the_other_cuts) {
+  check_rows({
+      {"split", OF_X(lg::split(x[0], 3, 1)[1]), 0},
+      {"split by sizes", OF_X(lg::split(x[0], {1, x[0].size(0) - 1})[1]), 0},
+      {"tensor_split", OF_X(lg::tensor_split(x[0], 3, 1)[0]), 0},
+      {"tensor_split by indices", OF_X(lg::cat(lg::tensor_split(x[0], {2, 1}))), 0},
+      {"unbind", OF_X(lg::unbind(x[0], 1)[2]), 0},
+      {"stack", OF_X(lg::stack({x[0], x[1], x[0]}, -2)), 0, {{}, {}}},
+  });
+}
+
+BOOST_AUTO_TEST_CASE(tensor_split_gives_exactly_the_count) {
+  const Tensor x = lg::arange(13);
+  BOOST_CHECK_EQUAL(lengths(lg::tensor_split(x, 6)), Shape(3, 2, 2, 2, 2, 2));
+  BOOST_CHECK_EQUAL(lengths(lg::tensor_split(lg::zeros(2), 3)), Shape(1, 1, 0));
+  BOOST_CHECK_EQUAL(lengths(lg::tensor_split(x, {2, -3, 99})), Shape(2, 8, 3, 0));
+  BOOST_CHECK_EQUAL(lengths(lg::split(x, 6)), Shape(6, 6, 1));
+  CHECK_AGREES(lg::stack(lg::unbind(x)), x);
+  CHECK_THROWS(ShapeError, "stack: shapes must be equal", lg::stack({x, x[0]}));
+}
+
 BOOST_AUTO_TEST_CASE(the_input_is_freed_while_the_tape_lives) {
   bool is_freed = false;
   std::vector<double> buffer(500'000, 1.0);
@@ -95,6 +116,7 @@ BOOST_AUTO_TEST_CASE(bad_cuts_are_named) {
   CHECK_THROWS(ShapeError, "chunk: the sizes must add up to 4, got 3", lg::chunk(x, {1, 2}));
   CHECK_THROWS(ShapeError, "chunk: the sizes must add up to 4, got more",
                lg::chunk(x, {INT64_MAX, INT64_MAX, 6}));
+  CHECK_THROWS(ShapeError, "chunk: the sizes must add up to 4, got 2", lg::chunk(x, {2}));
   CHECK_THROWS(ShapeError, "chunk: sizes must not be negative, got -1", lg::chunk(x, {-1, 5}));
   CHECK_THROWS(ShapeError, "cat: shapes may differ only along axis 0",
                lg::cat({x, lg::zeros({4, 2})}));

@@ -48,8 +48,7 @@ BOOST_AUTO_TEST_CASE(random_broadcasts_agree_with_plain_operations) {
                       : lg::transpose(lg::randn(rng, {shape[2], shape[1], shape[0]}), 0, 2));
     }
     std::swap(x[0], x[pick(3)]);
-    const lg::GradOptions watched{
-        .argnums = {static_cast<std::size_t>(pick(3)), static_cast<std::size_t>(pick(3))}};
+    const lg::GradOptions watched{.argnums = {pick(3), pick(3)}};
     const auto plain = lg::value_and_grad([](auto... a) { return -lg::sum(mixed(a...)); }, watched)(
         x[0], x[1], x[2]);
     const auto stored = lg::value_and_grad(
@@ -74,6 +73,14 @@ BOOST_AUTO_TEST_CASE(a_captured_number_is_never_stale) {
     CHECK_VALUES(scale(2.0), {4 * factor});
   }
   CHECK_VALUES(first.pullback(1.0)[0], {-6});
+}
+
+BOOST_AUTO_TEST_CASE(integers_beside_f32_stay_exact) {
+  const Tensor ids = lg::tensor(std::vector{16'777'217, 16'777'216});
+  const Tensor y = lg::fuse([](Expr i, Expr j, Expr w) { return (i - j) * w; })(
+      ids, ids[1], lg::ones(2, {.dtype = lg::f32}));
+  CHECK_VALUES(y, {1, 0});
+  BOOST_CHECK_EQUAL(y.dtype(), lg::f32);
 }
 
 BOOST_AUTO_TEST_CASE(misuse_is_named) {

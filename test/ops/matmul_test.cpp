@@ -74,6 +74,17 @@ BOOST_AUTO_TEST_CASE(large_products_in_both_dtypes) {
                lg::transpose(expected), 1e-5);
 }
 
+BOOST_AUTO_TEST_CASE(long_f32_products_keep_their_digits) {
+  const Tensor x = lg::full({400'000, 3}, 0.1, {.dtype = lg::f32});
+  const Tensor ones = lg::ones(400'000, {.dtype = lg::f32});
+  CHECK_VALUES(lg::matmul(ones, x), std::vector(3, 40000.000596046448), 1e-5);
+  const Tensor batch = lg::transpose(lg::reshape(x, {-1, 3, 2}));
+  const auto f = [&](const Tensor& b) {
+    return lg::sum(lg::matmul(batch, b) * lg::reshape(ones, {-1, 2}));
+  };
+  CHECK_VALUES(lg::grad(f)(x[0]), std::vector(3, 40000.000596046448), 1e-5);
+}
+
 BOOST_AUTO_TEST_CASE(only_the_other_operand_is_saved) {
   const Tensor w = lg::zeros({500, 500});
   const auto f = [&](const Tensor& x) { return lg::matmul(x, w); };

@@ -117,6 +117,12 @@ BOOST_AUTO_TEST_CASE(broadcast_operands_give_a_broadcast_result) {
   CHECK_VALUES(wide[-1], {1, std::exp(1.0)});
 }
 
+BOOST_AUTO_TEST_CASE(an_operand_is_read_after_the_other_has_run) {
+  Tensor h = lg::tensor({1.0, 2.0});
+  const auto step = [&] { return lg::sum(h = h * 2.0); };
+  CHECK_VALUES(step() * h, {12, 24});
+}
+
 BOOST_AUTO_TEST_CASE(bad_operands_are_named) {
   const Tensor x = lg::zeros({2, 3});
   CHECK_THROWS(ShapeError, "add: shapes must broadcast together, got [2, 3] and [4]",

@@ -31,6 +31,15 @@ BOOST_AUTO_TEST_CASE(other_arguments_pass_through) {
   CHECK_VALUES(lg::value_and_grad(dot)(lg::ones(2), 3.0).grads[1], {2});
 }
 
+BOOST_AUTO_TEST_CASE(functions_may_be_generic_mutable_or_return_tuples) {
+  CHECK_VALUES(lg::value_and_grad([](auto x) { return x * x; })(3.0).grads[0], {6});
+  const auto counting = lg::grad([calls = 0](const Tensor& x) mutable { return ++calls * x; });
+  CHECK_VALUES(counting(1.0), {1});
+  CHECK_VALUES(counting(1.0), {2});
+  const auto pair = lg::vjp([](const Tensor& x) { return std::pair(x * x, x); }, 3.0);
+  CHECK_VALUES(pair.pullback({pair.value.first, pair.value.second})[0], {57});
+}
+
 BOOST_AUTO_TEST_CASE(a_vector_counts_as_its_elements) {
   const auto f = [](const Tensors& x, const Tensor& c) { return dot(x[0], x[1]) * c; };
   const Tensors x = {lg::scalar(2.0), lg::scalar(3.0)};

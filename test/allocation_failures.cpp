@@ -1,0 +1,121 @@
+// It replaces operator new, so it is a program of its own.
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#include "random_program.hpp"
+
+namespace {
+
+// Requests in [first_failure, first_failure + 2) fail. Two do, since the allocator tries twice.
+std::int64_t requests = 0;
+std::int64_t first_failure = INT64_MAX;
+std::int64_t blocks = 0;
+
+void* try_allocate(std::size_t bytes, std::align_val_t alignment = std::align_val_t{16}) noexcept {
+  if (const std::int64_t late = requests++ - first_failure; late == 0 || late == 1) return nullptr;
+  void* block = nullptr;
+  if (posix_memalign(&block, std::max<std::size_t>(static_cast<std::size_t>(alignment), 16),
+                     bytes) != 0)
+    return nullptr;
+  ++blocks;
+  return block;
+}
+
+void* or_throw(void* block) { return block != nullptr ? block : throw std::bad_alloc(); }
+
+void release(void* block) noexcept {
+  blocks -= block != nullptr ? 1 : 0;
+  std::free(block);
+}
+
+}  // namespace
+
+void* operator new(std::size_t n) { return or_throw(try_allocate(n)); }
+void* operator new(std::size_t n, std::align_val_t a) { return or_throw(try_allocate(n, a)); }
+void* operator new(std::size_t n, const std::nothrow_t& /*tag*/) noexcept {
+  return try_allocate(n);
+}
+void* operator new(std::size_t n, std::align_val_t a, const std::nothrow_t& /*tag*/) noexcept {
+  return try_allocate(n, a);
+}
+void operator delete(void* block) noexcept { release(block); }
+void operator delete(void* block, std::size_t /*n*/) noexcept { release(block); }
+void operator delete(void* block, std::align_val_t /*a*/) noexcept { release(block); }
+void operator delete(void* block, std::size_t /*n*/, std::align_val_t /*a*/) noexcept {
+  release(block);
+}
+
+namespace {
+
+// Runs `work` with its nth request failing, and says whether it came that far.
+template <class Work>
+bool fails_at(std::int64_t n, Work work) {
+  lg::release_cached_memory();
+  first_failure = requests + n;
+  try {
+    work();
+  } catch (const lg::OutOfMemory&) {
+  } catch (const std::bad_alloc&) {
+  }
+  const bool was_reached = requests > std::exchange(first_failure, INT64_MAX);
+  lg::release_cached_memory();
+  return was_reached;
+}
+
+// Large enough for copied views, packed masks and buffers of their own.
+Tensors large_arguments(std::uint64_t seed) {
+  Tensors arguments = random_arguments(seed);
+  for (Tensor& x : arguments) x = lg::repeat(x, {x.size(0) == 1 ? 1 : 30, 1, 1});
+  return arguments;
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(allocation_failures, Fixture)
+
+BOOST_AUTO_TEST_CASE(failing_each_allocation_in_turn_leaks_nothing) {
+  lg::set_cache_limit(0);
+  for (std::uint64_t seed = 0; seed < 16; ++seed) {
+    const Tensors x = large_arguments(seed);
+    const auto loss = [seed](const Tensors& a) { return lg::sum(random_program(seed, a)); };
+    const auto work = [&] { return lg::hvp(loss, x, x); };
+    const Tensor expected = work()[0];
+    lg::release_cached_memory();
+
+    const std::size_t bytes = live_bytes();
+    const std::int64_t blocks_before = blocks;
+    std::int64_t n = 0;
+    while (fails_at(n, work) && live_bytes() == bytes && blocks == blocks_before) ++n;
+    const std::int64_t leaked_blocks = blocks - blocks_before;
+    BOOST_TEST_CONTEXT("seed " << seed << ", allocation " << n) {
+      BOOST_CHECK_EQUAL(leaked_blocks, 0);
+      BOOST_CHECK_EQUAL(live_bytes(), bytes);
+      BOOST_CHECK_GT(n, 50);
+      CHECK_AGREES(work()[0], expected, 0);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_backward_pass_resumes_after_any_failure) {
+  lg::set_cache_limit(0);
+  for (std::uint64_t seed = 0; seed < 16; ++seed) {
+    const Tensors x = large_arguments(seed);
+    const auto f = [seed](const Tensors& a) { return lg::sum(random_program(seed, a)); };
+    const Tensors expected = lg::grad(f)(x);
+    for (std::int64_t n = 0;; ++n) {
+      lg::Tape tape;
+      Tensors watched;
+      for (const Tensor& argument : x) watched.push_back(tape.watch(argument));
+      const Tensor loss = f(watched);
+      Tensors gradients;
+      if (!fails_at(n, [&] { gradients = tape.gradient(loss, watched); })) break;
+      if (gradients.empty()) gradients = tape.gradient(loss, watched);
+      BOOST_TEST_CONTEXT("seed " << seed << ", allocation " << n) {
+        for (std::size_t i = 0; i < x.size(); ++i) CHECK_AGREES(gradients[i], expected[i]);
+      }
+    }
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,67 @@
+// ThreadSanitizer runs these too.
+#include <array>
+#include <thread>
+
+#include "support.hpp"
+
+namespace {
+
+template <class Work>
+void on_two_threads(Work work) {
+  const std::jthread other(work, 1);
+  work(0);
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(autodiff_concurrency, Fixture)
+
+BOOST_AUTO_TEST_CASE(threads_differentiate_at_once) {
+  std::array<std::vector<double>, 2> slopes;
+  on_two_threads([&](int thread) {
+    for (int i = 0; i < 200; ++i) {
+      slopes[thread].push_back(
+          lg::grad([](const Tensor& x) { return x * lg::sin(x); })(thread + 1.0).item());
+    }
+  });
+  CHECK_VALUES(lg::tensor(slopes[0]), std::vector(200, 1.3817732906760362));
+  CHECK_VALUES(lg::tensor(slopes[1]), std::vector(200, 0.077003753731396921));
+}
+
+BOOST_AUTO_TEST_CASE(threads_share_data_programs_and_the_allocator) {
+  const Tensor data = lg::ones({8, 500});
+  const Tensor mask = data > 0;
+  std::array<std::vector<double>, 2> curvatures;
+  on_two_threads([&](int thread) {
+    const auto f = [&](const Tensor& mu) {
+      const lg::Scope scope("shared");
+      const Tensor fused = lg::fuse([](auto a, auto b) { return a * a * b; }).sum(mu, data[thread]);
+      return fused + dist::Normal(mu, 1.0).mask(mask).log_prob_sum(data) +
+             lg::sum(lg::where(mask, mu, data));
+    };
+    for (int i = 0; i < 50; ++i) curvatures[thread].push_back(lg::hessian(f)(0.5).item());
+  });
+  for (const std::vector<double>& found : curvatures)
+    CHECK_VALUES(lg::tensor(found), std::vector(50, -3000.0));
+}
+
+BOOST_AUTO_TEST_CASE(another_threads_variable_throws_while_its_tape_records) {
+  lg::Tape tape;
+  const Tensor w = tape.watch(lg::scalar(3.0));
+  Tensor dropped_there = w * w;
+  int refusals = 0;
+  on_two_threads([&](int thread) {
+    for (int i = 0; i < 200; ++i) {
+      try {
+        static_cast<void>(lg::exp(w));
+      } catch (const lg::TapeError&) {
+        ++refusals;
+      }
+    }
+    if (thread == 1) dropped_there = {};
+  });
+  BOOST_CHECK_EQUAL(refusals, 200);
+  CHECK_VALUES(tape.gradient(w * w, {w})[0], {6});
+}
+
+BOOST_AUTO_TEST_SUITE_END()
