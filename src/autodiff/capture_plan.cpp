@@ -50,7 +50,12 @@ class Planner {
         if (std::ranges::none_of(found.plans, is_same)) found.plans.push_back(std::move(plan));
       }
     }
-    if (seeds_.size() == 1 && !computed_.empty()) found.plans.push_back(with_partials());
+    if (seeds_.size() == 1 && !computed_.empty()) {
+      const Graph& partials = found.plans.emplace_back(with_partials()).forward->graph();
+      found.last_needs_a_sum =
+          std::ranges::all_of(std::span(partials.outputs).subspan(outputs_),
+                              [&](Value v) { return partials.code[v].is_leaf(); });
+    }
     return found;
   }
 

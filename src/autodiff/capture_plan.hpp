@@ -50,6 +50,9 @@ struct CapturePlans {
 
   /// Those that do less work come first.
   std::vector<CapturePlan> plans;
+
+  /// The last may keep partials that are only copies of inputs. It can win only if they are summed.
+  bool last_needs_a_sum = false;
 };
 
 /// The plans for the gradients of the `needed` inputs from the `differentiable` outputs.

@@ -96,9 +96,31 @@ bool try_before_expansion(const Call& call, std::span<Tensor> outputs) {
   return true;
 }
 
-}  // namespace
+// The usual call: one number for each element of contiguous real tensors of one shape and dtype.
+bool try_uniform(const PointwiseCall& call, std::span<Tensor> outputs) {
+  const Signature& signature = call.program.signature();
+  if (outputs.size() != 1 || !signature.outputs[0].numeric || signature.conditions != 0 ||
+      call.summed_shape != nullptr || call.least_shape != nullptr) {
+    return false;
+  }
+  const View* first = nullptr;
+  for (const Argument& argument : call.arguments) {
+    const View* view = argument.view;
+    if (view == nullptr) continue;
+    if (!view->contiguous ||
+        (first != nullptr && (view->dtype != first->dtype || view->shape != first->shape)))
+      return false;
+    first = view;
+  }
+  if (first == nullptr || !is_floating_point(first->dtype)) return false;
+  const ResultType result{&first->shape, first->dtype};
+  evaluate_on_tapes(
+      {call.operation, &call.program, first->dtype, first->shape, call.arguments, {&result, 1}},
+      outputs);
+  return true;
+}
 
-void pointwise(const PointwiseCall& call, std::span<Tensor> outputs) {
+[[gnu::noinline]] void broadcast_and_promote(const PointwiseCall& call, std::span<Tensor> outputs) {
   const DType dtype = computed_dtype(call);
   const OperandSet booleans = boolean_arguments(call);
   Shape room;
@@ -115,6 +137,12 @@ void pointwise(const PointwiseCall& call, std::span<Tensor> outputs) {
   const Call typed{call.operation, &call.program,  computed,
                    space,          call.arguments, span_of(results)};
   if (sums || !try_before_expansion(typed, outputs)) evaluate_on_tapes(typed, outputs);
+}
+
+}  // namespace
+
+void pointwise(const PointwiseCall& call, std::span<Tensor> outputs) {
+  if (!try_uniform(call, outputs)) broadcast_and_promote(call, outputs);
 
   // A temporary would otherwise hold its buffer to the end of the statement.
   for (const Argument& argument : call.arguments) {

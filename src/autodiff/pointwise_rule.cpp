@@ -1,7 +1,9 @@
 #include "autodiff/pointwise_rule.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <limits>
 #include <memory>
 
 #include "autodiff/capture_plan.hpp"
@@ -58,11 +60,9 @@ class Backward {
     for (const auto [input, output] : plan_.aliases) {
       const Tensor& dy = cotangents_[output];
       if (!dy.defined()) continue;
-      const ProjectTo& project = sweep_.projector(input);
-      const bool spans_space = closure_.space.equals(dy.shape());
-      sweep_.add(input, spans_space && project.matches(dy)
-                            ? dy
-                            : project(expand_to(dy, closure_.space.unpack())));
+      const ProjectTo& project = sweep_.type_of(input);
+      const bool fits = closure_.space.equals(dy.shape()) && project.matches(dy);
+      sweep_.add_unchecked(input, fits ? dy : project(expand_to(dy, closure_.space.unpack())));
     }
   }
 
@@ -71,7 +71,7 @@ class Backward {
     for (std::size_t i = 0; i < plan_.computed.size(); ++i) {
       const Tensor& partial = *closure_.slots()[i].tensor;
       if (is_constant_one(dy)) {
-        sweep_.add(plan_.computed[i], sweep_.projector(plan_.computed[i])(partial));
+        sweep_.add_unchecked(plan_.computed[i], sweep_.type_of(plan_.computed[i])(partial));
         continue;
       }
       std::array inputs{argument_for(closure_.slots()[i]), argument_for(dy)};
@@ -109,11 +109,19 @@ class Backward {
       for (Argument& input : inputs) input.expiring = nullptr;
     }
 
+    if (targets.size() == 1 && sweep_.type_of(targets[0]).has_shape(space)) {
+      const ResultType result{&space, sweep_.type_of(targets[0]).dtype()};
+      Tensor gradient;
+      evaluate_on_tapes({sweep_.operation(), &program, closure_.dtype, space, inputs, {&result, 1}},
+                        {&gradient, 1});
+      return sweep_.add_unchecked(targets[0], std::move(gradient));
+    }
+
     SmallVector<Shape, 4> shapes;
     SmallVector<ResultType, 4> results;
     shapes.reserve(targets.size());
     for (const std::size_t input : targets) {
-      const ProjectTo& type = sweep_.projector(input);
+      const ProjectTo& type = sweep_.type_of(input);
       results.push_back({&shapes.emplace_back(type.shape()), type.dtype()});
     }
     SmallVector<Tensor, 4> gradients(targets.size());
@@ -121,7 +129,7 @@ class Backward {
         {sweep_.operation(), &program, closure_.dtype, space, inputs, span_of(results)},
         span_of(gradients));
     for (std::size_t i = 0; i < targets.size(); ++i)
-      sweep_.add(targets[i], std::move(gradients[i]));
+      sweep_.add_unchecked(targets[i], std::move(gradients[i]));
   }
 
   const Closure& closure_;
@@ -143,12 +151,15 @@ class Forward {
       inputs_[i] = {view, older_than(place, tape.id()), expiring, number};
       if (edges_[i] != nullptr) needed |= only(i);
     }
-    plan_ = &cheapest(capture_plans(*call.program, needed, differentiable).plans);
+    const auto& [plans, last_needs_a_sum] = capture_plans(*call.program, needed, differentiable);
+    const bool skips_last =
+        last_needs_a_sum && call.results[std::countr_zero(differentiable)].shape == &call.space;
+    plan_ = &cheapest(std::span(plans).first(plans.size() - (skips_last ? 1 : 0)));
   }
 
   void run(std::span<Tensor> outputs) {
     Recorder recorder(tape_, call_.operation, span_of(edges_));
-    if (auto owner = call_.program->owner()) recorder.keep(std::move(owner));
+    if (call_.program->is_shared()) recorder.keep(call_.program->owner());
 
     // Inputs are saved first: that can fail, and it keeps the kernel from overwriting them.
     SmallVector<Slot> slots(plan_->kept.size());
@@ -161,18 +172,13 @@ class Forward {
               : Slot{&recorder.hold(Access::share(input.view, input.place), Packing::allowed), 0};
     }
 
-    SmallVector<Tensor, 4> produced;
     if (plan_->forward == nullptr) {
       evaluate_on_tapes(call_with(*call_.program, call_.results), outputs);
+      hold_results(recorder, outputs, span_of(slots));
     } else {
-      produced = evaluate_with_residuals();
+      SmallVector<Tensor, 4> produced = evaluate_with_residuals();
+      hold_results(recorder, span_of(produced), span_of(slots));
       std::move(produced.begin(), produced.begin() + std::ssize(outputs), outputs.begin());
-    }
-    for (std::size_t i = 0; i < slots.size(); ++i) {
-      const auto [kind, index] = plan_->kept[i];
-      if (kind == Kind::input) continue;
-      slots[i].tensor =
-          &recorder.hold(kind == Kind::output ? outputs[index] : produced[index], Packing::allowed);
     }
 
     recorder.set_outputs(outputs);
@@ -182,11 +188,19 @@ class Forward {
   }
 
  private:
+  void hold_results(Recorder& recorder, std::span<const Tensor> produced,
+                    std::span<Slot> slots) const {
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      const auto [kind, index] = plan_->kept[i];
+      if (kind != Kind::input) slots[i].tensor = &recorder.hold(produced[index], Packing::allowed);
+    }
+  }
+
   Call call_with(const Program& program, std::span<const ResultType> results) const {
     return {call_.operation, &program, call_.dtype, call_.space, span_of(inputs_), results};
   }
 
-  SmallVector<Tensor, 4> evaluate_with_residuals() const {
+  [[gnu::noinline]] SmallVector<Tensor, 4> evaluate_with_residuals() const {
     SmallVector<ResultType> results(call_.results.begin(), call_.results.end());
     SmallVector<Shape, 4> shapes;
     shapes.reserve(plan_->kept.size());
@@ -207,7 +221,7 @@ class Forward {
                      edges_[plan.computed[i]]->type.shape());
   }
 
-  const CapturePlan& cheapest(const std::vector<CapturePlan>& plans) const {
+  const CapturePlan& cheapest(std::span<const CapturePlan> plans) const {
     if (plans.size() == 1) return plans[0];
     const CapturePlan* best = nullptr;
     double least = std::numeric_limits<double>::infinity();
@@ -254,6 +268,19 @@ class Forward {
   const CapturePlan* plan_;
 };
 
+[[gnu::noinline]] void record(const Call& call, Recording& tape, std::span<Tensor> outputs) {
+  if (std::max(call.inputs.size(), call.results.size()) > max_operands) {
+    fail<TapeError>(call.operation, "a derivative of this order needs a kernel with more than ",
+                    max_operands, " operands; fuse fewer arguments");
+  }
+  OperandSet differentiable = 0;
+  for (std::size_t i = 0; i < call.results.size(); ++i) {
+    if (is_floating_point(call.results[i].dtype)) differentiable |= only(i);
+  }
+  if (differentiable == 0) return evaluate(call, outputs);
+  Forward(call, tape, differentiable).run(outputs);
+}
+
 }  // namespace
 
 void evaluate_on_tapes(const Call& call, std::span<Tensor> outputs) {
@@ -265,17 +292,7 @@ void evaluate_on_tapes(const Call& call, std::span<Tensor> outputs) {
     if (newest == nullptr || tape.id() > newest->id()) newest = &tape;
   }
   if (newest == nullptr) return evaluate(call, outputs);
-
-  if (std::max(call.inputs.size(), call.results.size()) > max_operands) {
-    fail<TapeError>(call.operation, "a derivative of this order needs a kernel with more than ",
-                    max_operands, " operands; fuse fewer arguments");
-  }
-  OperandSet differentiable = 0;
-  for (std::size_t i = 0; i < call.results.size(); ++i) {
-    if (is_floating_point(call.results[i].dtype)) differentiable |= only(i);
-  }
-  if (differentiable == 0) return evaluate(call, outputs);
-  Forward(call, *newest, differentiable).run(outputs);
+  record(call, *newest, outputs);
 }
 
 }  // namespace leangrad::detail

@@ -71,7 +71,7 @@ void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
   Entry& entry = *new (block) Entry{.older = recording_.newest_,
                                     .newer = nullptr,
                                     .name = name_,
-                                    .scope = current_scope(),
+                                    .scope = has_scopes ? current_scope() : nullptr,
                                     .invoke = invoke,
                                     .holdings = std::exchange(holdings_, nullptr),
                                     .keepsakes = std::move(keepsakes_),
@@ -79,21 +79,23 @@ void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
                                     .closure_bytes = closure_bytes,
                                     .inputs = edges_.size(),
                                     .outputs = outputs_.size()};
-  std::uninitialized_value_construct_n(entry.cotangents().data(), entry.outputs);
-  for (std::size_t i = 0; i < entry.inputs; ++i) {
-    entry.edges()[i] = edges_[i];
-    if (edges_[i] != nullptr) ++edges_[i]->entry->references;
+  Tensor* const cotangents = entry.cotangents().data();
+  Node* const nodes = entry.nodes().data();
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    new (&nodes[i]) Node{&entry, *new (&cotangents[i]) Tensor, ProjectTo(outputs_[i])};
+  }
+  for (Node** next = entry.edges().data(); Node* const edge : edges_) {
+    *next++ = edge;
+    if (edge != nullptr) ++edge->entry->references;
   }
   if (entry.older != nullptr) entry.older->newer = &entry;
   recording_.newest_ = &entry;
 
   // The first reference is this function's, so the entry goes if no output gets a place.
   const ScopeExit release([&] { recording_.release(entry); });
-  for (std::size_t i = 0; i < entry.outputs; ++i) {
-    Tensor& output = outputs_[i];
-    Node* node = new (&entry.nodes()[i]) Node{&entry, entry.cotangents()[i], ProjectTo(output)};
-    if (!is_floating_point(output.dtype())) continue;
-    Access::set_place(output, recording_.place_of(*node, Access::take_place(output)));
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    if (!is_floating_point(nodes[i].type.dtype())) continue;
+    Access::set_place(outputs_[i], recording_.place_of(nodes[i], Access::take_place(outputs_[i])));
   }
   recording_.note_step();
   return entry.closure();

@@ -9,7 +9,6 @@ namespace {
 
 // The references are weak, so a scope can end in any order and on any thread.
 thread_local std::vector<std::weak_ptr<const std::shared_ptr<const std::string>>> open_scopes;
-constinit thread_local bool has_scopes = false;
 
 }  // namespace
 
@@ -27,7 +26,7 @@ Scope::Scope(std::string_view name) {
   token_ = std::make_shared<const std::shared_ptr<const std::string>>(
       std::make_shared<const std::string>(path.append(name)));
   open_scopes.emplace_back(token_);
-  has_scopes = true;
+  detail::has_scopes = true;
 }
 
 Scope::~Scope() {

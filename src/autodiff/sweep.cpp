@@ -38,7 +38,8 @@ void Sweep::run() {
   const ReadBarrier barrier;
   for (add_pending(); entry_ != nullptr; add_pending()) {
     Entry& entry = *entry_;
-    if (std::ranges::any_of(entry.cotangents(), &Tensor::defined)) pull_back();
+    if (std::ranges::any_of(entry.cotangents(), [](const Tensor& dy) { return dy.defined(); }))
+      pull_back();
     recording_.note_step();
     entry_ = entry.older;
     if (entry.is_watch()) continue;
@@ -58,7 +59,7 @@ void Sweep::add_gathered(std::size_t input, int axis, Tensor index, Tensor gradi
 
 void Sweep::pull_back() {
   // With room for each input, a rule that has overwritten its cotangent cannot then fail.
-  pending_.reserve(entry_->inputs);
+  if (pending_.capacity() < entry_->inputs) pending_.reserve(entry_->inputs);
   try {
     entry_->invoke(entry_->closure(), entry_->cotangents(), *this);
   } catch (...) {

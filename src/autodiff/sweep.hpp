@@ -28,6 +28,12 @@ class Sweep : public Gradients {
   /// Leaves a cotangent on each watched node that the seeds reach.
   void run();
 
+  // For built-in rules, which know that the input needs a gradient and that it has this type.
+  const ProjectTo& type_of(std::size_t input) const { return entry_->edges()[input]->type; }
+  void add_unchecked(std::size_t input, Tensor gradient) {
+    pending_.emplace_back(entry_->edges()[input], std::move(gradient));
+  }
+
   /// Adds the gradient of gathered elements, in time that depends only on their number.
   void add_gathered(std::size_t input, int axis, Tensor index, Tensor gradient);
 

@@ -48,6 +48,13 @@ Verdict try_short_path(const Launch& launch, const Code& code) {
 
   const TypedKernels& kernels = kernels_for(launch.dtype);
   const auto n = static_cast<std::size_t>(launch.numel);
+  if (code.steps.size() == 1 && launch.outputs.size() == 1 &&
+      launch.outputs[0]->numel == launch.numel) {
+    const auto [a, b, c] = code.steps[0].from;
+    kernels.map[index(code.steps[0].opcode)](slots[a], slots[b], slots[c],
+                                             {launch.outputs[0]->data, n});
+    return Verdict::passed;
+  }
   alignas(64) std::array<std::array<Cell, most_elements + 8>, most_registers> registers;
   for (const Step& step : code.steps) {
     const bool is_check = static_cast<std::size_t>(step.output) == launch.outputs.size();

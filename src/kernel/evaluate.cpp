@@ -53,9 +53,23 @@ Tensor* donor_for(const Call& call, std::int64_t numel) {
 }
 
 void run(const Call& call, const Shape& space, std::int64_t numel, std::span<Tensor> outputs) {
-  SmallVector<const View*> views;
-  for (const Tensor& output : outputs) views.push_back(Access::view(output));
+  SmallVector<const View*> views(outputs.size(), boost::container::default_init);
+  std::ranges::transform(outputs, views.begin(), Access::view);
   launch({call.operation, call.program, call.dtype, space, numel, call.inputs, span_of(views)});
+}
+
+[[gnu::noinline]] void evaluate_once_and_broadcast(const Call& call, AxisSet repeated,
+                                                   std::span<Tensor> outputs) {
+  const int rank = call.space.rank();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const auto [shape, dtype] = call.results[i];
+    outputs[i] = allocate(call.operation, without_repeats(*shape, repeated, rank), dtype);
+  }
+  const Shape distinct = without_repeats(call.space, repeated, rank);
+  run(call, distinct, numel_of(distinct), outputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] = broadcast_view(*Access::view(outputs[i]), *call.results[i].shape);
+  }
 }
 
 }  // namespace
@@ -68,26 +82,13 @@ void evaluate(const Call& call, std::span<Tensor> outputs) {
         {call.operation, call.program, call.dtype, call.space, numel, call.inputs, {&buffer, 1}});
     forget_contents(*buffer);
     outputs[0] = Access::make(Access::take_view(*donor));
-    return;
-  }
-
-  const AxisSet repeated = repeated_axes(call, numel);
-  if (repeated == 0) {
+  } else if (const AxisSet repeated = repeated_axes(call, numel); repeated != 0) {
+    evaluate_once_and_broadcast(call, repeated, outputs);
+  } else {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       outputs[i] = allocate(call.operation, *call.results[i].shape, call.results[i].dtype);
     }
-    return run(call, call.space, numel, outputs);
-  }
-
-  const int rank = call.space.rank();
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const auto [shape, dtype] = call.results[i];
-    outputs[i] = allocate(call.operation, without_repeats(*shape, repeated, rank), dtype);
-  }
-  const Shape distinct = without_repeats(call.space, repeated, rank);
-  run(call, distinct, numel_of(distinct), outputs);
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i] = broadcast_view(*Access::view(outputs[i]), *call.results[i].shape);
+    run(call, call.space, numel, outputs);
   }
 }
 

@@ -92,9 +92,7 @@ bool may_stage(const Launch& request) {
 }
 
 // Hoists the work on scalars, and then that on each broadcast shape in turn.
-bool run(const Launch& request) {
-  if (!may_stage(request)) return backend_for(cpu()).pointwise(request);
-
+[[gnu::noinline]] bool run_in_stages(const Launch& request) {
   SmallVector<AxisSet> varying;
   for (const Argument& input : request.inputs)
     varying.push_back(varying_axes(input, request.space));
@@ -122,6 +120,10 @@ bool run(const Launch& request) {
   return backend_for(cpu()).pointwise(request);
 }
 
+bool run(const Launch& request) {
+  return may_stage(request) ? run_in_stages(request) : backend_for(cpu()).pointwise(request);
+}
+
 }  // namespace
 
 void launch(const Launch& request) {
@@ -132,12 +134,18 @@ void launch(const Launch& request) {
     return;
   }
   OperandSet booleans = 0;
-  for (std::size_t i = 0; i < std::min(request.inputs.size(), max_operands); ++i) {
+  for (std::size_t i = 0;
+       request.numel >= fewest_staged && i < std::min(request.inputs.size(), max_operands); ++i) {
     if (unpacked(request.inputs[i].dtype()) == boolean) booleans |= only(i);
   }
-  Launch expanded = request;
-  expanded.program = &request.program->expanded(booleans);
-  if (!run(expanded)) throw_failed_check(expanded);
+  const Program* primitives = &request.program->expanded(booleans);
+  if (primitives != request.program) {
+    Launch expanded = request;
+    expanded.program = primitives;
+    if (!run(expanded)) throw_failed_check(expanded);
+  } else if (!run(request)) {
+    throw_failed_check(request);
+  }
 }
 
 void copy_into(const char* operation, const Argument& from, const View& to) {

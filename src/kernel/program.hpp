@@ -42,8 +42,9 @@ class Program : public std::enable_shared_from_this<Program> {
   /// The same function in primitives only, simplified for the inputs that are `booleans`.
   const Program& expanded(OperandSet booleans) const;
 
-  /// What keeps this program alive. It is null if the program lasts for ever.
-  std::shared_ptr<const Program> owner() const { return root_->weak_from_this().lock(); }
+  /// Whether it lasts only as long as its owner(), and not for ever.
+  bool is_shared() const { return !root_->weak_from_this().expired(); }
+  std::shared_ptr<const Program> owner() const { return root_->shared_from_this(); }
 
   using Key = std::pair<std::uint64_t, std::uint64_t>;
 

@@ -49,6 +49,8 @@ class ProjectTo {
   Shape shape() const { return shape_.unpack(); }
   /// The dtype of the gradient.
   DType dtype() const noexcept { return dtype_; }
+  /// Whether that is its shape.
+  bool has_shape(const Shape& shape) const noexcept { return shape_.equals(shape); }
   /// Whether `x` has that shape and dtype.
   bool matches(const Tensor& x) const { return x.dtype() == dtype_ && shape_.equals(x.shape()); }
 
