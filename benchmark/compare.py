@@ -15,6 +15,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import geometric_mean
 
 SOURCES = Path(__file__).resolve().parent / "peers"
 BUILD = SOURCES.parents[1] / "build" / "peers"
@@ -42,6 +43,7 @@ class Workload:
     unit: str
     target: float  # The least acceptable ratio of the fastest peer's time to leangrad's.
     programs: tuple[str, ...]
+    group: str = ""  # The target of a group is for the geometric mean of its ratios.
 
 
 SIZES = (10**4, 10**6, 10**7)
@@ -51,6 +53,12 @@ WORKLOADS = (
     *(Workload(f"bernoulli_logit/{n}", n, "point", 1.8, ARRAY_PEERS) for n in SIZES),
     Workload("small_ops", 2000, "operation", 20, ("libtorch",)),
     Workload("row_slices", 1000, "row", 20, ("libtorch",)),
+    *(
+        Workload(f"{solver}/{matrices}", sides, "column", 1.5, ("jax", "torch"), "broadcast solves")
+        for solver in ("solve", "solve_triangular", "cholesky_solve", "lu_solve")
+        for matrices, sides in ((1, 1000), (8, 4000))
+    ),
+    Workload("tiny_cholesky_solves", 10**4, "matrix", 2, ("jax", "torch")),
 )
 
 
@@ -152,12 +160,17 @@ def unit_time(result: Result, workload: Workload) -> str:
     return f"{nanoseconds:,.0f}" if nanoseconds >= 100 else f"{nanoseconds:.3g}"
 
 
+def verdict(ratio: float, target: float) -> list[str]:
+    return [f"{ratio:.2f}", f"{target:g}", "met" if ratio >= target else "missed"]
+
+
 def table(measured: list[tuple[Workload, Result, list[Result]]]) -> str:
     peers = list(dict.fromkeys(r.peer for _, _, results in measured for r in results))
     rows = [
         ["Workload", "ns per", "leangrad", *peers, "Fastest peer", "Ratio", "Target", "Result"],
         ["---", "---", "--:", *("--:" for _ in peers), "---", "--:", "--:", "---"],
     ]
+    groups: dict[tuple[str, float], list[float]] = {}
     for workload, ours, results in measured:
         slowest_first = sorted(results, key=lambda r: r.seconds, reverse=True)
         best = {r.peer: unit_time(r, workload) for r in slowest_first}
@@ -170,11 +183,14 @@ def table(measured: list[tuple[Workload, Result, list[Result]]]) -> str:
                 unit_time(ours, workload),
                 *(best.get(peer, "") for peer in peers),
                 f"{fastest.peer} ({fastest.form})",
-                f"{ratio:.2f}",
-                f"{workload.target:g}",
-                "met" if ratio >= workload.target else "missed",
+                *([f"{ratio:.2f}", "", ""] if workload.group else verdict(ratio, workload.target)),
             ]
         )
+        if workload.group:
+            groups.setdefault((workload.group, workload.target), []).append(ratio)
+    for (group, target), ratios in groups.items():
+        blanks = [""] * (len(peers) + 3)
+        rows.append([f"{group}, geometric mean", *blanks, *verdict(geometric_mean(ratios), target)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

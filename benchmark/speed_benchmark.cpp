@@ -47,9 +47,65 @@ void row_slices(benchmark::State& state) {
   measure(state, sum_of_squares, tabulate({1000, 500}, [](double i) { return std::sin(i); }));
 }
 
+// Symmetric and diagonally heavy, so it serves as a matrix and as each kind of factor.
+Tensor matrices(std::int64_t count, std::int64_t n) {
+  const Tensor rows = lg::arange(1, n + 1);
+  const Tensor members = lg::reshape(lg::arange(static_cast<double>(count)), {count, 1, 1, 1});
+  return 2 * lg::eye(n) + lg::cos(lg::outer(rows, rows) + members) * (0.5 / std::sqrt(n));
+}
+
+template <class Solve>
+void measure_solves(benchmark::State& state, Solve solve, std::int64_t count, std::int64_t sides,
+                    std::int64_t n) {
+  const Tensor b = tabulate({count, sides, n, 1}, [](double i) { return std::sin(i); });
+  const Tensor weights = tabulate(b.shape(), [](double i) { return std::sin(i + 0.5); });
+  measure(
+      state, [&](const Tensor& a, const Tensor& y) { return lg::sum(solve(a, y) * weights); },
+      matrices(count, n), b);
+}
+
+// One matrix against 1000 right-hand sides, or eight against 500 each.
+template <class Solve>
+void measure_broadcast(benchmark::State& state, Solve solve) {
+  measure_solves(state, solve, state.range(0), state.range(0) == 1 ? 1000 : 500, 200);
+}
+
+void solve(benchmark::State& state) {
+  measure_broadcast(state, [](const Tensor& a, const Tensor& b) { return lg::solve(a, b); });
+}
+
+void solve_triangular(benchmark::State& state) {
+  measure_broadcast(state, [](const Tensor& a, const Tensor& b) {
+    return lg::solve_triangular(a, b, {.upper = false});
+  });
+}
+
+void cholesky_solve(benchmark::State& state) {
+  measure_broadcast(state,
+                    [](const Tensor& a, const Tensor& b) { return lg::cholesky_solve(a, b); });
+}
+
+void lu_solve(benchmark::State& state) {
+  const Tensor rows = lg::expand(lg::arange(200, {.dtype = lg::i64}), {state.range(0), 1, 200});
+  measure_broadcast(state, [&](const Tensor& a, const Tensor& b) {
+    return lg::lu_solve({a, rows}, b);
+  });
+}
+
+void tiny_cholesky_solves(benchmark::State& state) {
+  measure_solves(
+      state, [](const Tensor& a, const Tensor& b) { return lg::cholesky_solve(a, b); }, 10'000, 1,
+      8);
+}
+
 BENCHMARK(masked_normal)->Arg(10'000)->Arg(1'000'000)->Arg(10'000'000);
 BENCHMARK(bernoulli_logit)->Arg(10'000)->Arg(1'000'000)->Arg(10'000'000);
 BENCHMARK(small_ops);
 BENCHMARK(row_slices);
+BENCHMARK(solve)->Arg(1)->Arg(8);
+BENCHMARK(solve_triangular)->Arg(1)->Arg(8);
+BENCHMARK(cholesky_solve)->Arg(1)->Arg(8);
+BENCHMARK(lu_solve)->Arg(1)->Arg(8);
+BENCHMARK(tiny_cholesky_solves);
 
 }  // namespace

@@ -25,6 +25,16 @@ def bernoulli_logit_inputs(n: int) -> tuple[Any, Any]:
     return 3 * np.sin(i), np.sin(1.7 * i) > 0
 
 
+def solve_inputs(count: int) -> tuple[Any, Any, Any]:
+    """The matrices, the right-hand sides, and the weights of the solution in the loss."""
+    count, sides, n = (count, 1000 if count == 1 else 500, 200) if count else (10**4, 1, 8)
+    rows = np.arange(1.0, n + 1)
+    members = np.arange(count).reshape(count, 1, 1)
+    i = np.arange(count * sides * n, dtype=np.float64).reshape(count, sides, n)
+    a = 2 * np.eye(n) + np.cos(np.outer(rows, rows) + members) * (0.5 / np.sqrt(n))
+    return a, np.sin(i), np.sin(i + 0.5)
+
+
 def seconds_per_call(call: Callable[[], object]) -> float:
     def batch(calls: int) -> float:
         start = time.perf_counter()

@@ -7,7 +7,7 @@ from typing import Any
 import harness
 import jax
 import jax.numpy as jnp
-from jax.scipy import stats
+from jax.scipy import linalg, stats
 
 # XLA stops at 256-bit vectors unless told otherwise.
 COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
@@ -28,13 +28,14 @@ def measure(workload: str, f: Callable[..., Any], x: Any, *data: Any) -> None:
             value, gradient = step(*fresh)
             return value + 1e-300 * last, gradient
 
-        return jax.lax.fori_loop(0, calls, body, (0.0, jnp.zeros_like(inputs[0])))
+        return jax.lax.fori_loop(0, calls, body, (0.0, jax.tree.map(jnp.zeros_like, inputs[0])))
 
     def run(form: str, program: Callable[..., Any], calls: int) -> None:
         jitted = jax.jit(program, compiler_options=COMPILER_OPTIONS)
-        seconds = harness.seconds_per_call(lambda: jitted(x, *data)[1].block_until_ready())
+        seconds = harness.seconds_per_call(lambda: jax.block_until_ready(jitted(x, *data)))
         value, gradient = jitted(x, *data)
-        harness.report(workload, "JAX", form, seconds / calls, float(value), float(gradient.sum()))
+        gradient_sum = sum(float(part.sum()) for part in jax.tree.leaves(gradient))
+        harness.report(workload, "JAX", form, seconds / calls, float(value), gradient_sum)
 
     run(f.__name__, step, 1)
     run(f"{f.__name__}, looped", loop, calls)
@@ -79,8 +80,32 @@ def bernoulli_logit(workload: str, n: int) -> None:
         measure(workload, f, x, k)
 
 
+SOLVERS: dict[str, Callable[[Any, Any], Any]] = {
+    "solve": jnp.linalg.solve,
+    "solve_triangular": lambda a, b: linalg.solve_triangular(a, b, lower=True),
+    "cholesky_solve": lambda a, b: linalg.cho_solve((a, True), b),
+    "lu_solve": lambda a, b: linalg.lu_solve((a, jnp.arange(len(a), dtype=jnp.int32)), b),
+}
+SOLVERS["tiny_cholesky_solves"] = SOLVERS["cholesky_solve"]
+
+
+def solves(workload: str, count: int) -> None:
+    solve = SOLVERS[workload.partition("/")[0]]
+
+    def folded(x: Any, weights: Any) -> Any:
+        return (jax.vmap(solve)(x[0], x[1].mT).mT * weights).sum()
+
+    def mapped(x: Any, weights: Any) -> Any:
+        return (jax.vmap(jax.vmap(solve, (None, 0)))(*x) * weights).sum()
+
+    a, b, weights = map(jnp.array, harness.solve_inputs(count))
+    for f in (folded, mapped):
+        measure(workload, f, (a, b), weights)
+
+
 if __name__ == "__main__":
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_cpu_enable_async_dispatch", False)
-    harness.main({"masked_normal": masked_normal, "bernoulli_logit": bernoulli_logit})
+    densities = {"masked_normal": masked_normal, "bernoulli_logit": bernoulli_logit}
+    harness.main(densities | dict.fromkeys(SOLVERS, solves))

@@ -71,8 +71,35 @@ def bernoulli_logit(workload: str, n: int) -> None:
         measure(workload, f, (x,), k.double())
 
 
+def lu_solve(a: Any, b: Any) -> Any:
+    no_swaps = torch.arange(1, a.shape[-1] + 1, dtype=torch.int32).expand(a.shape[:-1])
+    return torch.linalg.lu_solve(a, no_swaps, b)
+
+
+SOLVERS: dict[str, Callable[[Any, Any], Any]] = {
+    "solve": torch.linalg.solve,
+    "solve_triangular": lambda a, b: torch.linalg.solve_triangular(a, b, upper=False),
+    # Its gradient reads the other triangle too, so that must be zero.
+    "cholesky_solve": lambda a, b: torch.cholesky_solve(b, a.tril()),
+    "lu_solve": lu_solve,
+}
+SOLVERS["tiny_cholesky_solves"] = SOLVERS["cholesky_solve"]
+
+
+def solves(workload: str, count: int) -> None:
+    solve = SOLVERS[workload.partition("/")[0]]
+
+    def folded(a: Any, b: Any, weights: Any) -> Any:
+        """The right-hand sides of each matrix, as its columns."""
+        return (solve(a, b.mT).mT * weights).sum()
+
+    a, b, weights = map(torch.tensor, harness.solve_inputs(count))
+    measure(workload, folded, (a, b), weights)
+
+
 if __name__ == "__main__":
     torch.set_default_dtype(torch.float64)
     torch.set_num_threads(1)
     torch.set_num_interop_threads(1)
-    harness.main({"masked_normal": masked_normal, "bernoulli_logit": bernoulli_logit})
+    densities = {"masked_normal": masked_normal, "bernoulli_logit": bernoulli_logit}
+    harness.main(densities | dict.fromkeys(SOLVERS, solves))

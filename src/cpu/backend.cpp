@@ -8,6 +8,7 @@
 #include "cpu/dispatch.hpp"
 #include "cpu/executor.hpp"
 #include "cpu/lanes.hpp"
+#include "cpu/linalg.hpp"
 #include "cpu/matmul.hpp"
 #include "cpu/short_path.hpp"
 #include "cpu/threads.hpp"
@@ -26,6 +27,15 @@ class CpuBackend final : public Backend {
 
   void matmul(const View& a, const View& b, const View& out) const override {
     multiply_batch(a, b, out);
+  }
+
+  void factor(Factorisation kind, const View& matrices, const View& extra,
+              const View& info) const override {
+    factor_batch(kind, matrices, extra, info);
+  }
+
+  void solve(const Solve& solve, const View& b, const View& x) const override {
+    solve_batch(solve, b, x);
   }
 
   void scan(const Scan& scan, const View& x, const View& links, const View& out) const override {

@@ -34,19 +34,29 @@ struct Tile {
   std::int64_t row_stride, column_stride;
 };
 
-/// A matrix with one stride of 1.
+/// A strided matrix.
 struct Matrix {
   const void* data;
   std::int64_t row_stride, column_stride;
 };
 
-/// out (+)= a b, where `out` is row-major.
+/// out (+)= a b, where `out` is row-major and each operand has one stride of 1.
 struct Product {
   std::int64_t rows, columns, depth;
   Matrix a, b;
   void* out;
   std::int64_t out_stride;
   bool accumulate;
+};
+
+/// Replaces a panel of n rows with its product by the inverse of a lower triangle. Any of the
+/// strides may be negative. The rows of the panel are aligned.
+struct Substitution {
+  Matrix lower;
+  std::int64_t n;
+  bool unit_diagonal;
+  void* panel;
+  std::int64_t row_stride;
 };
 
 /// Elements [first, first + count) of a random stream. `first` is even.
@@ -70,6 +80,18 @@ struct TypedKernels {
       fold_into_totals;  // By Fold. A stride of 0 folds along that side of the tile.
   void (*multiply)(const Product& product);
   Random uniform, normal;
+
+  struct Substitute {
+    void (*run)(const Substitution& substitution);
+    std::int64_t columns;  // Of its panel.
+  };
+  Substitute narrow, wide;
+
+  // These factor one row-major matrix in place, as Backend::factor does.
+  std::int64_t (*cholesky)(void* a, std::int64_t n);
+  std::int64_t (*lu)(void* a, std::int64_t n, std::int64_t* permutation);
+  void (*qr)(void* a, std::int64_t rows, std::int64_t columns, void* r);
+  void (*eigh)(void* a, std::int64_t n, void* values);
 };
 
 struct Kernels {

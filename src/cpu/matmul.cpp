@@ -1,107 +1,122 @@
 #include "cpu/matmul.hpp"
 
 #include <algorithm>
-#include <new>
+#include <vector>
 
-#include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "cpu/batch.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/threads.hpp"
 
 namespace leangrad::detail {
 namespace {
 
-constexpr double least_work_per_task = 1 << 19;  // multiply-adds
 // Each panel packs the whole of the other matrix again, so it must not be thin.
-constexpr std::int64_t least_panel = 128;
+constexpr std::int64_t least_panel = 96;
 constexpr std::int64_t most_panels = 16;
+// Summed products with less than a quarter of this depth are stacked up to it.
+constexpr std::int64_t stacked_depth = 256;
 
-// The batch axes, as those that `out` has and those that are summed into it.
-struct Batch {
-  struct Axes {
-    Shape sizes;
-    Strides a, b;
-
-    // Adds the offsets of the index'th pair of matrices.
-    void locate(std::int64_t index, std::int64_t& a_offset, std::int64_t& b_offset) const {
-      for (int axis = sizes.rank() - 1; axis >= 0; --axis) {
-        a_offset += index % sizes[axis] * a[axis];
-        b_offset += index % sizes[axis] * b[axis];
-        index /= sizes[axis];
-      }
-    }
-  };
-
-  Batch(const View& a, const View& b, const View& out) {
+// A piece is one panel of one result: some of its rows, or else some of its columns.
+template <class T>
+class BatchProduct {
+ public:
+  BatchProduct(const View& a, const View& b, const View& out)
+      : a_(a),
+        b_(b),
+        out_(out),
+        rows_(out.shape[-2]),
+        columns_(out.shape[-1]),
+        depth_(a.shape[-1]),
+        multiply_(kernels_for(out.dtype).multiply) {
     const int rank = out.shape.rank();
     for (int axis = 0; axis < rank - 2; ++axis) {
-      Axes& axes = out.shape[axis] == 1 ? summed : kept;
-      axes.sizes.push_back(std::max({a.shape[axis], b.shape[axis], out.shape[axis]}));
-      axes.a.push_back(broadcast_stride(a, axis, rank));
-      axes.b.push_back(broadcast_stride(b, axis, rank));
+      (out.shape[axis] == 1 ? terms_ : results_)
+          .add(std::max({a.shape[axis], b.shape[axis], out.shape[axis]}),
+               {broadcast_stride(a, axis, rank), broadcast_stride(b, axis, rank)});
     }
   }
 
-  Axes kept, summed;
-};
+  void run() const {
+    const double work = static_cast<double>(out_.numel) * static_cast<double>(depth_) *
+                        static_cast<double>(terms_.count());
+    const bool by_rows = rows_ >= columns_;
+    const std::int64_t length = by_rows ? rows_ : columns_;
+    const std::int64_t most = std::min(
+        {tasks_for(work) / results_.count(), length / least_panel, most_panels / results_.count()});
+    const std::int64_t panel =
+        divide_up(divide_up(length, std::max<std::int64_t>(most, 1)), 16) * 16;
+    const std::int64_t panels = divide_up(length, panel);
 
-Matrix matrix_at(const View& view, std::int64_t offset) {
-  return {view.data + offset * static_cast<std::int64_t>(element_size(view.dtype)),
-          view.strides[-2], view.strides[-1]};
-}
+    share_out("matmul", results_.count() * panels, work, [&](std::int64_t first, std::int64_t end) {
+      for (std::int64_t piece = first; piece < end; ++piece) {
+        const std::int64_t begin = piece % panels * panel;
+        const std::int64_t size = std::min(panel, length - begin);
+        multiply_piece(piece / panels, by_rows ? begin : 0, by_rows ? 0 : begin,
+                       by_rows ? size : rows_, by_rows ? columns_ : size);
+      }
+    });
+  }
+
+ private:
+  static Matrix matrix_at(const View& view, std::int64_t offset) {
+    return {reinterpret_cast<const T*>(view.data) + offset, view.strides[-2], view.strides[-1]};
+  }
+
+  void multiply_piece(std::int64_t result, std::int64_t row, std::int64_t column, std::int64_t rows,
+                      std::int64_t columns) const {
+    const auto corner = results_.locate(result, {row * a_.strides[-2], column * b_.strides[-1]});
+    T* out = reinterpret_cast<T*>(out_.data) + (result * rows_ + row) * columns_ + column;
+    const auto term_at = [&](std::int64_t term) {
+      const auto [a, b] = terms_.locate(term, corner);
+      return Product{rows, columns,  depth_,  matrix_at(a_, a), matrix_at(b_, b),
+                     out,  columns_, term > 0};
+    };
+    if (terms_.count() > 1 && 4 * depth_ < stacked_depth && std::min(rows, columns) > 8)
+      return stack_and_multiply(term_at);
+    for (std::int64_t term = 0; term < terms_.count(); ++term) multiply_(term_at(term));
+  }
+
+  // A sum of thin products is one product of their stacked operands.
+  template <class TermAt>
+  void stack_and_multiply(const TermAt& term_at) const {
+    std::vector<T> left;
+    std::vector<T> right;
+    const auto append = [](std::vector<T>& stack, const void* data, std::int64_t first,
+                           std::int64_t count, std::int64_t stride) {
+      for (std::int64_t i = 0; i < count; ++i)
+        stack.push_back(static_cast<const T*>(data)[first + i * stride]);
+    };
+    for (std::int64_t term = 0; term < terms_.count(); left.clear(), right.clear()) {
+      Product stacked = term_at(term);
+      for (stacked.depth = 0; stacked.depth < stacked_depth && term < terms_.count();
+           stacked.depth += depth_) {
+        const Product thin = term_at(term++);
+        for (std::int64_t k = 0; k < depth_; ++k) {
+          append(left, thin.a.data, k * thin.a.column_stride, thin.rows, thin.a.row_stride);
+          append(right, thin.b.data, k * thin.b.row_stride, thin.columns, thin.b.column_stride);
+        }
+      }
+      stacked.a = {left.data(), 1, stacked.rows};
+      stacked.b = {right.data(), stacked.columns, 1};
+      multiply_(stacked);
+    }
+  }
+
+  const View& a_;
+  const View& b_;
+  const View& out_;
+  std::int64_t rows_, columns_, depth_;
+  void (*multiply_)(const Product&);
+  BatchAxes<2> results_;
+  BatchAxes<2> terms_;
+};
 
 }  // namespace
 
 void multiply_batch(const View& a, const View& b, const View& out) {
-  const Batch batch(a, b, out);
-  const std::int64_t rows = out.shape[-2];
-  const std::int64_t columns = out.shape[-1];
-  const std::int64_t depth = a.shape[-1];
-  const std::int64_t results = numel_of(batch.kept.sizes);
-  const std::int64_t terms = numel_of(batch.summed.sizes);
-
-  // A piece is one panel of one result: some of its rows, or else some of its columns.
-  const double work =
-      static_cast<double>(out.numel) * static_cast<double>(depth) * static_cast<double>(terms);
-  const auto wanted =
-      static_cast<std::int64_t>(std::clamp<double>(work / least_work_per_task, 1, max_tasks));
-  const bool by_rows = rows >= columns;
-  const std::int64_t length = by_rows ? rows : columns;
-  const std::int64_t most = std::min({wanted / results, length / least_panel, most_panels});
-  const std::int64_t panel = divide_up(divide_up(length, std::max<std::int64_t>(most, 1)), 16) * 16;
-  const std::int64_t panels = divide_up(length, panel);
-  const std::int64_t pieces = results * panels;
-  const std::int64_t pieces_per_task = divide_up(pieces, wanted);
-
-  const auto multiply = kernels_for(out.dtype).multiply;
-  const auto multiply_piece = [&](std::int64_t piece) {
-    const std::int64_t result = piece / panels;
-    const std::int64_t begin = piece % panels * panel;
-    const std::int64_t size = std::min(panel, length - begin);
-    const std::int64_t row = by_rows ? begin : 0;
-    const std::int64_t column = by_rows ? 0 : begin;
-    const std::int64_t out_offset = (result * rows + row) * columns + column;
-    for (std::int64_t term = 0; term < terms; ++term) {
-      std::int64_t a_offset = row * a.strides[-2];
-      std::int64_t b_offset = column * b.strides[-1];
-      batch.kept.locate(result, a_offset, b_offset);
-      batch.summed.locate(term, a_offset, b_offset);
-      multiply({by_rows ? size : rows, by_rows ? columns : size, depth, matrix_at(a, a_offset),
-                matrix_at(b, b_offset),
-                out.data + out_offset * static_cast<std::int64_t>(element_size(out.dtype)), columns,
-                term > 0});
-    }
-  };
-
-  try {
-    parallel_for(divide_up(pieces, pieces_per_task), [&](std::int64_t task) {
-      const std::int64_t end = std::min(pieces, (task + 1) * pieces_per_task);
-      for (std::int64_t piece = task * pieces_per_task; piece < end; ++piece) multiply_piece(piece);
-    });
-  } catch (const std::bad_alloc&) {
-    fail<OutOfMemory>("matmul", "the system refused the workspace for shapes ", a.shape, " and ",
-                      b.shape);
-  }
+  if (out.dtype == f32) return BatchProduct<float>(a, b, out).run();
+  BatchProduct<double>(a, b, out).run();
 }
 
 }  // namespace leangrad::detail

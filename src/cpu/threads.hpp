@@ -1,8 +1,12 @@
 // The library's only use of threads.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <new>
+
+#include "core/fail.hpp"
 
 namespace leangrad::detail {
 
@@ -18,6 +22,26 @@ template <class Task>
 void parallel_for(std::int64_t count, const Task& task) {
   if (count == 1) return task(0);
   run_tasks(count, std::cref(task));
+}
+
+/// How many tasks are worth making for this many multiply-adds.
+inline std::int64_t tasks_for(double work) {
+  constexpr double least_work_per_task = 1 << 19;
+  return static_cast<std::int64_t>(std::clamp<double>(work / least_work_per_task, 1, max_tasks));
+}
+
+/// Calls `run(begin, end)` on runs of pieces that cover [0, count). They may allocate workspace.
+template <class Run>
+void share_out(const char* operation, std::int64_t count, double work, const Run& run) {
+  const std::int64_t tasks = std::min(count, tasks_for(work));
+  const auto begin_of = [&](std::int64_t task) {
+    return count / tasks * task + count % tasks * task / tasks;
+  };
+  try {
+    parallel_for(tasks, [&](std::int64_t task) { run(begin_of(task), begin_of(task + 1)); });
+  } catch (const std::bad_alloc&) {
+    fail<OutOfMemory>(operation, "the system refused its workspace");
+  }
 }
 
 }  // namespace leangrad::detail

@@ -47,6 +47,30 @@ struct Ordering {
   bool nan_first;
 };
 
+/// What factoring leaves in the matrices, and in the extra array.
+enum class Factorisation : std::uint8_t {
+  cholesky,  // L, from the lower triangle.
+  lu,        // L and U, packed; the row of the input that each row came from.
+  qr,        // Q, given at least as many rows as columns; R.
+  eigh,      // The eigenvectors, from the lower triangle; the eigenvalues.
+};
+
+/// A triangle of a factor, as it is stored, and how to read it.
+struct Triangle {
+  bool upper;
+  bool transposed;
+  bool unit_diagonal;
+};
+
+/// Substitutions with some triangles in turn. A permutation reorders the rows before them, or else
+/// is undone after them.
+struct Solve {
+  const View& factor;
+  std::span<const Triangle> triangles;
+  const View* permutation;
+  bool permutes_result;
+};
+
 enum class Noise : std::uint8_t { uniform, normal };
 
 /// Names the random numbers of one call.
@@ -64,6 +88,14 @@ class Backend {
   /// have one rank. Batch axes broadcast; where that of `out` has size 1, products are summed. Each
   /// matrix has one stride of 1 and another that is positive.
   virtual void matmul(const View& a, const View& b, const View& out) const = 0;
+
+  /// Factors a non-empty batch in place. All three arrays are contiguous. `info` gets 0 for each
+  /// matrix, or else one more than the index of its first bad pivot.
+  virtual void factor(Factorisation kind, const View& matrices, const View& extra,
+                      const View& info) const = 0;
+
+  /// Writes solutions to the non-empty, contiguous `x`. The batches broadcast to that of `x`.
+  virtual void solve(const Solve& solve, const View& b, const View& x) const = 0;
 
   // In the next four, the arrays are non-empty and differ in shape only along the axis, and `out`
   // is contiguous. Indices are i64, and in range.

@@ -8,6 +8,7 @@
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
+#include "ops/batch.hpp"
 #include "ops/products.hpp"
 
 namespace leangrad {
@@ -15,8 +16,6 @@ namespace leangrad {
 using namespace detail;
 
 namespace {
-
-Tensor product_to(Tensor a, Tensor b, const Shape& shape);
 
 // Products, summed over the batch axes on which `shape` has size 1. Its gradients are two more.
 struct Product {
@@ -35,27 +34,19 @@ struct Product {
   }
 };
 
-Shape batch_of(const Tensor& x) { return axes_between(x.shape(), 0, x.dim() - 2); }
+}  // namespace
 
-Tensor with_batch(const Tensor& x, const Shape& batch) {
-  const Shape shape = joined("matmul", batch, {x.shape()[-2], x.shape()[-1]});
-  checked_numel("matmul", shape);
-  return expand_to(x, shape);
-}
-
-// The products of `a` and `b`, summed to a shape that broadcasts to theirs.
-Tensor product_to(Tensor a, Tensor b, const Shape& shape) {
+Tensor detail::product_to(Tensor a, Tensor b, const Shape& shape) {
   const Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
   Shape padded = shape;
   while (padded.rank() < batch.rank() + 2) padded.insert(0, 1);
   if (padded[-2] != a.shape()[-2]) a = sum(a, -2, {.keepdim = true});
   if (padded[-1] != b.shape()[-1]) b = sum(b, -1, {.keepdim = true});
   return reshape_to("matmul",
-                    leangrad::apply(Product{padded}, with_batch(a, batch), with_batch(b, batch)),
+                    leangrad::apply(Product{padded}, with_batch("matmul", a, batch),
+                                    with_batch("matmul", b, batch)),
                     shape);
 }
-
-}  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   const DType dtype = std::max(view_of("matmul", a).dtype, view_of("matmul", b).dtype);

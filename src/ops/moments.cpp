@@ -10,7 +10,8 @@
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/power.hpp"
-#include "ops/reduction.hpp"
+#include "ops/distance.hpp"
+#include "ops/excess.hpp"
 
 namespace leangrad {
 
@@ -28,17 +29,26 @@ Axes every_axis(const char* name, const Tensor& x) {
   return axes;
 }
 
-// A constant to divide by before raising to a power: the extreme distance, if that is usable.
-Tensor scale_of(const Tensor& x, const Operand& centre, const Reduction& over, Fold which) {
-  static const Program& distance =
+const Program& gap_program() {
+  static const Program& gap =
       define_program("norm", 2, [](Inputs in) { return fn::abs(in[0] - in[1]); });
+  return gap;
+}
+
+Tensor extreme_gap(const Tensor& x, const Operand& centre, const Reduction& over, Fold which) {
+  return over.fold(which, gap_program(),
+                   std::array{Argument::of(x), argument_of(over.name, centre)}, x.shape(),
+                   x.dtype());
+}
+
+// A constant to divide by before raising to a power: the extreme gap, if that is usable.
+Tensor scale_of(const Tensor& x, const Operand& centre, const Reduction& over, Fold which) {
   static const Program& usable = define_program("norm", 2, [](Inputs in) {
     return fn::select(in[0] > 0 && in[0] < infinity, fn::maximum(in[0], in[1]), 1);
   });
-  const std::array inputs{Argument::of(x), argument_of(over.name, centre)};
   const double least =
       x.dtype() == f32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
-  return pointwise(usable, over.fold(which, distance, inputs, x.shape(), x.dtype()), least);
+  return pointwise(usable, extreme_gap(x, centre, over, which), least);
 }
 
 // sqrt(sum((x - centre)^2) / divisor)
@@ -57,11 +67,20 @@ Tensor root_of_squares(const Tensor& x, const Operand& centre, const Reduction& 
        over.name}));
 }
 
-Tensor general_norm(const Tensor& x, const Reduction& over, double p) {
-  static const Program& power =
-      define_program("norm", 3, [](Inputs in) { return pow(fn::abs(in[0]) / in[1], in[2]); });
-  const Tensor scale = scale_of(x, 0, over, p > 0 ? Fold::maximum : Fold::minimum);
-  return over.finish(pow(pointwise_sum(over.name, power, over.kept, x, scale, p), 1 / p) * scale);
+// The mean of the gaps that tie for the extreme.
+Tensor infinity_norm(const Tensor& x, const Operand& centre, const Reduction& over, Fold which) {
+  static const Program& ties = define_program("norm", 3, [](Inputs in) {
+    const Expr gap = fn::abs(in[0] - in[1]);
+    const Expr wins = gap == in[2] || fn::not_equal(gap, gap);
+    return std::array{fn::select(wins, fn::excess(gap, in[2]), 0), wins};
+  });
+  const Tensor extreme = extreme_gap(x, centre, over, which);
+  std::array<Tensor, 2> sums;
+  pointwise(
+      {ties, std::array{Argument::of(x), argument_of(over.name, centre), Argument::of(extreme)},
+       over.name, &over.kept},
+      sums);
+  return over.finish(extreme + sums[0] / sums[1]);
 }
 
 struct Centred {
@@ -82,6 +101,23 @@ struct Centred {
 
 }  // namespace
 
+Tensor detail::distance(const Tensor& x, const Operand& centre, const Reduction& over, double p) {
+  static const Program& differs =
+      define_program("norm", 2, [](Inputs in) { return 1.0 * (in[0] != in[1]); });
+  static const Program& power = define_program(
+      "norm", 4, [](Inputs in) { return pow(fn::abs(in[0] - in[1]) / in[2], in[3]); });
+  if (p == 2) return root_of_squares(x, centre, over, 1);
+  if (p == 0 || p == 1 || over.count == 0)
+    return over.finish(
+        pointwise_sum(over.name, p == 0 ? differs : gap_program(), over.kept, x, centre));
+
+  const Fold which = p > 0 ? Fold::maximum : Fold::minimum;
+  if (std::isinf(p)) return infinity_norm(x, centre, over, which);
+  const Tensor scale = scale_of(x, centre, over, which);
+  return over.finish(pow(pointwise_sum(over.name, power, over.kept, x, centre, scale, p), 1 / p) *
+                     scale);
+}
+
 Tensor detail::var_over(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
   static const Program& square =
       define_program("var", 2, [](Inputs in) { return (in[0] - in[1]) * (in[0] - in[1]); });
@@ -98,17 +134,9 @@ Tensor detail::std_over(const Tensor& x, const Axes& axes, const VarianceOptions
 Tensor detail::norm_over(const Tensor& given, const Axes& axes, const NormOptions& options) {
   const Reduction over("norm", given, axes, options.keepdim);
   const Tensor x = as_real("norm", given);
-  const double p = options.p;
-  if (std::isnan(p)) fail<DomainError>("norm", "p must not be NaN");
-  if (p < 0) over.require_elements(x);
-
-  if (p == 2) return root_of_squares(x, 0, over, 1);
-  if (p == 1 || over.count == 0)
-    return over.finish(pointwise_sum("norm", program_of(fn::abs), over.kept, x));
-  if (p == 0) return sum_over(x != 0, {"norm", over.axes, over.shape, x.dtype()});
-  if (p == infinity) return amax(pointwise(program_of(fn::abs), x), axes, {options.keepdim});
-  if (p == -infinity) return amin(pointwise(program_of(fn::abs), x), axes, {options.keepdim});
-  return general_norm(x, over, p);
+  if (std::isnan(options.p)) fail<DomainError>("norm", "p must not be NaN");
+  if (options.p < 0) over.require_elements(x);
+  return distance(x, 0, over, options.p);
 }
 
 Tensor var(const Tensor& x, const VarianceOptions& options) {

@@ -52,13 +52,14 @@ void drop_repeats(Tensor& a, Tensor& b, Shape& shape) {
 
 Tensor transposed(const Tensor& x) { return swap_axes(name, x, x.dim() - 2, x.dim() - 1); }
 
-bool is_one_matrix(const Shape& shape) { return numel_of(shape) == shape[-2] * shape[-1]; }
-
-// A batch as one tall matrix, or undefined if its strides do not allow that.
-Tensor stacked(const Tensor& x) {
-  const Shape shape{x.numel() / x.shape()[-1], x.shape()[-1]};
-  auto strides = reshaped_strides(view(x), shape);
-  return strides ? make_view(view(x), shape, std::move(*strides)) : Tensor();
+// `x` with a batch axis merged into a matrix axis, or undefined if its strides do not allow that.
+Tensor merged(const Tensor& x, int axis, int into) {
+  Shape shape = x.shape();
+  Strides strides = x.strides();
+  if (shape[into] == 1) strides[into] = strides[axis];
+  if (strides[axis] != shape[into] * strides[into]) return {};
+  shape[into] *= std::exchange(shape[axis], 1);
+  return make_view(view(x), shape, strides);
 }
 
 Tensor laid_out_for_backend(const Tensor& x) {
@@ -75,16 +76,23 @@ std::int64_t summed_products(const Tensor& a, const Tensor& out) {
 }
 
 void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out) {
-  const bool one_result = is_one_matrix(out.shape());
-  if (out.dim() > 2 && (one_result || is_one_matrix(b.shape()))) {
-    // A summed batch joins the inner axis, and a batch that shares `b` joins the rows.
-    const Tensor left = stacked(one_result ? transposed(a) : a);
-    const Tensor right = stacked(b);
-    if (left.defined() && right.defined()) {
-      return multiply_into(one_result ? transposed(left) : left, right, stacked(out));
+  for (int axis = out.dim() - 3; axis >= 0; --axis) {
+    const bool in_a = a.shape()[axis] > 1;
+    const bool in_b = b.shape()[axis] > 1;
+    if (in_a && in_b && out.shape()[axis] == 1) {
+      // A summed batch joins the inner axis.
+      const Tensor left = merged(a, axis, -1);
+      const Tensor right = merged(b, axis, -2);
+      if (left.defined() && right.defined()) return multiply_into(left, right, out);
+    } else if (in_a && !in_b) {
+      // A batch that shares `b` joins the rows.
+      const Tensor left = merged(a, axis, -2);
+      const Tensor tall = merged(out, axis, -2);
+      if (left.defined() && tall.defined() && tall.is_contiguous())
+        return multiply_into(left, b, tall);
+    } else if (in_b && !in_a && out.shape()[-1] == 1 && out.shape()[-2] > 1) {
+      return multiply_into(transposed(b), transposed(a), transposed(out));
     }
-  } else if (out.dim() > 2 && is_one_matrix(a.shape()) && out.shape()[-1] == 1) {
-    return multiply_into(transposed(b), transposed(a), transposed(out));
   }
   if (out.dtype() == f32 && summed_products(a, out) > most_single_terms) {
     const Tensor wide = allocate(name, out.shape(), f64);

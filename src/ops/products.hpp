@@ -8,4 +8,7 @@ namespace leangrad::detail {
 /// `shape` has their rank; the products are summed over the batch axes on which it has size 1.
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Shape& shape);
 
+/// The differentiable products of `a` and `b`, summed to a shape that broadcasts to theirs.
+Tensor product_to(Tensor a, Tensor b, const Shape& shape);
+
 }  // namespace leangrad::detail

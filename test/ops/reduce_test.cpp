@@ -24,7 +24,7 @@ BOOST_AUTO_TEST_CASE(rules) {
       {"norm", OF_X(lg::norm(x[0], 0)), 64.3},
       {"1-norm", OF_X(lg::norm(x[0], {.p = 1})), 2},
       {"3-norm", OF_X(lg::norm(x[0], 1, {.p = 3})), 64.6},
-      {"infinity norm", OF_X(lg::norm(x[0], 1, {.p = inf})), 3},
+      {"infinity norm", OF_X(lg::norm(x[0], 1, {.p = inf})), 3.2},
       {"logsumexp", OF_X(lg::logsumexp(x[0], 1)), 64.2},
       {"softmax", OF_X(lg::softmax(x[0], 0)), 64},
       {"log_softmax", OF_X(lg::log_softmax(x[0], {0, 1})), 64},

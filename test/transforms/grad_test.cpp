@@ -2,7 +2,7 @@
 
 namespace {
 
-Tensor dot(const Tensor& a, const Tensor& b) { return lg::sum(a * b); }
+Tensor inner(const Tensor& a, const Tensor& b) { return lg::sum(a * b); }
 
 }  // namespace
 
@@ -10,16 +10,16 @@ BOOST_FIXTURE_TEST_SUITE(transforms_grad, Fixture)
 
 BOOST_AUTO_TEST_CASE(each_argument_has_its_own_gradient) {
   const Tensor v = lg::tensor({1.0, 2.0, 3.0});
-  CHECK_VALUES(lg::grad(dot)(v, v), {1, 2, 3});
-  const auto [value, grads] = lg::value_and_grad(dot)(v, 2 * v);
+  CHECK_VALUES(lg::grad(inner)(v, v), {1, 2, 3});
+  const auto [value, grads] = lg::value_and_grad(inner)(v, 2 * v);
   CHECK_VALUES(value, {28});
   CHECK_VALUES(grads[0], {2, 4, 6});
   CHECK_VALUES(grads[1], {1, 2, 3});
 
-  const Tensors second = lg::value_and_grad(dot, {.argnums = {1}})(v, v).grads;
+  const Tensors second = lg::value_and_grad(inner, {.argnums = {1}})(v, v).grads;
   BOOST_CHECK(!second[0].defined());
   CHECK_VALUES(second[1], {1, 2, 3});
-  BOOST_CHECK(!lg::value_and_grad(dot)(v, v > 1).grads[1].defined());
+  BOOST_CHECK(!lg::value_and_grad(inner)(v, v > 1).grads[1].defined());
 }
 
 BOOST_AUTO_TEST_CASE(other_arguments_pass_through) {
@@ -28,7 +28,7 @@ BOOST_AUTO_TEST_CASE(other_arguments_pass_through) {
   };
   CHECK_VALUES(lg::grad(noisy)(lg::ones(2), rng, 3.0), {3, 3});
   BOOST_CHECK_EQUAL(rng.calls(), 1);
-  CHECK_VALUES(lg::value_and_grad(dot)(lg::ones(2), 3.0).grads[1], {2});
+  CHECK_VALUES(lg::value_and_grad(inner)(lg::ones(2), 3.0).grads[1], {2});
 }
 
 BOOST_AUTO_TEST_CASE(functions_may_be_generic_mutable_or_return_tuples) {
@@ -41,7 +41,7 @@ BOOST_AUTO_TEST_CASE(functions_may_be_generic_mutable_or_return_tuples) {
 }
 
 BOOST_AUTO_TEST_CASE(a_vector_counts_as_its_elements) {
-  const auto f = [](const Tensors& x, const Tensor& c) { return dot(x[0], x[1]) * c; };
+  const auto f = [](const Tensors& x, const Tensor& c) { return inner(x[0], x[1]) * c; };
   const Tensors x = {lg::scalar(2.0), lg::scalar(3.0)};
   const Tensors grads = lg::grad(f)(x, lg::scalar(10.0));
   BOOST_REQUIRE_EQUAL(grads.size(), 2);
@@ -91,9 +91,10 @@ BOOST_AUTO_TEST_CASE(misuse_is_named) {
   const Tensor v = lg::ones(2);
   CHECK_THROWS(ShapeError, "grad: the loss must have one element",
                lg::grad([](const Tensor& a) { return a; })(v));
-  CHECK_THROWS(TypeError, "grad: only f32 and f64 tensors have gradients", lg::grad(dot)(v > 0, v));
+  CHECK_THROWS(TypeError, "grad: only f32 and f64 tensors have gradients",
+               lg::grad(inner)(v > 0, v));
   CHECK_THROWS(ShapeError, "argnums must be below the 2 arguments, got 2",
-               lg::value_and_grad(dot, {.argnums = {2}})(v, v));
+               lg::value_and_grad(inner, {.argnums = {2}})(v, v));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

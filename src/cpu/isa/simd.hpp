@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include <hwy/highway.h>
 
@@ -64,6 +65,17 @@ HWY_INLINE void store_some(Vector<T> v, T* to, std::size_t count) {
 #endif
 }
 
+/// Calls `f(row, column)` with constants, in row-major order, so that arrays stay in registers.
+template <std::int64_t Rows, std::int64_t Columns, class F>
+HWY_INLINE void unrolled(const F& f) {
+  [&]<std::int64_t... I>(std::integer_sequence<std::int64_t, I...>) {
+    (f(std::integral_constant<std::int64_t, I / Columns>(),
+       std::integral_constant<std::int64_t, I % Columns>()),
+     ...);
+  }
+  (std::make_integer_sequence<std::int64_t, Rows * Columns>());
+}
+
 // Each source file fills in its part of the table.
 void add_arithmetic(Kernels& kernels);
 void add_elementary(Kernels& kernels);
@@ -73,6 +85,9 @@ void add_error_functions(Kernels& kernels);
 void add_gamma_functions(Kernels& kernels);
 void add_transfers(Kernels& kernels);
 void add_products(Kernels& kernels);
+void add_substitution(Kernels& kernels);
+void add_triangular_factors(Kernels& kernels);
+void add_orthogonal_factors(Kernels& kernels);
 void add_random(Kernels& kernels);
 
 }  // namespace leangrad::detail::isa

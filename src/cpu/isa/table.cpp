@@ -11,5 +11,8 @@ extern "C" void LEANGRAD_KERNEL_TABLE(leangrad::detail::Kernels* table) {
   add_gamma_functions(*table);
   add_transfers(*table);
   add_products(*table);
+  add_substitution(*table);
+  add_triangular_factors(*table);
+  add_orthogonal_factors(*table);
   add_random(*table);
 }

@@ -1,0 +1,50 @@
+/// @file
+/// Differentiates the result of an iterative solver without recording its iterations.
+#pragma once
+
+#include <functional>
+#include <utility>
+
+#include "leangrad/transforms/replay.hpp"
+
+namespace leangrad {
+
+/// A linear map on tensors of one shape.
+using LinearMap = std::function<Tensor(const Tensor&)>;
+
+/// How the backward pass of custom_root() solves its linear system.
+struct RootOptions {
+  /// Returns the `u` with `map(u) = b`, where `map` is the transposed Jacobian of the residual for
+  /// `x`. By default that Jacobian is formed, which takes a backward pass for each element of `x`.
+  std::function<Tensor(const LinearMap& map, const Tensor& b)> linear_solve = nullptr;
+
+  /// With the default solve, DomainError is thrown if a Newton step would move the root by more
+  /// than this, relative to one plus its norm.
+  double tolerance = 1e-3;
+};
+
+namespace detail {
+Tensor run_custom_root(const Replay& residual, const Replay& solver,
+                       const std::vector<Tensor>& parameters, const RootOptions& options);
+}
+
+/// Returns `x = solver(theta)`, which must make `residual(x, theta)` zero, with the derivatives
+/// that the implicit function theorem gives it, to any order.
+///
+/// `theta` is a Tensor or a vector of them. `solver` runs once, untracked, and the tape keeps only
+/// `x` and `theta`. The residual has the shape of `x`. Captures are constant, as for checkpoint().
+template <class Residual, class Solver, detail::TensorArgument Theta>
+Tensor custom_root(Residual residual, Solver&& solver, const Theta& theta,
+                   const RootOptions& options = {}) {
+  using namespace detail;
+  ReplayArguments collected;
+  const auto get_theta = collected.add(theta);
+  const Replay equation = make_replay([residual = std::move(residual), get_theta](Frame& frame) {
+    return to_list<Tensor>(residual(frame.tensors.back(), get_theta(frame)));
+  });
+  const Replay search =
+      make_replay([&](Frame& frame) { return to_list<Tensor>(solver(get_theta(frame))); });
+  return run_custom_root(equation, search, collected.tensors, options);
+}
+
+}  // namespace leangrad

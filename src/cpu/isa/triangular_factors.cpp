@@ -1,0 +1,100 @@
+// Cholesky and LU factors of one row-major matrix, in place. Eigen takes all but the tiny ones.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include <Eigen/Cholesky>
+#include <Eigen/LU>
+
+#include "cpu/isa/simd.hpp"
+
+namespace leangrad::detail::isa {
+namespace {
+
+// Up to this size, setting Eigen up costs more than the arithmetic.
+constexpr std::int64_t largest_tiny = 16;
+
+template <class T>
+using RowMajor = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+// It stops at a pivot that is not positive, and leaves that on the diagonal.
+template <class T>
+void tiny_cholesky(T* a, std::int64_t n) {
+  for (std::int64_t j = 0; j < n; ++j) {
+    T& pivot = a[j * n + j];
+    if (!(pivot > 0)) return;
+    pivot = std::sqrt(pivot);
+    const T inverse = 1 / pivot;
+    for (std::int64_t i = j + 1; i < n; ++i) {
+      const T factor = a[i * n + j] *= inverse;
+      for (std::int64_t k = j + 1; k <= i; ++k) a[i * n + k] -= factor * a[k * n + j];
+    }
+  }
+}
+
+template <class T>
+std::int64_t cholesky(void* matrix, std::int64_t n) {
+  T* a = static_cast<T*>(matrix);
+  if (n <= largest_tiny) {
+    tiny_cholesky(a, n);
+  } else {
+    // The public class does not tell which pivot failed.
+    Eigen::Map<RowMajor<T>> map(a, n, n);
+    const Eigen::Index failed = Eigen::internal::llt_inplace<T, Eigen::Lower>::blocked(map);
+    if (failed >= 0) map(failed, failed) = 0;
+  }
+  for (std::int64_t i = 0; i < n; ++i) {
+    if (!(a[i * n + i] > 0 && std::isfinite(a[i * n + i]))) return i + 1;
+    std::fill(a + i * n + i + 1, a + (i + 1) * n, T{0});
+  }
+  return 0;
+}
+
+template <class T>
+void tiny_lu(T* a, std::int64_t n, std::int64_t* permutation) {
+  std::iota(permutation, permutation + n, 0);
+  for (std::int64_t j = 0; j < n; ++j) {
+    std::int64_t best = j;
+    for (std::int64_t i = j + 1; i < n; ++i)
+      best = std::abs(a[i * n + j]) > std::abs(a[best * n + j]) ? i : best;
+    if (best != j) std::swap_ranges(a + j * n, a + (j + 1) * n, a + best * n);
+    std::swap(permutation[j], permutation[best]);
+    for (std::int64_t i = j + 1; i < n && a[j * n + j] != 0; ++i) {
+      const T factor = a[i * n + j] /= a[j * n + j];
+      for (std::int64_t k = j + 1; k < n; ++k) a[i * n + k] -= factor * a[j * n + k];
+    }
+  }
+}
+
+template <class T>
+std::int64_t lu(void* matrix, std::int64_t n, std::int64_t* permutation) {
+  T* a = static_cast<T*>(matrix);
+  if (n <= largest_tiny) {
+    tiny_lu(a, n, permutation);
+  } else {
+    // Pivoting runs down columns, so Eigen is faster on a column-major matrix.
+    Eigen::Map<RowMajor<T>> map(a, n, n);
+    const Eigen::PartialPivLU<Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>> factors(map);
+    map = factors.matrixLU();
+    for (std::int64_t i = 0; i < n; ++i) permutation[factors.permutationP().indices()[i]] = i;
+  }
+  // A pivot within the rounding of what was subtracted from it may as well be zero.
+  for (std::int64_t i = 0; i < n; ++i) {
+    T subtracted = 0;
+    for (std::int64_t j = 0; j < i; ++j) subtracted += std::abs(a[i * n + j] * a[j * n + i]);
+    if (std::abs(a[i * n + i]) <= 4 * std::numeric_limits<T>::epsilon() * subtracted) return i + 1;
+  }
+  return 0;
+}
+
+}  // namespace
+
+void add_triangular_factors(Kernels& kernels) {
+  kernels.f32.cholesky = cholesky<float>;
+  kernels.f64.cholesky = cholesky<double>;
+  kernels.f32.lu = lu<float>;
+  kernels.f64.lu = lu<double>;
+}
+
+}  // namespace leangrad::detail::isa

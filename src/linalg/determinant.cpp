@@ -1,0 +1,155 @@
+#include "leangrad/linalg/determinant.hpp"
+
+#include <limits>
+
+#include "autodiff/linear.hpp"
+#include "core/storage.hpp"
+#include "kernel/evaluate.hpp"
+#include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/arithmetic.hpp"
+#include "leangrad/ops/diagonal.hpp"
+#include "leangrad/ops/exponential.hpp"
+#include "leangrad/ops/logic.hpp"
+#include "leangrad/ops/matmul.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/piecewise.hpp"
+#include "leangrad/ops/reduce.hpp"
+#include "leangrad/ops/views.hpp"
+#include "linalg/factored_matrix.hpp"
+#include "linalg/matrices.hpp"
+#include "linalg/rank_repair.hpp"
+
+namespace leangrad {
+
+using namespace detail;
+
+namespace {
+
+FactoredMatrix matrix_of(const char* name, const Tensor& a, const Factored& factored) {
+  return FactoredMatrix::of_matrix(name, a, factored.matrices, factored.extra);
+}
+
+// Whether each permutation takes an odd number of swaps.
+Tensor is_odd(const Tensor& permutations) {
+  const std::int64_t n = permutations.size(-1);
+  Tensor odd = leangrad::zeros(batch_of(permutations, 1), {.dtype = boolean});
+  const Tensor scratch = materialise("det", *Access::view(permutations));
+  for (std::int64_t member = 0; member < odd.numel(); ++member) {
+    std::int64_t* order = data_of<std::int64_t>(scratch) + member * n;
+    bool& parity = data_of<bool>(odd)[member];
+    for (std::int64_t i = 0; i < n; ++i) {
+      for (; order[i] != i; parity = !parity) std::swap(order[i], order[order[i]]);
+    }
+  }
+  return odd;
+}
+
+Tensor pivots_of(const Factored& factored) { return diagonal(factored.matrices, 0, -2, -1); }
+
+Tensor sign_of(const Factored& factored) {
+  const Tensor signs = prod(sign(pivots_of(factored)), -1);
+  return where(is_odd(factored.extra), -signs, signs);
+}
+
+// dA = -Y^T dY Y^T
+struct Inverse {
+  static constexpr auto name = "inv";
+  const Factored& factored;
+
+  Tensor forward(const Tensor& a) const {
+    return matrix_of(name, a, factored).solve(name, identity_like(a));
+  }
+  static auto pullback(Capture& capture, const Tensor& /*a*/, const Tensor& y) {
+    return [y = capture.save(y)](const Tensor& dy) {
+      return -matmul(transpose(*y), matmul(dy, transpose(*y)));
+    };
+  }
+};
+
+// It takes the factor that stands for A. dA = dy A^-T
+struct LogAbsDet {
+  const char* name;
+  const Factored& factored;
+
+  Tensor forward(const Tensor& /*lu*/) const { return sum(log(abs(pivots_of(factored))), -1); }
+  auto pullback(Capture& capture, const Tensor& lu, const Tensor& /*y*/) const {
+    return [lu = capture.save(lu), permutation = capture.save(factored.extra)](const Tensor& dy) {
+      return mul0(per_matrix(dy), FactoredMatrix{{Form::Kind::lu}, *lu, *permutation}.solve(
+                                      "slogdet", identity_like(*lu), true));
+    };
+  }
+};
+
+SignedLogDet signed_log_det(const char* name, const Tensor& a, const Factored& factored) {
+  return {sign_of(factored),
+          leangrad::apply(LogAbsDet{name, factored}, matrix_of(name, a, factored).elements)};
+}
+
+// det(A) A^-T, for regular matrices.
+Tensor regular_cofactors(const Tensor& a, const Factored& factored) {
+  return per_matrix(det(a)) * matrix_of("det", a, factored).solve("det", identity_like(a), true);
+}
+
+// If E has rank 3 or less, the cofactors of A + t E are a cubic in t, which four regular matrices
+// determine. If A lacks more rank than that, its first three derivatives are all zero.
+Tensor cofactors(const Tensor& a) {
+  const Factored factored = factor("det", Factorisation::lu, a);
+  if (!any_failed(factored.info)) return regular_cofactors(a, factored);
+  const RankRepair repair = rank_repair(a, factored.info);
+  const auto at = [&](double t) {
+    const Tensor moved = a + t * repair.update;
+    return regular_cofactors(moved, factor("det", Factorisation::lu, moved));
+  };
+  return where(per_matrix(repair.rank <= 3), (4 * (at(1) + at(-1)) - (at(2) + at(-2))) / 6, 0);
+}
+
+struct Det {
+  static constexpr auto name = "det";
+
+  static Tensor forward(const Tensor& a) {
+    const Factored factored = factor(name, Factorisation::lu, a);
+    const Tensor product = prod(pivots_of(factored), -1);
+    // The running product can overflow or vanish although the whole does not.
+    const auto [sign, logarithm] = signed_log_det(name, a, factored);
+    return where(isfinite(product) && product != 0, sign * abs(product), sign * exp(logarithm));
+  }
+  static auto pullback(Capture& capture, const Tensor& a, const Tensor& /*y*/) {
+    return [a = capture.save(a)](const Tensor& dy) { return mul0(per_matrix(dy), cofactors(*a)); };
+  }
+};
+
+SignedLogDet checked_log_det(const char* name, const Tensor& given) {
+  const Tensor a = without_repeats(square_matrices(name, given));
+  const auto [sign, logarithm] = signed_log_det(name, a, factor(name, Factorisation::lu, a));
+  return {expand_to(sign, batch_of(given)), expand_to(logarithm, batch_of(given))};
+}
+
+Checked checked_inverse(const char* name, const Tensor& given, bool throws) {
+  const Tensor a = without_repeats(square_matrices(name, given));
+  const Factored factored = factor(name, Factorisation::lu, a);
+  if (throws) require_success(name, factored.info, "A must not be singular");
+  const Tensor y = throws || !any_failed(factored.info)
+                       ? leangrad::apply(Inverse{factored}, a)
+                       : marked_failed(inv(made_harmless(a, factored.info)), factored.info);
+  return {with_batch(name, y, batch_of(given)), expand_to(factored.info, batch_of(given))};
+}
+
+}  // namespace
+
+Tensor inv(const Tensor& a) { return checked_inverse("inv", a, true).result; }
+
+Checked inv_ex(const Tensor& a) { return checked_inverse("inv_ex", a, false); }
+
+Tensor det(const Tensor& a) {
+  const Tensor distinct = leangrad::apply(Det{}, without_repeats(square_matrices("det", a)));
+  return expand_to(distinct, batch_of(a));
+}
+
+SignedLogDet slogdet(const Tensor& a) { return checked_log_det("slogdet", a); }
+
+Tensor logdet(const Tensor& a) {
+  const auto [sign, logarithm] = checked_log_det("logdet", a);
+  return where(sign < 0, std::numeric_limits<double>::quiet_NaN(), logarithm);
+}
+
+}  // namespace leangrad

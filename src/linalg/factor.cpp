@@ -1,0 +1,168 @@
+#include "leangrad/linalg/factor.hpp"
+
+#include <array>
+
+#include "autodiff/linear.hpp"
+#include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/arithmetic.hpp"
+#include "leangrad/ops/chunk.hpp"
+#include "leangrad/ops/diagonal.hpp"
+#include "leangrad/ops/logic.hpp"
+#include "leangrad/ops/matmul.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/sort.hpp"
+#include "leangrad/ops/views.hpp"
+#include "linalg/factored_matrix.hpp"
+#include "linalg/matrices.hpp"
+
+namespace leangrad {
+
+using namespace detail;
+
+namespace {
+
+using Pair = std::array<Tensor, 2>;
+
+// X A^-1, or X A^-T.
+Tensor divided_on_the_right(const Tensor& x, const FactoredMatrix& a, bool transposed) {
+  return transpose(a.solve("solve_triangular", transpose(x), !transposed));
+}
+
+// The symmetric matrix with the lower triangle of `x`.
+Tensor mirrored(const Tensor& x) { return tril(x) + transpose(tril(x, -1)); }
+
+// The first two rules are given their results, so that a caller can check those beforehand.
+
+// dA = L^-T mirrored(L^T dL) L^-1 / 2
+struct Cholesky {
+  static constexpr auto name = "cholesky";
+  const Tensor& factor;
+
+  Tensor forward(const Tensor& /*a*/) const { return factor; }
+  static auto pullback(Capture& capture, const Tensor& a, const Tensor& l) {
+    return [symmetric = ProjectTo(a, Structure::symmetric), l = capture.save(l)](const Tensor& dl) {
+      const FactoredMatrix lower = triangle(*l, false);
+      const Tensor middle = 0.5 * mirrored(matmul(transpose(*l), tril(dl)));
+      return symmetric(divided_on_the_right(lower.solve(name, middle, true), lower, false));
+    };
+  }
+};
+
+// dA[p] = L^-T (tril(L^T dL, -1) + triu(dU U^T)) U^-T
+struct Lu {
+  static constexpr auto name = "lu_factor";
+  const Factored& factored;
+
+  Tensor forward(const Tensor& /*a*/) const { return factored.matrices; }
+  auto pullback(Capture& capture, const Tensor& /*a*/, const Tensor& lu) const {
+    return [lu = capture.save(lu), permutation = capture.save(factored.extra)](const Tensor& dlu) {
+      const Tensor dl = tril(dlu, -1);
+      Tensor x = tril(matmul(transpose(tril(*lu, -1)), dl) + dl, -1);
+      x += triu(matmul(triu(dlu), transpose(triu(*lu))));
+      x = divided_on_the_right(triangle(*lu, false, true).solve(name, x, true), triangle(*lu, true),
+                               true);
+      return rows_in_order(x, argsort(*permutation));
+    };
+  }
+};
+
+// dA = (dQ + Q mirrored(R dR^T - dQ^T Q)) R^-T, for at least as many rows as columns.
+struct Qr {
+  static constexpr auto name = "qr";
+
+  static Pair forward(const Tensor& a) {
+    const Factored factored = factor(name, Factorisation::qr, a);
+    return {factored.matrices, factored.extra};
+  }
+  static auto pullback(Capture& capture, const Tensor& a, const Pair& y) {
+    return [like = Template(a), q = capture.save(y[0]), r = capture.save(y[1])](const Pair& dy) {
+      const Tensor dq = dy[0].defined() ? dy[0] : like.zeros(q->shape());
+      const Tensor dr = dy[1].defined() ? triu(dy[1]) : like.zeros(r->shape());
+      const Tensor middle = mirrored(matmul(*r, transpose(dr)) - matmul(transpose(dq), *q));
+      return divided_on_the_right(dq + matmul(*q, middle), triangle(*r, true), true);
+    };
+  }
+};
+
+// dA = V (diag(dw) + (V^T dV) / gaps) V^T, where gaps[i][j] = w[j] - w[i] off the diagonal.
+struct Eigh {
+  static constexpr auto name = "eigh";
+
+  static Pair forward(const Tensor& a) {
+    const Factored factored = factor(name, Factorisation::eigh, a);
+    return {factored.extra, factored.matrices};
+  }
+  static auto pullback(Capture& capture, const Tensor& a, const Pair& y) {
+    return [symmetric = ProjectTo(a, Structure::symmetric), w = capture.save(y[0]),
+            v = capture.save(y[1])](const Pair& dy) {
+      Tensor left = dy[0].defined() ? *v * unsqueeze(dy[0], -2) : Tensor();
+      if (dy[1].defined()) {
+        const Tensor gaps = unsqueeze(*w, -2) - unsqueeze(*w, -1);
+        const Tensor turn = matmul(transpose(*v), dy[1]);
+        // Only the antisymmetric part counts, and it vanishes where the choice of basis is free.
+        const Tensor turned =
+            matmul(*v, mul0(turn - transpose(turn), where(identity_like(*v) == 0, 0.5 / gaps, 0)));
+        left = left.defined() ? left + turned : turned;
+      }
+      return symmetric(matmul(left, transpose(*v)));
+    };
+  }
+};
+
+Checked checked_cholesky(const char* name, const Tensor& given, bool upper, bool throws) {
+  const Tensor square = square_matrices(name, given);
+  const Tensor a = without_repeats(upper ? transpose(square) : square);
+  const Factored factored = factor(name, Factorisation::cholesky, a);
+  if (throws) require_success(name, factored.info, "A must be positive definite");
+  const Tensor l = throws || !any_failed(factored.info)
+                       ? leangrad::apply(Cholesky{factored.matrices}, a)
+                       : marked_failed(cholesky(made_harmless(a, factored.info)), factored.info);
+  return {with_batch(name, upper ? transpose(l) : l, batch_of(given)),
+          expand_to(factored.info, batch_of(given))};
+}
+
+CheckedLuFactors checked_lu(const char* name, const Tensor& given, bool throws) {
+  const Tensor a = without_repeats(square_matrices(name, given));
+  const Factored factored = factor(name, Factorisation::lu, a);
+  if (throws) require_success(name, factored.info, "A must not be singular");
+  const Tensor lu =
+      throws || !any_failed(factored.info)
+          ? leangrad::apply(Lu{factored}, a)
+          : marked_failed(lu_factor(made_harmless(a, factored.info)).lu, factored.info);
+  const Shape batch = batch_of(given);
+  return {{with_batch(name, lu, batch), with_batch(name, factored.extra, batch, 1)},
+          expand_to(factored.info, batch)};
+}
+
+}  // namespace
+
+Tensor cholesky(const Tensor& a, const TriangleOptions& options) {
+  return checked_cholesky("cholesky", a, options.upper, true).result;
+}
+
+Checked cholesky_ex(const Tensor& a, const TriangleOptions& options) {
+  return checked_cholesky("cholesky_ex", a, options.upper, false);
+}
+
+LuFactors lu_factor(const Tensor& a) { return checked_lu("lu_factor", a, true).factors; }
+
+CheckedLuFactors lu_factor_ex(const Tensor& a) { return checked_lu("lu_factor_ex", a, false); }
+
+QrFactors qr(const Tensor& a) {
+  const Tensor matrices = without_repeats(real_matrices("qr", a));
+  const std::int64_t rows = a.size(-2);
+  auto [q, r] = leangrad::apply(Qr{}, slice(matrices, -1, 0, rows));
+  // The columns beyond a square have no say in Q.
+  if (a.size(-1) > rows)
+    r = cat({r, matmul(transpose(q), slice(matrices, -1, rows, a.size(-1)))}, -1);
+  return {with_batch("qr", q, batch_of(a)), with_batch("qr", r, batch_of(a))};
+}
+
+Eigensystem eigh(const Tensor& a, const TriangleOptions& options) {
+  const Tensor square = square_matrices("eigh", a);
+  const auto [w, v] =
+      leangrad::apply(Eigh{}, without_repeats(options.upper ? transpose(square) : square));
+  return {with_batch("eigh", w, batch_of(a), 1), with_batch("eigh", v, batch_of(a))};
+}
+
+}  // namespace leangrad

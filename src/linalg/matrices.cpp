@@ -1,0 +1,97 @@
+#include "linalg/matrices.hpp"
+
+#include <limits>
+
+#include "core/fail.hpp"
+#include "core/storage.hpp"
+#include "kernel/evaluate.hpp"
+#include "leangrad/ops/indexing.hpp"
+#include "leangrad/ops/logic.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/views.hpp"
+#include "ops/reduction.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+Tensor distinct_members(const Tensor& x, int inner) {
+  const View& view = *Access::view(x);
+  Shape shape = distinct_shape(view);
+  for (int axis = -inner; axis < 0; ++axis) shape[axis] = view.shape[axis];
+  return shape == view.shape ? untracked(x) : make_view(view, shape, view.strides);
+}
+
+}  // namespace
+
+Tensor real_matrices(const char* name, const Tensor& a) {
+  if (view_of(name, a).shape.rank() < 2)
+    fail<ShapeError>(name, "A must have rank 2 or more, got shape ", a.shape());
+  return as_real(name, a);
+}
+
+Tensor square_matrices(const char* name, const Tensor& a) {
+  if (view_of(name, a).shape.rank() < 2 || a.size(-1) != a.size(-2))
+    fail<ShapeError>(name, "A must be square, got shape ", a.shape());
+  return as_real(name, a);
+}
+
+Tensor without_repeats(const Tensor& x, int inner) {
+  if (!x.requires_grad()) return distinct_members(x, inner);
+  const Tensor base = unexpanded(x);
+  return base.defined()
+             ? expand_to(base, joined("expand", batch_of(base, inner), inner_shape(x, inner)))
+             : x;
+}
+
+Tensor per_matrix(const Tensor& values) {
+  return reshape(values, joined("reshape", values.shape(), {1, 1}));
+}
+
+Tensor identity_like(const Tensor& a) { return leangrad::eye(a.size(-1), {.dtype = a.dtype()}); }
+
+Tensor rows_in_order(const Tensor& x, const Tensor& order) {
+  return gather(x, -2, expand(unsqueeze(order, -1), x.shape()));
+}
+
+Factored factor(const char* name, Factorisation kind, const Tensor& a) {
+  const Tensor matrices = materialise(name, *Access::view(distinct_members(a, 2)));
+  const std::int64_t n = a.size(-1);
+  const Shape inner =
+      kind == Factorisation::qr ? Shape{n, n} : Shape(kind == Factorisation::cholesky ? 0 : n);
+  const Tensor extra = allocate(name, joined(name, batch_of(matrices), inner),
+                                kind == Factorisation::lu ? i64 : a.dtype());
+  const Tensor info = detail::full(name, batch_of(matrices), Scalar::of(0), {.dtype = i64});
+  if (matrices.numel() != 0)
+    backend_for(a.device())
+        .factor(kind, *Access::view(matrices), *Access::view(extra), *Access::view(info));
+  return {expand_to(matrices, a.shape()), with_batch(name, extra, batch_of(a), inner.rank()),
+          expand_to(info, batch_of(a))};
+}
+
+bool any_failed(const Tensor& info) { return any(info).item<bool>(); }
+
+void require_success(const char* name, const Tensor& info, const char* requirement) {
+  if (!any_failed(info)) return;
+  const Tensor distinct = distinct_members(info, 0);
+  const auto position = argmax(distinct != 0).item<std::int64_t>();
+  const auto pivot = reshape(distinct, -1)[position].item<std::int64_t>() - 1;
+  if (info.dim() == 0) fail<LinalgError>(name, requirement, ", but it fails at pivot ", pivot);
+  fail<LinalgError>(name, requirement, ", but the member at batch index ",
+                    index_of(position, distinct.shape()), " fails at pivot ", pivot);
+}
+
+Tensor first_true(const Tensor& bad_diagonal) {
+  if (!any_failed(bad_diagonal)) return filled(batch_of(bad_diagonal, 1), 0, i64);
+  return where(any(bad_diagonal, -1), argmax(bad_diagonal, -1) + 1, 0);
+}
+
+Tensor made_harmless(const Tensor& a, const Tensor& info) {
+  return where(per_matrix(info == 0), a, identity_like(a));
+}
+
+Tensor marked_failed(const Tensor& result, const Tensor& info, int inner) {
+  const Tensor succeeded = inner == 2 ? per_matrix(info == 0) : unsqueeze(info == 0, -1);
+  return where(succeeded, result, std::numeric_limits<double>::quiet_NaN());
+}
+
+}  // namespace leangrad::detail

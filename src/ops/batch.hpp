@@ -1,0 +1,24 @@
+// A shape as batch axes, then some inner ones, which are by default those of a matrix.
+#pragma once
+
+#include "autodiff/views.hpp"
+#include "core/layout.hpp"
+
+namespace leangrad::detail {
+
+inline Shape batch_of(const Tensor& x, int inner = 2) {
+  return axes_between(x.shape(), 0, x.dim() - inner);
+}
+
+inline Shape inner_shape(const Tensor& x, int inner = 2) {
+  return axes_between(x.shape(), x.dim() - inner, x.dim());
+}
+
+/// `x` with its batch axes expanded.
+inline Tensor with_batch(const char* name, const Tensor& x, const Shape& batch, int inner = 2) {
+  const Shape shape = joined(name, batch, inner_shape(x, inner));
+  checked_numel(name, shape);
+  return expand_to(x, shape);
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,158 @@
+#include <array>
+
+#include "linalg/problems.hpp"
+
+namespace {
+
+Tensor gram(const Tensor& a) { return lg::matmul(lg::transpose(a), a); }
+
+Tensors qr_of(const Tensor& a) {
+  const auto [q, r] = lg::qr(a);
+  return {q, r};
+}
+
+Tensors eigh_of(const Tensor& a) {
+  const auto [w, v] = lg::eigh(symmetric_part(a));
+  return {w, v};
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(linalg_factor, Fixture)
+
+BOOST_AUTO_TEST_CASE(rules) {
+  constexpr std::size_t matrices = 2 * 3 * 3 * 8;
+  constexpr std::size_t vectors = 2 * 3 * 8;
+  const auto within = [](std::size_t bytes) {
+    return RuleOptions{.max_saved_bytes = bytes, .frees = {0}};
+  };
+  for (const lg::DType dtype : {lg::f64, lg::f32}) {
+    const Tensor a = general_matrices(rng, 2, 3).to(dtype);
+    const Tensor positive = dominant_matrices(rng, 2, 3).to(dtype);
+    LEANGRAD_CHECK_RULE([](const Tensor& x) { return lg::cholesky(symmetric_part(x)); }, positive,
+                        within(matrices));
+    LEANGRAD_CHECK_RULE(
+        [](const Tensor& x) { return lg::cholesky(symmetric_part(x), {.upper = true}); }, positive);
+    LEANGRAD_CHECK_RULE([](const Tensor& x) { return lg::lu_factor(x).lu; }, a,
+                        within(matrices + vectors));
+    LEANGRAD_CHECK_RULE(lg::inv, a, within(matrices));
+    LEANGRAD_CHECK_RULE(lg::det, a, RuleOptions{.max_saved_bytes = matrices});
+    LEANGRAD_CHECK_RULE([](const Tensor& x) { return lg::slogdet(x).logabsdet; }, a,
+                        within(matrices + vectors));
+    LEANGRAD_CHECK_RULE(lg::logdet, positive, within(matrices + vectors + 2));
+    LEANGRAD_CHECK_RULE(qr_of, a, within(2 * matrices));
+    LEANGRAD_CHECK_RULE(qr_of, lg::randn(rng, {2, 4, 2}).to(dtype));
+    LEANGRAD_CHECK_RULE(qr_of, lg::cat({a, a * a}, -1));
+    LEANGRAD_CHECK_RULE(eigh_of, positive + lg::diag(lg::arange(0, 6, 2)).to(dtype),
+                        within(matrices + vectors));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(factors_multiply_back_at_every_size) {
+  for (const int n : {1, 2, 7, 16, 17, 70}) {
+    const Tensor a = general_matrices(rng, 2, n);
+    const Tensor identity = lg::expand(lg::eye(n), a.shape());
+    const Tensor l = lg::cholesky(lg::where(lg::tril(lg::ones({n, n})) > 0, gram(a), not_a_number));
+    CHECK_AGREES(gram(lg::transpose(l)), gram(a));
+    CHECK_AGREES(l, lg::tril(l), 0);
+
+    const auto [lu, permutation] = lg::lu_factor(a);
+    CHECK_AGREES(lg::matmul(lg::tril(lu, -1) + identity, lg::triu(lu))[1],
+                 lg::index_select(a[1], 0, permutation[1]));
+    CHECK_AGREES(lg::matmul(a, lg::inv(a)), identity);
+
+    const auto [q, r] = lg::qr(a);
+    CHECK_AGREES(gram(q), identity);
+    CHECK_AGREES(r, lg::transpose(l));
+    CHECK_AGREES(lg::matmul(q, r), a);
+
+    const auto [w, v] = lg::eigh(lg::triu(gram(a)), {.upper = true});
+    CHECK_AGREES(lg::matmul(v * lg::unsqueeze(w, 1), lg::transpose(v)), gram(a));
+    CHECK_AGREES(w, lg::sort(w).values, 0);
+    CHECK_AGREES(2 * lg::slogdet(a).logabsdet, lg::sum(lg::log(w), -1));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_symmetric_input_gets_a_symmetric_gradient) {
+  const Tensor a = lg::tensor({{4.0, 2.0}, {2.0, 5.0}});
+  const auto log_det = [](const Tensor& x) {
+    return 2 * lg::sum(lg::log(lg::diagonal(lg::cholesky(x))));
+  };
+  CHECK_VALUES(lg::grad(log_det)(a), {5.0 / 16, -2.0 / 16, -2.0 / 16, 4.0 / 16});
+  const auto squares = [](const Tensor& x) { return lg::sum(lg::square(lg::eigh(x).eigenvalues)); };
+  CHECK_AGREES(lg::grad(squares)(a), 2 * a);
+  CHECK_AGREES(lg::grad(squares)(lg::eye(3)), 2 * lg::eye(3));
+}
+
+BOOST_AUTO_TEST_CASE(determinants) {
+  const Tensor a = lg::tensor({{0.0, 2.0, 1.0}, {3.0, 0.0, 0.0}, {1.0, 1.0, 4.0}});
+  CHECK_VALUES(lg::det(a), {-21});
+  CHECK_VALUES(lg::slogdet(a).sign, {-1});
+  CHECK_VALUES(lg::logdet(lg::stack({a, -a, 0 * a})), {not_a_number, std::log(21.0), -inf});
+  CHECK_VALUES(lg::det(lg::diag(lg::tensor({1e200, 1e200, -1e-200}))), {-1e200});
+  CHECK_VALUES(lg::slogdet(1e-3 * lg::eye(400)).logabsdet, {400 * std::log(1e-3)});
+}
+
+BOOST_AUTO_TEST_CASE(a_singular_determinant_has_its_cofactors) {
+  const auto gradient = lg::grad([](const Tensor& a) { return lg::sum(lg::det(a)); });
+  const Tensor counting = lg::reshape(lg::arange(1, 10), {3, 3});
+  CHECK_VALUES(gradient(counting), {-3, 6, -3, 6, -12, 6, -3, 6, -3});
+  CHECK_AGREES(gradient(lg::diag(lg::ones(4), 1)), lg::diag(lg::ones(1), -4));
+  CHECK_VALUES(gradient(lg::zeros({6, 6})), std::vector(36, 0.0));
+  const Tensor singular = lg::stack({counting, lg::ones({3, 3}), lg::zeros({3, 3}), lg::eye(3)});
+  LEANGRAD_CHECK_RULE(lg::det, singular);
+  // Its third derivative along the identity is 3! everywhere.
+  const auto along = [&](const Tensor& t) { return lg::sum(lg::det(singular + t * lg::eye(3))); };
+  CHECK_VALUES(lg::grad(lg::grad(lg::grad(along)))(0.0), {4 * 6});
+}
+
+BOOST_AUTO_TEST_CASE(a_failed_member_throws_or_is_flagged) {
+  const Tensor a = lg::tensor({4.0, 2.0, 2.0, 5.0, 1.0, 3.0, 3.0, 1.0}, {2, 2, 2});
+  CHECK_THROWS(
+      LinalgError,
+      "cholesky: A must be positive definite, but the member at batch index [1] fails at pivot 1",
+      lg::cholesky(a));
+  const auto [l, info] = lg::cholesky_ex(a);
+  CHECK_VALUES(l, {2, 0, 1, 2, not_a_number, not_a_number, not_a_number, not_a_number});
+  CHECK_VALUES(info, {0, 2});
+  CHECK_VALUES(lg::grad([](const Tensor& x) { return lg::cholesky_ex(x).result[0][0][0]; })(a),
+               {0.25, 0, 0, 0, 0, 0, 0, 0});
+
+  const Tensor large = lg::eye(150) - 2 * lg::diag(1.0 * (lg::arange(150) == 141));
+  CHECK_VALUES(lg::cholesky_ex(large).info, {142});
+  const Tensor singular = lg::stack({lg::ones({2, 2}), lg::eye(2)});
+  CHECK_THROWS(LinalgError,
+               "inv: A must not be singular, but the member at batch index [0] fails at pivot 1",
+               lg::inv(singular));
+  CHECK_THROWS(LinalgError, "lu_factor: A must not be singular", lg::lu_factor(singular));
+  CHECK_VALUES(lg::inv_ex(singular).result[1], {1, 0, 0, 1});
+  CHECK_VALUES(lg::lu_factor_ex(singular).info, {2, 0});
+}
+
+BOOST_AUTO_TEST_CASE(an_expanded_batch_is_factored_once) {
+  const auto f = [](const Tensor& a) {
+    const Tensor many = lg::expand(a, {1'000'000'000, 2, 2});
+    const Tensor all = lg::cholesky(many) + lg::inv(many) + lg::lu_factor(many).lu +
+                       lg::qr(many).r + lg::eigh(many).eigenvectors;
+    return lg::mean(all) + lg::mean(lg::det(many) + lg::logdet(many));
+  };
+  BOOST_CHECK_LT(peak_bytes_of([&] { lg::grad(f)(lg::tensor({{4.0, 2.0}, {2.0, 5.0}})); }), 2000);
+}
+
+BOOST_AUTO_TEST_CASE(empty_and_nan_input) {
+  const auto f = [](const Tensor& a) {
+    return lg::sum(lg::cholesky_ex(a).result + lg::inv(a) + lg::qr(a).q +
+                   lg::eigh(a).eigenvectors) +
+           lg::sum(lg::det(a) + lg::logdet(a));
+  };
+  CHECK_VALUES(lg::value_and_grad(f)(lg::ones({0, 3, 3})).value, {0});
+  CHECK_VALUES(lg::value_and_grad(f)(lg::ones({2, 0, 0})).value, {2});
+  for (const int n : {3, 40}) {
+    CHECK_VALUES(lg::value_and_grad(f)(lg::full({n, n}, not_a_number)).value, {not_a_number});
+    CHECK_THROWS(LinalgError, "fails at pivot 0", lg::cholesky(lg::full({n, n}, not_a_number)));
+  }
+  CHECK_THROWS(ShapeError, "det: A must be square, got shape [3]", lg::det(lg::ones(3)));
+  CHECK_THROWS(ShapeError, "qr: A must have rank 2 or more", lg::qr(lg::ones(3)));
+}
+
+BOOST_AUTO_TEST_SUITE_END()

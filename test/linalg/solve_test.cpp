@@ -1,0 +1,234 @@
+#include "linalg/problems.hpp"
+
+namespace {
+
+// Gauss-Jordan elimination of one system in plain operations, which the tape differentiates.
+Tensor eliminate(const Tensor& a, const Tensor& b) {
+  const std::int64_t n = a.size(0);
+  Tensor rows = lg::cat({a, b}, 1);
+  const Tensor positions = lg::arange(n);
+  for (std::int64_t j = 0; j < n; ++j) {
+    const auto best =
+        lg::argmax(lg::abs(lg::select(rows, 1, j)) * (positions >= j)).item<std::int64_t>();
+    rows = lg::index_select(
+        rows, 0,
+        lg::where(positions == j, best, lg::where(positions == best, j, positions)).to(lg::i64));
+    const Tensor pivot_row = rows[j] / rows[j][j];
+    rows = lg::where(lg::unsqueeze(positions == j, 1), pivot_row,
+                     rows - lg::slice(rows, 1, j, j + 1) * pivot_row);
+  }
+  return lg::slice(rows, 1, n, INT64_MAX);
+}
+
+Tensor by_loop(const Tensor& a, const Tensor& b, const Shape& batch) {
+  const auto members = [&](const Tensor& x) {
+    return lg::unbind(
+        lg::reshape(x + lg::zeros({batch[0], batch[1], 1, 1}), {-1, x.size(-2), x.size(-1)}));
+  };
+  Tensors solutions = members(b);
+  const Tensors matrices = members(a);
+  for (std::size_t i = 0; i < matrices.size(); ++i)
+    solutions[i] = eliminate(matrices[i], solutions[i]);
+  return lg::reshape(lg::stack(solutions), {batch[0], batch[1], b.size(-2), b.size(-1)});
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(linalg_solve, Fixture)
+
+BOOST_AUTO_TEST_CASE(rules) {
+  const Tensor a = dominant_matrices(rng, {2, 1}, 3);
+  const Tensor b = lg::randn(rng, {2, 3, 2});
+  const RuleOptions lean{.max_saved_bytes = (18 + 24 + 6) * 8, .frees = {1}};
+  for (const Solver& solver : solvers()) {
+    BOOST_TEST_CONTEXT(solver.name) {
+      LEANGRAD_CHECK_RULE(solver.solve, a, b, lean);
+      LEANGRAD_CHECK_RULE(solver.solve, a.to(lg::f32), b.to(lg::f32));
+      LEANGRAD_CHECK_RULE(solver.solve, a[0][0], lg::randn(rng, 3), RuleOptions{.order = 3});
+    }
+  }
+  LEANGRAD_CHECK_RULE(solvers()[0].solve, general_matrices(rng, {}, 3), b,
+                      RuleOptions{.frees = {0, 1}});
+}
+
+BOOST_AUTO_TEST_CASE(every_way_to_read_a_triangle) {
+  const Tensor a = dominant_matrices(rng, {}, 3);
+  const Tensor b = lg::randn(rng, {2, 3, 3});
+  for (unsigned flags = 0; flags < 16; ++flags) {
+    const lg::TriangularOptions options{(flags & 1U) != 0, (flags & 2U) != 0, (flags & 4U) != 0,
+                                        (flags & 8U) != 0};
+    const int skipped = options.unitriangular ? 1 : 0;
+    const Tensor is_read = (options.upper ? lg::triu(lg::ones({3, 3}), skipped)
+                                          : lg::tril(lg::ones({3, 3}), -skipped)) > 0;
+    Tensor matrix = lg::where(is_read, a, lg::eye(3));
+    if (options.transpose) matrix = lg::transpose(matrix);
+    const auto solve = [&](const Tensor& t, const Tensor& y) {
+      return lg::solve_triangular(t, y, options);
+    };
+    const Tensor x = solve(lg::where(is_read, a, not_a_number), b);
+    CHECK_AGREES(options.left ? lg::matmul(matrix, x) : lg::matmul(x, matrix), b);
+    LEANGRAD_CHECK_RULE(solve, a, b[0]);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_other_sides_and_triangles) {
+  const Tensor a = general_matrices(rng, {}, 4);
+  const Tensor b = lg::randn(rng, {2, 4});
+  const Tensor u = dominant_matrices(rng, {}, 2);
+  CHECK_AGREES(lg::matmul(lg::solve(a, b, {.left = false}), a), b);
+  CHECK_AGREES(lg::matmul(lg::lu_solve(lg::lu_factor(a), b[0], {.adjoint = true}), a), b[0]);
+  CHECK_AGREES(lg::cholesky_solve(u, b, {.upper = true}), lg::cholesky_solve(lg::transpose(u), b));
+  LEANGRAD_CHECK_RULE(
+      [](const Tensor& m, const Tensor& y) {
+        return lg::lu_solve(lg::lu_factor(m), y, {.left = false});
+      },
+      a, b);
+  LEANGRAD_CHECK_RULE(
+      [](const Tensor& m, const Tensor& y) { return lg::cholesky_solve(m, y, {.upper = true}); }, u,
+      b);
+}
+
+BOOST_AUTO_TEST_CASE(random_broadcasts_and_strides_agree_with_a_loop) {
+  const auto pick = [&](int count) { return (lg::rand(rng, {}) * count).item<int>(); };
+  const auto laid_out = [](const Tensor& x, int layout, const Shape& batch) {
+    if (layout == 0) return lg::transpose(lg::transpose(x) + 0);
+    if (layout == 1) return lg::flip(lg::flip(x, {0, 2}) + 0, {0, 2});
+    return layout == 2 ? lg::expand(x, {batch[0], batch[1], -1, -1}) : x;
+  };
+  for (int trial = 0; trial < 120; ++trial) {
+    const Solver solver = solvers()[trial % 4];
+    const Shape batch{1 + pick(3), 1 + pick(4)};
+    const int n = trial % 5 == 0 ? 17 + pick(8) : 1 + pick(9);
+    const auto some_of = [&](int axis) { return pick(2) == 0 ? 1 : batch[axis]; };
+    const Tensor a = dominant_matrices(rng, {some_of(0), some_of(1)}, n);
+    const Tensor b = lg::randn(rng, {some_of(0), some_of(1), n, trial % 7 == 0 ? 37 : 1 + pick(3)});
+    const std::array layouts{pick(4), pick(4)};
+    const Shape shape{batch[0], batch[1], n, b.size(-1)};
+
+    const auto actual = lg::vjp(
+        [&](const Tensor& m, const Tensor& y) {
+          return lg::expand(
+              solver.solve(laid_out(m, layouts[0], batch), laid_out(y, layouts[1], batch)), shape);
+        },
+        a, b);
+    const auto expected = lg::vjp(
+        [&](const Tensor& m, const Tensor& y) { return by_loop(solver.matrix(m), y, batch); }, a,
+        b);
+    const Tensor dx = lg::expand(lg::randn(rng, pick(3) == 0 ? Shape() : shape), shape);
+    BOOST_TEST_CONTEXT(solver.name << ", trial " << trial) {
+      CHECK_AGREES(actual.value, expected.value, 1e-10);
+      for (const int i : {0, 1})
+        CHECK_AGREES(actual.pullback(dx)[i], expected.pullback(dx)[i], 1e-10);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(saved_and_peak_bytes_stay_small) {
+  const Tensor a = dominant_matrices(rng, {}, 200);
+  const Tensor b = lg::randn(rng, {50, 20, 200, 1});
+  const Tensor eight = dominant_matrices(rng, {8, 1}, 200);
+  const Tensor more = lg::randn(rng, {8, 500, 200, 1});
+  for (const Solver& solver : solvers()) {
+    BOOST_TEST_CONTEXT(solver.name) {
+      BOOST_CHECK_LE(lg::vjp(solver.solve, a, b).pullback.memory().saved_bytes, 1'930'000);
+      BOOST_CHECK_LE(lg::vjp([&](const Tensor& y) { return solver.solve(a, y); }, b)
+                         .pullback.memory()
+                         .saved_bytes,
+                     330'000);
+      // The cotangent is dense, and the caller keeps the solution throughout.
+      const auto peak = [&](const Tensor& m, const Tensor& y) {
+        return peak_bytes_of([&] {
+          lg::Tape tape;
+          const Tensors sources = {tape.watch(m), tape.watch(y)};
+          const Tensor x = solver.solve(sources[0], sources[1]);
+          tape.gradient({x}, sources, {y});
+        });
+      };
+      BOOST_CHECK_LE(peak(a, b), 6'000'000);
+      BOOST_CHECK_LE(peak(eight, more), 24'000'000);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_expanded_matrix_is_never_materialised) {
+  const Tensor a = lg::unsqueeze(lg::eye(100) + 0.01, 0);
+  const Tensor b = lg::ones({4000, 100, 1});
+  for (const int copies : {1, 4000}) {
+    const auto f = [&](const Tensor& m, const Tensor& y) {
+      return lg::sum(lg::solve(lg::expand(m, {copies, -1, -1}), y));
+    };
+    const std::size_t peak = peak_bytes_of([&] {
+      const auto [value, grads] = lg::value_and_grad(f)(a, b);
+      CHECK_VALUES(value, {200'000}, 1e-10);
+      CHECK_VALUES(grads[0], std::vector(10'000, -1000.0), 1e-10);
+      CHECK_VALUES(grads[1], std::vector(400'000, 0.5), 1e-10);
+    });
+    BOOST_CHECK_LT(peak, 8'000'000);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_right_hand_side_of_rank_two_is_a_matrix) {
+  const Tensor a = lg::tensor({2.0, 0.0, 0.0, 4.0, 1.0, 1.0, 0.0, 1.0}, {2, 2, 2});
+  const Tensor b = lg::tensor({{2.0, 4.0}, {8.0, 12.0}});
+  CHECK_VALUES(lg::solve(a, b), {1, 2, 2, 3, -6, -8, 8, 12});
+  for (const Solver& solver : solvers()) {
+    BOOST_CHECK_EQUAL(solver.solve(a, b).shape(), Shape(2, 2, 2));
+    BOOST_CHECK_EQUAL(solver.solve(a, b[0]).shape(), Shape(2, 2));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_singular_member_is_named) {
+  const Tensor a = lg::tensor({2.0, 1.0, 0.0, 3.0, 2.0, 1.0, 0.0, 0.0}, {2, 2, 2});
+  const Tensor b = lg::tensor({4.0, 6.0});
+  CHECK_VALUES(lg::solve_triangular(a[0], b, {.upper = true}), {1, 2});
+  for (const Solver& solver : solvers()) {
+    CHECK_THROWS(LinalgError,
+                 "A must not be singular, but the member at batch index [1] fails at pivot 1",
+                 solver.solve(a, b));
+  }
+  CHECK_THROWS(LinalgError, "solve: A must not be singular, but it fails at pivot 2",
+               lg::solve(lg::reshape(lg::arange(1, 10), {3, 3}), lg::ones(3)));
+  CHECK_VALUES(lg::solve(lg::diag(lg::tensor({1e150, 1e-150})), b), {4e-150, 6e150});
+
+  CHECK_VALUES(lg::solve_ex(a, b).result, {1, 2, not_a_number, not_a_number});
+  CHECK_VALUES(lg::solve_ex(a, b).info, {0, 2});
+  const auto first = [](const Tensor& m, const Tensor& y) {
+    return lg::solve_ex(m, y).result[0][1];
+  };
+  CHECK_VALUES(lg::value_and_grad(first)(a, b).grads[0], {0, 0, -1.0 / 3, -2.0 / 3, 0, 0, 0, 0});
+}
+
+BOOST_AUTO_TEST_CASE(empty_and_nan_input) {
+  for (const Solver& solver : solvers()) {
+    const auto gradient = lg::value_and_grad(
+        [&](const Tensor& a, const Tensor& b) { return lg::sum(solver.solve(a, b)); });
+    CHECK_AGREES(gradient(lg::eye(3), lg::ones({0, 3, 2})).grads[0], lg::zeros({3, 3}));
+    CHECK_AGREES(gradient(lg::ones({0, 3, 3}), lg::ones(3)).grads[1], lg::zeros(3));
+    CHECK_VALUES(gradient(lg::ones({2, 0, 0}), lg::ones({0, 4})).value, {0});
+    for (const int n : {3, 40})
+      CHECK_VALUES(gradient(lg::full({n, n}, not_a_number), lg::ones(n)).value, {not_a_number});
+  }
+}
+
+BOOST_AUTO_TEST_CASE(bad_shapes_are_named) {
+  CHECK_THROWS(ShapeError, "solve: A must be square, got shape [3, 4]",
+               lg::solve(lg::ones({3, 4}), lg::ones(3)));
+  CHECK_THROWS(ShapeError, "cholesky_solve: B must be [..., n, k] or [n] alone",
+               lg::cholesky_solve(lg::eye(3), lg::ones({5, 3})));
+  CHECK_THROWS(ShapeError, "solve: shapes must broadcast",
+               lg::solve(lg::ones({2, 1, 1}), lg::ones({3, 1, 1})));
+  CHECK_THROWS(DomainError, "lu_solve: the permutation must hold each",
+               lg::lu_solve({lg::eye(2), lg::tensor(std::vector{1, 1})}, lg::ones(2)));
+}
+
+BOOST_AUTO_TEST_CASE(least_squares) {
+  const Tensor design = lg::tensor({{1.0, 0.0}, {1.0, 1.0}, {1.0, 2.0}});
+  CHECK_VALUES(lg::lstsq(design, lg::tensor({6.0, 0.0, 0.0})), {5, -3});
+  CHECK_VALUES(lg::lstsq(lg::tensor({3.0, 4.0}, {1, 2}), lg::tensor({25.0})), {3, 4});
+  LEANGRAD_CHECK_RULE(lg::lstsq, lg::randn(rng, {2, 4, 2}), lg::randn(rng, {4, 2}));
+  LEANGRAD_CHECK_RULE(lg::lstsq, lg::randn(rng, {2, 4}), lg::randn(rng, 2));
+  CHECK_THROWS(LinalgError, "lstsq: A must have full rank, but it fails at pivot 2",
+               lg::lstsq(lg::matmul(lg::randn(rng, {50, 2}), lg::transpose(design)), lg::ones(50)));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
