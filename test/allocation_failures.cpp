@@ -16,8 +16,9 @@ void* try_allocate(std::size_t bytes, std::align_val_t alignment = std::align_va
   if (const std::int64_t late = requests++ - first_failure; late == 0 || late == 1) return nullptr;
   void* block = nullptr;
   if (posix_memalign(&block, std::max<std::size_t>(static_cast<std::size_t>(alignment), 16),
-                     bytes) != 0)
+                     bytes) != 0) {
     return nullptr;
+  }
   ++blocks;
   return block;
 }

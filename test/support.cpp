@@ -44,7 +44,8 @@ Outcome agrees(const Tensor& actual, const Tensor& expected, double tolerance) {
   }
   const std::vector<double> values = expected.to_vector();
   double largest = 0;
-  for (const double value : values)
+  for (const double value : values) {
     largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  }
   return compare(actual.to_vector(), values, tolerance, largest);
 }

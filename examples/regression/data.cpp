@@ -68,8 +68,9 @@ void require_independent_predictors(const RegressionData& data) {
   const std::vector<bool> observed = (data.response == data.response).to_vector<bool>();
   const auto as_observed = [&](const std::vector<double>& values) {
     Eigen::VectorXd column(std::ssize(values));
-    for (std::size_t i = 0; i < values.size(); ++i)
+    for (std::size_t i = 0; i < values.size(); ++i) {
       column(static_cast<Eigen::Index>(i)) = observed[i] ? values[i] : 0;
+    }
     return column;
   };
   std::vector<Eigen::VectorXd> basis = {
@@ -83,8 +84,9 @@ void require_independent_predictors(const RegressionData& data) {
     }
     column -= basis[0].dot(column) * basis[0];
     const double variation = column.norm();
-    if (variation <= 1e-13 * size)
+    if (variation <= 1e-13 * size) {
       reject(data.names[j], " is constant, like the intercept; leave it out");
+    }
     for (const Eigen::VectorXd& earlier : basis) column -= earlier.dot(column) * earlier;
     if (column.norm() <= 1e-6 * variation) {
       reject(data.names[j], " is a linear combination of the columns before it; leave it out");

@@ -15,9 +15,10 @@ struct Gather {
 
   Tensor forward(const Tensor& x) const {
     Tensor y = allocate(name, index.shape(), x.dtype());
-    if (y.numel() != 0)
+    if (y.numel() != 0) {
       backend_for(x.device())
           .gather(axis, *Access::view(x), *Access::view(index), *Access::view(y));
+    }
     return y;
   }
   auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& /*y*/) const {
@@ -43,12 +44,24 @@ struct ScatterAdd {
   }
 };
 
-Tensor cast_to(const Tensor& x, DType dtype) { return sum_to("cast", x, x.shape(), dtype); }
-
 }  // namespace
 
 Tensor gather_at(const char* name, const Tensor& x, int axis, const Tensor& index) {
-  return leangrad::apply(Gather{name, axis, index}, x);
+  return pick_elements(name, x, [&](const Tensor& from) {
+    return leangrad::apply(Gather{name, axis, index}, from);
+  });
+}
+
+Tensor pick_elements(const char* name, const Tensor& x,
+                     const std::function<Tensor(const Tensor&)>& pick) {
+  const Tensor base = unexpanded(x);
+  if (!base.defined()) return pick(x);
+  const Tensor numbers = leangrad::arange(static_cast<double>(base.numel()), {.dtype = i64});
+  const Tensor positions = pick(expand_to(reshape_to(name, numbers, base.shape()), x.shape()));
+  const Tensor list = reshape_to(name, positions, positions.numel());
+  return reshape_to(name,
+                    leangrad::apply(Gather{name, 0, list}, reshape_to(name, base, base.numel())),
+                    positions.shape());
 }
 
 void add_gathered(Gradients& gradients, int axis, const Tensor& index, const Tensor& dy) {
@@ -57,12 +70,6 @@ void add_gathered(Gradients& gradients, int axis, const Tensor& index, const Ten
 
 void scatter_add_to(Tensor& total, const Shape& shape, int axis, const Tensor& index,
                     const Tensor& term, const char* name) {
-  if (term.dtype() == f32 && term.shape()[axis] > most_single_terms) {
-    Tensor wide = total.defined() ? cast_to(total, f64) : Tensor();
-    scatter_add_to(wide, shape, axis, index, cast_to(term, f64), name);
-    total = cast_to(wide, f32);
-    return;
-  }
   const Tensor result = writable(name, total, shape, term.dtype());
   Tensor sum = leangrad::apply(ScatterAdd{name, axis, index, result}, total, term);
   if (term.numel() != 0) {

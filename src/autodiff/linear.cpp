@@ -93,7 +93,9 @@ Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t
   for (std::int64_t k = 1 - rows; k < columns; ++k) {
     data_of<bool>(diagonals)[k + rows - 1] = lowest <= k && k <= highest;
   }
-  const Tensor inside = make_view(view(diagonals), {rows, columns}, {-1, 1}, rows - 1);
+  Tensor inside = make_view(view(diagonals), {rows, columns}, {-1, 1}, rows - 1);
+  // A small dense mask lets the kernel treat each matrix of a batch as one row.
+  if (rows * columns <= 512) inside = materialise(name, view(inside));
   const std::array arguments{Argument::of(inside), Argument::of(x), Argument::of(false)};
   return pointwise({.program = program_of(fn::select), .arguments = arguments, .operation = name});
 }
@@ -105,8 +107,9 @@ Tensor sum_over(const Tensor& x, const Summation& summation) {
   // Expanded axes that are not summed are expanded afterwards instead.
   const auto& [name, axes, shape, dtype, divisor] = summation;
   Shape terms = base.shape();
-  for (int axis = 0; axis < x.dim(); ++axis)
+  for (int axis = 0; axis < x.dim(); ++axis) {
     terms[axis] = contains(axes, axis) ? x.shape()[axis] : terms[axis];
+  }
   const Tensor sums = leangrad::apply(
       Sum{{name, axes, with_unit_axes(terms, axes), dtype, divisor}}, expand_to(base, terms));
   return reshape_to(name, expand_to(sums, with_unit_axes(x.shape(), axes)), shape);

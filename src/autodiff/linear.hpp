@@ -10,9 +10,6 @@
 
 namespace leangrad::detail {
 
-/// More terms than this would lose digits if they were added up in f32.
-inline constexpr std::int64_t most_single_terms = 128;
-
 /// One untracked element, broadcast.
 Tensor filled(const Shape& shape, double value, DType dtype, Device device = cpu());
 

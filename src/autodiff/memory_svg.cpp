@@ -74,8 +74,9 @@ std::vector<Band> bands_of(const std::vector<MemorySample>& timeline) {
   bands.reserve(by_name.size() + 1);
   for (const auto& [name, bytes] : by_name) bands.push_back({name, "#666666", bytes});
   std::ranges::stable_sort(bands, std::greater(), &Band::peak);
-  for (std::size_t k = 0; k < std::min(bands.size(), colours.size()); ++k)
+  for (std::size_t k = 0; k < std::min(bands.size(), colours.size()); ++k) {
     bands[k].colour = colours[k];
+  }
   for (; bands.size() > colours.size() + 1; bands.pop_back()) {
     Band& others = bands[colours.size()];
     others.label = "other operations";
@@ -144,8 +145,9 @@ class Chart {
     for (const Band& band : bands) {
       svg_ << "<path fill=\"" << band.colour << "\" d=\"M" << right << ' ' << bottom;
       for (std::size_t i = level.size(); i-- > 0;) svg_ << 'V' << y_of(level[i]) << 'H' << x_of(i);
-      for (std::size_t i = 0; i < level.size(); ++i)
+      for (std::size_t i = 0; i < level.size(); ++i) {
         svg_ << 'V' << y_of(level[i] += band.bytes[i]) << 'H' << x_of(i + 1);
+      }
       svg_ << "Z\"/>\n";
 
       legend_y -= 24;

@@ -68,8 +68,9 @@ bool try_before_expansion(const Call& call, std::span<Tensor> outputs) {
     return x.place != nullptr && !x.view->contiguous;
   };
   if (std::ranges::none_of(call.inputs, is_tracked) ||
-      !std::ranges::all_of(call.inputs, is_broadcast))
+      !std::ranges::all_of(call.inputs, is_broadcast)) {
     return false;
+  }
 
   SmallVector<Tensor> bases;
   SmallVector<Argument> inputs;
@@ -108,8 +109,9 @@ bool try_uniform(const PointwiseCall& call, std::span<Tensor> outputs) {
     const View* view = argument.view;
     if (view == nullptr) continue;
     if (!view->contiguous ||
-        (first != nullptr && (view->dtype != first->dtype || view->shape != first->shape)))
+        (first != nullptr && (view->dtype != first->dtype || view->shape != first->shape))) {
       return false;
+    }
     first = view;
   }
   if (first == nullptr || !is_floating_point(first->dtype)) return false;

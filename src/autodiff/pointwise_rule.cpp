@@ -128,8 +128,9 @@ class Backward {
     evaluate_on_tapes(
         {sweep_.operation(), &program, closure_.dtype, space, inputs, span_of(results)},
         span_of(gradients));
-    for (std::size_t i = 0; i < targets.size(); ++i)
+    for (std::size_t i = 0; i < targets.size(); ++i) {
       sweep_.add_unchecked(targets[i], std::move(gradients[i]));
+    }
   }
 
   const Closure& closure_;

@@ -38,8 +38,9 @@ void Sweep::run() {
   const ReadBarrier barrier;
   for (add_pending(); entry_ != nullptr; add_pending()) {
     Entry& entry = *entry_;
-    if (std::ranges::any_of(entry.cotangents(), [](const Tensor& dy) { return dy.defined(); }))
+    if (std::ranges::any_of(entry.cotangents(), [](const Tensor& dy) { return dy.defined(); })) {
       pull_back();
+    }
     recording_.note_step();
     entry_ = entry.older;
     if (entry.is_watch()) continue;

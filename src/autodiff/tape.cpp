@@ -59,8 +59,9 @@ struct TapeState {
   void seed(std::span<Tensor> cotangents) {
     for (std::size_t i = 0; i < cotangents.size(); ++i) {
       Tensor cotangent = std::move(cotangents[i]);
-      if (outputs[i].node != nullptr && cotangent.defined())
+      if (outputs[i].node != nullptr && cotangent.defined()) {
         sweep->seed(*outputs[i].node, std::move(cotangent));
+      }
     }
   }
 
@@ -97,8 +98,9 @@ TapeState& idle_state(const char* operation, const std::shared_ptr<TapeState>& s
         "the tape was consumed or moved from; vjp gives a backward pass that can run again");
   }
   state->recording.require_own_thread(operation);
-  if (state->is_sweeping)
+  if (state->is_sweeping) {
     fail<TapeError>(operation, "a tape cannot be used inside its own backward pass");
+  }
   return *state;
 }
 

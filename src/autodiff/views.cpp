@@ -45,8 +45,9 @@ struct Reshape {
   };
 
   Tensor forward(const Tensor& x) const {
-    if (auto strides = reshaped_strides(view(x), shape))
+    if (auto strides = reshaped_strides(view(x), shape)) {
       return make_view(view(x), shape, std::move(*strides));
+    }
     return make_view(view(materialise(name, view(x))), shape, contiguous_strides(shape));
   }
   static Undo pullback(Capture& /*capture*/, const Tensor& /*x*/, const Tensor& /*y*/) {
@@ -141,8 +142,9 @@ bool restate_for_input(const Node& node, Part& part, Tensor& gradient) {
     for (Part::Slice& slice : part.slices) slice.position.axis = order[slice.position.axis];
   } else if (const auto* select = undo_of<Select>(entry)) {
     gradient = select->with_unit_axis(gradient);
-    for (Part::Slice& slice : part.slices)
+    for (Part::Slice& slice : part.slices) {
       slice.position.axis += slice.position.axis >= select->axis ? 1 : 0;
+    }
     part.slices.insert(part.slices.begin(), {{select->axis, select->index}, 1});
   } else if (const auto* slice = undo_of<Slice>(entry)) {
     part.slices.insert(part.slices.begin(), {slice->at, part.shape[slice->at.axis]});
@@ -198,8 +200,9 @@ Tensor reshape_to(const char* name, const Tensor& x, const Shape& shape) {
 
 Tensor permute_axes(const char* name, const Tensor& x, const Axes& order) {
   if (std::is_sorted(order.begin(), order.end())) return x;
-  if (const Tensor base = unexpanded(x); base.defined())
+  if (const Tensor base = unexpanded(x); base.defined()) {
     return expand_to(permute_axes(name, base, order), permuted(x.shape(), order));
+  }
   return leangrad::apply(Permute{name, order}, x);
 }
 

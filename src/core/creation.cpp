@@ -89,8 +89,9 @@ Tensor detail::matrix(std::initializer_list<std::initializer_list<double>> rows,
   const std::size_t columns = rows.size() == 0 ? 0 : rows.begin()->size();
   std::vector<double> values;
   for (const auto& row : rows) {
-    if (row.size() != columns)
+    if (row.size() != columns) {
       fail<ShapeError>("tensor", "rows must have one length, got ", columns, " and ", row.size());
+    }
     values.insert(values.end(), row);
   }
   return tensor(values, {rows.size(), columns}, options);

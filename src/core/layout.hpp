@@ -33,8 +33,9 @@ inline std::int64_t numel_of(const Shape& shape) {
 
 /// The index of the element at a row-major position.
 inline Shape index_of(std::int64_t position, Shape shape) {
-  for (int axis = shape.rank() - 1; axis >= 0; --axis)
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     position /= std::exchange(shape[axis], position % shape[axis]);
+  }
   return shape;
 }
 

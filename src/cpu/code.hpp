@@ -32,7 +32,7 @@ struct Code {
 };
 
 /// Combines instructions and gives each value a register that is reused after its last read.
-Code lower(const Graph& graph);
+Code lower(const Graph& source);
 
 inline const Code& code_of(const Program& program) {
   return program.derived<Code>({}, [&] { return lower(program.graph()); });

@@ -44,8 +44,9 @@ std::vector<InstructionSet> supported_sets() {
 
 InstructionSet choose_set() {
   const std::vector<InstructionSet> sets = supported_sets();
-  if (sets.empty())
+  if (sets.empty()) {
     fail<DeviceError>("cpu", "the processor must have SSE4.2, and this one does not");
+  }
   const char* wanted = std::getenv("LEANGRAD_ISA");
   if (wanted == nullptr || *wanted == '\0') return sets.back();
 

@@ -162,8 +162,9 @@ class Task {
       const View* view = operand_view(launch_, i);
       const auto next = tiles_[i].offset + static_cast<std::int64_t>(n);
       if (view == nullptr || !view->contiguous || view->numel != launch_.numel ||
-          next >= view->numel)
+          next >= view->numel) {
         continue;
+      }
       prefetcher_.add(view->data + bytes_for(next, view->dtype),
                       bytes_for(static_cast<std::int64_t>(n), view->dtype));
     }
@@ -182,8 +183,9 @@ class Task {
 
     // An input that is broadcast over the rows gives the same block again and again.
     Tile& last = loaded_[input];
-    if (tile.offset == last.offset && tile.rows == last.rows && tile.columns == last.columns)
+    if (tile.offset == last.offset && tile.rows == last.rows && tile.columns == last.columns) {
       return;
+    }
     kernels_.load[index(view.dtype)](view.data, tile, block);
     last = tile;
   }
@@ -199,8 +201,9 @@ class Task {
   void compute_output(const Step& step, std::size_t n) {
     const Target& target = targets_[step.output];
     const Tile& tile = tiles_[code_.inputs + step.output];
-    if (target.summed && launch_.fold == Fold::sum && is_one_element(tile))
+    if (target.summed && launch_.fold == Fold::sum && is_one_element(tile)) {
       return add_to_total(step, target, tile, n);
+    }
 
     if (!target.summed && target.dtype == launch_.dtype && is_dense(tile)) {
       void* to = target.data + tile.offset * element_bytes_;

@@ -50,8 +50,9 @@ void scan_typed(const Scan& scan, const View& x, const View& links, const View& 
   if (scan.kind == Scan::Kind::sum) return run([](C y, C a, T /*link*/) { return y + a; });
   if (scan.kind == Scan::Kind::product) return run([](C y, C a, T /*link*/) { return y * a; });
   if constexpr (std::is_floating_point_v<T>) {
-    if (scan.kind == Scan::Kind::log_sum_exp)
+    if (scan.kind == Scan::Kind::log_sum_exp) {
       return run([](C y, C a, T /*link*/) { return log_add_exp(y, a); });
+    }
     run([](C y, C a, T link) { return y == 0 || link == 0 ? a : a + link * y; });
   }
 }
@@ -87,6 +88,32 @@ void order_typed(const Ordering& ordering, const View& x, const View& out) {
       }
       std::sort(best.begin(), best.end(), precedes);
       for (std::int64_t t = 0; t < wanted; ++t) positions(t, lane) = best[t].position;
+    }
+  });
+}
+
+// One element can get all the terms of its lane, so those of each are added up in f64 first.
+void scatter_add_many_singles(int axis, const View& x, const View& index, const View& out) {
+  for_each_panel(index.shape, axis, [&](const Panel& panel) {
+    const auto from = panel.of<const float>(x);
+    const auto indices = panel.of<const std::int64_t>(index);
+    const auto to = panel.of<float>(out);
+    const std::int64_t alike =
+        indices.across == 0 ? panel.width() : 1;  // Lanes with the same indices.
+    std::vector<std::pair<std::int64_t, std::int64_t>> terms(
+        static_cast<std::size_t>(index.shape[axis]));
+    for (std::int64_t first = 0; first < panel.width(); first += alike) {
+      for (std::int64_t t = 0; t < std::ssize(terms); ++t) terms[t] = {indices(t, first), t};
+      std::sort(terms.begin(), terms.end());
+      for (auto term = terms.begin(); term != terms.end();) {
+        const std::int64_t at = term->first;
+        std::array<double, most_lanes> sums;
+        for (std::int64_t k = 0; k < alike; ++k) sums[k] = to(at, first + k);
+        for (; term != terms.end() && term->first == at; ++term) {
+          for (std::int64_t k = 0; k < alike; ++k) sums[k] += from(term->second, first + k);
+        }
+        for (std::int64_t k = 0; k < alike; ++k) to(at, first + k) = static_cast<float>(sums[k]);
+      }
     }
   });
 }
@@ -131,6 +158,9 @@ void gather_lanes(int axis, const View& x, const View& index, const View& out) {
 }
 
 void scatter_add_lanes(int axis, const View& x, const View& index, const View& out) {
+  if (x.dtype == f32 && index.shape[axis] > most_single_terms) {
+    return scatter_add_many_singles(axis, x, index, out);
+  }
   for_each_index(
       axis, x, index, out,
       []<class T>(auto from, Lanes<T> to, std::int64_t t, std::int64_t at, std::int64_t lane) {

@@ -72,8 +72,9 @@ class BatchProduct {
       return Product{rows, columns,  depth_,  matrix_at(a_, a), matrix_at(b_, b),
                      out,  columns_, term > 0};
     };
-    if (terms_.count() > 1 && 4 * depth_ < stacked_depth && std::min(rows, columns) > 8)
+    if (terms_.count() > 1 && 4 * depth_ < stacked_depth && std::min(rows, columns) > 8) {
       return stack_and_multiply(term_at);
+    }
     for (std::int64_t term = 0; term < terms_.count(); ++term) multiply_(term_at(term));
   }
 
@@ -84,8 +85,9 @@ class BatchProduct {
     std::vector<T> right;
     const auto append = [](std::vector<T>& stack, const void* data, std::int64_t first,
                            std::int64_t count, std::int64_t stride) {
-      for (std::int64_t i = 0; i < count; ++i)
+      for (std::int64_t i = 0; i < count; ++i) {
         stack.push_back(static_cast<const T*>(data)[first + i * stride]);
+      }
     };
     for (std::int64_t term = 0; term < terms_.count(); left.clear(), right.clear()) {
       Product stacked = term_at(term);

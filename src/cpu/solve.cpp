@@ -93,8 +93,9 @@ class BatchSolver {
     const std::int64_t down = solve_.factor.strides[triangle.transposed ? -1 : -2];
     const std::int64_t across = solve_.factor.strides[triangle.transposed ? -2 : -1];
     const std::int64_t width = kernel_.columns;
-    if (triangle.upper == triangle.transposed)
+    if (triangle.upper == triangle.transposed) {
       return kernel_.run({{factor, down, across}, n_, triangle.unit_diagonal, panel, width});
+    }
     kernel_.run({{factor + (n_ - 1) * (down + across), -down, -across},
                  n_,
                  triangle.unit_diagonal,

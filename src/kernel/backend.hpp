@@ -9,6 +9,9 @@
 
 namespace leangrad::detail {
 
+/// More terms than this would lose digits if they were added up in f32.
+inline constexpr std::int64_t most_single_terms = 128;
+
 /// How the elements that fall on one element of an output are combined.
 enum class Fold : std::uint8_t { sum, product, minimum, maximum };
 

@@ -22,8 +22,9 @@ bool run(const Launch& request);
 AxisSet varying_axes(const Argument& input, const Shape& space) {
   AxisSet axes = 0;
   for (int axis = 0; input.view != nullptr && axis < space.rank(); ++axis) {
-    if (space[axis] > 1 && broadcast_stride(*input.view, axis, space.rank()) != 0)
+    if (space[axis] > 1 && broadcast_stride(*input.view, axis, space.rank()) != 0) {
       axes |= 1U << axis;
+    }
   }
   return axes;
 }
@@ -94,8 +95,9 @@ bool may_stage(const Launch& request) {
 // Hoists the work on scalars, and then that on each broadcast shape in turn.
 [[gnu::noinline]] bool run_in_stages(const Launch& request) {
   SmallVector<AxisSet> varying;
-  for (const Argument& input : request.inputs)
+  for (const Argument& input : request.inputs) {
     varying.push_back(varying_axes(input, request.space));
+  }
   SmallVector<AxisSet> candidates = varying;
   candidates.push_back(0);
   std::sort(candidates.begin(), candidates.end());

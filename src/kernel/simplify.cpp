@@ -184,8 +184,9 @@ class Simplifier {
   }
 
   bool is_boolean(Value v) const {
-    if (is(v, Opcode::input))
+    if (is(v, Opcode::input)) {
       return static_cast<std::size_t>(v) < max_operands && contains(booleans_, v);
+    }
     return graph_.code[v].function->is_predicate();
   }
 

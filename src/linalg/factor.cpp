@@ -153,8 +153,9 @@ QrFactors qr(const Tensor& a) {
   const std::int64_t rows = a.size(-2);
   auto [q, r] = leangrad::apply(Qr{}, slice(matrices, -1, 0, rows));
   // The columns beyond a square have no say in Q.
-  if (a.size(-1) > rows)
+  if (a.size(-1) > rows) {
     r = cat({r, matmul(transpose(q), slice(matrices, -1, rows, a.size(-1)))}, -1);
+  }
   return {with_batch("qr", q, batch_of(a)), with_batch("qr", r, batch_of(a))};
 }
 

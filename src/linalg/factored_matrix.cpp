@@ -20,8 +20,9 @@ using Kind = Form::Kind;
 // The substitutions that make one solve, in order.
 SmallVector<Triangle, 2> triangles_of(const Form& form, bool transposed) {
   if (form.kind == Kind::triangular) return {{form.upper, transposed, form.unit_diagonal}};
-  if (form.kind == Kind::cholesky)
+  if (form.kind == Kind::cholesky) {
     return {{form.upper, form.upper, false}, {form.upper, !form.upper, false}};
+  }
   if (transposed) return {{true, true, false}, {false, true, true}};
   return {{false, false, true}, {true, false, false}};
 }
@@ -54,9 +55,10 @@ struct Solution {
             x = capture.save_if(capture.needs(0), x)](const Tensor& dx, Gradients& gradients) {
       const Tensor db = FactoredMatrix{form, *factor, permutation ? *permutation : Tensor()}.solve(
           "solve", dx, !transposed);
-      if (x)
+      if (x) {
         gradients.add(0, -product_to(transposed ? *x : db, transpose(transposed ? db : *x),
                                      gradients.projector(0).shape()));
+      }
       if (gradients.needs(1)) gradients.add(1, gradients.projector(1)(db));
     };
   }
@@ -78,8 +80,14 @@ Tensor part_of(const Tensor& x, bool upper, bool strictly = false) {
 
 // For A = L L^T, dL = (dA + dA^T) L.
 Tensor cholesky_gradient(const Tensor& da, const Tensor& factor, bool upper) {
-  const Tensor product =
-      upper ? matmul(triu(factor), da + transpose(da)) : matmul(da + transpose(da), tril(factor));
+  Tensor part = part_of(factor, upper);
+  const auto times_factor = [&](const Tensor& x) {
+    return upper ? matmul(part, x) : matmul(x, part);
+  };
+  // For tiny matrices, a second product costs less than adding a transpose.
+  const Tensor product = da.size(-1) <= 16 ? times_factor(da) + times_factor(transpose(da))
+                                           : times_factor(da + transpose(da));
+  part = {};
   return part_of(product, upper);
 }
 

@@ -12,35 +12,19 @@
 #include "ops/reduction.hpp"
 
 namespace leangrad::detail {
-namespace {
-
-Tensor distinct_members(const Tensor& x, int inner) {
-  const View& view = *Access::view(x);
-  Shape shape = distinct_shape(view);
-  for (int axis = -inner; axis < 0; ++axis) shape[axis] = view.shape[axis];
-  return shape == view.shape ? untracked(x) : make_view(view, shape, view.strides);
-}
-
-}  // namespace
 
 Tensor real_matrices(const char* name, const Tensor& a) {
-  if (view_of(name, a).shape.rank() < 2)
+  if (view_of(name, a).shape.rank() < 2) {
     fail<ShapeError>(name, "A must have rank 2 or more, got shape ", a.shape());
+  }
   return as_real(name, a);
 }
 
 Tensor square_matrices(const char* name, const Tensor& a) {
-  if (view_of(name, a).shape.rank() < 2 || a.size(-1) != a.size(-2))
+  if (view_of(name, a).shape.rank() < 2 || a.size(-1) != a.size(-2)) {
     fail<ShapeError>(name, "A must be square, got shape ", a.shape());
+  }
   return as_real(name, a);
-}
-
-Tensor without_repeats(const Tensor& x, int inner) {
-  if (!x.requires_grad()) return distinct_members(x, inner);
-  const Tensor base = unexpanded(x);
-  return base.defined()
-             ? expand_to(base, joined("expand", batch_of(base, inner), inner_shape(x, inner)))
-             : x;
 }
 
 Tensor per_matrix(const Tensor& values) {
@@ -54,16 +38,17 @@ Tensor rows_in_order(const Tensor& x, const Tensor& order) {
 }
 
 Factored factor(const char* name, Factorisation kind, const Tensor& a) {
-  const Tensor matrices = materialise(name, *Access::view(distinct_members(a, 2)));
+  const Tensor matrices = materialise(name, *Access::view(without_repeats(untracked(a))));
   const std::int64_t n = a.size(-1);
   const Shape inner =
       kind == Factorisation::qr ? Shape{n, n} : Shape(kind == Factorisation::cholesky ? 0 : n);
   const Tensor extra = allocate(name, joined(name, batch_of(matrices), inner),
                                 kind == Factorisation::lu ? i64 : a.dtype());
   const Tensor info = detail::full(name, batch_of(matrices), Scalar::of(0), {.dtype = i64});
-  if (matrices.numel() != 0)
+  if (matrices.numel() != 0) {
     backend_for(a.device())
         .factor(kind, *Access::view(matrices), *Access::view(extra), *Access::view(info));
+  }
   return {expand_to(matrices, a.shape()), with_batch(name, extra, batch_of(a), inner.rank()),
           expand_to(info, batch_of(a))};
 }
@@ -72,7 +57,7 @@ bool any_failed(const Tensor& info) { return any(info).item<bool>(); }
 
 void require_success(const char* name, const Tensor& info, const char* requirement) {
   if (!any_failed(info)) return;
-  const Tensor distinct = distinct_members(info, 0);
+  const Tensor distinct = without_repeats(info, 0);
   const auto position = argmax(distinct != 0).item<std::int64_t>();
   const auto pivot = reshape(distinct, -1)[position].item<std::int64_t>() - 1;
   if (info.dim() == 0) fail<LinalgError>(name, requirement, ", but it fails at pivot ", pivot);

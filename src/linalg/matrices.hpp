@@ -13,9 +13,6 @@ namespace leangrad::detail {
 Tensor real_matrices(const char* name, const Tensor& a);
 Tensor square_matrices(const char* name, const Tensor& a);
 
-/// `x` with its broadcast batch axes cut to one element, where that loses no gradient.
-Tensor without_repeats(const Tensor& x, int inner = 2);
-
 /// One value for each matrix, shaped to broadcast against them.
 Tensor per_matrix(const Tensor& values);
 

@@ -25,8 +25,9 @@ void require_vectors(const char* name, const Tensor& a, const Tensor& b) {
 
 Tensor dot(const Tensor& a, const Tensor& b) {
   require_vectors("dot", a, b);
-  if (a.numel() != b.numel())
+  if (a.numel() != b.numel()) {
     fail<ShapeError>("dot", "the lengths must be equal, got ", a.numel(), " and ", b.numel());
+  }
   return pointwise_sum("dot", program_of(fn::mul), {}, a, b);
 }
 
@@ -36,8 +37,9 @@ Tensor outer(const Tensor& a, const Tensor& b) {
 }
 
 Tensor trace(const Tensor& a) {
-  if (view_of("trace", a).shape.rank() < 2)
+  if (view_of("trace", a).shape.rank() < 2) {
     fail<ShapeError>("trace", "the rank must be at least 2, got shape ", a.shape());
+  }
   return sum(diagonal(a, 0, -2, -1), -1);
 }
 

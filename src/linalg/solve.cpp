@@ -66,14 +66,16 @@ class System {
 
 FactoredMatrix checked_factor(const char* name, Form form, const Tensor& factor,
                               const Tensor& permutation = {}) {
-  if (!form.unit_diagonal)
+  if (!form.unit_diagonal) {
     require_success(name, first_true(diagonal(untracked(factor), 0, -2, -1) == 0), not_singular);
+  }
   return FactoredMatrix::of_factor(name, form, factor, permutation);
 }
 
 void require_permutation(const Tensor& lu, const Tensor& permutation) {
-  if (view_of("lu_solve", permutation).dtype != i64)
+  if (view_of("lu_solve", permutation).dtype != i64) {
     fail<TypeError>("lu_solve", "the permutation must be i64, got ", permutation.dtype());
+  }
   if (permutation.shape() != batch_of(lu, 1)) {
     fail<ShapeError>("lu_solve", "the permutation must have shape ", batch_of(lu, 1), ", got ",
                      permutation.shape());

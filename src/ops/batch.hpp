@@ -3,6 +3,7 @@
 
 #include "autodiff/views.hpp"
 #include "core/layout.hpp"
+#include "core/storage.hpp"
 
 namespace leangrad::detail {
 
@@ -19,6 +20,15 @@ inline Tensor with_batch(const char* name, const Tensor& x, const Shape& batch, 
   const Shape shape = joined(name, batch, inner_shape(x, inner));
   checked_numel(name, shape);
   return expand_to(x, shape);
+}
+
+/// `x` with its broadcast batch axes cut to one element, where that loses no gradient.
+inline Tensor without_repeats(const Tensor& x, int inner = 2) {
+  const Tensor base = x.requires_grad() ? unexpanded(x)
+                                        : make_view(*Access::view(x),
+                                                    distinct_shape(*Access::view(x)), x.strides());
+  if (!base.defined() || base.shape() == x.shape()) return x;
+  return expand_to(base, joined("expand", batch_of(base, inner), inner_shape(x, inner)));
 }
 
 }  // namespace leangrad::detail

@@ -45,8 +45,9 @@ struct Unchunk {
     if (covered > shape[axis] / 2) {
       return gradients.add(0, join({"unchunk", shape, like.dtype(), axis, begins}, pieces));
     }
-    for (std::size_t i = 0; i < pieces.size(); ++i)
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
       gradients.add_slice(0, {axis, begins[i]}, pieces[i]);
+    }
   }
 };
 
@@ -109,12 +110,14 @@ class Cut {
     std::int64_t end = 0;
     for (const std::int64_t size : sizes) {
       if (size < 0) fail<ShapeError>(name_, "sizes must not be negative, got ", size);
-      if (size > length_ - end)
+      if (size > length_ - end) {
         fail<ShapeError>(name_, "the sizes must add up to ", length_, ", got more");
+      }
       begins.push_back(std::exchange(end, end + size));
     }
-    if (end != length_)
+    if (end != length_) {
       fail<ShapeError>(name_, "the sizes must add up to ", length_, ", got ", end);
+    }
     return at(begins);
   }
 
@@ -124,8 +127,9 @@ class Cut {
   }
 
   void require_few(std::int64_t count) const {
-    if (count > most_pieces)
+    if (count > most_pieces) {
       fail<ShapeError>(name_, "there can be at most ", most_pieces, " pieces, got ", count);
+    }
   }
 
   // The first `longer` pieces take one more.
@@ -180,8 +184,9 @@ std::vector<Tensor> tensor_split(const Tensor& x, const Integers& indices, std::
   checked_axis("tensor_split", axis, view_of("tensor_split", x).shape.rank());
   std::vector<Tensor> pieces;
   std::int64_t begin = 0;
-  for (const std::int64_t end : indices)
+  for (const std::int64_t end : indices) {
     pieces.push_back(slice(x, axis, std::exchange(begin, end), end));
+  }
   pieces.push_back(slice(x, axis, begin, x.size(axis)));
   return pieces;
 }

@@ -9,7 +9,9 @@
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/exponential.hpp"
+#include "leangrad/ops/power.hpp"
 #include "leangrad/ops/views.hpp"
+#include "ops/batch.hpp"
 #include "ops/excess.hpp"
 #include "ops/join.hpp"
 #include "ops/reduction.hpp"
@@ -24,8 +26,9 @@ using Kind = Scan::Kind;
 
 Tensor run(const char* name, const Scan& scan, const Tensor& x, const Tensor& links) {
   Tensor y = allocate(name, x.shape(), x.dtype());
-  if (y.numel() != 0)
+  if (y.numel() != 0) {
     backend_for(x.device()).scan(scan, *Access::view(x), *Access::view(links), *Access::view(y));
+  }
   return y;
 }
 
@@ -133,7 +136,14 @@ int axis_of(const char* name, const Tensor& x, std::int64_t axis) {
 
 Tensor product_of(const Tensor& x, const Reduction& over) {
   if (over.count == 0) return filled(over.shape, 1, std::max(x.dtype(), i64));
-  return leangrad::apply(Prod{over}, as_number(x));
+  if (!is_floating_point(x.dtype())) return leangrad::apply(Prod{over}, as_number(x));
+
+  // A broadcast axis is read once: it raises the products to a power, or else it stays broadcast.
+  const Tensor distinct = without_repeats(x, 0);
+  const Reduction once(over.name, distinct.shape(), over.axes, true);
+  const Tensor products = leangrad::apply(Prod{once}, distinct);
+  return over.finish(expand_to(
+      once.count == over.count ? products : pow(products, over.count / once.count), over.kept));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "autodiff/indexed.hpp"
 #include "autodiff/linear.hpp"
 #include "core/fail.hpp"
 #include "core/storage.hpp"
@@ -68,8 +69,9 @@ Tensor on_diagonal(const Tensor& x, const Line& line, const Shape& shape) {
 }
 
 const Tensor& matrices(const char* name, const Tensor& x) {
-  if (view_of(name, x).shape.rank() < 2)
+  if (view_of(name, x).shape.rank() < 2) {
     fail<ShapeError>(name, "the rank must be at least 2, got shape ", x.shape());
+  }
   return x;
 }
 
@@ -87,9 +89,10 @@ Tensor diagonal(const Tensor& x, std::int64_t offset, std::int64_t row_axis,
                 std::int64_t column_axis) {
   const int rank = matrices("diagonal", x).dim();
   checked_axes("diagonal", {row_axis, column_axis}, rank);
-  return leangrad::apply(Diagonal{{offset, checked_axis("diagonal", row_axis, rank),
-                                   checked_axis("diagonal", column_axis, rank)}},
-                         x);
+  const Diagonal rule{{offset, checked_axis("diagonal", row_axis, rank),
+                       checked_axis("diagonal", column_axis, rank)}};
+  return pick_elements("diagonal", x,
+                       [&](const Tensor& from) { return leangrad::apply(rule, from); });
 }
 
 Tensor diag(const Tensor& x, std::int64_t offset) {

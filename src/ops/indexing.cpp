@@ -11,6 +11,7 @@
 #include "leangrad/ops/pad.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
+#include "ops/batch.hpp"
 
 namespace leangrad {
 
@@ -19,8 +20,9 @@ using namespace detail;
 namespace {
 
 void require_integers(const char* name, const Tensor& index) {
-  if (view_of(name, index).dtype != i64)
+  if (view_of(name, index).dtype != i64) {
     fail<TypeError>(name, "indices must be i64, got ", index.dtype());
+  }
 }
 
 void require_indices(const char* name, const Tensor& index, int axis, std::int64_t size) {
@@ -46,8 +48,9 @@ int indexed_axis(const char* name, const Tensor& x, std::int64_t axis, const Ten
 
 // A list of indices, repeated over the other axes of `x`.
 Tensor spread(const char* name, const Tensor& index, const Tensor& x, int axis) {
-  if (index.dim() > 1)
+  if (index.dim() > 1) {
     fail<ShapeError>(name, "the indices must have rank 0 or 1, got shape ", index.shape());
+  }
   Shape lone = std::vector(x.dim(), 1);
   Shape shape = x.shape();
   lone[axis] = shape[axis] = index.numel();
@@ -64,8 +67,9 @@ Tensor corner(const char* name, Tensor x, const Tensor& index, int whole) {
     fits = index.shape()[axis] <= shape[axis];
     if (fits) x = slice_at(name, x, {axis}, index.shape()[axis]);
   }
-  if (!fits)
+  if (!fits) {
     fail<ShapeError>(name, "the shape of the indices must fit in ", shape, ", got ", index.shape());
+  }
   return x;
 }
 
@@ -89,8 +93,9 @@ Tensor added_at(const char* name, const Tensor& x, int axis, const Tensor& index
   Tensor part;
   scatter_add_to(part, covered, axis, index, cast(source, dtype), name);
   std::vector<std::int64_t> widths;
-  for (int d = x.dim() - 1; d >= 0; --d)
+  for (int d = x.dim() - 1; d >= 0; --d) {
     widths.insert(widths.end(), {0, x.shape()[d] - covered[d]});
+  }
   return total + pad(part, widths);
 }
 
@@ -113,8 +118,9 @@ Tensor selected_positions(const Tensor& mask, const Shape& input) {
     }
     const std::int64_t step = broadcast_stride(numbering, axis, wide.dim());
     const std::int64_t stride = wide.strides()[axis];
-    for (std::int64_t i = 0, size = wide.shape()[axis]; i < size; ++i)
+    for (std::int64_t i = 0, size = wide.shape()[axis]; i < size; ++i) {
       self(self, axis + 1, flag + i * stride, position + i * step);
+    }
   };
   visit(visit, 0, data_of<bool>(wide), 0);
   return positions;
@@ -172,7 +178,10 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) {
   if (view_of("masked_select", mask).dtype != boolean) {
     fail<TypeError>("masked_select", "a mask must be boolean, got ", mask.dtype());
   }
-  return leangrad::apply(MaskedSelect{mask}, x);
+  // The mask takes over the broadcast.
+  const Tensor wide =
+      expand_to(mask, broadcast("masked_select", view_of("masked_select", x).shape, mask.shape()));
+  return leangrad::apply(MaskedSelect{wide}, without_repeats(x, 0));
 }
 
 Tensor one_hot(const Tensor& index, std::int64_t num_classes) {

@@ -31,9 +31,10 @@ struct Join : Placement {
     Tensor whole = allocate(name, shape, dtype);
     std::int64_t written = 0;
     const auto fill_up_to = [&](std::int64_t end) {
-      if (end > written)
+      if (end > written) {
         copy_into(name, Argument::of(fill),
                   *Access::view(slice_at(name, whole, {axis, written}, end - written)));
+      }
     };
     for (std::size_t i = 0; i < pieces.size(); ++i) {
       fill_up_to(begins[i]);

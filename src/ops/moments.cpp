@@ -58,8 +58,10 @@ Tensor root_of_squares(const Tensor& x, const Operand& centre, const Reduction& 
     const Expr scaled = (in[0] - in[1]) / in[2];
     return scaled * scaled;
   });
-  static const Program& root =
-      define_program("norm", 3, [](Inputs in) { return fn::sqrt(in[0] / in[1]) * in[2]; });
+  static const Program& root = define_program("norm", 3, [](Inputs in) {
+    const Expr mean = in[0] / in[1];
+    return fn::select(mean == 0, 0, fn::sqrt(mean)) * in[2];
+  });
   const Tensor scale = scale_of(x, centre, over, Fold::maximum);
   const Tensor squares = pointwise_sum(over.name, square, over.kept, x, centre, scale);
   return over.finish(pointwise(
@@ -89,8 +91,9 @@ struct Centred {
         x(as_real(name, given)),
         mean(sum_over(x, {name, over.axes, over.kept, x.dtype(), static_cast<double>(over.count)})),
         divisor(std::max(static_cast<double>(over.count) - options.correction, 0.0)) {
-    if (!std::isfinite(options.correction))
+    if (!std::isfinite(options.correction)) {
       fail<DomainError>(name, "the correction must be finite, got ", options.correction);
+    }
   }
 
   Reduction over;
@@ -107,9 +110,10 @@ Tensor detail::distance(const Tensor& x, const Operand& centre, const Reduction&
   static const Program& power = define_program(
       "norm", 4, [](Inputs in) { return pow(fn::abs(in[0] - in[1]) / in[2], in[3]); });
   if (p == 2) return root_of_squares(x, centre, over, 1);
-  if (p == 0 || p == 1 || over.count == 0)
+  if (p == 0 || p == 1 || over.count == 0) {
     return over.finish(
         pointwise_sum(over.name, p == 0 ? differs : gap_program(), over.kept, x, centre));
+  }
 
   const Fold which = p > 0 ? Fold::maximum : Fold::minimum;
   if (std::isinf(p)) return infinity_norm(x, centre, over, which);
@@ -131,12 +135,11 @@ Tensor detail::std_over(const Tensor& x, const Axes& axes, const VarianceOptions
   return root_of_squares(data.x, data.mean, data.over, data.divisor);
 }
 
-Tensor detail::norm_over(const Tensor& given, const Axes& axes, const NormOptions& options) {
-  const Reduction over("norm", given, axes, options.keepdim);
-  const Tensor x = as_real("norm", given);
+Tensor detail::norm_over(const Tensor& x, const Axes& axes, const NormOptions& options) {
+  const Reduction over("norm", x, axes, options.keepdim);
   if (std::isnan(options.p)) fail<DomainError>("norm", "p must not be NaN");
   if (options.p < 0) over.require_elements(x);
-  return distance(x, 0, over, options.p);
+  return distance(as_real("norm", x), 0, over, options.p);
 }
 
 Tensor var(const Tensor& x, const VarianceOptions& options) {

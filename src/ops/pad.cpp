@@ -34,17 +34,25 @@ Tensor pad_axis(const Tensor& x, int axis, std::int64_t before, std::int64_t aft
   }
   if (before <= 0 && after <= 0) return slice_at("pad", x, {axis, dropped}, kept);
 
+  if (options.mode == PadMode::circular && kept != size) {
+    // As in PyTorch, it wraps around what is left.
+    return pad_axis(slice_at("pad", x, {axis, dropped}, kept), axis, before + dropped,
+                    std::max<std::int64_t>(after, 0), options);
+  }
+
   Shape shape = x.shape();
   shape[axis] += before + after;
   if (options.mode == PadMode::constant) {
     return join({"pad", shape, x.dtype(), axis, {before + dropped}, options.value},
                 {slice_at("pad", x, {axis, dropped}, kept)});
   }
-  if (size == 0)
+  if (size == 0) {
     fail<ShapeError>("pad", "only a constant can pad an empty axis, got shape ", x.shape());
+  }
   const Tensor index = allocate("pad", shape[axis], i64);
-  for (std::int64_t i = 0; i < shape[axis]; ++i)
+  for (std::int64_t i = 0; i < shape[axis]; ++i) {
     data_of<std::int64_t>(index)[i] = source_of(i - before, size, options.mode);
+  }
   return index_select(x, axis, index);
 }
 

@@ -70,8 +70,9 @@ Tensor laid_out_for_backend(const Tensor& x) {
 
 std::int64_t summed_products(const Tensor& a, const Tensor& out) {
   std::int64_t count = 1;
-  for (int axis = 0; axis < out.dim() - 2; ++axis)
+  for (int axis = 0; axis < out.dim() - 2; ++axis) {
     count *= out.shape()[axis] == 1 ? a.shape()[axis] : 1;
+  }
   return count;
 }
 
@@ -88,8 +89,9 @@ void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out) {
       // A batch that shares `b` joins the rows.
       const Tensor left = merged(a, axis, -2);
       const Tensor tall = merged(out, axis, -2);
-      if (left.defined() && tall.defined() && tall.is_contiguous())
+      if (left.defined() && tall.defined() && tall.is_contiguous()) {
         return multiply_into(left, b, tall);
+      }
     } else if (in_b && !in_a && out.shape()[-1] == 1 && out.shape()[-2] > 1) {
       return multiply_into(transposed(b), transposed(a), transposed(out));
     }

@@ -37,8 +37,9 @@ Tensor Reduction::unflatten(const Tensor& lanes, const Shape& input) const {
 Tensor Reduction::fold(Fold how, const Program& program, std::span<const Argument> inputs,
                        const Shape& space, DType dtype) const {
   Shape distinct = space;
-  for (int axis = 0; axis < space.rank(); ++axis)
+  for (int axis = 0; axis < space.rank(); ++axis) {
     distinct[axis] = contains(axes, axis) ? 1 : space[axis];
+  }
   const Tensor results = allocate(name, distinct, dtype);
   const View* output = Access::view(results);
   launch({name, &program, std::max(dtype, i64), space, numel_of(space), inputs, {&output, 1}, how});
@@ -54,8 +55,9 @@ Tensor Reduction::extreme(Fold which, const Tensor& x) const {
 }
 
 void Reduction::require_elements(const Tensor& x) const {
-  if (count == 0)
+  if (count == 0) {
     fail<ShapeError>(name, "the reduced axes must not be empty, got shape ", x.shape());
+  }
 }
 
 }  // namespace leangrad::detail

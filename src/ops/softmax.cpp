@@ -30,8 +30,9 @@ Tensor log_of_sum(const Tensor& x, const Tensor& top, const Reduction& over) {
 
 Tensor log_sum_exp(const Tensor& given, const Reduction& over) {
   const Tensor x = as_real(over.name, given);
-  if (over.count == 0)
+  if (over.count == 0) {
     return filled(over.shape, -std::numeric_limits<double>::infinity(), x.dtype());
+  }
   const Tensor top = over.extreme(Fold::maximum, x);
   return over.finish(log_of_sum(x, top, over) + top);
 }

@@ -21,8 +21,9 @@ Tensor first_positions(const char* name, const Tensor& x, const Ordering& orderi
   Shape shape = x.shape();
   shape[ordering.axis] = count;
   Tensor positions = allocate(name, shape, i64);
-  if (positions.numel() != 0)
+  if (positions.numel() != 0) {
     backend_for(x.device()).order(ordering, *Access::view(x), *Access::view(positions));
+  }
   return positions;
 }
 
@@ -70,13 +71,31 @@ Ordering ordering_of(const char* name, const Tensor& x, std::int64_t axis, bool 
 Sorted first_in_order(const char* name, const Tensor& x, const Ordering& ordering,
                       std::int64_t count) {
   const Tensor indices = first_positions(name, x, ordering, count);
-  return {leangrad::apply(Reorder{name, ordering.axis, indices}, x), indices};
+  const auto reorder = [&](const Tensor& from) {
+    return leangrad::apply(Reorder{name, ordering.axis, indices}, from);
+  };
+  return {pick_elements(name, x, reorder), indices};
 }
 
 Tensor position_of_extreme(const Tensor& x, const Reduction& over, bool largest) {
   over.require_elements(x);
-  const Tensor lanes = over.flatten(untracked(x));
-  return over.finish(first_positions(over.name, lanes, {lanes.dim() - 1, largest, true}, 1));
+  // Along a broadcast axis the first index wins, so only that is searched.
+  const Tensor distinct =
+      make_view(*Access::view(x), distinct_shape(*Access::view(x)), x.strides());
+  const Reduction searched(over.name, distinct.shape(), over.axes, true);
+  const Tensor lanes = searched.flatten(distinct);
+  const Tensor positions = first_positions(over.name, lanes, {lanes.dim() - 1, largest, true}, 1);
+  for (std::int64_t& position : std::span(data_of<std::int64_t>(positions),
+                                          searched.count == over.count ? 0 : positions.numel())) {
+    std::int64_t rest = std::exchange(position, 0);
+    for (std::int64_t axis = x.dim() - 1, stride = 1; axis >= 0; --axis) {
+      if (!contains(over.axes, axis)) continue;
+      position += rest % distinct.size(axis) * stride;
+      rest /= distinct.size(axis);
+      stride *= x.size(axis);
+    }
+  }
+  return over.finish(expand_to(reshape_to(over.name, positions, searched.kept), over.kept));
 }
 
 }  // namespace
@@ -93,8 +112,9 @@ Tensor argsort(const Tensor& x, std::int64_t axis, const SortOptions& options) {
 
 Sorted topk(const Tensor& x, std::int64_t k, std::int64_t axis, const TopkOptions& options) {
   const Ordering ordering = ordering_of("topk", x, axis, options.largest);
-  if (k < 0 || k > x.size(axis))
+  if (k < 0 || k > x.size(axis)) {
     fail<ShapeError>("topk", "k must be in [0, ", x.size(axis), "], got ", k);
+  }
   return first_in_order("topk", x, ordering, k);
 }
 

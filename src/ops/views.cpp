@@ -89,8 +89,9 @@ Tensor transpose(const Tensor& x, std::int64_t first, std::int64_t second) {
 
 Tensor permute(const Tensor& x, const Axes& order) {
   const int rank = view_of("permute", x).shape.rank();
-  if (order.rank() != rank)
+  if (order.rank() != rank) {
     fail<ShapeError>("permute", "the order must name all ", rank, " axes, got ", order);
+  }
   checked_axes("permute", order, rank);
   Axes normal;
   for (const std::int64_t axis : order) normal.push_back(checked_axis("permute", axis, rank));
@@ -115,8 +116,9 @@ Tensor flip(const Tensor& x, const Axes& axes) {
   Tensor flipped = x;
   for (int axis = 0; axis < x.dim(); ++axis) {
     const std::int64_t size = x.shape()[axis];
-    if (contains(reversed, axis) && size > 1)
+    if (contains(reversed, axis) && size > 1) {
       flipped = slice_at("flip", flipped, {axis, size - 1, -1}, size);
+    }
   }
   return flipped;
 }

@@ -48,8 +48,9 @@ class Curvature {
       weights[i] = inner_product(pairs_[i].step, v) / pairs_[i].product;
       v = moved(v, -weights[i], pairs_[i].change);
     }
-    if (!empty())
+    if (!empty()) {
       v *= pairs_.back().product / inner_product(pairs_.back().change, pairs_.back().change);
+    }
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
       v = moved(v, weights[i] - inner_product(pairs_[i].change, v) / pairs_[i].product,
                 pairs_[i].step);
@@ -95,8 +96,9 @@ LBFGS::LBFGS(const LBFGSOptions& options) : options_(options) {
 
 Minimum LBFGS::minimize(const std::function<Tensor(const Tensor&)>& f, const Tensor& start) const {
   std::optional<Probe> first = finite_probe(f, start);
-  if (!first)
+  if (!first) {
     fail<DomainError>("LBFGS", "the function and its gradient must be finite at the start");
+  }
   Probe current = std::move(*first);
 
   std::int64_t evaluations = 1;

@@ -9,8 +9,9 @@ namespace leangrad {
 Tensor detail::next_noise(const char* operation, Noise noise, const Generator& generator,
                           const Shape& shape, const TensorOptions& options) {
   const DType dtype = options.dtype.value_or(generator.dtype());
-  if (!is_floating_point(dtype))
+  if (!is_floating_point(dtype)) {
     fail<TypeError>(operation, "the dtype must be f32 or f64, got ", dtype);
+  }
   const Device device = options.device != cpu() ? options.device : generator.device();
   Tensor draws = allocate(operation, shape, dtype, device);
   backend_for(device).random(noise, {generator.seed(), generator.calls()}, *Access::view(draws));

@@ -30,13 +30,15 @@ Mix all_differentiable(const Tensors& arguments, const RuleOptions& options) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (is_floating_point(view_of("check_rule", arguments[i]).dtype)) mix |= 1U << i;
   }
-  for (const std::size_t i : options.frees)
+  for (const std::size_t i : options.frees) {
     checked_index("check_rule", to_int64(i), 0, std::ssize(arguments));
+  }
   for (const std::size_t i : options.constants) {
     mix &= ~(1U << checked_index("check_rule", to_int64(i), 0, std::ssize(arguments)));
   }
-  if (mix == 0)
+  if (mix == 0) {
     fail<TypeError>("check_rule", "it needs an f32 or f64 argument to differentiate, got none");
+  }
   return mix;
 }
 
@@ -49,19 +51,6 @@ Trial trial_for(const TensorFunction& f, const Tensors& arguments, Mix mix, Layo
                                x.shape(), layout, contains(mix, i)});
   }
   return trial;
-}
-
-// Repeating the first row can leave a function's domain, as it does for a determinant.
-bool is_in_domain(const Trial& trial) {
-  try {
-    return std::ranges::all_of(trial.function(trial.arguments()), [](const Tensor& y) {
-      return std::ranges::all_of(y.to_vector(), [](double value) { return std::isfinite(value); });
-    });
-  } catch (const DomainError&) {
-    return false;
-  } catch (const LinalgError&) {
-    return false;
-  }
 }
 
 std::string describe(Mix mix, Layout layout, int order) {
@@ -78,8 +67,7 @@ std::string describe(Mix mix, Layout layout, int order) {
 
 std::string check_derivatives(Trial trial, Mix mix, Layout layout, const RuleOptions& options) {
   constexpr const char* hint =
-      ". (A closure that captures a reference or `this` reads zeros here.)";
-  if (layout == Layout::broadcast && !is_in_domain(trial)) return {};
+      ". (If the closure captures a reference or `this`, it reads zeros here.)";
   for (int order = 1; order <= options.order; ++order) {
     std::string failure;
     try {
@@ -88,10 +76,22 @@ std::string check_derivatives(Trial trial, Mix mix, Layout layout, const RuleOpt
     } catch (const Error& error) {
       failure = std::string("it threw: ").append(error.what());
     }
-    if (!failure.empty())
+    if (!failure.empty()) {
       return describe(mix, layout, order).append(failure).append(order == 1 ? hint : ".");
+    }
   }
   return {};
+}
+
+// Repeating a row can land on a kink or leave the domain, as it does for a standard deviation or an
+// inverse. Then the same values fail without the broadcast too.
+std::string check_layout(const TensorFunction& f, const Tensors& arguments, Mix mix, Layout layout,
+                         const RuleOptions& options) {
+  Trial trial = trial_for(f, arguments, mix, layout);
+  std::string failure = check_derivatives(trial, mix, layout, options);
+  if (failure.empty() || layout != Layout::broadcast) return failure;
+  for (Variable& variable : trial.variables) variable.layout = Layout::contiguous;
+  return check_derivatives(trial, mix, layout, options).empty() ? failure : std::string();
 }
 
 std::string check_memory(const Trial& trial, const RuleOptions& options) {
@@ -117,8 +117,9 @@ std::string check_memory(const Trial& trial, const RuleOptions& options) {
             << options.max_closure_bytes << ".\n";
   }
   for (const std::size_t i : options.frees) {
-    if (Access::view(witnesses[i])->references > 1)
+    if (Access::view(witnesses[i])->references > 1) {
       failure << "The tape keeps argument " << i << " alive.\n";
+    }
   }
   if (failure.tellp() > 0) failure << report;
   return failure.str();
@@ -135,8 +136,7 @@ CheckResult check_rule(const TensorFunction& f, const Tensors& arguments,
   const Mix all = all_differentiable(arguments, options);
   for (const Layout layout : {Layout::contiguous, Layout::strided, Layout::broadcast}) {
     for (Mix mix = all; mix != 0; mix = (mix - 1) & all) {
-      std::string failure =
-          check_derivatives(trial_for(f, arguments, mix, layout), mix, layout, options);
+      std::string failure = check_layout(f, arguments, mix, layout, options);
       if (!failure.empty()) return {std::move(failure)};
     }
   }

@@ -9,10 +9,10 @@
 #include "core/storage.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
-#include "leangrad/core/error.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/views.hpp"
 #include "leangrad/random/generator.hpp"
+#include "testing/differences.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -43,97 +43,99 @@ Tensors cotangents_for(const Tensors& results) {
   return cotangents;
 }
 
-std::vector<std::int64_t> elements_to_try(std::int64_t numel) {
-  if (numel <= most_elements_tried)
+// All of a small gradient. Of a large one, a sample with its ends and its largest entry.
+std::vector<std::int64_t> elements_to_try(const std::vector<double>& gradient) {
+  const std::int64_t numel = std::ssize(gradient);
+  if (numel <= most_elements_tried) {
     return leangrad::arange(static_cast<double>(numel)).to_vector<std::int64_t>();
+  }
   Generator generator(2);
   auto positions = (rand(generator, most_elements_tried) * numel).to_vector<std::int64_t>();
-  positions.front() = 0;
-  positions.back() = numel - 1;
+  positions[0] = 0;
+  positions[1] = numel - 1;
+  positions[2] = std::ranges::max_element(gradient, {}, [](double g) { return std::abs(g); }) -
+                 gradient.begin();
   return positions;
 }
 
-struct Estimate {
-  double slope = 0;
-  double rounding = 0;  // A bound on the part of it that is noise.
+// A claimed slope that finite differences do not bear out.
+struct Mismatch {
+  double error = 0;
+  std::string description;
 };
 
-// Central differences of sum(cotangents * results), taken in f64 if the function allows.
-class Differences {
+// Compares the gradient of one variable.
+class Comparison {
  public:
-  Differences(const Trial& trial, const Tensors& cotangents)
-      : trial_(trial), is_single_(trial.rounds_to_f32) {
-    for (const Tensor& w : cotangents)
-      weights_.push_back(w.defined() ? w.to_vector() : std::vector<double>());
-    for (Variable& variable : trial_.variables) {
-      if (variable.elements.dtype() == f32) variable.elements = cast(variable.elements, f64);
-    }
-    try {
-      for (const Tensor& y : trial_.function(trial_.arguments()))
-        is_single_ = is_single_ || y.dtype() == f32;
-    } catch (const TypeError&) {
-      is_single_ = true;
-      trial_ = trial;
+  Comparison(const Trial& trial, const Differences& differences, std::size_t variable,
+             std::vector<double> gradient, double tolerance)
+      : trial_(trial),
+        differences_(differences),
+        variable_(variable),
+        gradient_(std::move(gradient)),
+        tolerance_(tolerance) {
+    for (const double entry : gradient_) {
+      largest_ = std::isfinite(entry) ? std::max(largest_, std::abs(entry)) : largest_;
     }
   }
 
-  bool is_single() const { return is_single_; }
-
-  // One step cannot suit every function, so this takes the first that agrees, or else the closest.
-  Estimate nearest_to(double claimed, double allowed, std::size_t variable, std::int64_t position) {
-    const std::vector<double> values = trial_.variables[variable].elements.to_vector();
-    const double size = std::abs(values[position]);
-    const double step = is_single_ ? 5e-3 : 1e-5;
-    Estimate best{std::numeric_limits<double>::quiet_NaN(), 0};
-    for (const double scale :
-         {std::max(size, 1.0), size > 0 && size < 1 ? size : 0.1, size / 100}) {
-      if (scale == 0) continue;
-      const Estimate next = estimate(variable, values, position, step * scale);
-      if (std::abs(next.slope - claimed) <= allowed + next.rounding) return next;
-      if (!(std::abs(best.slope - claimed) <= std::abs(next.slope - claimed)) &&
-          std::isfinite(next.slope))
-        best = next;
+  Mismatch worst() const {
+    const Tensor& elements = trial_.variables[variable_].elements;
+    Mismatch worst;
+    for (const std::int64_t i : elements_to_try(gradient_)) {
+      std::vector<double> direction(gradient_.size());
+      direction[i] = 1;
+      std::ostringstream where;
+      where << "The worst element is " << index_of(i, elements.shape()) << ", which holds "
+            << elements.to_vector()[i];
+      if (Mismatch found = along(direction, where.str()); found.error > worst.error) {
+        worst = std::move(found);
+      }
     }
-    return best;
+    if (worst.error > 0 || std::ssize(gradient_) <= most_elements_tried) return worst;
+
+    // The sample can miss a sparse gradient, but this cannot.
+    Generator generator(3);
+    return along(randn(generator, gradient_.size()).to_vector(), "Along a random direction");
   }
 
  private:
-  Estimate estimate(std::size_t variable, std::vector<double> values, std::int64_t position,
-                    double step) {
-    const Tensor original = trial_.variables[variable].elements;
-    const double centre = values[position];
-    const auto results_at = [&](double value) {
-      values[position] = value;
-      std::vector<Variable> moved = trial_.variables;
-      moved[variable].elements = tensor(values, original.shape(), {.dtype = original.dtype()});
-      return trial_.function(Trial{{}, moved, {}}.arguments());
+  Mismatch along(const std::vector<double>& direction, const std::string& where) const {
+    double claimed = 0;
+    double squares = 0;
+    for (std::size_t i = 0; i < direction.size(); ++i) {
+      if (direction[i] == 0) continue;
+      claimed += gradient_[i] * direction[i];
+      squares += std::pow(gradient_[i] * direction[i], 2);
+    }
+    // Terms that cancel leave an error of their own size, so a small slope is judged by the largest
+    // one and by the function's values too.
+    const double size =
+        std::isfinite(claimed)
+            ? std::max({std::sqrt(squares), largest_ / 100, differences_.scale() / 1000})
+            : 0;
+    const auto agrees = [&](const Estimate& found) {
+      return std::abs(found.slope - claimed) <= tolerance_ * size + found.uncertainty;
     };
-    try {
-      return slope_between(results_at(centre - step), results_at(centre + step), 2 * step);
-    } catch (const DomainError&) {
-      return {std::numeric_limits<double>::quiet_NaN(), 0};
-    }
+    if (agrees(differences_.usual(variable_, direction))) return {};
+    const Estimate found = differences_.steadiest(variable_, direction);
+    if (agrees(found)) return {};
+
+    std::ostringstream text;
+    text.precision(10);
+    text << "the derivative of " << trial_.subject << " for " << trial_.variables[variable_].name
+         << " is wrong. " << where << ": the pullback gives " << claimed
+         << ", but finite differences give " << found.slope;
+    const double error = std::abs(found.slope - claimed);
+    return {std::isnan(error) ? std::numeric_limits<double>::infinity() : error, text.str()};
   }
 
-  Estimate slope_between(const Tensors& before, const Tensors& after, double distance) const {
-    const double epsilon =
-        is_single_ ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-    Estimate total;
-    for (std::size_t k = 0; k < weights_.size(); ++k) {
-      const std::vector<double> low = before.at(k).to_vector();
-      const std::vector<double> high = after.at(k).to_vector();
-      for (std::size_t i = 0; i < weights_[k].size(); ++i) {
-        if (low.at(i) == high.at(i) || (std::isnan(low[i]) && std::isnan(high[i]))) continue;
-        total.slope += weights_[k][i] * (high[i] - low[i]) / distance;
-        total.rounding += 4 * epsilon * std::abs(weights_[k][i] * high[i]) / distance;
-      }
-    }
-    return total;
-  }
-
-  Trial trial_;
-  std::vector<std::vector<double>> weights_;
-  bool is_single_;
+  const Trial& trial_;
+  const Differences& differences_;
+  std::size_t variable_;
+  std::vector<double> gradient_;
+  double tolerance_;
+  double largest_ = 0;
 };
 
 std::vector<bool> differentiable_in(const std::vector<Variable>& variables) {
@@ -147,7 +149,10 @@ std::vector<bool> differentiable_in(const std::vector<Variable>& variables) {
 
 Tensor Variable::laid_out() const {
   if (layout == Layout::strided) return scattered(elements);
-  return expand(materialise("check_rule", *Access::view(elements)), shape);
+  const Tensor repeated = expand(materialise("check_rule", *Access::view(elements)), shape);
+  return layout == Layout::broadcast || repeated.is_contiguous()
+             ? repeated
+             : materialise("check_rule", *Access::view(repeated));
 }
 
 Tensors Trial::arguments() const {
@@ -160,42 +165,25 @@ std::string Trial::compare(double tolerance) const {
   const Recorded recorded = record_and_scrub(function, arguments(), differentiable_in(variables));
   const Tensors cotangents = cotangents_for(recorded.results);
   const Tensors gradients = recorded.pullback(cotangents);
-  Differences differences(*this, cotangents);
+  const Differences differences(*this, cotangents);
   const auto is_single = [](const Variable& variable) { return variable.elements.dtype() == f32; };
   if (std::ranges::any_of(variables, is_single)) tolerance = std::max(tolerance, 1e-3);
 
-  std::ostringstream worst;
-  double worst_error = 0;
-  for (std::size_t v = 0, next_gradient = 0; v < variables.size(); ++v) {
+  Mismatch worst;
+  for (std::size_t v = 0, next = 0; v < variables.size(); ++v) {
     if (!variables[v].differentiable) continue;
-    const Tensor& elements = variables[v].elements;
-    const std::vector<double> claimed = ProjectTo(elements)(gradients[next_gradient++]).to_vector();
-    // Terms that cancel leave an error of their own size, so a small entry is judged by the others.
-    double floor = 1e-3;
-    for (const double entry : claimed)
-      floor = std::isfinite(entry) ? std::max(floor, std::abs(entry) / 100) : floor;
-
-    for (const std::int64_t i : elements_to_try(elements.numel())) {
-      const double allowed =
-          std::isfinite(claimed[i]) ? tolerance * std::max(std::abs(claimed[i]), floor) : 0;
-      const Estimate found = differences.nearest_to(claimed[i], allowed, v, i);
-      const double error = std::abs(found.slope - claimed[i]);
-      if (error <= allowed + found.rounding || error <= worst_error) continue;
-      worst_error = std::isnan(error) ? std::numeric_limits<double>::infinity() : error;
-      worst.str("");
-      worst.precision(10);
-      worst << "the derivative of " << subject << " for " << variables[v].name
-            << " is wrong. The worst element is " << index_of(i, elements.shape())
-            << ", which holds " << elements.to_vector()[i] << ": the pullback gives " << claimed[i]
-            << ", but finite differences give " << found.slope;
-    }
+    const Tensor gradient = ProjectTo(variables[v].elements)(gradients[next++]);
+    Mismatch found = Comparison(*this, differences, v, gradient.to_vector(), tolerance).worst();
+    if (found.error > worst.error) worst = std::move(found);
   }
-  return worst.str();
+  return worst.description;
 }
 
 Trial Trial::next_order() const {
   const Tensors cotangents = cotangents_for(function(arguments()));
-  Trial next{{}, variables, "the gradient of " + subject, Differences(*this, {}).is_single()};
+  const Differences differences(*this, cotangents);
+  Trial next{
+      {}, variables, "the gradient of " + subject, differences.is_single(), differences.scale()};
   for (std::size_t k = 0; k < cotangents.size(); ++k) {
     const Tensor w = cotangents[k].defined() ? cotangents[k] : scalar(false);
     next.variables.push_back({"cotangent " + std::to_string(k), w, w.shape(),

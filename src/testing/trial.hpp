@@ -30,6 +30,7 @@ struct Trial {
   std::vector<Variable> variables;
   std::string subject;         // What the function's results are: "the result".
   bool rounds_to_f32 = false;  // Whether it does so inside, although its results may be f64.
+  double scale = 0;            // Of the function whose pullback this is.
 
   Tensors arguments() const;
 

@@ -40,10 +40,12 @@ struct Equation {
       return cast(options.linear_solve(map, dx), g.dtype());
     }
 
-    const Tensor jacobian = reshape(jacobian_from(name, pullback, g, x), {x.numel(), x.numel()});
+    const Tensor jacobian =
+        reshape(jacobians_from(name, pullback, {g}, 0, {x})[0], {x.numel(), x.numel()});
     const auto [factors, info] = lu_factor_ex(jacobian);
-    if (info.item() != 0)
+    if (info.item() != 0) {
       fail<LinalgError>(name, "the residual's Jacobian must not be singular at the root");
+    }
     const double step = norm(lu_solve({untracked(factors.lu), factors.permutation},
                                       reshape(untracked(g), x.numel())))
                             .item();
@@ -96,8 +98,9 @@ struct Root {
 
 Tensor run_custom_root(const Replay& residual, const Replay& solver, const Tensors& parameters,
                        const RootOptions& options) {
-  if (!(options.tolerance >= 0))
+  if (!(options.tolerance >= 0)) {
     fail<DomainError>(name, "the tolerance must be at least 0, got ", options.tolerance);
+  }
   return leangrad::apply(Root{{residual, options}, solver}, parameters);
 }
 

@@ -8,21 +8,32 @@
 
 namespace leangrad::detail {
 
-Tensor jacobian_from(const char* operation, const Pullback& pullback, const Tensor& y,
-                     const Tensor& x) {
+std::vector<Tensor> jacobians_from(const char* operation, const Pullback& pullback,
+                                   const std::vector<Tensor>& outputs, std::size_t output,
+                                   const std::vector<Tensor>& inputs) {
+  const Tensor& y = outputs[output];
   if (!is_floating_point(y.dtype())) {
     fail<TypeError>(operation, "the result must be f32 or f64, got ", y.dtype());
   }
-  const Shape shape = joined(operation, y.shape(), x.shape());
-  if (checked_numel(operation, shape) == 0) return zeros(shape, {.dtype = x.dtype()});
+  for (const Tensor& x : inputs) checked_numel(operation, joined(operation, y.shape(), x.shape()));
 
   const Tensor positions =
       reshape(leangrad::arange(static_cast<double>(y.numel()), {.dtype = i64}), y.shape());
-  std::vector<Tensor> rows;
+  std::vector<std::vector<Tensor>> rows(inputs.size());
+  std::vector<Tensor> cotangents(outputs.size());
   for (std::int64_t i = 0; i < y.numel(); ++i) {
-    rows.push_back(pullback(cast(positions == i, y.dtype()))[0]);
+    cotangents[output] = cast(positions == i, y.dtype());
+    const std::vector<Tensor> gradients = pullback(cotangents);
+    for (std::size_t k = 0; k < inputs.size(); ++k) rows[k].push_back(gradients[k]);
   }
-  return reshape(stack(rows), shape);
+
+  std::vector<Tensor> blocks;
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    const Shape shape = joined(operation, y.shape(), inputs[k].shape());
+    blocks.push_back(rows[k].empty() ? zeros(shape, {.dtype = inputs[k].dtype()})
+                                     : reshape(stack(rows[k]), shape));
+  }
+  return blocks;
 }
 
 }  // namespace leangrad::detail

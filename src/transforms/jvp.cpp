@@ -17,8 +17,9 @@ std::vector<Tensor> checked_tangents(const char* operation, const std::vector<Te
       fail<ShapeError>(operation, "the direction must have the point's shape ", inputs[i].shape(),
                        ", got ", tangents[i].shape());
     }
-    if (!is_floating_point(inputs[i].dtype()))
+    if (!is_floating_point(inputs[i].dtype())) {
       fail<TypeError>(operation, "the point must be f32 or f64, got ", inputs[i].dtype());
+    }
     tangents[i] = cast(tangents[i], inputs[i].dtype());
   }
   return tangents;

@@ -2,12 +2,31 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <numbers>
+#include <numeric>
 
 #include "autodiff/pointwise.hpp"
-#include "core/fail.hpp"
-#include "leangrad/ops/reduce.hpp"
+#include "core/elements.hpp"
+#include "core/layout.hpp"
+#include "core/storage.hpp"
 
 namespace leangrad::detail {
+
+namespace {
+
+double element_at(const View& view, std::int64_t position) {
+  if (!view.contiguous) {
+    const Shape index = index_of(position, view.shape);
+    position =
+        std::inner_product(index.begin(), index.end(), view.strides.begin(), std::int64_t{0});
+  }
+  return with_element_type(view.dtype, [&]<class T>(T) {
+    return static_cast<double>(reinterpret_cast<const T*>(view.data)[position]);
+  });
+}
+
+}  // namespace
 
 std::size_t ReplayArguments::position_of(Generator& generator) {
   const auto position =
@@ -38,11 +57,23 @@ Tensors run_forward(const char* name, const Replay& replay, Frame& frame) {
 }
 
 Fingerprint::Fingerprint(std::span<const Tensor> tensors) {
-  for (const Tensor& tensor : tensors) {
-    const Tensor x = untracked(tensor);
-    sum_ += sum(x).item();
-    size_ += pointwise_sum("sum", program_of(fn::abs), {}, x).item();
-    has_f32_ = has_f32_ || x.dtype() == f32;
+  static const Program& size = define_program("fingerprint", 1, [](std::span<const Expr> x) {
+    return fn::select(fn::abs(x[0]) < std::numeric_limits<double>::infinity(), fn::abs(x[0]), 0);
+  });
+  for (std::size_t k = 0; k < tensors.size(); ++k) {
+    const View& view = view_of("fingerprint", tensors[k]);
+    if (view.numel == 0) continue;
+    const Tensor distinct = view.contiguous ? untracked(tensors[k])
+                                            : make_view(view, distinct_shape(view), view.strides);
+    mean_size_ +=
+        pointwise_sum("sum", size, {}, distinct).item() / static_cast<double>(distinct.numel());
+    has_f32_ = has_f32_ || view.dtype == f32;
+    for (std::size_t i = k; i < samples_.size(); i += tensors.size()) {
+      // Steps of the golden ratio spread the samples over any shape.
+      const double fraction = std::fmod(static_cast<double>(i) * std::numbers::phi, 1);
+      samples_[i] =
+          element_at(view, static_cast<std::int64_t>(fraction * static_cast<double>(view.numel)));
+    }
   }
 }
 
@@ -50,13 +81,19 @@ Fingerprint::Fingerprint(std::span<const Tensor> tensors) {
 void Fingerprint::verify(const char* name, std::span<const Tensor> results,
                          std::span<const Tensor> inputs) const {
   const Fingerprint again(results);
-  const double change = std::abs(again.sum_ - sum_) + std::abs(again.size_ - size_);
-  if (!std::isfinite(size_) || change <= (has_f32_ ? 1e-4 : 1e-8) * size_) return;
+  double change = std::abs(again.mean_size_ - mean_size_);
+  for (std::size_t i = 0; i < samples_.size(); ++i) {
+    const double gap =
+        std::abs(again.samples_[i] - samples_[i]) - tolerance() * std::abs(samples_[i]);
+    change = gap > change ? gap : change;
+  }
+  if (!(change > tolerance() * mean_size_)) return;
+  // Results that are only the rounding of their inputs, such as residuals, can change by that much.
   const Fingerprint given(inputs);
-  if (change <= (has_f32_ || given.has_f32_ ? 1e-6 : 1e-13) * given.size_) return;
-  fail<TapeError>(
-      name, "the function must give the same result when it runs again, but the sum went from ",
-      sum_, " to ", again.sum_, "; pass whatever changes, a Generator too, as an argument");
+  if (change <= std::max(tolerance(), given.tolerance()) / 100 * given.mean_size_) return;
+  fail<TapeError>(name,
+                  "the function must give the same result when it runs again, but it changed by ",
+                  change, "; pass whatever changes, a Generator too, as an argument");
 }
 
 Tensors Reversal::operator()(Frame frame, Tensors cotangents, Tensors totals) const {

@@ -1,6 +1,7 @@
 // Runs a replayed call forward, and backward on a tape of its own.
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -18,7 +19,8 @@ void catch_up(const std::vector<Generator*>& generators, const std::vector<Gener
 /// The results. Throws TapeError if they are tracked although no input is.
 Tensors run_forward(const char* name, const Replay& replay, Frame& frame);
 
-/// Two sums over some results, which tell whether a second run gave the same ones.
+/// The size of some results and a few of their elements, which tell whether a second run gave the
+/// same ones.
 class Fingerprint {
  public:
   explicit Fingerprint(std::span<const Tensor> tensors);
@@ -28,8 +30,10 @@ class Fingerprint {
               std::span<const Tensor> inputs) const;
 
  private:
-  double sum_ = 0;
-  double size_ = 0;
+  double tolerance() const { return has_f32_ ? 1e-4 : 1e-9; }
+
+  std::array<double, 16> samples_ = {};
+  double mean_size_ = 0;  // Of the finite elements.
   bool has_f32_ = false;
 };
 

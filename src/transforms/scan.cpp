@@ -12,6 +12,7 @@ namespace leangrad::detail {
 namespace {
 
 constexpr const char* name = "scan";
+constexpr std::size_t handle_bytes = 256;
 
 // A frame holds the state, then the parameters.
 struct Loop {
@@ -30,7 +31,11 @@ struct Loop {
       }
       for (std::size_t i = 0; i < state_size; ++i) {
         require_same_type(frame.tensors[i], next[i], frame.step);
-        frame.tensors[i] = std::move(next[i]);
+        // A view of a step's temporary would keep all of that alive.
+        const bool pins_more =
+            next[i].storage_bytes() > next[i].logical_bytes() && !next[i].requires_grad();
+        frame.tensors[i] =
+            pins_more ? materialise(name, *Access::view(next[i])) : std::move(next[i]);
       }
     }
   }
@@ -64,20 +69,25 @@ struct Loop {
     Frame frame = first;
     advance(frame, 1);
     std::int64_t state_bytes = 0;
-    for (std::size_t i = 0; i < state_size; ++i)
+    for (std::size_t i = 0; i < state_size; ++i) {
       state_bytes += static_cast<std::int64_t>(frame.tensors[i].logical_bytes());
+    }
     state_bytes = std::max({state_bytes, usage.net_bytes(), std::int64_t{1}});
     Tensors gradients;
-    for (std::size_t i = 0; i < needed.size(); ++i)
+    for (std::size_t i = 0; i < needed.size(); ++i) {
       gradients.push_back(needed[i] ? ones_like(first.tensors[i]) : Tensor());
+    }
     reverse(first, std::move(gradients), nullptr);
 
     // The result and its cotangent stay alive too.
     const auto least = static_cast<std::size_t>(usage.peak_bytes() + 2 * state_bytes);
-    if (budget < least)
+    if (budget < least) {
       fail<OutOfMemory>(name, "one step needs a budget of ", least, " bytes, got ", budget);
+    }
+    // With a small state, the handles of a saved frame take more than its elements.
+    const std::size_t frame_bytes = state_bytes + handle_bytes * (first.tensors.size() + 1);
     slots =
-        1 + static_cast<std::int64_t>(std::min<std::size_t>((budget - least) / state_bytes, steps));
+        1 + static_cast<std::int64_t>(std::min<std::size_t>((budget - least) / frame_bytes, steps));
   }
 
   static void require_same_type(const Tensor& before, const Tensor& after, std::int64_t step) {
@@ -112,8 +122,9 @@ struct Memo {
     for (const SavedFrame& saved : std::span(frames).subspan(1)) {
       if (!std::ranges::all_of(saved.tensors, [](Saved x) { return x->defined(); })) continue;
       Frame& frame = taken.emplace_back(Frame{taken[0].tensors, saved.generators, saved.step});
-      for (std::size_t i = 0; i < loop.state_size; ++i)
+      for (std::size_t i = 0; i < loop.state_size; ++i) {
         frame.tensors[i] = std::move(const_cast<Tensor&>(*saved.tensors[i]));
+      }
     }
     return taken;
   }
@@ -121,9 +132,13 @@ struct Memo {
   Tensors backward(Tensors gradients) const {
     gradients.resize(loop.needed.size());
     std::vector<Frame> saved = take_frames();
+    // Each step must lead to the state that was reversed just before it.
+    Fingerprint successor = expected;
     for (std::int64_t end = loop.steps; end > 0; --end) {
-      gradients = loop.reverse(loop.reach(saved, end), std::move(gradients),
-                               end == loop.steps ? &expected : nullptr);
+      Frame frame = loop.reach(saved, end);
+      const Fingerprint own(std::span(frame.tensors).first(loop.state_size));
+      gradients = loop.reverse(std::move(frame), std::move(gradients), &successor);
+      successor = own;
     }
     return gradients;
   }
@@ -163,8 +178,9 @@ struct ScanRule {
     save(inputs, frames[0]);
     // The later states are untracked, so under an outer tape they must be computed again.
     if (std::ranges::none_of(inputs, &Tensor::requires_grad)) {
-      for (const Frame& frame : std::span(frames).subspan(1))
+      for (const Frame& frame : std::span(frames).subspan(1)) {
         save(std::span(frame.tensors).first(loop.state_size), frame);
+      }
     }
     return [memo = capture.keep(std::move(memo), owned)](const Tensors& dy) {
       return memo->backward(dy);

@@ -41,8 +41,9 @@ BOOST_AUTO_TEST_CASE(threads_share_data_programs_and_the_allocator) {
     };
     for (int i = 0; i < 50; ++i) curvatures[thread].push_back(lg::hessian(f)(0.5).item());
   });
-  for (const std::vector<double>& found : curvatures)
+  for (const std::vector<double>& found : curvatures) {
     CHECK_VALUES(lg::tensor(found), std::vector(50, -3000.0));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(another_threads_variable_throws_while_its_tape_records) {

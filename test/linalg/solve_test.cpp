@@ -27,8 +27,9 @@ Tensor by_loop(const Tensor& a, const Tensor& b, const Shape& batch) {
   };
   Tensors solutions = members(b);
   const Tensors matrices = members(a);
-  for (std::size_t i = 0; i < matrices.size(); ++i)
+  for (std::size_t i = 0; i < matrices.size(); ++i) {
     solutions[i] = eliminate(matrices[i], solutions[i]);
+  }
   return lg::reshape(lg::stack(solutions), {batch[0], batch[1], b.size(-2), b.size(-1)});
 }
 
@@ -117,8 +118,9 @@ BOOST_AUTO_TEST_CASE(random_broadcasts_and_strides_agree_with_a_loop) {
     const Tensor dx = lg::expand(lg::randn(rng, pick(3) == 0 ? Shape() : shape), shape);
     BOOST_TEST_CONTEXT(solver.name << ", trial " << trial) {
       CHECK_AGREES(actual.value, expected.value, 1e-10);
-      for (const int i : {0, 1})
+      for (const int i : {0, 1}) {
         CHECK_AGREES(actual.pullback(dx)[i], expected.pullback(dx)[i], 1e-10);
+      }
     }
   }
 }
@@ -205,8 +207,9 @@ BOOST_AUTO_TEST_CASE(empty_and_nan_input) {
     CHECK_AGREES(gradient(lg::eye(3), lg::ones({0, 3, 2})).grads[0], lg::zeros({3, 3}));
     CHECK_AGREES(gradient(lg::ones({0, 3, 3}), lg::ones(3)).grads[1], lg::zeros(3));
     CHECK_VALUES(gradient(lg::ones({2, 0, 0}), lg::ones({0, 4})).value, {0});
-    for (const int n : {3, 40})
+    for (const int n : {3, 40}) {
       CHECK_VALUES(gradient(lg::full({n, n}, not_a_number), lg::ones(n)).value, {not_a_number});
+    }
   }
 }
 

@@ -41,8 +41,9 @@ BOOST_AUTO_TEST_CASE(random_broadcasts_agree_with_plain_operations) {
     Tensors x;
     for (int i = 0; i < 3; ++i) {
       Shape shape = spaces[trial % 4];
-      for (int axis = 0; axis < 3; ++axis)
+      for (int axis = 0; axis < 3; ++axis) {
         shape[axis] = pick(i + 2) != 0 && i > 0 ? 1 : shape[axis];
+      }
       x.push_back(pick(2) == 0
                       ? lg::randn(rng, shape)
                       : lg::transpose(lg::randn(rng, {shape[2], shape[1], shape[0]}), 0, 2));
@@ -57,8 +58,9 @@ BOOST_AUTO_TEST_CASE(random_broadcasts_agree_with_plain_operations) {
                                            watched)(x[0], x[1], x[2]);
     for (const lg::ValueAndGrad& fused : {stored, summed}) {
       CHECK_AGREES(fused.value, plain.value, 1e-10);
-      for (const std::size_t i : watched.argnums)
+      for (const std::size_t i : watched.argnums) {
         CHECK_AGREES(fused.grads[i], plain.grads[i], 1e-10);
+      }
     }
   }
 }

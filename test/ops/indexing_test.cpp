@@ -59,6 +59,35 @@ BOOST_AUTO_TEST_CASE(padding_modes) {
   CHECK_VALUES(lg::pad(x, {2, 2}, {.mode = lg::PadMode::circular}), {2, 3, 1, 2, 3, 1, 2});
 }
 
+BOOST_AUTO_TEST_CASE(a_circular_pad_wraps_around_what_is_left) {
+  CHECK_VALUES(lg::pad(lg::tensor({1.0, 2.0, 5.0}), {-1, 2}, {.mode = lg::PadMode::circular}),
+               {2, 5, 2, 5});
+}
+
+BOOST_AUTO_TEST_CASE(picking_from_an_expansion_never_stores_it) {
+  const std::vector<OperationRow> rows = {
+      {"gather", OF_X(lg::gather(x[0], 1, lg::ones({x[0].size(0), 1}, {.dtype = lg::i64}))), 0},
+      {"index_select", OF_X(lg::index_select(x[0], 0, indices({1}))), 0},
+      {"diagonal", OF_X(lg::diagonal(x[0])), 0},
+      {"topk", OF_X(lg::topk(x[0], 1).values), 0},
+      {"masked_select",
+       OF_X(lg::masked_select(x[0], lg::unsqueeze(lg::arange(x[0].size(0)) == 1, 1))), 0},
+      {"prod", OF_X(lg::prod(x[0], 0) + lg::prod(x[0], 1)), 0},
+  };
+  for (const OperationRow& row : rows) {
+    BOOST_TEST_CONTEXT(row.name) {
+      const auto f = [&](const Tensor& w) { return row.apply({lg::expand(w, {w.numel(), -1})}); };
+      const Tensor w = lg::randn(rng, 3);
+      CHECK_AGREES(lg::vjp(f, w).value, row.apply({lg::repeat(w, {3, 1})}));
+      LEANGRAD_CHECK_RULE(f, w);
+      BOOST_CHECK_LT(peak_bytes_of([&] { lg::vjp(f, lg::rand(rng, 500)).pullback(1.0); }), 100'000);
+    }
+  }
+  const Tensor wide = lg::expand(lg::tensor({1.0, 3.0, 2.0}, {3, 1}), {1'000'000, 3, 1'000'000});
+  CHECK_VALUES(lg::argmax(wide), {1'000'000});
+  CHECK_VALUES(lg::argmin(-wide, {0, 1})[7], {1});
+}
+
 BOOST_AUTO_TEST_CASE(sorting_is_stable_and_puts_nan_last) {
   const Tensor x = lg::tensor({2.0, not_a_number, -inf, 2.0, 1.0});
   CHECK_VALUES(lg::argsort(x), {2, 4, 0, 3, 1});

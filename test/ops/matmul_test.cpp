@@ -60,8 +60,9 @@ BOOST_AUTO_TEST_CASE(random_layouts_agree_with_sums_of_products) {
     const Tensor dy = lg::expand(lg::randn(rng, pick(2) == 0 ? Shape() : expected.value.shape()),
                                  expected.value.shape());
     CHECK_AGREES(actual.value, expected.value, 1e-10);
-    for (const int i : {0, 1})
+    for (const int i : {0, 1}) {
       CHECK_AGREES(actual.pullback(dy)[i], expected.pullback(dy)[i], 1e-10);
+    }
   }
 }
 

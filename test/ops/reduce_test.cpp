@@ -117,6 +117,8 @@ BOOST_AUTO_TEST_CASE(a_norm_of_zero_has_gradient_zero) {
         {0, 0, 0});
   }
   CHECK_VALUES(slopes([](const Tensor& x) { return lg::std(x); }, {2, 2, 2}), {0, 0, 0});
+  CHECK_VALUES(lg::hessian([](const Tensor& x) { return lg::std(x) + lg::norm(x); })(lg::zeros(2)),
+               {0, 0, 0, 0});
 }
 
 BOOST_AUTO_TEST_CASE(scale_does_not_matter) {

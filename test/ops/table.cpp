@@ -5,8 +5,9 @@ namespace {
 Tensors draw_arguments(const OperationRow& row, const Shape& shape, lg::DType dtype) {
   lg::Generator rng(7, {.dtype = dtype});
   Tensors arguments;
-  for (const auto [low, high] : row.arguments)
+  for (const auto [low, high] : row.arguments) {
     arguments.push_back(low + (high - low) * lg::rand(rng, shape));
+  }
   return arguments;
 }
 

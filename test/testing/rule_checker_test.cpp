@@ -79,6 +79,27 @@ BOOST_AUTO_TEST_CASE(fails_a_rule_that_is_wrong_only_beside_a_constant) {
       mentions(lg::testing::check_rule(f, 1.5, 2.5).failure, "differentiating arguments [0], "));
 }
 
+BOOST_AUTO_TEST_CASE(small_and_sparse_errors_do_not_hide) {
+  const auto doubled_slope = [](const Tensor& x) {
+    return 2 * lg::exp(x) - lg::detach(lg::exp(x));
+  };
+  for (const double at : {-30.0, 1e-10}) BOOST_CHECK(!lg::testing::check_rule(doubled_slope, at));
+  BOOST_CHECK(!lg::testing::check_rule(doubled_slope, lg::scalar(-15.0, {.dtype = lg::f32})));
+  const auto flat = [](const Tensor& x) { return lg::detach(lg::amax(x)); };
+  BOOST_CHECK(mentions(lg::testing::check_rule(flat, lg::randn(rng, {100, 100})).failure,
+                       "Along a random direction"));
+}
+
+BOOST_AUTO_TEST_CASE(passes_right_rules_at_awkward_points) {
+  LEANGRAD_CHECK_RULE([](const Tensor& x) { return lg::std(x, 0); }, lg::randn(rng, {3, 4}));
+  LEANGRAD_CHECK_RULE(
+      [](const Tensor& x) { return (x - lg::mean(x)) * lg::rsqrt(lg::var(x) + 1e-5); },
+      lg::randn(rng, 3, {.dtype = lg::f32}));
+  LEANGRAD_CHECK_RULE([](const Tensor& x) { return lg::sin(x); }, 1e5);
+  LEANGRAD_CHECK_RULE([](const Tensor& x) { return lg::logit(x); }, 0.999999);
+  LEANGRAD_CHECK_RULE([](const Tensor& x) { return lg::relu(x); }, lg::randn(rng, {100, 100}));
+}
+
 BOOST_AUTO_TEST_CASE(fails_a_wasteful_rule) {
   const auto wasteful = [](const auto& /*rule*/, lg::Capture& capture, const Tensor& x,
                            const Tensor& y) {

@@ -87,6 +87,14 @@ BOOST_AUTO_TEST_CASE(jacobian_and_hessian) {
                lg::zeros({2, 1, 2, 1}));
 }
 
+BOOST_AUTO_TEST_CASE(the_hessian_of_a_vector_comes_in_blocks) {
+  const auto f = [](const Tensors& x) { return x[0] * x[0] * lg::sum(x[1]); };
+  const std::vector<Tensors> blocks = lg::hessian(f)(Tensors{lg::scalar(3.0), lg::ones(2)});
+  CHECK_VALUES(blocks.at(0).at(0), {4});
+  CHECK_VALUES(blocks.at(0).at(1), {6, 6});
+  CHECK_AGREES(blocks.at(1).at(1), lg::zeros({2, 2}));
+}
+
 BOOST_AUTO_TEST_CASE(misuse_is_named) {
   const Tensor v = lg::ones(2);
   CHECK_THROWS(ShapeError, "grad: the loss must have one element",

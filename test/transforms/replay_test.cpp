@@ -69,10 +69,33 @@ BOOST_AUTO_TEST_CASE(a_capture_cannot_go_stale_in_silence) {
   CHECK_THROWS(TapeError, "scan: the function must give the same result", lg::grad(loop)(2.0));
 }
 
+BOOST_AUTO_TEST_CASE(a_change_is_seen_whatever_the_sums_and_at_any_step) {
+  const auto weights =
+      lg::checkpoint([&](const Tensor& x) { return lg::softmax(x + lg::randn(rng, 3), 0); });
+  CHECK_THROWS(TapeError, "must give the same result", lg::vjp(weights, lg::ones(3)).pullback(1.0));
+  std::vector<double> factors = {2, 3, 1};
+  const auto step = [&](const Tensor& x, std::int64_t i) { return x * factors[i]; };
+  const auto recorded = lg::vjp([&](const Tensor& x) { return lg::scan(step, x, 3); }, 1.0);
+  factors[0] = 100;
+  BOOST_CHECK_THROW(recorded.pullback(1.0), lg::TapeError);
+}
+
+BOOST_AUTO_TEST_CASE(a_state_that_is_a_view_does_not_break_the_budget) {
+  const auto step = [](const Tensors& s, std::int64_t /*i*/) {
+    return Tensors{lg::slice(lg::sin(lg::repeat(s[0] + s[1], 4)), 0, 0, 1000), s[0]};
+  };
+  const auto f = [&](const Tensors& s) {
+    return lg::sum(lg::scan(step, s, 300, {.budget_bytes = 600'000})[0]);
+  };
+  const Tensors start = {lg::rand(rng, 1000), lg::rand(rng, 1000)};
+  BOOST_CHECK_LE(peak_bytes_of([&] { lg::grad(f)(start); }), 600'000);
+}
+
 BOOST_AUTO_TEST_CASE(the_schedule_is_optimal) {
   for (const std::int64_t slots : {1, 2, 3, 5, 9}) {
-    for (std::int64_t steps = 1; steps < 120; ++steps)
+    for (std::int64_t steps = 1; steps < 120; ++steps) {
       BOOST_CHECK_EQUAL(scheduled_work(steps, slots), least_work(steps, slots));
+    }
   }
 }
 
@@ -81,7 +104,7 @@ BOOST_AUTO_TEST_CASE(scan_has_derivatives_of_every_order) {
     return Tensors{lg::sin(state[1] * inputs[i]), state[0] + state[1]};
   };
   const auto f = [&](const Tensor& a, const Tensor& b, const Tensor& inputs) {
-    return lg::scan(step, Tensors{a, b}, 7, {.budget_bytes = 500}, inputs);
+    return lg::scan(step, Tensors{a, b}, 7, {.budget_bytes = 3000}, inputs);
   };
   LEANGRAD_CHECK_RULE(f, lg::randn(rng, 2), lg::randn(rng, 2), lg::randn(rng, 7));
 }

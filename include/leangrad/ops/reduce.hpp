@@ -11,7 +11,7 @@ struct ReduceOptions {
   bool keepdim = false;  ///< Whether the reduced axes stay, with size 1.
 };
 
-/// The sum of all elements. Booleans are counted in i64, and f32 is added up in f64.
+/// The sum of all elements. Booleans are counted in i64, and long f32 sums keep their digits.
 Tensor sum(const Tensor& x);
 /// The sums over some axes.
 Tensor sum(const Tensor& x, const Axes& axes, const ReduceOptions& options = {});

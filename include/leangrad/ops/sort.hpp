@@ -34,4 +34,11 @@ Tensor argsort(const Tensor& x, std::int64_t axis = -1, const SortOptions& optio
 Sorted topk(const Tensor& x, std::int64_t k, std::int64_t axis = -1,
             const TopkOptions& options = {});
 
+/// @cond
+// A flag in the place of the axis would be read as one.
+Sorted sort(const Tensor& x, std::same_as<bool> auto flag) = delete;
+Tensor argsort(const Tensor& x, std::same_as<bool> auto flag) = delete;
+Sorted topk(const Tensor& x, std::int64_t k, std::same_as<bool> auto flag) = delete;
+/// @endcond
+
 }  // namespace leangrad

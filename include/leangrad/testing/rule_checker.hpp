@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "leangrad/autodiff/apply.hpp"
+#include "leangrad/transforms/differentiation.hpp"
 
 /// Tools for test suites.
 namespace leangrad::testing {
@@ -40,10 +40,10 @@ using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tenso
 /// Compares the derivatives of `f` at `arguments` with finite differences.
 ///
 /// It tries every mix of constant and differentiable floating-point arguments, each on contiguous,
-/// strided and broadcast inputs. Of a large argument it tries a seeded sample of the elements.
-/// The inputs and the rule are destroyed and their memory is zeroed before a pullback runs, so a
-/// closure that captures a reference or `this` fails. The byte limits apply to contiguous inputs
-/// that are all differentiable.
+/// strided and broadcast inputs. Of a large argument it tries a seeded sample of the elements, and
+/// a random direction. The inputs and the rule are destroyed and their stack is zeroed before a
+/// pullback runs, so a closure that captures a reference or `this` fails. The byte limits apply to
+/// contiguous inputs that are all differentiable.
 CheckResult check_rule(const TensorFunction& f, const std::vector<Tensor>& arguments,
                        const RuleOptions& options = {});
 
@@ -57,9 +57,7 @@ testing::CheckResult check_spread(const F& f, const Arguments& given,
                                   const testing::RuleOptions& options) {
   const auto listed = [&f](const std::vector<Tensor>& arguments) {
     std::decay_t<F> copy = f;  // So that a rule inside it is gone when the pullback runs.
-    auto results = copy(Tensor(arguments[I])...);
-    const auto tensors = tensors_in(results);
-    return std::vector<Tensor>(tensors.begin(), tensors.end());
+    return to_list(copy(Tensor(arguments[I])...));
   };
   const DType dtype = dtype_for_numbers(std::get<I>(given)...);
   return testing::check_rule(testing::TensorFunction(listed),
@@ -70,8 +68,8 @@ testing::CheckResult check_spread(const F& f, const Arguments& given,
 
 namespace leangrad::testing {
 
-/// The same for a function that takes its tensors one by one, and returns a Tensor or a vector or
-/// array of them. `arguments` are tensors and numbers, and then perhaps a RuleOptions.
+/// The same for a function that takes its tensors one by one, and returns a Tensor or a vector,
+/// array or tuple of them. `arguments` are tensors and numbers, and then perhaps a RuleOptions.
 template <class F, class... Arguments>
 requires(!(std::same_as<Arguments, std::vector<Tensor>> || ...)) CheckResult
     check_rule(const F& f, const Arguments&... arguments) {

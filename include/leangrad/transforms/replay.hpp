@@ -43,8 +43,9 @@ class ReplayArguments {
       return add(scalar(argument, {.dtype = dtype}));
     } else if constexpr (TensorArgument<T>) {
       const std::size_t begin = tensors.size();
-      for (Tensor& tensor : to_list(std::forward<T>(argument)))
+      for (Tensor& tensor : to_list(std::forward<T>(argument))) {
         tensors.push_back(std::move(tensor));
+      }
       return [begin, end = tensors.size()](const Frame& frame) {
         return from_list<std::remove_cvref_t<T>>(
             {frame.tensors.data() + begin, frame.tensors.data() + end});

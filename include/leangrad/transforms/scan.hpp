@@ -29,7 +29,8 @@ std::vector<Tensor> run_scan(const Replay& step, const ReplayArguments& argument
 ///
 /// It saves as many states as the budget allows, at the places where Griewank's binomial schedule
 /// recomputes the fewest steps. It measures the first step, so the others must need no more, and
-/// throws OutOfMemory if the budget is too small for one. The budget holds for first derivatives.
+/// throws OutOfMemory if the budget is too small for one. The budget does not hold under
+/// jvp() or a second derivative, which record the backward pass.
 ///
 /// The state is a Tensor or a vector of them, whose shapes and dtypes stay the same. `step` and the
 /// parameters are as for checkpoint(). For an input to each step, index a parameter by `i`.

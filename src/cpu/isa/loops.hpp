@@ -60,8 +60,9 @@ struct MapLoop {
         fetch_ahead<T>(pass, i);
         Vector<T> results[Unroll];
         for (std::size_t k = 0; k < Unroll; ++k) results[k] = F()(read(i + k * width)...);
-        for (std::size_t k = 0; k < Unroll; ++k)
+        for (std::size_t k = 0; k < Unroll; ++k) {
           hn::StoreU(results[k], Tag<T>(), out + i + k * width);
+        }
       }
     }
     for (; i + width <= n; i += width) {
@@ -84,8 +85,9 @@ struct SumLoop {
     std::size_t i = 0;
     for (; i + chains * width <= n; i += chains * width) {
       fetch_ahead<T>(pass, i);
-      for (std::size_t k = 0; k < chains; ++k)
+      for (std::size_t k = 0; k < chains; ++k) {
         sums[k] = hn::Add(sums[k], F()(read(i + k * width)...));
+      }
     }
     Vector<T> sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
     for (; i + width <= n; i += width) sum = hn::Add(sum, F()(read(i)...));

@@ -43,16 +43,18 @@ bool try_tiny(const Product& given) {
     for (std::int64_t k = 0; k < p.depth; ++k) {
       const T* row = b + k * p.b.row_stride + first * p.b.column_stride;
       T adjacent[lanes<T>];
-      for (std::size_t j = 0; p.b.column_stride != 1 && j < count; ++j)
+      for (std::size_t j = 0; p.b.column_stride != 1 && j < count; ++j) {
         adjacent[j] = row[static_cast<std::int64_t>(j) * p.b.column_stride];
+      }
       rows_of_b[k] = load(p.b.column_stride == 1 ? row : adjacent);
     }
     for (std::int64_t i = 0; i < p.rows; ++i) {
       T* out = static_cast<T*>(p.out) + i * p.out_stride + first;
       Vector<T> sum = p.accumulate ? load(out) : hn::Zero(Tag<T>());
-      for (std::int64_t k = 0; k < p.depth; ++k)
+      for (std::int64_t k = 0; k < p.depth; ++k) {
         sum = hn::MulAdd(hn::Set(Tag<T>(), a[i * p.a.row_stride + k * p.a.column_stride]),
                          rows_of_b[k], sum);
+      }
       count == lanes<T> ? hn::StoreU(sum, Tag<T>(), out) : store_some<T>(sum, out, count);
     }
   }

@@ -32,8 +32,9 @@ HWY_INLINE void substitute_rows(const Substitution& job, std::int64_t first) {
         hn::Set(tag, job.unit_diagonal ? T{1} : 1 / factor[j * (down + across)]);
     unrolled<Rows, Vectors>([&](auto r, auto k) {
       if constexpr (r == j) hn::Store(x[r][k] = hn::Mul(x[r][k], inverse), tag, at(first + r, k));
-      if constexpr (r > j)
+      if constexpr (r > j) {
         x[r][k] = hn::NegMulAdd(hn::Set(tag, factor[r * down + j * across]), x[j][k], x[r][k]);
+      }
     });
   });
 }

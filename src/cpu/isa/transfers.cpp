@@ -124,8 +124,9 @@ void add_to_totals(const void* block, const Tile& tile, void* array) {
         add_wrapping<T>(halves[0], from[row * tile.columns + column]);
         std::swap(halves[0], halves[1]);
       }
-      for (const Total<T> half : halves)
+      for (const Total<T> half : halves) {
         add_wrapping<Total<T>>(totals[tile.offset + column * tile.column_stride], half);
+      }
     }
     return;
   }

@@ -56,8 +56,9 @@ void tiny_lu(T* a, std::int64_t n, std::int64_t* permutation) {
   std::iota(permutation, permutation + n, 0);
   for (std::int64_t j = 0; j < n; ++j) {
     std::int64_t best = j;
-    for (std::int64_t i = j + 1; i < n; ++i)
+    for (std::int64_t i = j + 1; i < n; ++i) {
       best = std::abs(a[i * n + j]) > std::abs(a[best * n + j]) ? i : best;
+    }
     if (best != j) std::swap_ranges(a + j * n, a + (j + 1) * n, a + best * n);
     std::swap(permutation[j], permutation[best]);
     for (std::int64_t i = j + 1; i < n && a[j * n + j] != 0; ++i) {
