@@ -9,7 +9,10 @@ find_path(Highway_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_path(Random123_INCLUDE_DIR Random123/philox.h REQUIRED)
 mark_as_advanced(Highway_INCLUDE_DIR Random123_INCLUDE_DIR)
 
-execute_process(COMMAND ${CMAKE_LINKER} --help OUTPUT_VARIABLE linker_help ERROR_QUIET)
+# With clang, CMake prefers lld, which cannot do this.
+find_program(LEANGRAD_GNU_LD NAMES ld.bfd ld)
+mark_as_advanced(LEANGRAD_GNU_LD)
+execute_process(COMMAND ${LEANGRAD_GNU_LD} --help OUTPUT_VARIABLE linker_help ERROR_QUIET)
 if(CMAKE_OBJCOPY AND linker_help MATCHES "--force-group-allocation")
   set(can_isolate ON)
 else()
@@ -39,7 +42,7 @@ function(leangrad_add_kernels isa)
   endif()
   set(isolated "${CMAKE_CURRENT_BINARY_DIR}/${target}.o")
   add_custom_command(OUTPUT "${isolated}"
-    COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o "${isolated}" $<TARGET_OBJECTS:${target}>
+    COMMAND ${LEANGRAD_GNU_LD} -r --force-group-allocation -o "${isolated}" $<TARGET_OBJECTS:${target}>
     COMMAND ${CMAKE_OBJCOPY} --keep-global-symbol=${target} "${isolated}"
     DEPENDS ${target} $<TARGET_OBJECTS:${target}>
     COMMENT "Isolating the ${isa} kernels"

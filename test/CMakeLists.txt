@@ -36,11 +36,13 @@ add_executable(allocation_failures allocation_failures.cpp)
 target_link_libraries(allocation_failures PRIVATE test_support)
 add_test(NAME allocation_failures COMMAND allocation_failures)
 
-# The suites above run the widest kernels. These run every suite on each narrower set.
-foreach(isa IN ITEMS baseline avx2)
-  add_test(NAME all_on_${isa} COMMAND leangrad_tests)
-  set_tests_properties(all_on_${isa} PROPERTIES ENVIRONMENT LEANGRAD_ISA=${isa} SKIP_RETURN_CODE 77)
-endforeach()
+# The suites above run the widest kernels. These run them all on each narrower set.
+if(LEANGRAD_WIDE_KERNELS)
+  foreach(isa IN ITEMS baseline avx2)
+    add_test(NAME all_on_${isa} COMMAND leangrad_tests)
+    set_tests_properties(all_on_${isa} PROPERTIES ENVIRONMENT LEANGRAD_ISA=${isa} SKIP_RETURN_CODE 77)
+  endforeach()
+endif()
 
 # Each of these files must fail to compile, with the message on its first line.
 file(GLOB rejected CONFIGURE_DEPENDS compile_errors/*.cpp)

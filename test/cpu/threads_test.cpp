@@ -13,7 +13,9 @@ std::vector<double> results_with(int threads, lg::DType dtype) {
   const Tensor x = lg::randn(rng, {700, 300});
   const auto f = [&](const Tensor& w, const Tensor& bias, const Tensor& scale) {
     const Tensor hidden = lg::softplus(lg::matmul(x, w) + bias);
-    const Tensor gated = lg::where(hidden > 1, hidden, x);
+    const Tensor solved =
+        lg::solve(w + 40 * lg::eye(300, {.dtype = dtype}), hidden, {.left = false});
+    const Tensor gated = lg::where(hidden > 1, lg::cumsum(solved, 0), x - lg::amax(hidden, 0));
     return dist::Normal(lg::mean(gated, 0), scale).mask(x > -1).log_prob_sum(x) +
            lg::sum(lg::sigmoid(lg::sum(gated, 1)));
   };
