@@ -45,7 +45,7 @@ class BatchProduct {
     const std::int64_t most = std::min(
         {tasks_for(work) / results_.count(), length / least_panel, most_panels / results_.count()});
     const std::int64_t panel =
-        divide_up(divide_up(length, std::max<std::int64_t>(most, 1)), 16) * 16;
+        divide_up(divide_up(length, std::max<std::int64_t>(most, 1)), 32) * 32;
     const std::int64_t panels = divide_up(length, panel);
 
     share_out("matmul", results_.count() * panels, work, [&](std::int64_t first, std::int64_t end) {

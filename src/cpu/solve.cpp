@@ -68,24 +68,42 @@ class BatchSolver {
       from[c] = reinterpret_cast<const T*>(b_.data) + offsets[in_b];
       to[c] = reinterpret_cast<T*>(x_.data) + offsets[in_x];
     }
-    const auto row = [&](std::int64_t i, bool is_permuted) {
-      if (solve_.permutation == nullptr || !is_permuted) return i;
-      return reinterpret_cast<const std::int64_t*>(
-          solve_.permutation->data)[corner[in_permutation] + i * solve_.permutation->strides[-1]];
+    const View* permutation = solve_.permutation;
+    const auto* order =
+        permutation != nullptr
+            ? reinterpret_cast<const std::int64_t*>(permutation->data) + corner[in_permutation]
+            : nullptr;
+    const auto row = [order, stride = order != nullptr ? permutation->strides[-1] : 0](
+                         std::int64_t i, bool is_permuted) {
+      return order != nullptr && is_permuted ? order[i * stride] : i;
     };
 
-    for (std::int64_t i = 0, stride = b_.strides[-2]; i < n_; ++i) {
-      const std::int64_t offset = row(i, !solve_.permutes_result) * stride;
-      for (std::int64_t c = 0; c < count; ++c) panel[i * width + c] = from[c][offset];
-    }
+    in_groups(count, [&](std::int64_t first_lane, auto lanes) {
+      for (std::int64_t i = 0, stride = b_.strides[-2]; i < n_; ++i) {
+        const std::int64_t offset = row(i, !solve_.permutes_result) * stride;
+        for (std::int64_t c = 0; c < lanes; ++c)
+          panel[i * width + first_lane + c] = from[first_lane + c][offset];
+      }
+    });
     for (const Triangle& triangle : solve_.triangles) {
       substitute(triangle, reinterpret_cast<const T*>(solve_.factor.data) + corner[in_factor],
                  panel);
     }
-    for (std::int64_t i = 0, stride = x_.strides[-2]; i < n_; ++i) {
-      const std::int64_t offset = row(i, solve_.permutes_result) * stride;
-      for (std::int64_t c = 0; c < count; ++c) to[c][offset] = panel[i * width + c];
-    }
+    in_groups(count, [&](std::int64_t first_lane, auto lanes) {
+      for (std::int64_t i = 0, stride = x_.strides[-2]; i < n_; ++i) {
+        const std::int64_t offset = row(i, solve_.permutes_result) * stride;
+        for (std::int64_t c = 0; c < lanes; ++c)
+          to[first_lane + c][offset] = panel[i * width + first_lane + c];
+      }
+    });
+  }
+
+  // Eight columns at a time are few enough streams for the prefetcher.
+  template <class Copy>
+  static void in_groups(std::int64_t count, Copy copy) {
+    std::int64_t c = 0;
+    for (; c + 8 <= count; c += 8) copy(c, std::integral_constant<std::int64_t, 8>());
+    for (; c < count; ++c) copy(c, std::integral_constant<std::int64_t, 1>());
   }
 
   // An upper triangle is a lower one, read from its last row and column.

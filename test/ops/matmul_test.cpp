@@ -75,6 +75,22 @@ BOOST_AUTO_TEST_CASE(large_products_in_both_dtypes) {
                lg::transpose(expected), 1e-5);
 }
 
+BOOST_AUTO_TEST_CASE(every_edge_of_a_tile) {
+  for (const Shape& sizes : {Shape{12, 4, 64}, {13, 113, 65}, {17, 230, 79}, {581, 5, 71}}) {
+    const Tensor a = lg::randn(rng, {sizes[0], sizes[1]});
+    const Tensor b = lg::randn(rng, {sizes[1], sizes[2]});
+    CHECK_AGREES(lg::matmul(a, b), by_sums(a, b));
+    CHECK_AGREES(lg::matmul(a.to(lg::f32), lg::transpose(lg::transpose(b).to(lg::f32))),
+                 by_sums(a, b), 1e-5);
+  }
+  // Thin products that are summed over a batch are stacked.
+  const Tensor b = lg::randn(rng, {150, 40, 3});
+  const auto tiled = lg::grad([&](const Tensor& a) { return lg::sum(lg::sin(lg::matmul(a, b))); });
+  const auto plain = lg::grad([&](const Tensor& a) { return lg::sum(lg::sin(by_sums(a, b))); });
+  const Tensor a = lg::randn(rng, {13, 40});
+  CHECK_AGREES(tiled(a), plain(a));
+}
+
 BOOST_AUTO_TEST_CASE(long_f32_products_keep_their_digits) {
   const Tensor x = lg::full({400'000, 3}, 0.1, {.dtype = lg::f32});
   const Tensor ones = lg::ones(400'000, {.dtype = lg::f32});

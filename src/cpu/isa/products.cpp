@@ -1,7 +1,8 @@
-// Matrix products, by Eigen. Transposed operands reach it without a copy.
+// Matrix products: in tiles, in plain loops if tiny, and otherwise by Eigen, which takes the thin
+// ones. Transposed operands need no copy.
 #include <Eigen/Core>
 
-#include "cpu/isa/simd.hpp"
+#include "cpu/isa/tiles.hpp"
 
 namespace leangrad::detail::isa {
 namespace {
@@ -63,6 +64,7 @@ bool try_tiny(const Product& given) {
 
 template <class T>
 void multiply(const Product& product) {
+  if (TiledProduct<T>::suits(product)) return TiledProduct<T>(product).run();
   if (try_tiny<T>(product)) return;
   Strided<Dense<T, Eigen::RowMajor>> out(static_cast<T*>(product.out), product.rows,
                                          product.columns, product.out_stride);

@@ -65,6 +65,10 @@ HWY_INLINE void store_some(Vector<T> v, T* to, std::size_t count) {
 #endif
 }
 
+// The sums of a tile of this size fill three quarters of the registers.
+inline constexpr std::int64_t tile_rows = 6;
+inline constexpr std::int64_t tile_vectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+
 /// Calls `f(row, column)` with constants, in row-major order, so that arrays stay in registers.
 template <std::int64_t Rows, std::int64_t Columns, class F>
 HWY_INLINE void unrolled(const F& f) {

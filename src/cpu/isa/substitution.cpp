@@ -6,10 +6,6 @@
 namespace leangrad::detail::isa {
 namespace {
 
-// With six rows, the sums fill three quarters of the registers.
-constexpr std::int64_t block_rows = 6;
-constexpr std::size_t wide_vectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
-
 template <class T, std::size_t Vectors, std::int64_t Rows>
 HWY_INLINE void substitute_rows(const Substitution& job, std::int64_t first) {
   const Tag<T> tag;
@@ -44,14 +40,14 @@ HWY_FLATTEN void substitute(const Substitution& given) {
   const Substitution job = given;  // A copy, which no store can alias.
   std::int64_t row = 0;
   if (job.n % 2 != 0) substitute_rows<T, Vectors, 1>(job, row++);
-  for (; (job.n - row) % block_rows != 0; row += 2) substitute_rows<T, Vectors, 2>(job, row);
-  for (; row < job.n; row += block_rows) substitute_rows<T, Vectors, block_rows>(job, row);
+  for (; (job.n - row) % tile_rows != 0; row += 2) substitute_rows<T, Vectors, 2>(job, row);
+  for (; row < job.n; row += tile_rows) substitute_rows<T, Vectors, tile_rows>(job, row);
 }
 
 template <class T>
 void add_typed(TypedKernels& table) {
   table.narrow = {substitute<T, 1>, lanes<T>};
-  table.wide = {substitute<T, wide_vectors>, wide_vectors * lanes<T>};
+  table.wide = {substitute<T, tile_vectors>, tile_vectors * lanes<T>};
 }
 
 }  // namespace
