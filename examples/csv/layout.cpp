@@ -36,6 +36,7 @@ std::size_t extent(const Record& record) {
 
 std::size_t median_filled(const std::vector<Record>& records) {
   std::vector<std::size_t> counts;
+  counts.reserve(records.size());
   for (const Record& record : records) counts.push_back(count(record, is_filled));
   std::sort(counts.begin(), counts.end());
   return counts[counts.size() / 2];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 
 #include <iconv.h>
@@ -13,8 +14,8 @@ namespace {
 
 std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding) {
   std::string text(3 * bytes.size(), '\0');  // The worst case: one byte, such as €, becomes three.
-  const iconv_t converter = iconv_open("UTF-8", encoding);
-  if (converter == reinterpret_cast<iconv_t>(-1)) return std::nullopt;
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
   char* in = const_cast<char*>(bytes.data());  // iconv only reads it.
   char* out = text.data();
   std::size_t in_left = bytes.size();
