@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cpu/code.hpp"
+#include "cpu/kernels.hpp"
 #include "kernel/backend.hpp"
 
 namespace leangrad::detail {
@@ -20,6 +21,13 @@ union Cell {
   float single;
   double real;
 };
+
+/// The sum of a block: an integer for integer kernels, and otherwise real.
+inline Cell total_of(const TypedKernels& kernels, const Source& block, std::size_t n) {
+  Cell total{};  // No bit is set, so it is zero as either.
+  kernels.add_to_total[index(Opcode::copy)](block, block, block, {&total, n, block.data});
+  return total;
+}
 
 /// The value of a slot that holds a constant, or an input that is a number.
 inline Cell number_in_slot(const Launch& launch, const Code& code, std::size_t slot) {

@@ -1,6 +1,9 @@
 #include "cpu/code.hpp"
 
 #include <algorithm>
+#include <iterator>
+
+#include "cpu/branches.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -91,15 +94,16 @@ Graph with_combined_instructions(Graph graph) {
 }
 
 // Each output's instructions run together, so that few values are live and they stay in cache.
-std::vector<Value> schedule(const Graph& graph) {
+std::vector<Value> schedule(const Graph& graph, const Branches& branches) {
   std::vector<Value> order;
   std::vector<bool> done(graph.code.size());
   std::vector<Value> pending(graph.outputs.rbegin(), graph.outputs.rend());
   while (!pending.empty()) {
     const Value v = pending.back();
-    const auto arguments = graph.code[v].arguments();
-    const auto missing = std::ranges::find_if(arguments, [&](Value a) { return !done[a]; });
-    if (missing != arguments.end()) {
+    std::vector<Value> earlier = branches.conditions_of(v);
+    std::ranges::copy(graph.code[v].arguments(), std::back_inserter(earlier));
+    const auto missing = std::ranges::find_if(earlier, [&](Value a) { return !done[a]; });
+    if (missing != earlier.end()) {
       pending.push_back(*missing);
       continue;
     }
@@ -131,9 +135,10 @@ Code lower(const Graph& source) {
 
   std::vector<int> reads = count_reads(graph);
   std::vector<std::int32_t> free_registers;
-  for (const Value v : schedule(graph)) {
+  const Branches branches = find_branches(graph);
+  for (const Value v : schedule(graph, branches)) {
     const Instruction& instruction = graph.code[v];
-    Step step{instruction.opcode(), reads[v] > 0, {}, 0, output[v]};
+    Step step{instruction.opcode(), reads[v] > 0, {}, 0, output[v], branches.within[v]};
     step.from.fill(slot[instruction.operands[0]]);
     for (int i = 0; i < instruction.function->arity; ++i) {
       const Value argument = instruction.operands[i];
@@ -149,6 +154,7 @@ Code lower(const Graph& source) {
     if (step.is_read_later) free_registers.pop_back();
     code.steps.push_back(step);
   }
+  for (const Value condition : branches.conditions) code.conditions.push_back(slot[condition]);
   return code;
 }
 

@@ -9,6 +9,9 @@
 
 namespace leangrad::detail {
 
+/// A set of arms of selects. Bit 2i stands for where condition i holds, and 2i + 1 for the rest.
+using Arms = std::uint64_t;
+
 /// One kernel call on a block. Slots are the inputs, then the constants, then the registers.
 struct Step {
   static constexpr std::int32_t no_output = -1;
@@ -18,6 +21,7 @@ struct Step {
   std::array<std::int32_t, max_arity> from;  // A missing operand repeats the first.
   std::int32_t to;
   std::int32_t output;  // The one after the program's last counts failed checks.
+  Arms within = 0;      // Its value is used only where all of these are taken.
 };
 
 struct Code {
@@ -25,6 +29,7 @@ struct Code {
 
   std::vector<Step> steps;
   std::vector<Scalar> constants;
+  std::vector<std::int32_t> conditions;  // The slot of each condition that Arms refers to.
   std::size_t inputs = 0;
   std::size_t registers = 0;
 

@@ -8,6 +8,7 @@
 
 #include "core/small_vector.hpp"
 #include "core/storage.hpp"
+#include "cpu/branches.hpp"
 #include "cpu/cell.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/loop_nest.hpp"
@@ -146,8 +147,11 @@ class Task {
     }
     const auto n = static_cast<std::size_t>(rows_ * columns);
     if (launch_.numel >= least_prefetched) plan_prefetch(n);
+    TakenArms taken(code_, kernels_, launch_.dtype, slots_.data(), n);
     for (const Step& step : code_.steps) {
-      if (step.output == Step::no_output) {
+      if (taken.skips(step)) {
+        slots_[step.to] = TakenArms::unused;
+      } else if (step.output == Step::no_output) {
         compute(step, n);
       } else {
         compute_output(step, n);

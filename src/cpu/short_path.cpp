@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/branches.hpp"
 #include "cpu/cell.hpp"
 #include "cpu/dispatch.hpp"
 
 namespace leangrad::detail {
 namespace {
 
-constexpr std::size_t most_slots = 32;
-constexpr std::size_t most_registers = 8;
+constexpr std::size_t most_slots = 160;
 constexpr std::int64_t most_elements = 512;
+constexpr std::size_t cells_in_line = 8;
+constexpr std::size_t scratch_cells = 8 * (most_elements + cells_in_line);
 
 bool is_plain(const View& view, const Launch& launch) {
   return view.dtype == launch.dtype &&
@@ -27,7 +29,10 @@ void store_total(const Cell& total, const View& output) {
 }  // namespace
 
 Verdict try_short_path(const Launch& launch, const Code& code) {
-  if (launch.numel > most_elements || launch.fold != Fold::sum || code.registers > most_registers ||
+  const auto n = static_cast<std::size_t>(launch.numel);
+  const std::size_t register_cells = (n / cells_in_line + 1) * cells_in_line;
+  if (launch.numel > most_elements || launch.fold != Fold::sum ||
+      code.registers * register_cells > scratch_cells ||
       code.first_register() + code.registers > most_slots) {
     return Verdict::not_run;
   }
@@ -47,7 +52,6 @@ Verdict try_short_path(const Launch& launch, const Code& code) {
   }
 
   const TypedKernels& kernels = kernels_for(launch.dtype);
-  const auto n = static_cast<std::size_t>(launch.numel);
   if (code.steps.size() == 1 && launch.outputs.size() == 1 &&
       launch.outputs[0]->numel == launch.numel) {
     const auto [a, b, c] = code.steps[0].from;
@@ -55,22 +59,26 @@ Verdict try_short_path(const Launch& launch, const Code& code) {
                                              {launch.outputs[0]->data, n});
     return Verdict::passed;
   }
-  alignas(64) std::array<std::array<Cell, most_elements + 8>, most_registers> registers;
+  alignas(64) std::array<Cell, scratch_cells> registers;
+  TakenArms taken(code, kernels, launch.dtype, slots.data(), n);
   for (const Step& step : code.steps) {
+    if (taken.skips(step)) {
+      slots[step.to] = TakenArms::unused;
+      continue;
+    }
     const bool is_check = static_cast<std::size_t>(step.output) == launch.outputs.size();
     const View* output =
         step.output == Step::no_output || is_check ? nullptr : launch.outputs[step.output];
     const bool is_stored = output != nullptr && output->numel == launch.numel;
     void* to = is_stored ? static_cast<void*>(output->data)
-                         : registers[step.to - code.first_register()].data();
+                         : &registers[(step.to - code.first_register()) * register_cells];
     const auto [a, b, c] = step.from;
     const bool uniform = !is_stored && slots[a].uniform && slots[b].uniform && slots[c].uniform;
     kernels.map[index(step.opcode)](slots[a], slots[b], slots[c], {to, uniform ? 1 : n});
     const Source& result = slots[step.to] = {to, uniform};
     if (is_stored || step.output == Step::no_output) continue;
 
-    Cell total = launch.dtype == i64 ? Cell{.integer = 0} : Cell{.real = 0};
-    kernels.add_to_total[index(Opcode::copy)](result, result, result, {&total, n, to});
+    const Cell total = total_of(kernels, result, n);
     if (output != nullptr) {
       store_total(total, *output);
     } else if (launch.dtype == i64 ? total.integer != 0 : total.real != 0) {

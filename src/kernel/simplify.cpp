@@ -148,9 +148,11 @@ class Simplifier {
     // A mask moves outwards, to where a sum can take it.
     for (const auto& [masked, other] : {std::pair(a, b), std::pair(b, a)}) {
       if (is_boolean(masked)) return emit(fn::select, masked, other, constant(0));
-      if (is(masked, Opcode::select) && number(operand(masked, 2)) == 0) {
-        const Value product = emit(fn::mul0, operand(masked, 1), other);
-        return emit(fn::select, operand(masked), product, constant(0));
+      if (!is(masked, Opcode::select)) continue;
+      const auto [condition, then, otherwise] = graph_.code[masked].operands;
+      if (number(then) == 0 || number(otherwise) == 0) {
+        const Value product = emit(fn::mul0, then, other);
+        return emit(fn::select, condition, product, emit(fn::mul0, otherwise, other));
       }
     }
     return std::nullopt;
