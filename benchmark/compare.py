@@ -51,6 +51,10 @@ ARRAY_PEERS = ("jax", "torch", "stan")
 WORKLOADS = (
     *(Workload(f"masked_normal/{n}", n, "point", 4, ARRAY_PEERS) for n in SIZES),
     *(Workload(f"bernoulli_logit/{n}", n, "point", 1.8, ARRAY_PEERS) for n in SIZES),
+    *(
+        Workload(f"{family}/{10**6}", 10**6, "point", 2, ARRAY_PEERS, "a parameter per point")
+        for family in ("student_t", "gamma_rates", "poisson")
+    ),
     Workload("small_ops", 2000, "operation", 20, ("libtorch",)),
     Workload("row_slices", 1000, "row", 20, ("libtorch",)),
     *(

@@ -62,7 +62,27 @@ inline std::vector<MemoryCase> memory_cases() {
       {"ten_fused", whole, [chain](In x, In /*y*/) { return chain(x); }},
       {"masked_normal", 64,
        [](In x, In y) {
-         return dist::Normal(x[0][0], lg::exp(x[0][1])).mask(x > 0).log_prob_sum(lg::detach(y));
+         return dist::Normal(x[0][0], x[0][1] + 9).mask(x > 0).log_prob_sum(lg::detach(y));
+       }},
+      {"masked_student_t", 64,
+       [](In x, In y) {
+         return dist::StudentT(x[0][0] + 9, x[0][1], x[0][2] + 9)
+             .mask(x > 0)
+             .log_prob_sum(lg::detach(y));
+       }},
+      {"masked_gamma", 64,
+       [](In x, In y) {
+         return dist::Gamma(x[0][0] + 9, x[0][1] + 9).mask(y > 0).log_prob_sum(lg::detach(y));
+       }},
+      {"categorical_logit", whole + whole / 100,
+       [](In x, In y) {
+         return dist::Categorical::from_logits(x).log_prob_sum(lg::argmax(y, -1));
+       }},
+      {"multivariate_normal", 2'010'000,
+       [](In x, In y) {
+         const lg::Tensor factor = lg::tril(lg::slice(x, 0, 0, 500) * 0.002) + lg::eye(500);
+         return dist::MultivariateNormal::from_scale_tril(x[500], factor)
+             .log_prob_sum(lg::detach(y));
        }},
       {"bernoulli_logit", whole,
        [](In x, In y) { return dist::Bernoulli::from_logits(x).log_prob_sum(y > 0); }},

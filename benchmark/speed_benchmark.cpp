@@ -25,6 +25,35 @@ void bernoulli_logit(benchmark::State& state) {
   measure(state, log_likelihood, tabulate(k.shape(), [](double i) { return 3 * std::sin(i); }));
 }
 
+// A regression's likelihood: one parameter differs from point to point, and all have gradients.
+Tensor positive_sines(std::int64_t n, double frequency) {
+  return tabulate(n, [=](double i) { return 3 + 2.5 * std::sin(frequency * i); });
+}
+
+void student_t(benchmark::State& state) {
+  const Tensor y = positive_sines(state.range(0), 1.7);
+  const auto log_likelihood = [&](const Tensor& loc, const Tensor& df, const Tensor& scale) {
+    return dist::StudentT(df, loc, scale).log_prob_sum(y);
+  };
+  measure(state, log_likelihood, positive_sines(y.numel(), 1), lg::scalar(4.0), lg::scalar(2.0));
+}
+
+void gamma_rates(benchmark::State& state) {
+  const Tensor y = positive_sines(state.range(0), 1.7);
+  const auto log_likelihood = [&](const Tensor& rate, const Tensor& concentration) {
+    return dist::Gamma(concentration, rate).log_prob_sum(y);
+  };
+  measure(state, log_likelihood, positive_sines(y.numel(), 1), lg::scalar(4.0));
+}
+
+void poisson(benchmark::State& state) {
+  const Tensor k = lg::floor(2 * positive_sines(state.range(0), 1.7) - 1);
+  const auto log_likelihood = [&](const Tensor& rate) {
+    return dist::Poisson(rate).log_prob_sum(k);
+  };
+  measure(state, log_likelihood, positive_sines(k.numel(), 1));
+}
+
 void small_ops(benchmark::State& state) {
   const Tensor c = lg::full(8, 0.999);
   const auto recurrence = [&](const Tensor& x) {
@@ -100,6 +129,9 @@ void tiny_cholesky_solves(benchmark::State& state) {
 
 BENCHMARK(masked_normal)->Arg(10'000)->Arg(1'000'000)->Arg(10'000'000);
 BENCHMARK(bernoulli_logit)->Arg(10'000)->Arg(1'000'000)->Arg(10'000'000);
+BENCHMARK(student_t)->Arg(1'000'000);
+BENCHMARK(gamma_rates)->Arg(1'000'000);
+BENCHMARK(poisson)->Arg(1'000'000);
 BENCHMARK(small_ops);
 BENCHMARK(row_slices);
 BENCHMARK(solve)->Arg(1)->Arg(8);

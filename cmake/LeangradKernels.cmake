@@ -8,6 +8,7 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_path(Highway_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_path(Random123_INCLUDE_DIR Random123/philox.h REQUIRED)
 mark_as_advanced(Highway_INCLUDE_DIR Random123_INCLUDE_DIR)
+target_include_directories(leangrad SYSTEM PRIVATE ${Random123_INCLUDE_DIR})
 
 # With clang, CMake prefers lld, which cannot do this.
 find_program(LEANGRAD_GNU_LD NAMES ld.bfd ld)

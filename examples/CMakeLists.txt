@@ -13,3 +13,6 @@ target_link_libraries(logistic_regression PRIVATE leangrad::leangrad example_csv
 
 add_executable(memory_profile memory_profile.cpp)
 target_link_libraries(memory_profile PRIVATE leangrad::leangrad)
+
+add_library(example_posteriors STATIC posteriors/posteriors.cpp)
+target_link_libraries(example_posteriors PUBLIC leangrad::leangrad example_csv)

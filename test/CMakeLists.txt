@@ -19,7 +19,7 @@ target_link_libraries(test_support PUBLIC leangrad::leangrad Boost::unit_test_fr
 target_compile_options(test_support PUBLIC -O0)
 
 add_executable(leangrad_tests ${sources})
-target_link_libraries(leangrad_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:example_csv>)
+target_link_libraries(leangrad_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:example_posteriors>)
 target_precompile_headers(leangrad_tests PRIVATE support.hpp)
 
 list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE suites)

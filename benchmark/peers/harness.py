@@ -25,6 +25,13 @@ def bernoulli_logit_inputs(n: int) -> tuple[Any, Any]:
     return 3 * np.sin(i), np.sin(1.7 * i) > 0
 
 
+def per_point_inputs(n: int) -> tuple[Any, Any, Any]:
+    """A positive parameter for each point, positive observations, and counts."""
+    i = np.arange(n, dtype=np.float64)
+    y = 3 + 2.5 * np.sin(1.7 * i)
+    return 3 + 2.5 * np.sin(i), y, np.floor(2 * y - 1)
+
+
 def solve_inputs(count: int) -> tuple[Any, Any, Any]:
     """The matrices, the right-hand sides, and the weights of the solution in the loss."""
     count, sides, n = (count, 1000 if count == 1 else 500, 200) if count else (10**4, 1, 8)

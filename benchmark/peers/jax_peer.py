@@ -8,6 +8,7 @@ import harness
 import jax
 import jax.numpy as jnp
 from jax.scipy import linalg, stats
+from jax.scipy.special import gammaln
 
 # XLA stops at 256-bit vectors unless told otherwise.
 COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
@@ -80,6 +81,47 @@ def bernoulli_logit(workload: str, n: int) -> None:
         measure(workload, f, x, k)
 
 
+def student_t(workload: str, n: int) -> None:
+    def library(theta: Any, y: Any) -> Any:
+        loc, df, scale = theta
+        return stats.t.logpdf(y, df, loc, scale).sum()
+
+    def formula(theta: Any, y: Any) -> Any:
+        loc, df, scale = theta
+        logs = jnp.log(1 + jnp.square(y - loc) * (1 / (df * scale**2))).sum()
+        constant = gammaln((df + 1) / 2) - gammaln(df / 2) - jnp.log(scale * jnp.sqrt(df * math.pi))
+        return n * constant - (df + 1) / 2 * logs
+
+    loc, y, _ = map(jnp.array, harness.per_point_inputs(n))
+    for f in (library, formula):
+        measure(workload, f, (loc, jnp.array(4.0), jnp.array(2.0)), y)
+
+
+def gamma_rates(workload: str, n: int) -> None:
+    def library(theta: Any, y: Any) -> Any:
+        return stats.gamma.logpdf(y, theta[1], scale=1 / theta[0]).sum()
+
+    def formula(theta: Any, y: Any) -> Any:
+        rate, a = theta
+        return a * jnp.log(rate).sum() + (a - 1) * jnp.log(y).sum() - rate @ y - n * gammaln(a)
+
+    rate, y, _ = map(jnp.array, harness.per_point_inputs(n))
+    for f in (library, formula):
+        measure(workload, f, (rate, jnp.array(4.0)), y)
+
+
+def poisson(workload: str, n: int) -> None:
+    def library(rate: Any, k: Any) -> Any:
+        return stats.poisson.logpmf(k, rate).sum()
+
+    def formula(rate: Any, k: Any) -> Any:
+        return (k * jnp.log(rate) - rate - gammaln(k + 1)).sum()
+
+    rate, _, k = map(jnp.array, harness.per_point_inputs(n))
+    for f in (library, formula):
+        measure(workload, f, rate, k)
+
+
 SOLVERS: dict[str, Callable[[Any, Any], Any]] = {
     "solve": jnp.linalg.solve,
     "solve_triangular": lambda a, b: linalg.solve_triangular(a, b, lower=True),
@@ -107,5 +149,5 @@ if __name__ == "__main__":
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_cpu_enable_async_dispatch", False)
-    densities = {"masked_normal": masked_normal, "bernoulli_logit": bernoulli_logit}
-    harness.main(densities | dict.fromkeys(SOLVERS, solves))
+    densities = (masked_normal, bernoulli_logit, student_t, gamma_rates, poisson)
+    harness.main({f.__name__: f for f in densities} | dict.fromkeys(SOLVERS, solves))

@@ -85,9 +85,41 @@ void bernoulli_logit(const std::string& workload, int n) {
   });
 }
 
+VectorXd positive_sines(int n, double frequency) { return 3 + 2.5 * sines(n, frequency).array(); }
+
+// The parameter of each point comes first in x, and then the shared ones.
+void student_t(const std::string& workload, int n) {
+  const VectorXd y = positive_sines(n, 1.7);
+  VectorXd x(n + 2);
+  x << positive_sines(n, 1), 4, 2;
+  measure<VarOfVector>(workload, "library, var_value", x, [&](const VarOfVector& p) {
+    return sm::student_t_lpdf<false>(y, var(p(n)), p.head(n), var(p(n + 1)));
+  });
+}
+
+void gamma_rates(const std::string& workload, int n) {
+  const VectorXd y = positive_sines(n, 1.7);
+  VectorXd x(n + 1);
+  x << positive_sines(n, 1), 4;
+  measure<VarOfVector>(workload, "library, var_value", x, [&](const VarOfVector& p) {
+    return sm::gamma_lpdf<false>(y, var(p(n)), p.head(n));
+  });
+}
+
+void poisson(const std::string& workload, int n) {
+  const Eigen::VectorXi counts = (2 * positive_sines(n, 1.7).array() - 1).floor().cast<int>();
+  const std::vector<int> k(counts.begin(), counts.end());
+  measure<VarOfVector>(workload, "library, var_value", positive_sines(n, 1),
+                       [&](const VarOfVector& rate) { return sm::poisson_lpmf<false>(k, rate); });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   return harness::main(argc, argv,
-                       {{"masked_normal", masked_normal}, {"bernoulli_logit", bernoulli_logit}});
+                       {{"masked_normal", masked_normal},
+                        {"bernoulli_logit", bernoulli_logit},
+                        {"student_t", student_t},
+                        {"gamma_rates", gamma_rates},
+                        {"poisson", poisson}});
 }

@@ -71,6 +71,46 @@ def bernoulli_logit(workload: str, n: int) -> None:
         measure(workload, f, (x,), k.double())
 
 
+def student_t(workload: str, n: int) -> None:
+    def library(loc: Any, df: Any, scale: Any, y: Any) -> Any:
+        return torch.distributions.StudentT(df, loc, scale, validate_args=False).log_prob(y).sum()
+
+    def formula(loc: Any, df: Any, scale: Any, y: Any) -> Any:
+        logs = torch.log(1 + torch.square(y - loc) * (1 / (df * scale**2))).sum()
+        constant = (
+            ((df + 1) / 2).lgamma() - (df / 2).lgamma() - (scale * (df * math.pi).sqrt()).log()
+        )
+        return n * constant - (df + 1) / 2 * logs
+
+    loc, y, _ = map(torch.tensor, harness.per_point_inputs(n))
+    for f in (library, formula):
+        measure(workload, f, (loc, torch.tensor(4.0), torch.tensor(2.0)), y)
+
+
+def gamma_rates(workload: str, n: int) -> None:
+    def library(rate: Any, a: Any, y: Any) -> Any:
+        return torch.distributions.Gamma(a, rate, validate_args=False).log_prob(y).sum()
+
+    def formula(rate: Any, a: Any, y: Any) -> Any:
+        return a * rate.log().sum() + (a - 1) * y.log().sum() - (rate * y).sum() - n * a.lgamma()
+
+    rate, y, _ = map(torch.tensor, harness.per_point_inputs(n))
+    for f in (library, formula):
+        measure(workload, f, (rate, torch.tensor(4.0)), y)
+
+
+def poisson(workload: str, n: int) -> None:
+    def library(rate: Any, k: Any) -> Any:
+        return torch.distributions.Poisson(rate, validate_args=False).log_prob(k).sum()
+
+    def formula(rate: Any, k: Any) -> Any:
+        return (k * rate.log() - rate - (k + 1).lgamma()).sum()
+
+    rate, _, k = map(torch.tensor, harness.per_point_inputs(n))
+    for f in (library, formula):
+        measure(workload, f, (rate,), k)
+
+
 def lu_solve(a: Any, b: Any) -> Any:
     no_swaps = torch.arange(1, a.shape[-1] + 1, dtype=torch.int32).expand(a.shape[:-1])
     return torch.linalg.lu_solve(a, no_swaps, b)
@@ -101,5 +141,5 @@ if __name__ == "__main__":
     torch.set_default_dtype(torch.float64)
     torch.set_num_threads(1)
     torch.set_num_interop_threads(1)
-    densities = {"masked_normal": masked_normal, "bernoulli_logit": bernoulli_logit}
-    harness.main(densities | dict.fromkeys(SOLVERS, solves))
+    densities = (masked_normal, bernoulli_logit, student_t, gamma_rates, poisson)
+    harness.main({f.__name__: f for f in densities} | dict.fromkeys(SOLVERS, solves))

@@ -10,6 +10,7 @@
 #include "cpu/lanes.hpp"
 #include "cpu/linalg.hpp"
 #include "cpu/matmul.hpp"
+#include "cpu/samplers.hpp"
 #include "cpu/short_path.hpp"
 #include "cpu/threads.hpp"
 
@@ -63,6 +64,15 @@ class CpuBackend final : public Backend {
       draw({stream.seed, stream.call, first, std::min(draws_per_task, out.numel - first)},
            out.data + bytes_for(first, out.dtype));
     });
+  }
+
+  void sample(Sampler sampler, RandomStream stream, const View& a, const View& b,
+              const View& out) const override {
+    sample_by_rejection(sampler, stream, a, b, out);
+  }
+
+  void search(const View& totals, const View& shares) const override {
+    search_totals(totals, shares);
   }
 };
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/fail.hpp"
+#include "cpu/tail_kernels.hpp"
 #include "leangrad/cpu/runtime.hpp"
 
 extern "C" {
@@ -60,7 +61,10 @@ InstructionSet choose_set() {
 }
 
 struct Chosen {
-  explicit Chosen(const InstructionSet& set) : name(set.name) { set.fill(&kernels); }
+  explicit Chosen(const InstructionSet& set) : name(set.name) {
+    set.fill(&kernels);
+    add_tail_kernels(kernels);
+  }
   std::string_view name;
   Kernels kernels = {};
 };

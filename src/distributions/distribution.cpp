@@ -1,15 +1,10 @@
 #include "leangrad/distributions/distribution.hpp"
 
-#include <algorithm>
-
 #include "autodiff/linear.hpp"
-#include "autodiff/pointwise.hpp"
 #include "core/fail.hpp"
-#include "core/layout.hpp"
-#include "core/small_vector.hpp"
-#include "distributions/family.hpp"
-#include "leangrad/ops/operators.hpp"
-#include "random/noise.hpp"
+#include "distributions/family_law.hpp"
+#include "distributions/validation.hpp"
+#include "leangrad/ops/arithmetic.hpp"
 
 namespace leangrad::distributions {
 
@@ -17,135 +12,159 @@ using namespace detail;
 
 namespace {
 
-SmallVector<Argument> arguments_of(const Argument& first, const std::vector<Parameter>& parameters,
-                                   const Tensor& mask) {
-  SmallVector<Argument> arguments = {first};
-  for (const auto& [tensor, number] : parameters) {
-    arguments.push_back(tensor.defined() ? Argument::of(tensor) : Argument{.number = number});
-  }
-  if (mask.defined()) arguments.push_back(Argument::of(mask));
-  return arguments;
+Shape full_shape(const Batch& batch) {
+  return joined(batch.law->name, batch.shape, batch.law->event_shape);
 }
 
-DType real_dtype(std::span<const Argument> arguments, DType otherwise) {
-  DType widest = boolean;
-  for (const Argument& argument : arguments) {
-    if (argument.view != nullptr) widest = std::max(widest, argument.view->dtype);
+// With everything masked, nothing is invalid.
+Batch unless_masked(Batch batch) {
+  if (batch.is_all_masked) batch.mask = filled({}, 0, boolean);
+  return batch;
+}
+
+// The generator advances only once nothing more can fail.
+Tensor draw(const Batch& given, Generator& generator, const Shape& sample_shape, bool tracked) {
+  Batch batch = unless_masked(given);
+  batch.is_tracked = tracked;
+  const Shape shape = joined(batch.law->name, sample_shape, batch.shape);
+  checked_numel(batch.law->name, joined(batch.law->name, shape, batch.law->event_shape));
+  Generator advanced = generator;
+  Tensor draws = batch.law->sample(
+      batch, {advanced, shape, real_dtype(batch.law->dtype, {}, generator.dtype())});
+  generator = advanced;
+  return draws;
+}
+
+Tensor moment(const Batch& batch, Statistic which) {
+  return expand_to(batch.law->statistic(unless_masked(batch), which), full_shape(batch));
+}
+
+Tensor curve(const Distribution& d, Curve which, const Operand& at) {
+  const Law& law = *d.batch().law;
+  if (!d.event_shape().empty()) {
+    fail<TypeError>(law.name, "only a univariate distribution has a cdf, got event shape ",
+                    d.event_shape());
   }
-  return is_floating_point(widest) ? widest : otherwise;
+  const Held x(law.name, at);
+  const Batch batch = unless_masked(d.batch());
+  const Shape space = broadcast(law.name, shape_of(x), batch.shape);
+  const Tensor values = law.curve(batch, which, x);
+  const bool is_term = which == Curve::log_cdf || which == Curve::log_survival;
+  return is_term ? total(law.name, values, {batch.mask}, {space, space}) : expand_to(values, space);
 }
 
 }  // namespace
 
 Distribution::Distribution(const Family& family, std::initializer_list<Operand> parameters)
-    : family_(&family) {
-  const char* name = family.definition().name;
-  parameters_.reserve(parameters.size());
-  for (const Operand& parameter : parameters) {
-    const Argument& given = argument_of(name, parameter);
-    parameters_.push_back({Access::share(given.view, given.place), given.number});
-    if (given.view != nullptr) shape_ = broadcast(name, shape_, given.view->shape);
-  }
-}
+    : batch_(new_batch<FamilyLaw>(family.programs(), parameters)) {}
 
 Shape Distribution::batch_shape() const {
-  return axes_between(shape_, 0, shape_.rank() - event_rank_);
+  return axes_between(batch_.shape, 0, batch_.shape.rank() - batch_.joined);
 }
 
 Shape Distribution::event_shape() const {
-  return axes_between(shape_, shape_.rank() - event_rank_, shape_.rank());
+  const Shape all = full_shape(batch_);
+  return axes_between(all, batch_.shape.rank() - batch_.joined, all.rank());
 }
 
-bool Distribution::has_rsample() const noexcept { return family_->definition().has_rsample; }
+Constraint Distribution::support() const {
+  return constraints::independent(Constraint(batch_.law->support()), batch_.joined);
+}
 
-Tensor Distribution::log_prob(const Operand& value) const { return score(value, false); }
+Tensor Distribution::parameter(std::string_view name) const {
+  const Held* found = batch_.law->parameter(name);
+  if (found == nullptr)
+    fail<TypeError>(batch_.law->name, "it was given no parameter named '", name, "'");
+  return found->tensor.defined() ? found->tensor
+                                 : tensor_for(*found, real_dtype(batch_.law->dtype, {}));
+}
 
-Tensor Distribution::log_prob_sum(const Operand& value) const { return score(value, true); }
+bool Distribution::has_rsample() const noexcept { return batch_.law->has_rsample(); }
 
-Tensor Distribution::score(const Operand& value, bool summed) const {
-  const char* name = family_->definition().name;
-  const auto arguments = arguments_of(argument_of(name, value), parameters_, mask_);
-  const View* values = arguments[0].view;
-  const Shape space = values != nullptr ? broadcast(name, values->shape, shape_) : shape_;
-  if (!std::equal(shape_.end() - event_rank_, shape_.end(), space.end() - event_rank_)) {
-    fail<ShapeError>(name, "the value's shape must end in the event shape ", event_shape(),
-                     ", got ", space);
-  }
+Tensor Distribution::log_prob(const Operand& value) const {
+  return score(batch_, {Held(batch_.law->name, value)}, false);
+}
 
-  const Shape shape = summed ? Shape() : axes_between(space, 0, space.rank() - event_rank_);
-  if (is_all_masked_) return filled(shape, 0, real_dtype(span_of(arguments), f64));
-  Shape sums = shape;
-  for (int axis = 0; !shape.empty() && axis < event_rank_; ++axis) sums.push_back(1);
-  return reshape_to(name,
-                    pointwise({.program = family_->log_prob(mask_.defined()),
-                               .arguments = span_of(arguments),
-                               .summed_shape = sums == space ? nullptr : &sums,
-                               .least_shape = &space}),
-                    shape);
+Tensor Distribution::log_prob_sum(const Operand& value) const {
+  return score(batch_, {Held(batch_.law->name, value)}, true);
 }
 
 Tensor Distribution::sample(Generator& generator, const Shape& sample_shape) const {
-  return draw(generator, sample_shape, false);
+  return draw(batch_, generator, sample_shape, false);
 }
 
 Tensor Distribution::rsample(Generator& generator, const Shape& sample_shape) const {
   if (!has_rsample()) {
-    fail<TypeError>(family_->definition().name, "rsample needs a continuous family; use sample");
+    fail<TypeError>(batch_.law->name,
+                    "rsample needs a continuous family that is no mixture; use sample");
   }
-  return draw(generator, sample_shape, true);
+  return draw(batch_, generator, sample_shape, true);
 }
 
-Tensor Distribution::draw(Generator& generator, const Shape& sample_shape, bool tracked) const {
-  const FamilyDefinition& family = family_->definition();
-  auto arguments = arguments_of({}, parameters_, mask_);
-  for (Argument& argument : arguments) argument.place = tracked ? argument.place : nullptr;
+Tensor Distribution::mean() const { return moment(batch_, Statistic::mean); }
 
-  Tensor noise =
-      next_noise(family.name, family.noise, generator, joined(family.name, sample_shape, shape_),
-                 {.dtype = real_dtype(span_of(arguments), generator.dtype())});
-  arguments[0] = argument_of(family.name, Operand(std::move(noise)));
-  Tensor draws = pointwise({family_->draw(mask_.defined()), span_of(arguments)});
-  generator.discard(1);
-  return draws;
+Tensor Distribution::variance() const { return moment(batch_, Statistic::variance); }
+
+Tensor Distribution::stddev() const { return sqrt(variance()); }
+
+Tensor Distribution::entropy() const {
+  const Law& law = *batch_.law;
+  if (batch_.is_all_masked) return filled(batch_shape(), 0, real_dtype(law.dtype, {}));
+  return total_of_events(batch_, law.statistic(batch_, Statistic::entropy));
+}
+
+Tensor Distribution::cdf(const Operand& value) const { return curve(*this, Curve::cdf, value); }
+
+Tensor Distribution::log_cdf(const Operand& value) const {
+  return curve(*this, Curve::log_cdf, value);
+}
+
+Tensor Distribution::log_survival(const Operand& value) const {
+  return curve(*this, Curve::log_survival, value);
+}
+
+Tensor Distribution::icdf(const Operand& probability) const {
+  return curve(*this, Curve::icdf, probability);
 }
 
 Distribution Distribution::expand(const Shape& batch_shape) const {
-  const char* name = family_->definition().name;
-  Distribution expanded = *this;
-  expanded.shape_ = joined(name, batch_shape, event_shape());
-  checked_numel(name, expanded.shape_);
-  if (!broadcasts_to(shape_, expanded.shape_)) {
+  const char* name = batch_.law->name;
+  const int rank = batch_.shape.rank();
+  Batch expanded = batch_;
+  expanded.shape =
+      joined(name, batch_shape, axes_between(batch_.shape, rank - batch_.joined, rank));
+  checked_numel(name, full_shape(expanded));
+  if (!broadcasts_to(batch_.shape, expanded.shape)) {
     fail<ShapeError>(name, "expand needs a shape that the batch shape ", this->batch_shape(),
                      " broadcasts to, got ", batch_shape);
   }
-  return expanded;
+  return Distribution(std::move(expanded));
 }
 
 Distribution Distribution::to_event(int axes) const {
-  if (axes < 0 || axes > shape_.rank() - event_rank_) {
-    fail<ShapeError>(family_->definition().name,
-                     "to_event takes at most the axes of the batch shape ", batch_shape(), ", got ",
-                     axes);
+  if (axes < 0 || axes > batch_.shape.rank() - batch_.joined) {
+    fail<ShapeError>(batch_.law->name, "to_event takes at most the axes of the batch shape ",
+                     batch_shape(), ", got ", axes);
   }
   Distribution joint = *this;
-  joint.event_rank_ += axes;
+  joint.batch_.joined += axes;
   return joint;
 }
 
 Distribution Distribution::mask(const Tensor& observed) const {
-  const char* name = family_->definition().name;
+  const char* name = batch_.law->name;
   if (view_of(name, observed).dtype != boolean) {
     fail<TypeError>(name, "a mask must be boolean, got ", observed.dtype());
   }
-  Distribution masked = *this;
-  masked.shape_ = joined(name, broadcast(name, batch_shape(), observed.shape()), event_shape());
-  checked_numel(name, masked.shape_);
-
-  Shape over_events = observed.shape();
-  for (int axis = 0; axis < event_rank_; ++axis) over_events.push_back(1);
-  masked.mask_ = reshape_to(name, observed, over_events);
-  if (mask_.defined()) masked.mask_ = mask_ && masked.mask_;
+  Distribution masked = expand(broadcast(name, batch_shape(), observed.shape()));
+  masked.batch_.mask = both(batch_.mask, with_inner_axes(observed, batch_.joined));
   return masked;
+}
+
+Distribution Distribution::validate_args(bool validates) const {
+  Distribution changed = *this;
+  changed.batch_.validation = validates ? Validation::all : Validation::none;
+  return changed;
 }
 
 }  // namespace leangrad::distributions

@@ -76,6 +76,13 @@ struct Solve {
 
 enum class Noise : std::uint8_t { uniform, normal };
 
+/// A distribution that is drawn by rejection.
+enum class Sampler : std::uint8_t {
+  log_gamma,  // The logarithm of a draw with the shape a and rate 1.
+  poisson,    // With the mean a.
+  binomial,   // With a trials, and the log-odds b.
+};
+
 /// Names the random numbers of one call.
 struct RandomStream {
   std::uint64_t seed;
@@ -117,6 +124,15 @@ class Backend {
 
   /// Fills a contiguous array. Element i depends only on the stream and on i.
   virtual void random(Noise noise, RandomStream stream, const View& out) const = 0;
+
+  /// The same for f64 parameters that broadcast to `out`. Element i has a substream to itself, and
+  /// is NaN if its parameters are invalid.
+  virtual void sample(Sampler sampler, RandomStream stream, const View& a, const View& b,
+                      const View& out) const = 0;
+
+  /// Replaces each of the contiguous `shares` in [0, 1] by the first position at which a row of
+  /// running totals exceeds that share of its last. Both are f64, and the batch of rows broadcasts.
+  virtual void search(const View& totals, const View& shares) const = 0;
 
  protected:
   ~Backend() = default;

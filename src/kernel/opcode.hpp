@@ -81,6 +81,17 @@ enum class Opcode : std::uint8_t {
   exp_product,   // e^(a b), without rounding the product.
   pow_less_one,  // a^(b - 1), without rounding the difference.
 
+  // The logarithm of a tail over its density, and its derivatives in the shapes a and b.
+  gamma_tail,  // At b, and on the side that gamma_tails() chooses.
+  gamma_tail_a,
+  gamma_tail_aa,
+  beta_tail,  // Below the log-odds c.
+  beta_tail_a,
+  beta_tail_b,
+  beta_tail_aa,
+  beta_tail_ab,
+  beta_tail_bb,
+
   count,
 };
 

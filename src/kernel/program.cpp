@@ -83,11 +83,8 @@ const Program& Program::expanded(OperandSet booleans) const {
 }
 
 const Program& program_of(const Function& function) {
-  const Program* known = function.program.load(std::memory_order_acquire);
-  if (known != nullptr) return *known;
-  std::unique_ptr<const Program> made(&define_program(
-      function.name, function.arity, [&](std::span<const Expr> x) { return emit(function, x); }));
-  return function.program.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+  return define_once(function.program, function.name, function.arity,
+                     [&](std::span<const Expr> x) { return emit(function, x); });
 }
 
 const Program& identity_program() {

@@ -96,6 +96,16 @@ const Program& define_program(const char* name, std::size_t inputs, Body body) {
   }
 }
 
+/// The same, kept in `slot`. Any thread may ask; two that race both trace it.
+template <class Body>
+const Program& define_once(std::atomic<const Program*>& slot, const char* name, std::size_t inputs,
+                           Body body) {
+  const Program* known = slot.load(std::memory_order_acquire);
+  if (known != nullptr) return *known;
+  std::unique_ptr<const Program> made(&define_program(name, inputs, body));
+  return slot.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+}
+
 /// The program that applies one function.
 const Program& program_of(const Function& function);
 

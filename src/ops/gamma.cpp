@@ -6,6 +6,7 @@
 #include "kernel/bernoulli.hpp"
 #include "kernel/function.hpp"
 #include "leangrad/ops/power.hpp"
+#include "ops/partials.hpp"
 
 namespace leangrad::detail {
 
@@ -26,14 +27,6 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 // The series below only correct a larger term, so they can stop early.
 constexpr int terms = 8;
 
-// lgamma(x) less Stirling's approximation, for x >= asymptotic_from.
-Expr stirling_error(Expr x) {
-  const Expr r = 1 / x;
-  Expr sum = lgamma_term(terms);
-  for (int k = terms - 1; k >= 1; --k) sum = sum * square(r) + lgamma_term(k);
-  return sum * r;
-}
-
 // With Stirling's formula for each large argument, the large terms cancel on paper.
 Expr log_beta(const At& at) {
   const Expr p = minimum(at.a, at.b);
@@ -50,8 +43,17 @@ Expr log_beta(const At& at) {
 // 1 / x - 1 / (x + b), in a form where neither it nor its derivatives cancel.
 Expr reciprocal_gap(Expr x, Expr b) { return 1 / (x * (1 + x / b)); }
 
-// digamma(a + b) - digamma(a), which would cancel when b is much less than a. The recurrence
-// carries both arguments into the asymptotic series, whose difference is taken term by term.
+}  // namespace
+
+Expr stirling_error(Expr x) {
+  const Expr r = 1 / x;
+  Expr sum = lgamma_term(terms);
+  for (int k = terms - 1; k >= 1; --k) sum = sum * square(r) + lgamma_term(k);
+  return sum * r;
+}
+
+// The recurrence carries both arguments into the asymptotic series, whose difference is taken term
+// by term.
 Expr digamma_gap(Expr a, Expr b) {
   const Expr x = a + asymptotic_from;
   const Expr r = 1 / x;
@@ -70,8 +72,6 @@ Expr digamma_gap(Expr a, Expr b) {
   for (int k = asymptotic_from - 1; k >= 0; --k) sum += reciprocal_gap(a + k, b);
   return sum;
 }
-
-}  // namespace
 
 constinit const Function lgamma{
     .name = "lgamma",

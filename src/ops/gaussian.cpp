@@ -6,6 +6,7 @@
 
 #include "kernel/function.hpp"
 #include "leangrad/ops/piecewise.hpp"
+#include "ops/partials.hpp"
 
 namespace leangrad::detail::fn {
 namespace {
@@ -44,19 +45,6 @@ Expr hazard_decline(Expr x, Expr hazard) {
   return select(x < -6, 1 - first * (second - first), mul0(hazard, x + hazard));
 }
 
-// density(x) / ndtr(x). It is -x to every digit long before the scaled tail is subnormal.
-constinit const Function hazard{
-    .name = "hazard",
-    .formula =
-        [](const At& at) {
-          const Expr x = at.a;
-          const Expr ratio =
-              select(x < 0, peak_density, density(x)) / select(x < 0, scaled_tail(x), 1 - tail(x));
-          return select(x < -1e9, -x, ratio);
-        },
-    .adjoints = {[](const At& at) { return -mul0(at.dy, hazard_decline(at.a, at.y)); }},
-};
-
 // 1 / density(ndtri(p)) would magnify the error in ndtri by its square. The tail is p or 1 - p.
 constinit const Function ndtri_slope{
     .name = "ndtri_slope",
@@ -80,6 +68,19 @@ constinit const Function erfinv_slope{
 };
 
 }  // namespace
+
+// It is -x to every digit long before the scaled tail is subnormal.
+constinit const Function hazard{
+    .name = "hazard",
+    .formula =
+        [](const At& at) {
+          const Expr x = at.a;
+          const Expr ratio =
+              select(x < 0, peak_density, density(x)) / select(x < 0, scaled_tail(x), 1 - tail(x));
+          return select(x < -1e9, -x, ratio);
+        },
+    .adjoints = {[](const At& at) { return -mul0(at.dy, hazard_decline(at.a, at.y)); }},
+};
 
 constinit const Function erf{
     .name = "erf",

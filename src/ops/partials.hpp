@@ -1,4 +1,4 @@
-// Parts of derivatives that several families of pointwise functions share.
+// Parts of values and derivatives that several families of pointwise functions share.
 #pragma once
 
 #include "kernel/function.hpp"
@@ -10,6 +10,15 @@ extern const Function direction;
 
 /// b / (a^2 + b^2), the derivative of atan2(a, b) in a, and 0 at the origin.
 Expr angle_slope(Expr a, Expr b);
+
+/// The normal density over ndtr, which is the derivative of log_ndtr.
+extern const Function hazard;
+
+/// lgamma(x) less Stirling's approximation, for x >= asymptotic_from.
+Expr stirling_error(Expr x);
+
+/// digamma(a + b) - digamma(a), which would cancel when b is much less than a.
+Expr digamma_gap(Expr a, Expr b);
 
 /// The adjoint of a formula that is to count as constant. With none it is differentiated as
 /// written.

@@ -1,0 +1,54 @@
+/// @file
+/// Distributions that are made of other distributions, or of a value.
+#pragma once
+
+#include "leangrad/distributions/distribution.hpp"
+#include "leangrad/distributions/transforms.hpp"
+
+namespace leangrad::distributions {
+
+/// All the mass at one point.
+class Delta : public Distribution {
+ public:
+  /// Its draws are views of `v`, whose last `event_dim` axes are the event. Their log-probability
+  /// is `log_density`, broadcast, and that of anything else is `-inf`.
+  explicit Delta(const Operand& v, const Operand& log_density = 0.0, int event_dim = 0);
+};
+
+/// A draw from one of several distributions.
+class MixtureSameFamily : public Distribution {
+ public:
+  /// A Categorical chooses along the last batch axis of `component_distribution`. A value may lie
+  /// outside the supports of some of the components.
+  MixtureSameFamily(const Distribution& mixture_distribution,
+                    const Distribution& component_distribution);
+};
+
+/// Zero, or else a draw from a univariate distribution. If that is continuous, the log-probability
+/// is a mass at zero and a density elsewhere.
+class ZeroInflated : public Distribution {
+ public:
+  /// With the probability `gate` of the extra zero.
+  ZeroInflated(const Distribution& base_dist, const Operand& gate);
+  /// With its log-odds.
+  static ZeroInflated from_gate_logits(const Distribution& base_dist, const Operand& gate_logits);
+
+ private:
+  explicit ZeroInflated(detail::Batch batch) : Distribution(std::move(batch)) {}
+};
+
+/// The image of a continuous distribution under a bijection. A mask on the base covers the Jacobian
+/// too.
+class TransformedDistribution : public Distribution {
+ public:
+  /// `transform` may also be a braced list of them, which apply in order.
+  TransformedDistribution(const Distribution& base_distribution, const Transform& transform);
+};
+
+/// The same distribution on the whole space: `biject_to(d.support())` maps its draws back.
+/// Its density stays accurate where that map rounds to an end of the support.
+inline Distribution unconstrained(const Distribution& d) {
+  return TransformedDistribution(d, biject_to(d.support()).inv());
+}
+
+}  // namespace leangrad::distributions

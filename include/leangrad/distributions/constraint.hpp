@@ -1,0 +1,127 @@
+/// @file
+/// The sets that values and parameters lie in.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "leangrad/core/operand.hpp"
+
+namespace leangrad {
+
+namespace detail {
+inline constexpr double unbounded = std::numeric_limits<double>::infinity();
+}
+
+/// Probability distributions.
+namespace distributions {
+
+/// An interval of numbers with fixed ends. NaN is in none.
+struct Domain {
+  double low = -detail::unbounded;    ///< The lower end.
+  double high = detail::unbounded;    ///< The upper end.
+  bool excludes_low = false;          ///< Whether that end itself is left out.
+  bool excludes_high = false;         ///< Whether that end itself is left out.
+  bool integer = false;               ///< Whether it holds only integers.
+  const char* requirement = nullptr;  ///< What follows "must" in an error, if not the usual words.
+};
+
+}  // namespace distributions
+
+namespace detail {
+
+/// A tensor, or else a number that has no dtype yet.
+struct Held {
+  Held(double value = 0) : number(value) {}
+  Held(Tensor x) : tensor(std::move(x)) {}
+  Held(const char* operation, const Operand& operand);
+
+  Operand operand() const { return tensor.defined() ? Operand(tensor) : Operand(number); }
+
+  Tensor tensor;
+  double number = 0;
+};
+
+struct Region {
+  enum class Kind : std::uint8_t { box, simplex, ordered, corr_cholesky };
+
+  distributions::Domain domain = {};  // Of each element.
+  Kind kind = Kind::box;
+  int event_rank = 0;
+  Tensor low = {};  // If these are defined, they narrow the domain.
+  Tensor high = {};
+
+  Held lowest() const { return low.defined() ? Held(low) : domain.low; }
+  Held highest() const { return high.defined() ? Held(high) : domain.high; }
+};
+
+}  // namespace detail
+
+namespace distributions {
+
+/// A set of numbers, vectors or matrices.
+class Constraint {
+ public:
+  /// A set of numbers.
+  Constraint(const Domain& domain) : region_{domain} {}
+
+  /// Whether each number, vector or matrix of `value` is in the set.
+  Tensor check(const Operand& value) const;
+  /// How many of the last axes make one member.
+  int event_dim() const noexcept { return region_.event_rank; }
+  /// Whether its members hold only integers.
+  bool is_discrete() const noexcept { return region_.domain.integer; }
+
+  /// @cond
+  explicit Constraint(detail::Region region) : region_(std::move(region)) {}
+  const detail::Region& region() const noexcept { return region_; }
+  /// @endcond
+
+ private:
+  detail::Region region_;
+};
+
+/// The usual sets, by Pyro's names. Sums and lengths that must be 1 may be off by 1e-4.
+namespace constraints {
+
+/// Anything but NaN.
+inline constexpr Domain real = {};
+/// `(-inf, inf)`
+inline constexpr Domain finite = {.excludes_low = true, .excludes_high = true};
+/// `(0, inf)`
+inline constexpr Domain positive = {.low = 0, .excludes_low = true, .excludes_high = true};
+/// `[0, inf]`
+inline constexpr Domain nonnegative = {.low = 0};
+/// `[0, 1]`
+inline constexpr Domain unit_interval = {.low = 0, .high = 1, .requirement = "be in [0, 1]"};
+/// 0, 1, 2, ...
+inline constexpr Domain nonnegative_integer = {.low = 0, .excludes_high = true, .integer = true};
+/// 0 and 1.
+inline constexpr Domain boolean = {
+    .low = 0, .high = 1, .integer = true, .requirement = "be 0 or 1"};
+
+/// Vectors of finite numbers.
+inline const Constraint real_vector(detail::Region{finite, detail::Region::Kind::box, 1});
+/// Vectors of probabilities that sum to 1.
+inline const Constraint simplex(detail::Region{nonnegative, detail::Region::Kind::simplex, 1});
+/// Vectors that never fall.
+inline const Constraint ordered_vector(detail::Region{real, detail::Region::Kind::ordered, 1});
+/// Those that also start from 0 or above.
+inline const Constraint positive_ordered_vector(detail::Region{nonnegative,
+                                                               detail::Region::Kind::ordered, 1});
+/// The lower Cholesky factors of correlation matrices.
+inline const Constraint corr_cholesky(detail::Region{finite, detail::Region::Kind::corr_cholesky,
+                                                     2});
+
+/// `[low, high]`. The bounds may be infinite, and differentiable.
+Constraint interval(const Operand& low, const Operand& high);
+/// `(low, inf]`
+Constraint greater_than(const Operand& low);
+/// `[-inf, high)`
+Constraint less_than(const Operand& high);
+/// Arrays with `axes` more axes, whose parts are all in `base`.
+Constraint independent(const Constraint& base, int axes);
+
+}  // namespace constraints
+}  // namespace distributions
+}  // namespace leangrad

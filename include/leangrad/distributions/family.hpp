@@ -1,0 +1,146 @@
+/// @file
+/// A family of univariate distributions is its formulas. Validation, masking, derivatives and what
+/// to save all follow from them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "leangrad/distributions/constraint.hpp"
+#include "leangrad/kernel/expr.hpp"
+#include "leangrad/random/generator.hpp"
+
+namespace leangrad {
+namespace distributions {
+
+/// Whether a parameter is an end of the support.
+enum class Bound : std::uint8_t {
+  none,   ///< It is not.
+  lower,  ///< No value is below it.
+  upper,  ///< No value is above it.
+};
+
+/// One parameter of a family.
+struct Parameter {
+  const char* name;           ///< What errors call it.
+  Domain domain;              ///< What is valid.
+  Bound bound = Bound::none;  ///< Whether it bounds the value.
+};
+
+/// Logarithms of a value `x`. Behind a bijector they keep the digits that `x` rounds away.
+struct Logs {
+  Expr of_x;           ///< `log(x)`
+  Expr of_complement;  ///< `log(1 - x)`
+};
+
+/// The logarithms of the probabilities on each side of a value.
+struct Tails {
+  Expr log_cdf;       ///< At or below it.
+  Expr log_survival;  ///< Above it.
+};
+
+}  // namespace distributions
+
+namespace detail {
+
+class FamilyPrograms;
+
+using Exprs = std::span<const Expr>;
+
+/// A family without its type. What it lacks is null.
+struct Formulas {
+  using Logs = distributions::Logs;
+
+  const char* name;
+  std::span<const distributions::Parameter> parameters;
+  distributions::Domain support;
+
+  Expr (*log_prob)(Exprs parameters, Expr x, Logs logs) = nullptr;
+  distributions::Tails (*tails)(Exprs parameters, Expr x) = nullptr;
+  Expr (*cdf)(Exprs parameters, Expr x) = nullptr;
+  Expr (*icdf)(Exprs parameters, Expr p) = nullptr;
+  Expr (*from_normal)(Exprs parameters, Expr z) = nullptr;
+  Expr (*mean)(Exprs parameters) = nullptr;
+  Expr (*variance)(Exprs parameters) = nullptr;
+  Expr (*entropy)(Exprs parameters) = nullptr;
+  Tensor (*sample)(Generator&, const Shape&, std::span<const Tensor> parameters) = nullptr;
+};
+
+template <class F, std::size_t... I>
+Formulas formulas_of(std::index_sequence<I...> /*parameters*/) {
+  Formulas made{F::name, F::parameters, F::support};
+  if constexpr (requires(F f, Expr x) { f.log_prob(x); }) {
+    made.log_prob = [](Exprs p, Expr x, Formulas::Logs) -> Expr { return F{p[I]...}.log_prob(x); };
+  } else {
+    made.log_prob = [](Exprs p, Expr x, Formulas::Logs logs) {
+      return F{p[I]...}.log_prob(x, logs);
+    };
+  }
+  if constexpr (requires { &F::tails; }) {
+    made.tails = [](Exprs p, Expr x) { return F{p[I]...}.tails(x); };
+  }
+  if constexpr (requires { &F::cdf; }) {
+    made.cdf = [](Exprs p, Expr x) { return F{p[I]...}.cdf(x); };
+  }
+  if constexpr (requires { &F::icdf; }) {
+    made.icdf = [](Exprs p, Expr x) { return F{p[I]...}.icdf(x); };
+  }
+  if constexpr (requires { &F::from_normal; }) {
+    made.from_normal = [](Exprs p, Expr z) { return F{p[I]...}.from_normal(z); };
+  }
+  if constexpr (requires { &F::mean; }) {
+    made.mean = [](Exprs p) -> Expr { return F{p[I]...}.mean(); };
+  }
+  if constexpr (requires { &F::variance; }) {
+    made.variance = [](Exprs p) -> Expr { return F{p[I]...}.variance(); };
+  }
+  if constexpr (requires { &F::entropy; }) {
+    made.entropy = [](Exprs p) -> Expr { return F{p[I]...}.entropy(); };
+  }
+  if constexpr (requires { &F::sample; }) {
+    made.sample = [](Generator& generator, const Shape& shape, std::span<const Tensor> p) {
+      return F::sample(generator, shape, p[I]...);
+    };
+  }
+  return made;
+}
+
+}  // namespace detail
+
+namespace distributions {
+
+/// A family of univariate distributions. Give it and its parameters to Distribution.
+class Family {
+ public:
+  Family(const Family&) = delete;
+  Family& operator=(const Family&) = delete;
+
+  /// The family that the struct `F` describes. It has one Expr member for each parameter, and:
+  /// - the constants `name`, `parameters` (an array of Parameter) and `support` (a Domain);
+  /// - `log_prob(x)`, or `log_prob(x, logs)` to get Logs too;
+  /// - any of `mean()`, `variance()`, `entropy()`, `tails(x)`, `cdf(x)` and `icdf(p)`;
+  /// - to draw by other means than `icdf` or `tails`, either `from_normal(z)` or a static
+  ///   `sample(generator, shape, parameters...)` on f64 tensors.
+  ///
+  /// The formulas need to hold only for valid parameters and values in the support.
+  template <class F>
+  static const Family& of() {
+    static const Family family(
+        detail::formulas_of<F>(std::make_index_sequence<std::size(F::parameters)>()));
+    return family;
+  }
+
+  /// @cond
+  const detail::FamilyPrograms& programs() const noexcept { return programs_; }
+  /// @endcond
+
+ private:
+  explicit Family(const detail::Formulas& formulas);
+
+  const detail::FamilyPrograms& programs_;
+};
+
+}  // namespace distributions
+}  // namespace leangrad

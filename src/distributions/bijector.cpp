@@ -1,0 +1,117 @@
+#include "distributions/bijector.hpp"
+
+#include <algorithm>
+
+#include "autodiff/linear.hpp"
+#include "core/fail.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/piecewise.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+int rank_in(const Link& link) {
+  return link.is_inverted ? link.bijector->codomain.event_rank : link.bijector->rank;
+}
+int rank_out(const Link& link) { return rank_in({link.bijector, !link.is_inverted}); }
+
+// Sums the log-determinants of the small events of `x` over each large one.
+Tensor over_events(const Bijector& bijector, const Tensor& x, int rank) {
+  const Tensor each = bijector.log_det(x);
+  const int axes = rank - bijector.rank;
+  if (axes == 0) return each;
+  const Shape space =
+      broadcast(bijector.name, axes_between(x.shape(), 0, x.dim() - bijector.rank), each.shape());
+  const Shape batch = axes_between(space, 0, space.rank() - axes);
+  const Shape sums = joined(bijector.name, batch, std::vector(axes, 1));
+  return reshape_to(bijector.name, total(bijector.name, each, {}, {space, sums}), batch);
+}
+
+}  // namespace
+
+Shape Bijector::forward_shape(const Shape& x) const {
+  if (x.rank() < rank) fail<ShapeError>(name, "it takes vectors, got shape ", x);
+  Shape shape = x;
+  for (const Held& each : parameters) shape = broadcast(name, shape, shape_of(each));
+  return shape;
+}
+
+int rank_before(const Chain& chain) {
+  int rank = 0;
+  for (auto link = chain.links.rbegin(); link != chain.links.rend(); ++link) {
+    rank = std::max(rank - rank_out(*link), 0) + rank_in(*link);
+  }
+  return rank + chain.extra_rank;
+}
+
+int rank_after(const Chain& chain, int rank) {
+  for (const Link& link : chain.links) rank += rank_out(link) - rank_in(link);
+  return rank;
+}
+
+DType dtype_of_parameters(const Chain& chain) {
+  DType widest = boolean;
+  for (const Link& link : chain.links) {
+    for (const Held& each : link.bijector->parameters) widest = real_dtype(widest, each, widest);
+  }
+  return widest;
+}
+
+Region image_of(const Chain& chain, const Region& region) {
+  if (chain.links.empty()) return region;
+  const int rank = rank_after(chain, region.event_rank);
+  if (region.kind != Region::Kind::box || rank_before(chain) > chain.extra_rank) {
+    const Link& last = chain.links.back();
+    Region image = last.is_inverted ? Region() : last.bijector->codomain;
+    image.event_rank = rank;
+    return image;
+  }
+
+  // A monotone function takes the ends to the ends.
+  const auto image_of_end = [&](const Held& end) {
+    return Walk{.point = {end}, .rank = 0, .validation = Validation::none}.along(chain).value();
+  };
+  const Tensor a = image_of_end(region.lowest());
+  const Tensor b = image_of_end(region.highest());
+  if (dtype_of_parameters(chain) != boolean || region.low.defined() || region.high.defined()) {
+    return {.event_rank = rank, .low = minimum(a, b), .high = maximum(a, b)};
+  }
+  return {.domain = {minimum(a, b).item(), maximum(a, b).item()}, .event_rank = rank};
+}
+
+Walk& Walk::along(const Chain& chain) {
+  point.value = tensor_for(point.value, real_dtype(dtype_of_parameters(chain), point.value));
+  if (value().dim() < rank) {
+    fail<ShapeError>(chain.links.empty() ? "Transform" : chain.links[0].bijector->name,
+                     "a value must have at least ", rank, " axes, got shape ", value().shape());
+  }
+  for (const Link& link : chain.links) {
+    const Bijector& bijector = *link.bijector;
+    const int next_rank = rank + rank_out(link) - rank_in(link);
+    if (validation != Validation::none) bijector.validate(with_inner_axes(admission.counted, rank));
+
+    Tensor change;
+    if (link.is_inverted) {
+      bijector.inverse_shape(value().shape());
+      Region region = bijector.codomain;
+      region.event_rank = rank;
+      admission.admit(bijector.name, region, value(), validation);
+      point = {bijector.inverse(point)};
+      if (finds_density) change = -over_events(bijector, value(), next_rank);
+    } else {
+      bijector.forward_shape(value().shape());
+      const Tensor x = value();
+      point = {bijector.forward(x)};
+      if (finds_density) {
+        bijector.add_logs(x, point);
+        change = over_events(bijector, x, rank);
+      }
+    }
+    if (finds_density) log_det = log_det.defined() ? log_det + change : change;
+    rank = next_rank;
+  }
+  if (finds_density && !log_det.defined()) log_det = filled({}, 0, value().dtype());
+  return *this;
+}
+
+}  // namespace leangrad::detail

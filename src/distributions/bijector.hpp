@@ -1,0 +1,72 @@
+// One bijection from the whole space, and how a chain of them is followed.
+#pragma once
+
+#include <initializer_list>
+
+#include "core/small_vector.hpp"
+#include "distributions/validation.hpp"
+#include "leangrad/distributions/transforms.hpp"
+
+namespace leangrad::detail {
+
+/// Its functions get floating-point tensors of valid shapes. Where an entry is masked they may get
+/// NaN, so each works on one event at a time, with pointwise and linear steps alone.
+class Bijector {
+ public:
+  virtual ~Bijector() = default;
+
+  virtual Tensor forward(const Tensor& x) const = 0;
+  virtual Tensor inverse(const Point& y) const = 0;
+  /// For each event. It need only broadcast to the batch.
+  virtual Tensor log_det(const Tensor& x) const = 0;
+  /// Fills in the logarithms of the image that it knows.
+  virtual void add_logs(const Tensor& /*x*/, Point& /*y*/) const {}
+
+  /// These throw ShapeError for a shape that it cannot take.
+  virtual Shape forward_shape(const Shape& x) const;
+  virtual Shape inverse_shape(const Shape& y) const { return forward_shape(y); }
+
+  /// Checks the parameters, under a mask of single elements.
+  virtual void validate(const Tensor& /*mask*/) const {}
+  /// Positive where a function of numbers rises, and negative where it falls.
+  virtual Held slope() const { return 1; }
+
+  const char* name;
+  int rank;  // Of one event of x.
+  Region codomain;
+  SmallVector<Held, 2> parameters;
+
+ protected:
+  Bijector(const char* called, int event_rank, Region onto, std::initializer_list<Held> given = {})
+      : name(called), rank(event_rank), codomain(std::move(onto)), parameters(given) {}
+};
+
+template <class B, class... Arguments>
+Chain chain_of(const Arguments&... arguments) {
+  return {{{std::make_shared<const B>(arguments...)}}};
+}
+
+/// The axes of one event of its argument, and then of its result.
+int rank_before(const Chain& chain);
+int rank_after(const Chain& chain, int rank);
+
+/// The widest dtype of its parameters.
+DType dtype_of_parameters(const Chain& chain);
+
+/// The set that it maps `region` onto, or one that holds that.
+Region image_of(const Chain& chain, const Region& region);
+
+/// Takes a value along a chain.
+struct Walk {
+  Point point;
+  int rank;  // Of its events.
+  Admission admission = {};
+  Validation validation = Validation::all;
+  bool finds_density = false;  // Whether to find `log_det`, and the logarithms of the point.
+  Tensor log_det = {};
+
+  Walk& along(const Chain& chain);
+  const Tensor& value() const { return point.value.tensor; }
+};
+
+}  // namespace leangrad::detail

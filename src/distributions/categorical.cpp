@@ -1,0 +1,90 @@
+#include "leangrad/distributions/categorical.hpp"
+
+#include "autodiff/pointwise.hpp"
+#include "autodiff/views.hpp"
+#include "core/layout.hpp"
+#include "distributions/choice_law.hpp"
+#include "distributions/formulas.hpp"
+#include "leangrad/ops/pad.hpp"
+#include "leangrad/ops/reduce.hpp"
+#include "leangrad/ops/views.hpp"
+
+namespace leangrad::distributions {
+namespace {
+
+using namespace detail;
+
+class CategoricalLaw final : public ChoiceLaw {
+ public:
+  CategoricalLaw(Weights form, const Tensor& weights) : ChoiceLaw("Categorical"), form_(form) {
+    categories = size_of(form.name(), weights, -1, 1);
+    add({form.name(), weights, categories, form.domain()});
+  }
+
+ private:
+  void validate(const Tensors& p) const override { form_.validate(name, p[0]); }
+  Tensor probs(const Tensors& p) const override { return form_.probs(p[0]); }
+  Tensor logits(const Tensors& p) const override { return form_.logits(p[0]); }
+  Tensor terms(const Tensor& k, const Tensor& /*logs*/, const Tensors& p) const override {
+    return pick(logits(p), k);
+  }
+
+  Weights form_;
+};
+
+// sigmoid(b) - sigmoid(a) = sigmoid(b) sigmoid(-a) (1 - e^(a - b)), in which nothing cancels.
+Tensor log_mass_between(const Tensor& predictor, const Tensor& low, const Tensor& high) {
+  static const Program& program = define_program("OrderedLogistic", 3, [](Exprs in) {
+    return logsigmoid(in[2] - in[0]) + logsigmoid(in[0] - in[1]) + log1mexp(in[1] - in[2]);
+  });
+  return pointwise(program, predictor, low, high);
+}
+
+class OrderedLogisticLaw final : public ChoiceLaw {
+ public:
+  OrderedLogisticLaw(const Operand& predictor, const Tensor& cutpoints)
+      : ChoiceLaw("OrderedLogistic") {
+    categories = size_of("cutpoints", cutpoints, -1) + 1;
+    add({"predictor", Held(name, predictor), {}, constraints::finite});
+    add({"cutpoints", cutpoints, categories - 1, constraints::finite});
+  }
+
+ private:
+  static Tensor lows(const Tensors& p) { return pad(p[1], {1, 0}, {.value = -infinity}); }
+  static Tensor highs(const Tensors& p) { return pad(p[1], {0, 1}, {.value = infinity}); }
+
+  void validate(const Tensors& p) const override {
+    require(name, "cutpoints", constraints::ordered_vector.region(), p[1]);
+  }
+  Tensor probs(const Tensors& p) const override { return exp(logits(p)); }
+  Tensor logits(const Tensors& p) const override {
+    return log_mass_between(unsqueeze(p[0], -1), lows(p), highs(p));
+  }
+  Tensor terms(const Tensor& k, const Tensor& /*logs*/, const Tensors& p) const override {
+    return log_mass_between(p[0], pick(lows(p), k), pick(highs(p), k));
+  }
+};
+
+Tensor table_of(const Batch& batch, Tensor (ChoiceLaw::*table)(const Tensors&) const) {
+  const auto& law = static_cast<const ChoiceLaw&>(*batch.law);
+  return expand_to((law.*table)(law.parameters(batch, real_dtype(law.dtype, {}))),
+                   joined(law.name, batch.shape, law.categories));
+}
+
+}  // namespace
+
+Categorical::Categorical(const Tensor& probs)
+    : Distribution(new_batch<CategoricalLaw>(Weights{false}, probs)) {}
+
+Categorical Categorical::from_logits(const Tensor& logits) {
+  return Categorical(new_batch<CategoricalLaw>(Weights{true}, logits));
+}
+
+Tensor Categorical::probs() const { return table_of(batch(), &ChoiceLaw::probs); }
+
+Tensor Categorical::logits() const { return table_of(batch(), &ChoiceLaw::logits); }
+
+OrderedLogistic::OrderedLogistic(const Operand& predictor, const Tensor& cutpoints)
+    : Categorical(new_batch<OrderedLogisticLaw>(predictor, cutpoints)) {}
+
+}  // namespace leangrad::distributions

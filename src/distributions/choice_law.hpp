@@ -1,0 +1,47 @@
+// The laws of one choice among categories.
+#pragma once
+
+#include "distributions/joint_law.hpp"
+
+namespace leangrad::detail {
+
+/// Weights along a last axis, or their logarithms.
+struct Weights {
+  bool in_logs;
+
+  const char* name() const { return in_logs ? "logits" : "probs"; }
+  Domain domain() const;
+  void validate(const char* family, const Tensor& weights) const;
+  Tensor probs(const Tensor& weights) const;
+  Tensor logits(const Tensor& weights) const;
+};
+
+class ChoiceLaw : public JointLaw {
+ public:
+  Region support() const final;
+  Tensor curve(const Batch& batch, Curve which, const Held& x) const final;
+
+  /// Normalised, with the categories along the last axis.
+  virtual Tensor probs(const Tensors& p) const = 0;
+  virtual Tensor logits(const Tensors& p) const = 0;
+
+  /// `table[..., k]`, where the batch of the table broadcasts with `k` but is never expanded.
+  Tensor pick(const Tensor& table, const Tensor& k) const;
+
+  std::int64_t categories = 0;
+
+ protected:
+  using JointLaw::JointLaw;
+
+  Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const final;
+  Tensor mean(const Tensors& p) const final;
+  Tensor variance(const Tensors& p) const final;
+  Tensor entropy(const Tensors& p) const final;
+
+ private:
+  /// The quantiles of `shares()`, which must make a new f64 tensor of numbers in [0, 1].
+  Tensor quantiles(const Tensors& p, const std::function<Tensor()>& shares) const;
+  Tensor numbers(DType as) const;
+};
+
+}  // namespace leangrad::detail

@@ -1,0 +1,131 @@
+// The counts that have no upper bound.
+#include "distributions/chance.hpp"
+#include "distributions/draws.hpp"
+#include "distributions/incomplete.hpp"
+#include "distributions/large_shapes.hpp"
+#include "leangrad/distributions/discrete.hpp"
+
+namespace leangrad::distributions {
+namespace {
+
+using namespace detail;
+
+template <bool InLogs>
+struct PoissonFormulas {
+  static constexpr auto name = "Poisson";
+  static constexpr std::array parameters{InLogs ? Parameter{"log_rate", {.excludes_high = true}}
+                                                : Parameter{"rate", finite_size}};
+  static constexpr Domain support = constraints::nonnegative_integer;
+  Expr given;
+
+  Expr log_rate() const { return InLogs ? given : log(given); }
+  Expr log_prob(Expr k) const { return log_poisson(k, mean(), log_rate()); }
+  Tails tails(Expr k) const { return mirrored(gamma_tails(k + 1, mean(), log_rate())); }
+  static Tensor sample(Generator& generator, const Shape& shape, const Tensor& given) {
+    return poisson_draws(generator, shape, InLogs ? exp(given) : given);
+  }
+  Expr mean() const { return InLogs ? exp(given) : given; }
+  Expr variance() const { return mean(); }
+};
+
+// The successes before r failures.
+struct SuccessCount {
+  Expr r;
+  Odds odds;
+
+  Expr log_prob(Expr k) const {
+    const auto [is_central, binomial] = central_binomial(k, r, odds.p, odds.q);
+    return where(is_central, binomial - log1p(k / r),
+                 log_multisets(r, k) + mul0(k, odds.log_p) + r * odds.log_q);
+  }
+  Tails tails(Expr k) const {
+    const auto [log_cdf, log_survival] = mirrored(beta_tails(k + 1, r, odds.logit()));
+    return {where(r > 0, log_cdf, 0), where(r > 0, log_survival, -infinity)};
+  }
+  // A Poisson draw whose rate is a gamma draw.
+  static Tensor sample(Generator& generator, const Shape& shape, const Tensor& r,
+                       const Tensor& logits) {
+    return poisson_draws(generator, shape,
+                         where(r == 0, 0, exp(log_gamma_draws(generator, shape, r) + logits)));
+  }
+};
+
+template <class Chance>
+struct NegativeBinomialFormulas {
+  static constexpr auto name = "NegativeBinomial";
+  static constexpr std::array parameters{Parameter{"total_count", finite_size},
+                                         Chance::parameter({.always = false})};
+  static constexpr Domain support = constraints::nonnegative_integer;
+  Expr r, chance;
+
+  Odds odds() const { return Chance::odds(chance); }
+  Expr log_prob(Expr k) const { return SuccessCount{r, odds()}.log_prob(k); }
+  Tails tails(Expr k) const { return SuccessCount{r, odds()}.tails(k); }
+  static Tensor sample(Generator& generator, const Shape& shape, const Tensor& r,
+                       const Tensor& chance) {
+    return SuccessCount::sample(generator, shape, r, Chance::logits(chance));
+  }
+  Expr mean() const { return r * odds().p / odds().q; }
+  Expr variance() const { return mean() / odds().q; }
+};
+
+struct MeanDispersionFormulas {
+  static constexpr auto name = "NegativeBinomial";
+  static constexpr std::array parameters{Parameter{"mean", finite_size},
+                                         Parameter{"dispersion", positive_or_infinite}};
+  static constexpr Domain support = constraints::nonnegative_integer;
+  Expr m, dispersion;
+
+  SuccessCount count() const {
+    const Expr r = clamp_max(dispersion, effectively_infinite);
+    return {r, Odds::of_ratio(m, r)};
+  }
+  Expr log_prob(Expr k) const { return count().log_prob(k); }
+  Tails tails(Expr k) const { return count().tails(k); }
+  static Tensor sample(Generator& generator, const Shape& shape, const Tensor& m,
+                       const Tensor& dispersion) {
+    const Tensor r = clamp_max(dispersion, effectively_infinite);
+    return SuccessCount::sample(generator, shape, r, log(m) - log(r));
+  }
+  Expr mean() const { return m; }
+  Expr variance() const { return m * (1 + m / dispersion); }
+};
+
+template <class Chance>
+struct GeometricFormulas {
+  static constexpr auto name = "Geometric";
+  static constexpr std::array parameters{Chance::parameter({.never = false})};
+  static constexpr Domain support = constraints::nonnegative_integer;
+  Expr chance;
+
+  Odds odds() const { return Chance::odds(chance); }
+  Expr log_prob(Expr k) const { return mul0(k, odds().log_q) + odds().log_p; }
+  Tails tails(Expr k) const {
+    const Expr log_survival = (k + 1) * odds().log_q;
+    // Where p underflows, it is the chance of each count alike.
+    return {where(log_survival > -1e-30, log1p(k) + odds().log_p, log1mexp(log_survival)),
+            log_survival};
+  }
+  Expr icdf(Expr p) const {
+    return where(odds().q > 0, maximum(ceil(log1p(-p) / odds().log_q) - 1, 0), 0);
+  }
+  Expr mean() const { return odds().q / odds().p; }
+  Expr variance() const { return mean() / odds().p; }
+  Expr entropy() const { return odds().entropy() / odds().p; }
+};
+
+}  // namespace
+
+const Family& Poisson::family() { return Family::of<PoissonFormulas<false>>(); }
+const Family& Poisson::log_rate_family() { return Family::of<PoissonFormulas<true>>(); }
+const Family& NegativeBinomial::family() { return Family::of<NegativeBinomialFormulas<Probs>>(); }
+const Family& NegativeBinomial::logits_family() {
+  return Family::of<NegativeBinomialFormulas<Logits>>();
+}
+const Family& NegativeBinomial::mean_dispersion_family() {
+  return Family::of<MeanDispersionFormulas>();
+}
+const Family& Geometric::family() { return Family::of<GeometricFormulas<Probs>>(); }
+const Family& Geometric::logits_family() { return Family::of<GeometricFormulas<Logits>>(); }
+
+}  // namespace leangrad::distributions

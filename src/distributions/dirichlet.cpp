@@ -1,0 +1,76 @@
+// Independent gamma variables over their sum, which is a gamma variable too.
+#include "autodiff/pointwise.hpp"
+#include "distributions/draws.hpp"
+#include "distributions/joint_law.hpp"
+#include "distributions/large_shapes.hpp"
+#include "leangrad/distributions/multivariate.hpp"
+#include "leangrad/ops/detach.hpp"
+#include "leangrad/ops/reduce.hpp"
+#include "leangrad/ops/views.hpp"
+#include "ops/batch.hpp"
+
+namespace leangrad::distributions {
+namespace {
+
+using namespace detail;
+
+class DirichletLaw final : public JointLaw {
+ public:
+  explicit DirichletLaw(const Tensor& concentration) : JointLaw("Dirichlet") {
+    event_shape = size_of("concentration", concentration, -1, 1);
+    add({"concentration", concentration, event_shape, constraints::positive});
+  }
+
+  Region support() const override { return constraints::simplex.region(); }
+  bool has_rsample() const noexcept override { return true; }
+
+ private:
+  static Tensor strength(const Tensors& p) { return sum(p[0], -1, {.keepdim = true}); }
+
+  // With A the sum of the concentrations, A x[i] are such gamma variables. Their form keeps its
+  // digits for a large A, and differs from the usual one by A (1 - sum(x)).
+  Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p) const override {
+    static const Program& component = define_program(name, 4, [](Exprs in) {
+      const auto [a, all, share, log_share] = std::array{in[0], in[1], in[2], in[3]};
+      const auto [is_central, poisson] = central_poisson(a, all * share);
+      return where(is_central, poisson + log(a) - log_share,
+                   mul0(a - 1, log_share) - all * share + (a * log(all) - lgamma(a)));
+    });
+    static const Program& whole = define_program(name, 3, [](Exprs in) {
+      const auto [all, shares, rounding] = std::array{in[0], in[1], in[2]};
+      const Expr one = where(abs(shares - 1) <= rounding, detach(shares), 1);
+      return all * (shares - one) - log_gamma_kernel(all, all, log(all));
+    });
+    const Tensor all = strength(p);
+    const Shape sums = joined(name, broadcast(name, batch_of(x, 1), batch_of(all, 1)), 1);
+    const double rounding = x.dtype() == f32 ? 0x1p-21 : 0x1p-50;
+    return squeeze(
+        pointwise_sum(name, component, sums, p[0], all, x, logs.defined() ? logs : log(x)) +
+            pointwise(whole, all, sum(x, -1, {.keepdim = true}), rounding),
+        -1);
+  }
+
+  Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const override {
+    const Tensor logs = log_gamma_draws(generator, joined(name, shape, event_shape), p[0]);
+    return kept_inside(constraints::nonnegative, cast(softmax(logs, -1), p[0].dtype()));
+  }
+
+  Tensor mean(const Tensors& p) const override { return p[0] / strength(p); }
+  Tensor variance(const Tensors& p) const override {
+    const Tensor all = strength(p);
+    return mean(p) * ((all - p[0]) / all) / (all + 1);
+  }
+  Tensor entropy(const Tensors& p) const override {
+    static const Program& of_gamma =
+        define_program(name, 1, [](Exprs in) { return log_gamma_entropy(in[0]); });
+    return sum(pointwise(of_gamma, p[0]) + (digamma(p[0]) - digamma(strength(p))), -1) -
+           pointwise(of_gamma, sum(p[0], -1));
+  }
+};
+
+}  // namespace
+
+Dirichlet::Dirichlet(const Tensor& concentration)
+    : Distribution(new_batch<DirichletLaw>(concentration)) {}
+
+}  // namespace leangrad::distributions

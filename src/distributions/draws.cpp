@@ -1,0 +1,88 @@
+#include "distributions/draws.hpp"
+
+#include <algorithm>
+
+#include "autodiff/pointwise.hpp"
+#include "core/storage.hpp"
+#include "distributions/incomplete.hpp"
+#include "kernel/backend.hpp"
+#include "leangrad/ops/views.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// A draw b that is the quantile y(a) of some fixed probability.
+constinit const Function as_quantile{
+    .name = "rsample",
+    .arity = 2,
+    .formula = [](const At& at) { return at.b; },
+    .adjoints = {[](const At& at) { return mul0(at.dy, log_gamma_quantile_slope(at.a, at.y)); }},
+};
+
+constinit const Function nudge{
+    .name = "rsample",
+    .arity = 3,
+    .formula = [](const At& at) { return clamp(at.a, at.b, at.c); },
+    .adjoints = {[](const At& at) { return at.dy; }},
+};
+
+Tensor by_rejection(Sampler sampler, Generator& generator, const Shape& shape, const Tensor& a,
+                    const Tensor& b) {
+  const Tensor first = cast(untracked(a), f64);
+  const Tensor second = cast(untracked(b), f64);
+  Tensor draws = allocate("sample", shape, f64, generator.device());
+  if (draws.numel() > 0) {
+    backend_for(draws.device())
+        .sample(sampler, {generator.seed(), generator.calls()}, *Access::view(first),
+                *Access::view(second), *Access::view(draws));
+  }
+  generator.discard(1);
+  return draws;
+}
+
+template <class T>
+Tensor kept_inside(const Domain& support, Tensor draws) {
+  using Limits = std::numeric_limits<T>;
+  const double low = support.low == 0 ? Limits::min() : Limits::lowest();
+  const double high = support.high == 1 ? 1 - Limits::epsilon() / 2 : Limits::max();
+  return pointwise(program_of(nudge), std::move(draws), low, high);
+}
+
+}  // namespace
+
+Tensor open_uniform(Generator& generator, const Shape& shape) {
+  return maximum(rand(generator, shape, {.dtype = f64}), 0x1p-54);
+}
+
+Tensor standard_normal(Generator& generator, const Shape& shape) {
+  return randn(generator, shape, {.dtype = f64});
+}
+
+Tensor log_gamma_draws(Generator& generator, const Shape& shape, const Tensor& concentration) {
+  return pointwise(
+      program_of(as_quantile), concentration,
+      by_rejection(Sampler::log_gamma, generator, shape, concentration, concentration));
+}
+
+Tensor logit_beta_draws(Generator& generator, const Shape& shape, const Tensor& a,
+                        const Tensor& b) {
+  Tensor first = log_gamma_draws(generator, shape, a);
+  return std::move(first) - log_gamma_draws(generator, shape, b);
+}
+
+Tensor poisson_draws(Generator& generator, const Shape& shape, const Tensor& rate) {
+  return by_rejection(Sampler::poisson, generator, shape, rate, rate);
+}
+
+Tensor binomial_draws(Generator& generator, const Shape& shape, const Tensor& trials,
+                      const Tensor& log_odds) {
+  return by_rejection(Sampler::binomial, generator, shape, trials, log_odds);
+}
+
+Tensor kept_inside(const Domain& support, Tensor draws) {
+  if (support.integer) return draws;
+  return draws.dtype() == f32 ? kept_inside<float>(support, std::move(draws))
+                              : kept_inside<double>(support, std::move(draws));
+}
+
+}  // namespace leangrad::detail

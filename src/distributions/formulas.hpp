@@ -1,0 +1,67 @@
+// What the formulas of many families share.
+#pragma once
+
+#include <numbers>
+
+#include "distributions/law.hpp"
+#include "kernel/bernoulli.hpp"
+#include "kernel/function.hpp"
+#include "leangrad/ops/arithmetic.hpp"
+#include "leangrad/ops/exponential.hpp"
+#include "leangrad/ops/gamma.hpp"
+#include "leangrad/ops/gaussian.hpp"
+#include "leangrad/ops/logic.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/piecewise.hpp"
+#include "leangrad/ops/power.hpp"
+#include "leangrad/ops/trigonometric.hpp"
+
+namespace leangrad::detail {
+
+using distributions::Bound, distributions::Logs, distributions::Parameter, distributions::Tails;
+using std::numbers::egamma, std::numbers::ln2, std::numbers::pi, std::numbers::sqrt2;
+
+inline constexpr double log_pi = 1.14472988584940017414;
+
+inline constexpr Parameter loc_parameter{"loc", constraints::finite};
+inline constexpr Parameter scale_parameter{"scale", constraints::positive};
+inline constexpr Domain finite_size{.low = 0, .excludes_high = true};
+inline constexpr Domain positive_or_infinite{.low = 0, .excludes_low = true};
+
+/// From this size on, a family with a limit at an infinite parameter is there to every digit.
+inline constexpr double effectively_infinite = 1e30;
+
+/// (x - loc) / scale
+Expr standardise(Expr x, Expr loc, Expr scale);
+
+/// log(1 + x^2), where the square may overflow.
+Expr log1p_square(Expr x);
+
+/// log(1 - e^-h), given log(h), where h may underflow.
+Expr log1mexp_of_log(Expr log_h);
+
+/// The logarithm of (a + k - 1)! / ((a - 1)! k!), the ways to choose k of `a` things with repeats.
+inline Expr log_multisets(Expr a, Expr k) { return where(k > 0, -log(k) - lbeta(a, k), 0); }
+
+inline Tails mirrored(const Tails& tails) { return {tails.log_survival, tails.log_cdf}; }
+
+/// Both tails from one of them: the lower where `is_lower`.
+Tails tails_from(Expr is_lower, Expr log_tail);
+
+/// Both tails from two logarithms that are each accurate only where they are small.
+Tails tails_from_smaller(Expr log_cdf, Expr log_survival);
+
+/// A probability p and its complement q, with their logarithms, each to full relative accuracy.
+struct Odds {
+  Expr p, q, log_p, log_q;
+
+  static Odds of_probability(Expr p) { return {p, 1 - p, log(p), log1p(-p)}; }
+  static Odds of_logit(Expr t) { return {sigmoid(t), sigmoid(-t), logsigmoid(t), logsigmoid(-t)}; }
+  /// For p : q = a : b.
+  static Odds of_ratio(Expr a, Expr b);
+
+  Expr logit() const { return log_p - log_q; }
+  Expr entropy() const { return -mul0(p, log_p) - mul0(q, log_q); }
+};
+
+}  // namespace leangrad::detail

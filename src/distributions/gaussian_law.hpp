@@ -1,0 +1,35 @@
+// What the normal distributions of vectors share.
+#pragma once
+
+#include "distributions/joint_law.hpp"
+
+namespace leangrad::detail {
+
+/// Its first parameter is the mean.
+class GaussianLaw : public JointLaw {
+ public:
+  Region support() const final { return constraints::real_vector.region(); }
+  bool has_rsample() const noexcept final { return true; }
+
+  /// The lower Cholesky factor of the covariance.
+  virtual Tensor factor(const Tensors& p) const = 0;
+
+ protected:
+  using JointLaw::JointLaw;
+
+  /// The logarithm of the normalising constant, given that of the covariance's root determinant.
+  Tensor log_normaliser(const Tensor& log_volume) const;
+  Tensor entropy_given(const Tensor& log_volume) const;
+  Tensor mean(const Tensors& p) const final { return p[0]; }
+};
+
+/// The logarithms of the determinants of triangles.
+Tensor log_volume_of(const Tensor& factor);
+
+/// `factor^-1 x`, for columns `x`.
+Tensor whitened(const Tensor& factor, const Tensor& x);
+
+/// The squared lengths of `a - b` over its last two axes. The difference is never stored.
+Tensor squared_distance(const Tensor& a, const Operand& b = 0.0);
+
+}  // namespace leangrad::detail

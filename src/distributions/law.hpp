@@ -1,0 +1,109 @@
+// What lies behind a Distribution: a family with its parameters, before any mask or expansion.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string_view>
+
+#include "leangrad/distributions/distribution.hpp"
+
+namespace leangrad::detail {
+
+using distributions::Constraint, distributions::Distribution, distributions::Domain;
+namespace constraints = distributions::constraints;
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+/// A value, with any logarithms that a bijector knows better than the value can tell them.
+struct Point {
+  Held value;
+  Tensor log = {};
+  Tensor log_complement = {};  // Of 1 - value. It comes only with `log`.
+  Tensor log_diagonal = {};    // Of a Cholesky factor.
+};
+
+/// Terms for every index of `space`, summed to `sums`, which broadcasts to it.
+struct Extent {
+  const Shape& space;
+  const Shape& sums;
+};
+
+/// One event for each index of `shape`, to which the batch broadcasts.
+struct Request {
+  Generator& generator;
+  Shape shape;
+  DType dtype;  // It is at least as wide as the parameters.
+};
+
+enum class Statistic : std::uint8_t { mean, variance, entropy };
+
+/// A function of a univariate distribution and a number. `log_odds` is log_cdf less log_survival.
+enum class Curve : std::uint8_t { cdf, log_cdf, log_survival, log_odds, icdf };
+
+/// Each function honours the mask, validation and tracking of the batch that it is given. A result
+/// need only broadcast to its full shape, unless it is summed or drawn.
+class Law {
+ public:
+  virtual ~Law() = default;
+
+  virtual Region support() const = 0;
+  virtual bool has_rsample() const noexcept { return false; }
+  virtual const Held* parameter(std::string_view /*wanted*/) const { return nullptr; }
+
+  virtual Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const = 0;
+  virtual Tensor sample(const Batch& batch, const Request& request) const = 0;
+
+  // Unless they are overridden, these enumerate and search where they can, and otherwise throw.
+  virtual Tensor statistic(const Batch& batch, Statistic which) const;
+  virtual Tensor curve(const Batch& batch, Curve which, const Held& x) const;
+
+  const char* name;
+  Shape batch_shape;
+  Shape event_shape;
+  DType dtype = boolean;  // The widest of the parameters that are tensors.
+
+ protected:
+  explicit Law(const char* family) : name(family) {}
+
+  /// Broadcasts the batch with all but `inner` axes of a parameter, and widens the dtype.
+  void include(const Held& given, int inner = 0);
+  void include(const Shape& batch, DType widest);
+
+  [[noreturn]] void lacks(const char* what) const;
+};
+
+template <class L, class... Arguments>
+Batch new_batch(const Arguments&... arguments) {
+  return Batch(std::make_shared<const L>(arguments...));
+}
+
+/// log_prob() or log_prob_sum().
+Tensor score(const Batch& batch, const Point& x, bool summed);
+
+/// A distribution that a law is made of, under the mask, validation and tracking of that law's
+/// batch. It has `axes` more batch axes, at the end.
+Batch part_of(const Batch& whole, const Batch& part, int axes = 0);
+
+/// `whole` under the mask of a part that has its batch axes.
+Batch wrapping(Batch whole, const Batch& part);
+
+// The same operations on a tensor or a number.
+Argument argument_for(const Held& x, bool tracked = true);
+Held tracked_if(bool tracked, const Held& x);
+Tensor tensor_for(const Held& x, DType dtype);
+Shape shape_of(const Held& x);
+
+/// The floating-point dtype in which a law meets a value.
+DType real_dtype(DType parameters, const Held& x, DType otherwise = f64);
+
+/// `x` with more axes of size 1 at the end. An undefined tensor stays so.
+Tensor with_inner_axes(const Tensor& x, int axes);
+
+/// The log_cdf or log_survival, from two that are each accurate only where they are small.
+Tensor tail_from_smaller(Curve which, const Tensor& log_cdf, const Tensor& log_survival);
+
+/// The conjunction of masks, where an undefined one is all true.
+Tensor both(const Tensor& a, const Tensor& b);
+
+}  // namespace leangrad::detail

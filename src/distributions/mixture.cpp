@@ -1,0 +1,157 @@
+#include "autodiff/indexed.hpp"
+#include "autodiff/pointwise.hpp"
+#include "core/fail.hpp"
+#include "distributions/choice_law.hpp"
+#include "distributions/family_law.hpp"
+#include "distributions/formulas.hpp"
+#include "leangrad/distributions/composite.hpp"
+#include "leangrad/ops/reduce.hpp"
+#include "leangrad/ops/views.hpp"
+#include "ops/batch.hpp"
+
+namespace leangrad::distributions {
+namespace {
+
+using namespace detail;
+
+class MixtureLaw final : public Law {
+ public:
+  MixtureLaw(const Distribution& mixing, const Distribution& components)
+      : Law("MixtureSameFamily"),
+        mixing_(mixing.batch()),
+        choice_(dynamic_cast<const ChoiceLaw*>(mixing_.law.get())),
+        components_(components.batch()) {
+    if (choice_ == nullptr || mixing_.joined > 0)
+      fail<TypeError>(name, "the mixture must be a Categorical, got ", mixing_.law->name);
+    const Shape shape = components.batch_shape();
+    if (shape.empty() || shape[-1] != choice_->categories) {
+      fail<ShapeError>(name, "the components' batch shape must end in the ", choice_->categories,
+                       " categories, got ", shape);
+    }
+    include(mixing_.shape, choice_->dtype);
+    include(axes_between(shape, 0, shape.rank() - 1), components_.law->dtype);
+    event_shape = components.event_shape();
+  }
+
+  Region support() const override {
+    Region hull = Distribution(components_).support().region();
+    const auto each = [&](const Tensor& bound) {
+      return expand_to(
+          bound, broadcast(name, bound.shape(), joined(name, choice_->categories, event_shape)));
+    };
+    if (hull.low.defined()) hull.low = amin(each(hull.low), component_axis());
+    if (hull.high.defined()) hull.high = amax(each(hull.high), component_axis());
+    return hull;
+  }
+
+  Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {
+    const Tensor value = tensor_for(x.value, real_dtype(dtype, x.value));
+    Batch components = part_of(batch, components_, 1);
+    // Only where supports differ may a value be outside some of them.
+    const Region region = support();
+    if (batch.validation == Validation::all && (region.low.defined() || region.high.defined())) {
+      require_valid(batch, "the value", region, value);
+      components.validation = Validation::parameters;
+    }
+    const auto for_each = [&](const Tensor& y, int lost = 0) {
+      return y.defined() ? unsqueeze(y, component_axis() + lost) : y;
+    };
+    const Point spread{for_each(value), for_each(x.log), for_each(x.log_complement),
+                       for_each(x.log_diagonal, 1)};
+    return total(name, log_of_mean(batch, score(components, spread, false)), {batch.mask}, extent);
+  }
+
+  Tensor sample(const Batch& batch, const Request& request) const override {
+    const Tensor chosen = choice_->sample(part_of(batch, mixing_), request);
+    const Batch all = part_of(batch, components_, 1);
+    if (const auto* family = dynamic_cast<const FamilyLaw*>(all.law.get());
+        family != nullptr && all.joined == 0) {
+      return sample_chosen(*family, all, chosen, request);
+    }
+    const Shape shape =
+        Distribution(all).expand(joined(name, request.shape, choice_->categories)).batch().shape;
+    const Tensor draws = all.law->sample(all, {request.generator, shape, request.dtype});
+    const Tensor index = expand_to(with_inner_axes(chosen, 1 + event_shape.rank()),
+                                   joined(name, joined(name, request.shape, 1), event_shape));
+    return squeeze(gather_at(name, draws, request.shape.rank(), index), request.shape.rank());
+  }
+
+  Tensor statistic(const Batch& batch, Statistic which) const override {
+    if (which == Statistic::entropy) return Law::statistic(batch, which);
+    const Distribution components(part_of(batch, components_, 1));
+    const Tensor weights =
+        with_inner_axes(choice_->probs(choice_parameters(batch, {})), event_shape.rank());
+    const auto average = [&](const Tensor& x) {
+      return sum(mul0(weights, x), component_axis(), {.keepdim = true});
+    };
+    const Tensor means = components.mean();
+    const Tensor centre = average(means);
+    return squeeze(
+        which == Statistic::mean ? centre : average(components.variance() + square(means - centre)),
+        component_axis());
+  }
+
+  Tensor curve(const Batch& batch, Curve which, const Held& x) const override {
+    if (which != Curve::log_cdf && which != Curve::log_survival) return Law::curve(batch, which, x);
+    const Batch components = part_of(batch, components_, 1);
+    const Tensor at = unsqueeze(tensor_for(x, real_dtype(dtype, x)), -1);
+    const auto tail = [&](Curve side) {
+      return log_of_mean(batch, components.law->curve(components, side, at));
+    };
+    return tail_from_smaller(which, tail(Curve::log_cdf), tail(Curve::log_survival));
+  }
+
+ private:
+  int component_axis() const { return -1 - event_shape.rank(); }
+
+  Tensors choice_parameters(const Batch& batch, const Held& met) const {
+    return choice_->parameters(part_of(batch, mixing_), real_dtype(dtype, met));
+  }
+
+  // log(sum(w e^logs)). A weight of exactly zero has a derivative that its logarithm cannot carry.
+  Tensor log_of_mean(const Batch& batch, const Tensor& logs) const {
+    static const Program& weighted = define_program(
+        name, 2, [](Exprs in) { return where(in[0] > -infinity, in[0] + in[1], -infinity); });
+    static const Program& absent = define_program(name, 3, [](Exprs in) {
+      return where(in[0] == 0 && in[2] > -infinity, mul0(in[0], exp(in[1] - in[2])), 0);
+    });
+    const Tensors p = choice_parameters(batch, logs);
+    const Tensor result =
+        logsumexp(pointwise(weighted, choice_->logits(p), logs), -1, {.keepdim = true});
+    if (choice_->parameter("probs") == nullptr || !p[0].requires_grad()) return squeeze(result, -1);
+    return squeeze(result + log1p(pointwise_sum(name, absent, result.shape(), choice_->probs(p),
+                                                logs, result)),
+                   -1);
+  }
+
+  // Picking the parameters first takes one draw for each result, and not one for each component.
+  Tensor sample_chosen(const FamilyLaw& family, const Batch& all, const Tensor& chosen,
+                       const Request& request) const {
+    family.validate(all);
+    SmallVector<Held, 4> picked;
+    SmallVector<Operand, 4> operands;
+    for (const Held& each : family.parameters) {
+      const Shape table = broadcast(name, shape_of(each), choice_->categories);
+      picked.push_back(each.tensor.defined()
+                           ? choice_->pick(expand_to(untracked(each.tensor), table), chosen)
+                           : each);
+    }
+    for (const Held& each : picked) operands.push_back(each.operand());
+    Batch one = new_batch<FamilyLaw>(family.family, span_of(operands));
+    one.validation = Validation::none;
+    return one.law->sample(one, request);
+  }
+
+  Batch mixing_;
+  const ChoiceLaw* choice_;
+  Batch components_;
+};
+
+}  // namespace
+
+MixtureSameFamily::MixtureSameFamily(const Distribution& mixture_distribution,
+                                     const Distribution& component_distribution)
+    : Distribution(wrapping(new_batch<MixtureLaw>(mixture_distribution, component_distribution),
+                            mixture_distribution.batch())) {}
+
+}  // namespace leangrad::distributions

@@ -1,0 +1,112 @@
+// The counts are independent Poisson variables, given their sum. That form keeps its digits for any
+// number of draws.
+#include <bit>
+
+#include "autodiff/pointwise.hpp"
+#include "distributions/by_search.hpp"
+#include "distributions/choice_law.hpp"
+#include "distributions/draws.hpp"
+#include "distributions/large_shapes.hpp"
+#include "leangrad/distributions/categorical.hpp"
+#include "leangrad/distributions/discrete.hpp"
+#include "leangrad/ops/chunk.hpp"
+#include "leangrad/ops/pad.hpp"
+#include "leangrad/ops/reduce.hpp"
+#include "leangrad/ops/views.hpp"
+#include "ops/batch.hpp"
+
+namespace leangrad::distributions {
+namespace {
+
+using namespace detail;
+
+// Of the count, the number of draws, the probability and its logarithm.
+const Program& poisson_term() {
+  static const Program& program = define_program("Multinomial", 4, [](Exprs in) {
+    return log_poisson(in[0], in[1] * in[2], log(in[1]) + in[3]);
+  });
+  return program;
+}
+
+class MultinomialLaw final : public JointLaw {
+ public:
+  MultinomialLaw(const Operand& total_count, Weights form, const Tensor& weights)
+      : JointLaw("Multinomial"), form_(form) {
+    event_shape = size_of(form.name(), weights, -1, 1);
+    add({"total_count", Held(name, total_count), {}, constraints::nonnegative_integer});
+    add({form.name(), weights, event_shape, form.domain()});
+  }
+
+  Region support() const override {
+    return {constraints::nonnegative_integer, Region::Kind::box, 1};
+  }
+
+ private:
+  static Tensor trials(const Tensors& p) { return unsqueeze(p[0], -1); }
+  static Tensor log_prob_of_sum(const Tensors& p) {
+    return pointwise(poisson_term(), p[0], p[0], 1, 0);
+  }
+
+  void validate(const Tensors& p) const override { form_.validate(name, p[1]); }
+
+  void admit(Admission& admission, const Tensor& x, const Tensors& p,
+             Validation validation) const override {
+    JointLaw::admit(admission, x, p, validation);
+    const Tensor drawn = sum(untracked(x), -1);
+    admission.admit(name, "the value", {"sum to total_count", drawn == p[0], drawn}, validation);
+  }
+
+  Tensor terms(const Tensor& x, const Tensor& /*logs*/, const Tensors& p) const override {
+    const Shape sums = joined(
+        name, broadcast(name, broadcast(name, batch_of(x, 1), p[0].shape()), batch_of(p[1], 1)), 1);
+    return squeeze(pointwise_sum(name, poisson_term(), sums, x, trials(p), form_.probs(p[1]),
+                                 form_.logits(p[1])),
+                   -1) -
+           log_prob_of_sum(p);
+  }
+
+  // Binomial draws share each count between the two halves of its categories, down a tree.
+  Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const override {
+    const std::int64_t categories = event_shape[0];
+    const auto leaves =
+        static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(categories)));
+    const Tensor probs = pad(form_.probs(cast(p[1], f64)), {0, leaves - categories});
+    Tensor counts = expand_to(cast(trials(p), f64), joined(name, shape, 1));
+    for (std::int64_t nodes = 1; nodes < leaves; nodes *= 2) {
+      const Tensor halves =
+          sum(reshape(probs, joined(name, batch_of(probs, 1), {nodes, 2, leaves / nodes / 2})), -1);
+      const Tensor left = select(halves, -1, 0);
+      const Tensor taken =
+          binomial_draws(generator, counts.shape(), counts,
+                         where(left > 0, log(left) - log(select(halves, -1, 1)), -infinity));
+      counts = reshape(stack({taken, counts - taken}, -1), joined(name, shape, 2 * nodes));
+    }
+    return cast(slice(counts, -1, 0, categories), p[1].dtype());
+  }
+
+  Tensor mean(const Tensors& p) const override { return trials(p) * form_.probs(p[1]); }
+  Tensor variance(const Tensors& p) const override { return mean(p) * -expm1(form_.logits(p[1])); }
+
+  Tensor entropy(const Tensors& p) const override {
+    const Tensor probs = form_.probs(p[1]);
+    const Batch marginals = Binomial(trials(p), probs).batch();
+    const Tensor counts = likely_counts(marginals);
+    const Tensor expected =
+        mul0(exp(log_prob_of_counts(marginals, counts)),
+             pointwise(poisson_term(), counts, trials(p), probs, form_.logits(p[1])));
+    return log_prob_of_sum(p) - cast(sum(expected, {0, -1}), probs.dtype());
+  }
+
+  Weights form_;
+};
+
+}  // namespace
+
+Multinomial::Multinomial(const Operand& total_count, const Tensor& probs)
+    : Distribution(new_batch<MultinomialLaw>(total_count, Weights{false}, probs)) {}
+
+Multinomial Multinomial::from_logits(const Operand& total_count, const Tensor& logits) {
+  return Multinomial(new_batch<MultinomialLaw>(total_count, Weights{true}, logits));
+}
+
+}  // namespace leangrad::distributions

@@ -1,0 +1,161 @@
+#include "autodiff/linear.hpp"
+#include "autodiff/partials_rule.hpp"
+#include "distributions/formulas.hpp"
+#include "distributions/gaussian_law.hpp"
+#include "leangrad/distributions/multivariate.hpp"
+#include "leangrad/linalg/solve.hpp"
+#include "leangrad/ops/diagonal.hpp"
+#include "leangrad/ops/matmul.hpp"
+#include "leangrad/ops/reduce.hpp"
+#include "leangrad/ops/views.hpp"
+#include "ops/batch.hpp"
+#include "ops/products.hpp"
+
+namespace leangrad::distributions {
+namespace {
+
+using namespace detail;
+
+enum class Form : std::uint8_t { covariance, precision, factor };
+
+// Whether many values meet many means under few factors, as in a mixture with one covariance.
+bool is_outer(const Tensor& x, const Tensor& loc, const Tensor& factor) {
+  const auto columns = [&](const Shape& shape) {
+    return numel_of(broadcast("solve", shape, joined("solve", batch_of(factor), 1)));
+  };
+  return 4 * (columns(x.shape()) + columns(loc.shape())) <
+         columns(broadcast("solve", x.shape(), loc.shape()));
+}
+
+// The sum of |z|^2 / 2 for z = L^-1 (x - loc), whose gradients are L^-T sum(z) and -L^-T sum(z
+// z^T). Summing before the solve means that z is the only array of its size.
+Linearised half_sum_of_squares(const Tensors& in, const std::vector<bool>& needed,
+                               const Tensor& counted, const Shape& space) {
+  constexpr const char* name = "MultivariateNormal";
+  const Tensor& factor = in[2];
+  Tensor z = unsqueeze(in[0] - in[1], -1);
+  if (counted.defined()) z = where(with_inner_axes(counted, 2), std::move(z), 0);
+  z = whitened(factor, z);
+  const double repeats =
+      static_cast<double>(numel_of(space)) / static_cast<double>(numel_of(batch_of(z)));
+
+  Linearised result{0.5 * repeats * sum(squared_distance(z)), Tensors(3)};
+  const auto back = [&](const Tensor& y) {
+    return solve_triangular(factor, y, {.upper = false, .transpose = true});
+  };
+  for (const int i : {0, 1}) {
+    if (!needed[i]) continue;
+    const Shape column = joined(name, in[i].shape(), 1);
+    const Tensor sums =
+        sum_to(name, z, broadcast(name, column, joined(name, batch_of(factor), {1, 1})), z.dtype());
+    result.partials[i] =
+        (i == 0 ? repeats : -repeats) * squeeze(sum_to(name, back(sums), column, z.dtype()), -1);
+  }
+  if (needed[2]) {
+    const Tensor scatter = product_to(z, transpose(z), factor.shape());
+    z = {};
+    result.partials[2] = tril(-repeats * back(scatter));
+  }
+  return result;
+}
+
+class MultivariateNormalLaw final : public GaussianLaw {
+ public:
+  MultivariateNormalLaw(const Operand& loc, Form form, const Tensor& matrix)
+      : GaussianLaw("MultivariateNormal"), form_(form) {
+    const std::int64_t size = size_of(matrix_name(), matrix, -2);
+    event_shape = size;
+    add({"loc", Held(name, loc), event_shape, constraints::finite});
+    add({matrix_name(), matrix, {size, size}, constraints::finite, true});
+  }
+
+  // With the order of the variables reversed, the precision's factor is the inverse of ours.
+  Tensor factor(const Tensors& p) const override {
+    if (form_ == Form::factor) return p[1];
+    const Tensor symmetric = 0.5 * p[1] + 0.5 * transpose(p[1]);
+    const auto [root, info] =
+        cholesky_ex(form_ == Form::covariance ? symmetric : flip(symmetric, {-2, -1}));
+    require(name, matrix_name(), {"be positive definite, with Cholesky status 0", info == 0, info});
+    if (form_ == Form::covariance) return root;
+    return whitened(transpose(flip(root, {-2, -1})), eye(event_shape[0], {.dtype = root.dtype()}));
+  }
+
+ private:
+  const char* matrix_name() const {
+    return std::array{"covariance_matrix", "precision_matrix",
+                      "scale_tril"}[static_cast<std::size_t>(form_)];
+  }
+
+  void validate(const Tensors& p) const override {
+    const Tensor matrix = untracked(p[1]);
+    const Tensor pivots = diagonal(matrix, 0, -2, -1);
+    require(name, matrix_name(), {"have a positive diagonal", pivots > 0, pivots});
+    const Tensor size = sqrt(structure_tolerance * pivots);
+    const Tensor slack = unsqueeze(size, -1) * unsqueeze(size, -2);
+    if (form_ == Form::factor) {
+      require(name, matrix_name(), {"be lower triangular", abs(triu(matrix, 1)) <= slack, matrix});
+    } else {
+      require(name, matrix_name(),
+              {"be symmetric", abs(matrix - transpose(matrix)) <= slack, matrix});
+    }
+  }
+
+  Tensor terms(const Tensor& x, const Tensor& /*logs*/, const Tensors& p) const override {
+    const Tensor root = factor(p);
+    const auto white = [&](const Tensor& vectors) {
+      return whitened(root, unsqueeze(vectors, -1));
+    };
+    if (!is_outer(x, p[0], root))
+      return -0.5 * squared_distance(white(x - p[0])) - log_normaliser(log_volume_of(root));
+    // Measured from a mean, the whitened vectors are no longer than the distances between them.
+    const Tensor origin = reshape(untracked(p[0]), {-1, event_shape[0]})[0];
+    return -0.5 * squared_distance(white(x - origin), white(p[0] - origin)) -
+           log_normaliser(log_volume_of(root));
+  }
+
+  Tensor total_of(const Tensor& x, const Tensor& logs, const Tensors& p, const Admission& admission,
+                  const Extent& extent) const override {
+    if (!keeps_only_gradients({x, p[0], p[1]}, extent) || is_outer(x, p[0], p[1]))
+      return JointLaw::total_of(x, logs, p, admission, extent);
+    const auto linearise = [&](const Tensors& in, const std::vector<bool>& needed) {
+      return half_sum_of_squares(in, needed, admission.counted, extent.space);
+    };
+    const Tensor root = factor(p);
+    const Tensor constant =
+        preaccumulate(name, {diagonal(root, 0, -2, -1)}, [&](const Tensors& in) {
+          return total(name, -log_normaliser(sum(log(in[0]), -1)), admission, extent);
+        });
+    return constant - with_partials(name, {x, p[0], root}, linearise);
+  }
+
+  Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const override {
+    const Tensor noise =
+        randn(generator, joined(name, shape, {event_shape[0], 1}), {.dtype = p[0].dtype()});
+    return squeeze(matmul(tril(factor(p)), noise), -1) + p[0];
+  }
+
+  Tensor variance(const Tensors& p) const override { return sum(square(tril(factor(p))), -1); }
+  Tensor entropy(const Tensors& p) const override {
+    return entropy_given(log_volume_of(factor(p)));
+  }
+
+  Form form_;
+};
+
+}  // namespace
+
+MultivariateNormal::MultivariateNormal(const Operand& loc, const Tensor& covariance_matrix)
+    : Distribution(new_batch<MultivariateNormalLaw>(loc, Form::covariance, covariance_matrix)) {}
+
+MultivariateNormal MultivariateNormal::from_precision_matrix(const Operand& loc,
+                                                             const Tensor& precision_matrix) {
+  return MultivariateNormal(
+      new_batch<MultivariateNormalLaw>(loc, Form::precision, precision_matrix));
+}
+
+MultivariateNormal MultivariateNormal::from_scale_tril(const Operand& loc,
+                                                       const Tensor& scale_tril) {
+  return MultivariateNormal(new_batch<MultivariateNormalLaw>(loc, Form::factor, scale_tril));
+}
+
+}  // namespace leangrad::distributions

@@ -1,0 +1,87 @@
+// The successes in a fixed number of trials.
+#include "distributions/chance.hpp"
+#include "distributions/draws.hpp"
+#include "distributions/incomplete.hpp"
+#include "distributions/large_shapes.hpp"
+#include "leangrad/distributions/discrete.hpp"
+
+namespace leangrad::distributions {
+namespace {
+
+using namespace detail;
+
+constexpr Parameter trials_parameter{"total_count", constraints::nonnegative_integer, Bound::upper};
+
+template <class Chance>
+struct BernoulliFormulas {
+  static constexpr auto name = "Bernoulli";
+  static constexpr std::array parameters{Chance::parameter()};
+  static constexpr Domain support = constraints::boolean;
+  Expr chance;
+
+  Odds odds() const { return Chance::odds(chance); }
+  Expr log_prob(Expr k) const {
+    // Turning the logit round costs one softplus, where a select would cost two.
+    if constexpr (std::same_as<Chance, Logits>) return -softplus(where(k > 0, -1, 1) * chance);
+    return where(k > 0, odds().log_p, odds().log_q);
+  }
+  Tails tails(Expr /*k*/) const { return {odds().log_q, odds().log_p}; }
+  Expr cdf(Expr /*k*/) const { return odds().q; }
+  Expr icdf(Expr p) const { return where(p > odds().q, 1.0, 0.0); }
+  Expr mean() const { return odds().p; }
+  Expr variance() const { return odds().p * odds().q; }
+  Expr entropy() const { return odds().entropy(); }
+};
+
+template <class Chance>
+struct BinomialFormulas {
+  static constexpr auto name = "Binomial";
+  static constexpr std::array parameters{trials_parameter, Chance::parameter()};
+  static constexpr Domain support = constraints::nonnegative_integer;
+  Expr n, chance;
+
+  Odds odds() const { return Chance::odds(chance); }
+  Expr log_prob(Expr k) const {
+    const auto [p, q, log_p, log_q] = odds();
+    const auto [is_central, central] = central_binomial(k, n - k, p, q);
+    const Expr ways = where(k < n, log_multisets(n - k + 1, k), 0);
+    return where(is_central, central, ways + mul0(k, log_p) + mul0(n - k, log_q));
+  }
+  Tails tails(Expr k) const { return mirrored(beta_tails(k + 1, n - k, odds().logit())); }
+  static Tensor sample(Generator& generator, const Shape& shape, const Tensor& n,
+                       const Tensor& chance) {
+    return binomial_draws(generator, shape, n, Chance::logits(chance));
+  }
+  Expr mean() const { return n * odds().p; }
+  Expr variance() const { return mean() * odds().q; }
+};
+
+struct BetaBinomialFormulas {
+  static constexpr auto name = "BetaBinomial";
+  static constexpr std::array parameters{Parameter{"concentration1", constraints::positive},
+                                         Parameter{"concentration0", constraints::positive},
+                                         trials_parameter};
+  static constexpr Domain support = constraints::nonnegative_integer;
+  Expr a, b, n;
+
+  // No term is as large as the concentrations, nor as the count, unless both are large.
+  Expr log_prob(Expr k) const {
+    return log_multisets(a, k) + log_multisets(b, n - k) - log_multisets(a + b, n);
+  }
+  static Tensor sample(Generator& generator, const Shape& shape, const Tensor& a, const Tensor& b,
+                       const Tensor& n) {
+    return binomial_draws(generator, shape, n, logit_beta_draws(generator, shape, a, b));
+  }
+  Expr mean() const { return n * (a / (a + b)); }
+  Expr variance() const { return mean() * (b / (a + b)) * ((a + b + n) / (a + b + 1)); }
+};
+
+}  // namespace
+
+const Family& Bernoulli::family() { return Family::of<BernoulliFormulas<Probs>>(); }
+const Family& Bernoulli::logits_family() { return Family::of<BernoulliFormulas<Logits>>(); }
+const Family& Binomial::family() { return Family::of<BinomialFormulas<Probs>>(); }
+const Family& Binomial::logits_family() { return Family::of<BinomialFormulas<Logits>>(); }
+const Family& BetaBinomial::family() { return Family::of<BetaBinomialFormulas>(); }
+
+}  // namespace leangrad::distributions

@@ -1,0 +1,125 @@
+#include "autodiff/pointwise.hpp"
+#include "core/fail.hpp"
+#include "distributions/chance.hpp"
+#include "distributions/validation.hpp"
+#include "leangrad/distributions/composite.hpp"
+
+namespace leangrad::distributions {
+namespace {
+
+using namespace detail;
+
+// log(p [is_open] + q e^log_base). Where a weight is exactly zero its logarithm cannot carry its
+// derivative, so a term of zero does.
+Expr log_of_mix(const Odds& gate, Expr is_open, Expr log_base) {
+  const Expr result = logaddexp(where(is_open, gate.log_p, -infinity),
+                                where(gate.log_q > -infinity, gate.log_q + log_base, -infinity));
+  const Expr absent = where(is_open && gate.p == 0, mul0(gate.p, exp(-result)), 0) +
+                      where(gate.q == 0, mul0(gate.q, exp(log_base - result)), 0);
+  return where(result > -infinity, result + log1p(absent), -infinity);
+}
+
+template <class Chance>
+class ZeroInflatedLaw final : public Law {
+ public:
+  ZeroInflatedLaw(const Distribution& base, const Operand& gate)
+      : Law("ZeroInflated"), base_(base.batch()), gate_(name, gate) {
+    if (!base.event_shape().empty())
+      fail<ShapeError>(name, "the base must be univariate, got event shape ", base.event_shape());
+    include(base_.shape, base_.law->dtype);
+    include(gate_);
+  }
+
+  Region support() const override {
+    Region hull = base_.law->support();
+    hull.domain.low = std::min(hull.domain.low, 0.0);
+    hull.domain.high = std::max(hull.domain.high, 0.0);
+    if (hull.low.defined()) hull.low = minimum(hull.low, 0);
+    if (hull.high.defined()) hull.high = maximum(hull.high, 0);
+    return hull;
+  }
+  const Held* parameter(std::string_view wanted) const override {
+    return wanted == gate_name ? &gate_ : base_.law->parameter(wanted);
+  }
+
+  Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {
+    const Tensor value = tensor_for(x.value, real_dtype(dtype, x.value));
+    const Tensor is_zero = value == 0;
+    if (base_.law->support().domain.integer) {
+      return total(name, mixed(batch, is_zero, score(part_of(batch, base_), {value}, false)),
+                   {batch.mask}, extent);
+    }
+    // A density puts no mass on zero, and need not be defined there.
+    const Tensor density = Distribution(part_of(batch, base_)).mask(!is_zero).log_prob(value);
+    return total(name, mixed(batch, is_zero, where(is_zero, -infinity, density)), {batch.mask},
+                 extent);
+  }
+
+  Tensor sample(const Batch& batch, const Request& request) const override {
+    const Tensor is_open =
+        rand(request.generator, request.shape, {.dtype = f64}) < probability(batch, f64, true);
+    return where(is_open, 0, base_.law->sample(part_of(batch, base_), request));
+  }
+
+  Tensor statistic(const Batch& batch, Statistic which) const override {
+    if (which == Statistic::entropy) return Law::statistic(batch, which);
+    const Distribution base(part_of(batch, base_));
+    const DType real = real_dtype(dtype, {});
+    const Tensor mean = base.mean();
+    const Tensor moment =
+        which == Statistic::mean
+            ? mean
+            : base.variance() + mul0(probability(batch, real, true), square(mean));
+    return mul0(probability(batch, real, false), moment);
+  }
+
+  Tensor curve(const Batch& batch, Curve which, const Held& x) const override {
+    if (which != Curve::log_cdf && which != Curve::log_survival) return Law::curve(batch, which, x);
+    const Tensor at = tensor_for(x, real_dtype(dtype, x));
+    const auto of_base = [&](Curve side) {
+      return base_.law->curve(part_of(batch, base_), side, at);
+    };
+    return tail_from_smaller(which, mixed(batch, at >= 0, of_base(Curve::log_cdf)),
+                             mixed(batch, at < 0, of_base(Curve::log_survival)));
+  }
+
+ private:
+  static constexpr const char* gate_name = std::same_as<Chance, Probs> ? "gate" : "gate_logits";
+
+  Tensor gate(const Batch& batch, DType as) const {
+    Tensor x = tensor_for(tracked_if(batch.is_tracked, gate_), as);
+    require_valid(batch, gate_name, {Chance::parameter().domain}, x);
+    return x;
+  }
+
+  // That the gate is open, or else that it is not.
+  Tensor probability(const Batch& batch, DType as, bool open) const {
+    static const Program& program = define_program(name, 2, [](Exprs in) {
+      return where(in[1], Chance::odds(in[0]).p, Chance::odds(in[0]).q);
+    });
+    return pointwise(program, gate(batch, as), open);
+  }
+
+  Tensor mixed(const Batch& batch, const Tensor& is_open, const Tensor& log_base) const {
+    static const Program& program = define_program(
+        name, 3, [](Exprs in) { return log_of_mix(Chance::odds(in[0]), in[1], in[2]); });
+    return pointwise(program, gate(batch, log_base.dtype()), is_open, log_base);
+  }
+
+  Batch base_;
+  Held gate_;
+};
+
+}  // namespace
+
+ZeroInflated::ZeroInflated(const Distribution& base_dist, const Operand& gate)
+    : Distribution(
+          wrapping(new_batch<ZeroInflatedLaw<Probs>>(base_dist, gate), base_dist.batch())) {}
+
+ZeroInflated ZeroInflated::from_gate_logits(const Distribution& base_dist,
+                                            const Operand& gate_logits) {
+  return ZeroInflated(
+      wrapping(new_batch<ZeroInflatedLaw<Logits>>(base_dist, gate_logits), base_dist.batch()));
+}
+
+}  // namespace leangrad::distributions

@@ -1,0 +1,82 @@
+#include "distributions/families.hpp"
+
+namespace {
+
+// The mean of log p - log q under p, and how far that may be from the truth.
+std::pair<double, double> estimate(const dist::Distribution& p, const dist::Distribution& q,
+                                   lg::Generator& rng) {
+  constexpr std::int64_t n = 20'000;
+  const Tensor x = p.sample(rng, n);
+  const Tensor ratios = p.log_prob(x) - q.log_prob(x);
+  return {lg::mean(ratios).item(), 5 * std::sqrt(lg::var(ratios).item() / n) + 1e-12};
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(distributions_kl_divergence, Fixture)
+
+BOOST_AUTO_TEST_CASE(each_closed_form_is_the_mean_log_ratio) {
+  int pairs = 0;
+  for_each_family([&](const FamilyRow& row) {
+    const Tensors from = row.ordinary();
+    Tensors to = from;
+    for (std::size_t i = 0; i < to.size(); ++i) {
+      const bool widens = row.name == "Uniform";
+      if (std::ranges::count(row.fixed, i) == 0)
+        to[i] = widens ? 1.5 * to[i] : to[i] * (0.8 - 0.2 * i) - 0.05 * lg::sin(to[i]);
+    }
+    const dist::Distribution p = row.make(from);
+    const dist::Distribution q = row.make(to);
+    if (throws<lg::TypeError>([&] { dist::kl_divergence(p, q); }, "no closed form")) return;
+    ++pairs;
+    const auto [mean, error] = estimate(p, q, rng);
+    BOOST_CHECK_SMALL(dist::kl_divergence(p, q).item() - mean, error);
+    BOOST_CHECK_SMALL(dist::kl_divergence(p, p).item(), 1e-13);
+    const auto divergence = [&](const Tensors& each) {
+      return Tensors{dist::kl_divergence(row.make(each), q)};
+    };
+    LEANGRAD_CHECK_RULE(lg::testing::TensorFunction(divergence), from,
+                        RuleOptions{.max_saved_bytes = 512, .constants = row.fixed});
+  });
+  BOOST_CHECK_EQUAL(pairs, 30);
+}
+
+BOOST_AUTO_TEST_CASE(forms_of_one_kind_meet) {
+  const Tensor loc = lg::tensor({0.5, -1.0});
+  const dist::MultivariateNormal full(0.0, 1 + lg::eye(2));
+  const dist::Distribution diagonal = dist::Normal(loc, 2.0).to_event(1);
+  for (const auto& [p, q] : std::vector<std::pair<dist::Distribution, dist::Distribution>>{
+           {dist::Exponential(2.0), dist::Chi2(3.0)},
+           {dist::Bernoulli(0.2), dist::Bernoulli::from_logits(1.0)},
+           {dist::OrderedLogistic(0.0, lg::tensor({0.0, 1.0})), dist::Categorical(lg::ones(3))},
+           {diagonal, full},
+           {full, diagonal},
+           {diagonal, dist::Normal(0.0, 1.0).expand(2).to_event(1)},
+           {dist::Delta(loc, 0.0, 1), full}}) {
+    const auto [mean, error] = estimate(p, q, rng);
+    BOOST_CHECK_SMALL(dist::kl_divergence(p, q).item() - mean, error);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(edges_and_masks) {
+  CHECK_VALUES(dist::kl_divergence(dist::Bernoulli(lg::tensor({0.0, 0.0, 0.5})),
+                                   dist::Bernoulli(lg::tensor({0.0, 0.5, 0.0}))),
+               {0, std::log(2.0), inf});
+  CHECK_VALUES(dist::kl_divergence(dist::Uniform(0.0, 2.0), dist::Uniform(0.0, 1.0)), {inf});
+  // Such shapes make each a Normal, here one standard deviation apart.
+  CHECK_VALUES(dist::kl_divergence(dist::Gamma(1e16, 1.0), dist::Gamma(1e16 + 1e8, 1.0)), {0.5},
+               1e-7);
+  const auto f = [](const Tensor& scale) {
+    return lg::sum(
+        dist::kl_divergence(dist::Normal(0.0, scale), dist::Normal(0.0, 1.0).mask(scale > 0)));
+  };
+  CHECK_VALUES(lg::grad(f)(lg::tensor({2.0, not_a_number})), {1.5, 0});
+  CHECK_THROWS(TypeError, "no closed form for Normal and Gamma",
+               dist::kl_divergence(dist::Normal(0.0, 1.0), dist::Gamma(1.0, 1.0)));
+  CHECK_THROWS(DomainError, "scale must be positive",
+               dist::kl_divergence(dist::Normal(0.0, 1.0), dist::Normal(0.0, -1.0)));
+  CHECK_THROWS(DomainError, "one total_count",
+               dist::kl_divergence(dist::Binomial(2, 0.5), dist::Binomial(3, 0.5)));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
