@@ -36,16 +36,32 @@ struct Product {
 
 }  // namespace
 
+Tensor detail::without_repeated_columns(const Tensor& x) {
+  if (x.strides()[-1] != 0 || x.shape()[-1] == 1) return without_repeats(x);
+  return transpose(without_repeats(transpose(x), 1));
+}
+
 Tensor detail::product_to(Tensor a, Tensor b, const Shape& shape) {
-  const Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
+  Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
   Shape padded = shape;
   while (padded.rank() < batch.rank() + 2) padded.insert(0, 1);
   if (padded[-2] != a.shape()[-2]) a = sum(a, -2, {.keepdim = true});
   if (padded[-1] != b.shape()[-1]) b = sum(b, -1, {.keepdim = true});
-  return reshape_to("matmul",
-                    leangrad::apply(Product{padded}, with_batch("matmul", a, batch),
-                                    with_batch("matmul", b, batch)),
-                    shape);
+
+  a = without_repeats(a, 1);
+  b = without_repeated_columns(b);
+  Shape distinct = joined("matmul", broadcast("matmul", batch_of(a), batch_of(b)),
+                          {a.shape()[-2], b.shape()[-1]});
+  for (int axis = 0; axis < batch.rank(); ++axis) {
+    if (padded[axis] == 1) {
+      distinct[axis] = 1;  // It is summed, so its repeats count.
+    } else {
+      batch[axis] = distinct[axis];
+    }
+  }
+  const Tensor product = leangrad::apply(Product{distinct}, with_batch("matmul", a, batch),
+                                         with_batch("matmul", b, batch));
+  return reshape_to("matmul", expand_to(product, padded), shape);
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {

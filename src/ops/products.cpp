@@ -1,9 +1,11 @@
 // Brings a batch of products to the fewest, largest calls of the backend.
 #include "ops/products.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "autodiff/linear.hpp"
+#include "autodiff/pointwise.hpp"
 #include "core/layout.hpp"
 #include "core/storage.hpp"
 #include "kernel/backend.hpp"
@@ -76,6 +78,27 @@ std::int64_t summed_products(const Tensor& a, const Tensor& out) {
   return count;
 }
 
+void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out);
+
+// A long sum in f32 loses digits, so its blocks are added to `total` in f64.
+void add_in_blocks(const Tensor& a, const Tensor& b, const Tensor& scratch, Tensor& total) {
+  const std::int64_t terms = summed_products(a, scratch);
+  if (terms <= most_single_terms) {
+    multiply_into(a, b, scratch);
+    total = pointwise(program_of(fn::add), std::move(total), scratch);
+    return;
+  }
+  int axis = 0;
+  while (scratch.shape()[axis] != 1 || a.shape()[axis] == 1) ++axis;
+  const std::int64_t size = a.shape()[axis];
+  const std::int64_t step = std::max<std::int64_t>(most_single_terms / (terms / size), 1);
+  for (std::int64_t begin = 0; begin < size; begin += step) {
+    const std::int64_t count = std::min(step, size - begin);
+    add_in_blocks(slice_view(view(a), axis, begin, count), slice_view(view(b), axis, begin, count),
+                  scratch, total);
+  }
+}
+
 void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out) {
   for (int axis = out.dim() - 3; axis >= 0; --axis) {
     const bool in_a = a.shape()[axis] > 1;
@@ -97,9 +120,9 @@ void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out) {
     }
   }
   if (out.dtype() == f32 && summed_products(a, out) > most_single_terms) {
-    const Tensor wide = allocate(name, out.shape(), f64);
-    multiply_into(sum_to(name, a, a.shape(), f64), sum_to(name, b, b.shape(), f64), wide);
-    return copy_into(name, Argument::of(wide), view(out));
+    Tensor total = filled(out.shape(), 0, f64, out.device());
+    add_in_blocks(a, b, out, total);
+    return copy_into(name, Argument::of(total), view(out));
   }
   backend_for(out.device())
       .matmul(view(laid_out_for_backend(a)), view(laid_out_for_backend(b)), view(out));

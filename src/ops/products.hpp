@@ -9,6 +9,10 @@ namespace leangrad::detail {
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Shape& shape);
 
 /// The differentiable products of `a` and `b`, summed to a shape that broadcasts to theirs.
+/// Along an axis on which the operands only repeat, the result is an expansion.
 Tensor product_to(Tensor a, Tensor b, const Shape& shape);
+
+/// As without_repeats(), but broadcast columns are cut to one as well.
+Tensor without_repeated_columns(const Tensor& x);
 
 }  // namespace leangrad::detail

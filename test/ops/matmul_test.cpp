@@ -117,6 +117,33 @@ BOOST_AUTO_TEST_CASE(a_broadcast_batch_is_never_materialised) {
   BOOST_CHECK_LT(peak_bytes_of([&] { CHECK_VALUES(lg::grad(f)(a)[1][2], {1000}); }), 1'000'000);
 }
 
+BOOST_AUTO_TEST_CASE(the_product_of_expansions_is_an_expansion) {
+  const auto f = [](const Tensor& row, const Tensor& column) {
+    return lg::mean(
+        lg::square(lg::matmul(lg::expand(row, {50, 60, 2}), lg::expand(column, {50, 2, 70}))));
+  };
+  const std::size_t peak = peak_bytes_of([&] {
+    const auto [value, grads] =
+        lg::value_and_grad(f)(lg::tensor({1.0, 2.0}), lg::tensor({3.0, 4.0}, {2, 1}));
+    CHECK_VALUES(value, {121});
+    CHECK_VALUES(grads[0], {66, 88});
+    CHECK_VALUES(grads[1], {22, 44});
+  });
+  BOOST_CHECK_LT(peak, 1000);
+}
+
+BOOST_AUTO_TEST_CASE(f32_sums_over_several_batch_axes_cover_every_term) {
+  for (const Shape& shape : {Shape{3, 2, 131, 4, 2}, {50, 2, 7, 4, 2}}) {
+    const Tensor b = lg::randn(rng, shape);
+    const Tensor a = lg::randn(rng, {2, 1, 3, 4});
+    const auto single = [&](const Tensor& x) {
+      return lg::sum(lg::square(lg::matmul(x, b.to(lg::f32))));
+    };
+    const auto plain = [&](const Tensor& x) { return lg::sum(lg::square(by_sums(x, b))); };
+    CHECK_AGREES(lg::grad(single)(a.to(lg::f32)), lg::grad(plain)(a), 1e-5);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(empty_and_bad_operands) {
   CHECK_AGREES(lg::matmul(lg::ones({2, 0}), lg::ones({0, 3})), lg::zeros({2, 3}));
   const auto f = [](const Tensor& a) { return lg::sum(lg::matmul(a, lg::ones({0, 3, 2}))); };
