@@ -22,8 +22,8 @@ template <class T>
 class BatchProduct {
  public:
   BatchProduct(const View& a, const View& b, const View& out)
-      : a_(a),
-        b_(b),
+      : a_(first_matrix(a)),
+        b_(first_matrix(b)),
         out_(out),
         rows_(out.shape[-2]),
         columns_(out.shape[-1]),
@@ -49,23 +49,30 @@ class BatchProduct {
     const std::int64_t panels = divide_up(length, panel);
 
     share_out("matmul", results_.count() * panels, work, [&](std::int64_t first, std::int64_t end) {
+      std::int64_t result = first / panels;
+      std::int64_t begin = first % panels * panel;
       for (std::int64_t piece = first; piece < end; ++piece) {
-        const std::int64_t begin = piece % panels * panel;
         const std::int64_t size = std::min(panel, length - begin);
-        multiply_piece(piece / panels, by_rows ? begin : 0, by_rows ? 0 : begin,
-                       by_rows ? size : rows_, by_rows ? columns_ : size);
+        multiply_piece(result, by_rows ? begin : 0, by_rows ? 0 : begin, by_rows ? size : rows_,
+                       by_rows ? columns_ : size);
+        begin = (begin + size == length) ? 0 : begin + size;
+        if (begin == 0) ++result;
       }
     });
   }
 
  private:
-  static Matrix matrix_at(const View& view, std::int64_t offset) {
-    return {reinterpret_cast<const T*>(view.data) + offset, view.strides[-2], view.strides[-1]};
+  static Matrix first_matrix(const View& view) {
+    return {view.data, view.strides[-2], view.strides[-1]};
+  }
+
+  static Matrix matrix_at(const Matrix& first, std::int64_t offset) {
+    return {static_cast<const T*>(first.data) + offset, first.row_stride, first.column_stride};
   }
 
   void multiply_piece(std::int64_t result, std::int64_t row, std::int64_t column, std::int64_t rows,
                       std::int64_t columns) const {
-    const auto corner = results_.locate(result, {row * a_.strides[-2], column * b_.strides[-1]});
+    const auto corner = results_.locate(result, {row * a_.row_stride, column * b_.column_stride});
     T* out = reinterpret_cast<T*>(out_.data) + (result * rows_ + row) * columns_ + column;
     const auto term_at = [&](std::int64_t term) {
       const auto [a, b] = terms_.locate(term, corner);
@@ -105,8 +112,7 @@ class BatchProduct {
     }
   }
 
-  const View& a_;
-  const View& b_;
+  Matrix a_, b_;
   const View& out_;
   std::int64_t rows_, columns_, depth_;
   void (*multiply_)(const Product&);

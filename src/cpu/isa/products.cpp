@@ -1,5 +1,5 @@
-// Matrix products: in tiles, in plain loops if tiny, and otherwise by Eigen, which takes the thin
-// ones. Transposed operands need no copy.
+// Matrix products: in tiles, or by Eigen if they are long and thin. Transposed operands need no
+// copy.
 #include <Eigen/Core>
 
 #include "cpu/isa/tiles.hpp"
@@ -27,45 +27,9 @@ void with_map(const Matrix& matrix, std::int64_t rows, std::int64_t columns, Use
   }
 }
 
-// For these, setting Eigen up costs more than the arithmetic.
-template <class T>
-bool try_tiny(const Product& given) {
-  const Product p = given;  // A copy, which no store can alias.
-  if (p.rows > 16 || p.columns > 16 || p.depth > 16) return false;
-  const T* a = static_cast<const T*>(p.a.data);
-  const T* b = static_cast<const T*>(p.b.data);
-  const auto width = static_cast<std::int64_t>(lanes<T>);
-  for (std::int64_t first = 0; first < p.columns; first += width) {
-    const auto count = static_cast<std::size_t>(std::min(width, p.columns - first));
-    const auto load = [&](const T* from) {
-      return count == lanes<T> ? hn::LoadU(Tag<T>(), from) : load_some(from, count);
-    };
-    Vector<T> rows_of_b[16];
-    for (std::int64_t k = 0; k < p.depth; ++k) {
-      const T* row = b + k * p.b.row_stride + first * p.b.column_stride;
-      T adjacent[lanes<T>];
-      for (std::size_t j = 0; p.b.column_stride != 1 && j < count; ++j) {
-        adjacent[j] = row[static_cast<std::int64_t>(j) * p.b.column_stride];
-      }
-      rows_of_b[k] = load(p.b.column_stride == 1 ? row : adjacent);
-    }
-    for (std::int64_t i = 0; i < p.rows; ++i) {
-      T* out = static_cast<T*>(p.out) + i * p.out_stride + first;
-      Vector<T> sum = p.accumulate ? load(out) : hn::Zero(Tag<T>());
-      for (std::int64_t k = 0; k < p.depth; ++k) {
-        sum = hn::MulAdd(hn::Set(Tag<T>(), a[i * p.a.row_stride + k * p.a.column_stride]),
-                         rows_of_b[k], sum);
-      }
-      count == lanes<T> ? hn::StoreU(sum, Tag<T>(), out) : store_some<T>(sum, out, count);
-    }
-  }
-  return true;
-}
-
 template <class T>
 void multiply(const Product& product) {
   if (TiledProduct<T>::suits(product)) return TiledProduct<T>(product).run();
-  if (try_tiny<T>(product)) return;
   Strided<Dense<T, Eigen::RowMajor>> out(static_cast<T*>(product.out), product.rows,
                                          product.columns, product.out_stride);
   if (!product.accumulate) out.setZero();

@@ -1,5 +1,5 @@
-// Matrix products whose output is wide enough for tiles of six rows by a few vectors. Only `b` is
-// packed, so at these sizes it is faster than Eigen, which packs both.
+// Matrix products in tiles of six rows by a few vectors. Only `b` is packed, so it is faster than
+// Eigen, which packs both, unless the product is long and thin.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,9 @@ template <class T>
 class TiledProduct {
  public:
   static bool suits(const Product& p) {
-    return p.rows >= 2 * tile_rows && p.columns >= wide && p.depth >= 4;
+    // For a tiny product, setting Eigen up costs more than the arithmetic.
+    const bool is_tiny = std::max({p.rows, p.columns, p.depth}) <= 16;
+    return is_tiny || (p.rows >= 2 * tile_rows && p.columns >= wide && p.depth >= 4);
   }
 
   explicit TiledProduct(const Product& product) : p_(product) {}
@@ -72,10 +74,13 @@ class TiledProduct {
     const std::int64_t down = p_.a.row_stride;
     const std::int64_t along = p_.a.column_stride;
     const T* a = static_cast<const T*>(p_.a.data) + row * down + block.first_k * along;
+    // The hardware does not foresee the next rows of a column-major `a`.
+    const std::int64_t ahead = std::min(3 * Rows, p_.rows - 1 - row) * down;
     Vector<T> sums[Rows][Vectors];
     unrolled<Rows, Vectors>([&](auto r, auto v) { sums[r][v] = hn::Zero(tag); });
     for (const T *b = panel_, *end = b + block.depth * Vectors * narrow; b != end;
          b += Vectors * narrow, a += along) {
+      __builtin_prefetch(a + ahead);
       unrolled<Rows, Vectors>([&](auto r, auto v) {
         sums[r][v] =
             hn::MulAdd(hn::Set(tag, a[r * down]), hn::Load(tag, b + v * narrow), sums[r][v]);
@@ -94,7 +99,7 @@ class TiledProduct {
     });
   }
 
-  const Product p_;
+  const Product& p_;
   alignas(64) T panel_[block_depth * wide];
 };
 
