@@ -1,6 +1,7 @@
 #include "leangrad/linalg/determinant.hpp"
 
 #include <limits>
+#include <optional>
 
 #include "autodiff/linear.hpp"
 #include "core/storage.hpp"
@@ -85,22 +86,26 @@ SignedLogDet signed_log_det(const char* name, const Tensor& a, const Factored& f
           leangrad::apply(LogAbsDet{name, factored}, matrix_of(name, a, factored).elements)};
 }
 
-// det(A) A^-T, for regular matrices.
-Tensor regular_cofactors(const Tensor& a, const Factored& factored) {
-  return per_matrix(det(a)) * matrix_of("det", a, factored).solve("det", identity_like(a), true);
+Tensor inverse_transposed(const Tensor& a, const Factored& factored) {
+  return matrix_of("det", a, factored).solve("det", identity_like(a), true);
 }
 
+// They are det(A) A^-T, but that and its derivatives break down as A becomes singular.
 // If E has rank 3 or less, the cofactors of A + t E are a cubic in t, which four regular matrices
 // determine. If A lacks more rank than that, its first three derivatives are all zero.
 Tensor cofactors(const Tensor& a) {
   const Factored factored = factor("det", Factorisation::lu, a);
-  if (!any_failed(factored.info)) return regular_cofactors(a, factored);
-  const RankRepair repair = rank_repair(a, factored.info);
+  const Tensor inverse = inverse_transposed(a, factored);
+  const std::optional<RankRepair> repair =
+      rank_repair(untracked(a), untracked(inverse), factored.info);
+  if (!repair) return per_matrix(det(a)) * inverse;
   const auto at = [&](double t) {
-    const Tensor moved = a + t * repair.update;
-    return regular_cofactors(moved, factor("det", Factorisation::lu, moved));
+    const Tensor moved = a + t * repair->update;
+    return per_matrix(det(moved)) *
+           inverse_transposed(moved, factor("det", Factorisation::lu, moved));
   };
-  return where(per_matrix(repair.rank <= 3), (4 * (at(1) + at(-1)) - (at(2) + at(-2))) / 6, 0);
+  return where(per_matrix(repair->rank <= most_repaired_rank),
+               (4 * (at(1) + at(-1)) - (at(2) + at(-2))) / 6, 0);
 }
 
 struct Det {
@@ -124,21 +129,18 @@ SignedLogDet checked_log_det(const char* name, const Tensor& given) {
   return {expand_to(sign, batch_of(given)), expand_to(logarithm, batch_of(given))};
 }
 
-Checked checked_inverse(const char* name, const Tensor& given, bool throws) {
-  const Tensor a = without_repeats(square_matrices(name, given));
-  const Factored factored = factor(name, Factorisation::lu, a);
-  if (throws) require_success(name, factored.info, "A must not be singular");
-  const Tensor y = throws || !any_failed(factored.info)
-                       ? leangrad::apply(Inverse{factored}, a)
-                       : marked_failed(inv(made_harmless(a, factored.info)), factored.info);
+Checked checked_inverse(const char* name, const Tensor& given, OnFailure on_failure) {
+  const auto [y, factored] = from_factors(
+      name, Factorisation::lu, without_repeats(square_matrices(name, given)), on_failure,
+      [](const Tensor& a, const Factored& f) { return leangrad::apply(Inverse{f}, a); });
   return {with_batch(name, y, batch_of(given)), expand_to(factored.info, batch_of(given))};
 }
 
 }  // namespace
 
-Tensor inv(const Tensor& a) { return checked_inverse("inv", a, true).result; }
+Tensor inv(const Tensor& a) { return checked_inverse("inv", a, OnFailure::raise).result; }
 
-Checked inv_ex(const Tensor& a) { return checked_inverse("inv_ex", a, false); }
+Checked inv_ex(const Tensor& a) { return checked_inverse("inv_ex", a, OnFailure::flag); }
 
 Tensor det(const Tensor& a) {
   const Tensor distinct = leangrad::apply(Det{}, without_repeats(square_matrices("det", a)));

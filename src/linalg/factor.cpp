@@ -4,7 +4,6 @@
 
 #include "autodiff/linear.hpp"
 #include "leangrad/autodiff/apply.hpp"
-#include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/logic.hpp"
@@ -99,9 +98,9 @@ struct Eigh {
       if (dy[1].defined()) {
         const Tensor gaps = unsqueeze(*w, -2) - unsqueeze(*w, -1);
         const Tensor turn = matmul(transpose(*v), dy[1]);
-        // Only the antisymmetric part counts, and it vanishes where the choice of basis is free.
+        // A gap of zero gives NaN even against a zero turn, as their true ratio can be anything.
         const Tensor turned =
-            matmul(*v, mul0(turn - transpose(turn), where(identity_like(*v) == 0, 0.5 / gaps, 0)));
+            matmul(*v, (turn - transpose(turn)) * where(identity_like(*v) == 0, 0.5 / gaps, 0));
         left = left.defined() ? left + turned : turned;
       }
       return symmetric(matmul(left, transpose(*v)));
@@ -109,44 +108,49 @@ struct Eigh {
   }
 };
 
-Checked checked_cholesky(const char* name, const Tensor& given, bool upper, bool throws) {
+Checked checked_cholesky(const char* name, const Tensor& given, bool upper, OnFailure on_failure) {
   const Tensor square = square_matrices(name, given);
-  const Tensor a = without_repeats(upper ? transpose(square) : square);
-  const Factored factored = factor(name, Factorisation::cholesky, a);
-  if (throws) require_success(name, factored.info, "A must be positive definite");
-  const Tensor l = throws || !any_failed(factored.info)
-                       ? leangrad::apply(Cholesky{factored.matrices}, a)
-                       : marked_failed(cholesky(made_harmless(a, factored.info)), factored.info);
+  const auto [l, factored] = from_factors(
+      name, Factorisation::cholesky, without_repeats(upper ? transpose(square) : square),
+      on_failure,
+      [](const Tensor& a, const Factored& f) { return leangrad::apply(Cholesky{f.matrices}, a); });
   return {with_batch(name, upper ? transpose(l) : l, batch_of(given)),
           expand_to(factored.info, batch_of(given))};
 }
 
-CheckedLuFactors checked_lu(const char* name, const Tensor& given, bool throws) {
-  const Tensor a = without_repeats(square_matrices(name, given));
-  const Factored factored = factor(name, Factorisation::lu, a);
-  if (throws) require_success(name, factored.info, "A must not be singular");
-  const Tensor lu =
-      throws || !any_failed(factored.info)
-          ? leangrad::apply(Lu{factored}, a)
-          : marked_failed(lu_factor(made_harmless(a, factored.info)).lu, factored.info);
+CheckedLuFactors checked_lu(const char* name, const Tensor& given, OnFailure on_failure) {
+  const auto [lu, factored] = from_factors(
+      name, Factorisation::lu, without_repeats(square_matrices(name, given)), on_failure,
+      [](const Tensor& a, const Factored& f) { return leangrad::apply(Lu{f}, a); });
   const Shape batch = batch_of(given);
-  return {{with_batch(name, lu, batch), with_batch(name, factored.extra, batch, 1)},
+  return {with_batch(name, lu, batch), with_batch(name, factored.extra, batch, 1),
           expand_to(factored.info, batch)};
+}
+
+Eigensystem eigensystem(const char* name, const Tensor& a, bool upper) {
+  const Tensor square = square_matrices(name, a);
+  const auto [w, v] = leangrad::apply(Eigh{}, without_repeats(upper ? transpose(square) : square));
+  return {with_batch(name, w, batch_of(a), 1), with_batch(name, v, batch_of(a))};
 }
 
 }  // namespace
 
 Tensor cholesky(const Tensor& a, const TriangleOptions& options) {
-  return checked_cholesky("cholesky", a, options.upper, true).result;
+  return checked_cholesky("cholesky", a, options.upper, OnFailure::raise).result;
 }
 
 Checked cholesky_ex(const Tensor& a, const TriangleOptions& options) {
-  return checked_cholesky("cholesky_ex", a, options.upper, false);
+  return checked_cholesky("cholesky_ex", a, options.upper, OnFailure::flag);
 }
 
-LuFactors lu_factor(const Tensor& a) { return checked_lu("lu_factor", a, true).factors; }
+LuFactors lu_factor(const Tensor& a) {
+  const CheckedLuFactors checked = checked_lu("lu_factor", a, OnFailure::raise);
+  return {checked.lu, checked.permutation};
+}
 
-CheckedLuFactors lu_factor_ex(const Tensor& a) { return checked_lu("lu_factor_ex", a, false); }
+CheckedLuFactors lu_factor_ex(const Tensor& a) {
+  return checked_lu("lu_factor_ex", a, OnFailure::flag);
+}
 
 QrFactors qr(const Tensor& a) {
   const Tensor matrices = without_repeats(real_matrices("qr", a));
@@ -160,10 +164,11 @@ QrFactors qr(const Tensor& a) {
 }
 
 Eigensystem eigh(const Tensor& a, const TriangleOptions& options) {
-  const Tensor square = square_matrices("eigh", a);
-  const auto [w, v] =
-      leangrad::apply(Eigh{}, without_repeats(options.upper ? transpose(square) : square));
-  return {with_batch("eigh", w, batch_of(a), 1), with_batch("eigh", v, batch_of(a))};
+  return eigensystem("eigh", a, options.upper);
+}
+
+Tensor eigvalsh(const Tensor& a, const TriangleOptions& options) {
+  return eigensystem("eigvalsh", a, options.upper).eigenvalues;
 }
 
 }  // namespace leangrad

@@ -5,11 +5,10 @@
 #include "core/storage.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/diagonal.hpp"
-#include "leangrad/ops/matmul.hpp"
 #include "leangrad/ops/operators.hpp"
-#include "leangrad/ops/sort.hpp"
 #include "leangrad/ops/views.hpp"
 #include "linalg/matrices.hpp"
+#include "linalg/triangular_products.hpp"
 #include "ops/products.hpp"
 
 namespace leangrad::detail {
@@ -19,12 +18,18 @@ using Kind = Form::Kind;
 
 // The substitutions that make one solve, in order.
 SmallVector<Triangle, 2> triangles_of(const Form& form, bool transposed) {
-  if (form.kind == Kind::triangular) return {{form.upper, transposed, form.unit_diagonal}};
-  if (form.kind == Kind::cholesky) {
-    return {{form.upper, form.upper, false}, {form.upper, !form.upper, false}};
+  const bool upper = form.upper;
+  if (form.kind == Kind::triangular) {
+    return {{.upper = upper, .transposed = transposed, .unit_diagonal = form.unit_diagonal}};
   }
-  if (transposed) return {{true, true, false}, {false, true, true}};
-  return {{false, false, true}, {true, false, false}};
+  if (form.kind == Kind::cholesky) {
+    return {{.upper = upper, .transposed = upper, .unit_diagonal = false},
+            {.upper = upper, .transposed = !upper, .unit_diagonal = false}};
+  }
+  const Triangle l{.upper = false, .transposed = transposed, .unit_diagonal = true};
+  const Triangle u{.upper = true, .transposed = transposed, .unit_diagonal = false};
+  if (transposed) return {u, l};
+  return {l, u};
 }
 
 // dB = A^-T dX and dA = -dB X^T, summed as one product for each distinct matrix.
@@ -36,10 +41,7 @@ struct Solution {
   const Tensor& permutation;
 
   Tensor forward(const Tensor& factor, const Tensor& b) const {
-    Tensor x = allocate(
-        name,
-        joined(name, broadcast(name, batch_of(factor), batch_of(b)), {b.size(-2), b.size(-1)}),
-        b.dtype());
+    Tensor x = allocate(name, solution_shape(name, factor, b), b.dtype());
     if (x.numel() == 0) return x;
     const auto triangles = triangles_of(form, transposed);
     backend_for(x.device())
@@ -56,8 +58,12 @@ struct Solution {
       const Tensor db = FactoredMatrix{form, *factor, permutation ? *permutation : Tensor()}.solve(
           "solve", dx, !transposed);
       if (x) {
-        gradients.add(0, -product_to(transposed ? *x : db, transpose(transposed ? db : *x),
-                                     gradients.projector(0).shape()));
+        const Tensor& left = transposed ? *x : db;
+        const Tensor right = transpose(transposed ? db : *x);
+        const Shape shape = gradients.projector(0).shape();
+        gradients.add(0, form.kind == Kind::triangular
+                             ? -product_on_triangle(left, right, shape, form.upper)
+                             : -product_to(left, right, shape));
       }
       if (gradients.needs(1)) gradients.add(1, gradients.projector(1)(db));
     };
@@ -74,32 +80,19 @@ struct StandsFor {
   }
 };
 
-Tensor part_of(const Tensor& x, bool upper, bool strictly = false) {
-  return upper ? triu(x, strictly ? 1 : 0) : tril(x, strictly ? -1 : 0);
-}
-
 // For A = L L^T, dL = (dA + dA^T) L.
 Tensor cholesky_gradient(const Tensor& da, const Tensor& factor, bool upper) {
-  Tensor part = part_of(factor, upper);
-  const auto times_factor = [&](const Tensor& x) {
-    return upper ? matmul(part, x) : matmul(x, part);
-  };
-  // For tiny matrices, a second product costs less than adding a transpose.
-  const Tensor product = da.size(-1) <= 16 ? times_factor(da) + times_factor(transpose(da))
-                                           : times_factor(da + transpose(da));
-  part = {};
-  return part_of(product, upper);
+  const Tensor dl = lower_product(da + transpose(da), upper ? transpose(factor) : factor);
+  return upper ? transpose(dl) : dl;
 }
 
-// For A[p] = L U, dL = (dA U^T)[p] and dU = (P^T L)^T dA. One temporary goes before the next comes.
+// For A[p] = L U, dL = dA[p] U^T and dU = L^T dA[p].
 Tensor lu_gradient(const Tensor& da, const Tensor& lu, const Tensor& permutation) {
-  Tensor dl = matmul(da, transpose(triu(lu)));
-  dl = rows_in_order(dl, permutation);
-  dl = tril(dl, -1);
-  Tensor du = tril(lu, -1) + identity_like(lu);
-  du = rows_in_order(du, argsort(permutation));
-  du = matmul(transpose(du), da);
-  return std::move(dl) + triu(du);
+  Tensor permuted = rows_in_order(da, permutation);
+  Tensor dl = lower_product(permuted, transpose(lu), {.strictly = true});
+  const Tensor du = transpose(lower_product(transpose(permuted), lu, {.unit_diagonal = true}));
+  permuted = {};
+  return std::move(dl) + du;
 }
 
 struct Implied {
@@ -111,7 +104,10 @@ struct Implied {
   auto pullback(Capture& capture, const Tensor& factor, const Tensor& /*y*/) const {
     return [form = form, factor = capture.save_if(form.kind != Kind::triangular, factor),
             permutation = capture.save_if(permutation.defined(), permutation)](const Tensor& da) {
-      if (form.kind == Kind::triangular) return part_of(da, form.upper, form.unit_diagonal);
+      if (form.kind == Kind::triangular) {
+        const int skipped = form.unit_diagonal ? 1 : 0;
+        return form.upper ? triu(da, skipped) : tril(da, -skipped);
+      }
       return form.kind == Kind::lu ? lu_gradient(da, *factor, *permutation)
                                    : cholesky_gradient(da, *factor, form.upper);
     };
@@ -119,6 +115,10 @@ struct Implied {
 };
 
 }  // namespace
+
+Shape solution_shape(const char* name, const Tensor& a, const Tensor& b) {
+  return joined(name, broadcast(name, batch_of(a), batch_of(b)), inner_shape(b));
+}
 
 FactoredMatrix FactoredMatrix::of_matrix(const char* name, const Tensor& a, const Tensor& lu,
                                          const Tensor& permutation) {
@@ -131,11 +131,11 @@ FactoredMatrix FactoredMatrix::of_factor(const char* name, Form form, const Tens
 }
 
 Tensor FactoredMatrix::solve(const char* name, const Tensor& b, bool transposed) const {
-  const Shape batch = broadcast(name, batch_of(elements), batch_of(b));
-  return with_batch(
-      name,
-      leangrad::apply(Solution{name, form, transposed, permutation}, elements, without_repeats(b)),
-      batch);
+  const Shape shape = solution_shape(name, elements, b);
+  checked_numel(name, shape);
+  return expand_to(leangrad::apply(Solution{name, form, transposed, permutation}, elements,
+                                   without_repeated_columns(b)),
+                   shape);
 }
 
 }  // namespace leangrad::detail

@@ -37,7 +37,10 @@ struct FactoredMatrix {
   Tensor solve(const char* name, const Tensor& b, bool transposed = false) const;
 };
 
-/// A triangle of a square matrix, for pullbacks.
+/// The shape of `A^-1 B`.
+Shape solution_shape(const char* name, const Tensor& a, const Tensor& b);
+
+/// A triangle of a square matrix.
 inline FactoredMatrix triangle(const Tensor& a, bool upper, bool unit_diagonal = false) {
   return FactoredMatrix::of_factor("solve_triangular",
                                    {Form::Kind::triangular, upper, unit_diagonal}, a);

@@ -1,5 +1,6 @@
 #include "linalg/matrices.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "core/fail.hpp"
@@ -13,18 +14,36 @@
 
 namespace leangrad::detail {
 
-Tensor real_matrices(const char* name, const Tensor& a) {
+const Tensor& require_matrices(const char* name, const Tensor& a) {
   if (view_of(name, a).shape.rank() < 2) {
     fail<ShapeError>(name, "A must have rank 2 or more, got shape ", a.shape());
   }
-  return as_real(name, a);
+  return a;
 }
 
-Tensor square_matrices(const char* name, const Tensor& a) {
+const Tensor& require_square(const char* name, const Tensor& a) {
   if (view_of(name, a).shape.rank() < 2 || a.size(-1) != a.size(-2)) {
     fail<ShapeError>(name, "A must be square, got shape ", a.shape());
   }
-  return as_real(name, a);
+  return a;
+}
+
+Tensor real_matrices(const char* name, const Tensor& a) {
+  return as_real(name, require_matrices(name, a));
+}
+
+Tensor square_matrices(const char* name, const Tensor& a) {
+  return as_real(name, require_square(name, a));
+}
+
+DType real_dtype(const Tensor& a, const Tensor& b) {
+  const DType widest = std::max(a.dtype(), b.dtype());
+  return is_floating_point(widest) ? widest : f64;
+}
+
+double epsilon_of(DType dtype) {
+  return dtype == f32 ? std::numeric_limits<float>::epsilon()
+                      : std::numeric_limits<double>::epsilon();
 }
 
 Tensor per_matrix(const Tensor& values) {
@@ -70,13 +89,19 @@ Tensor first_true(const Tensor& bad_diagonal) {
   return where(any(bad_diagonal, -1), argmax(bad_diagonal, -1) + 1, 0);
 }
 
-Tensor made_harmless(const Tensor& a, const Tensor& info) {
-  return where(per_matrix(info == 0), a, identity_like(a));
-}
-
-Tensor marked_failed(const Tensor& result, const Tensor& info, int inner) {
-  const Tensor succeeded = inner == 2 ? per_matrix(info == 0) : unsqueeze(info == 0, -1);
-  return where(succeeded, result, std::numeric_limits<double>::quiet_NaN());
+FromFactors from_factors(const char* name, Factorisation kind, const Tensor& a,
+                         OnFailure on_failure,
+                         const std::function<Tensor(const Tensor&, const Factored&)>& compute) {
+  const Factored factored = factor(name, kind, a);
+  if (!any_failed(factored.info)) return {compute(a, factored), factored};
+  if (on_failure == OnFailure::raise) {
+    require_success(name, factored.info,
+                    kind == Factorisation::cholesky ? "A must be positive definite" : not_singular);
+  }
+  const Tensor succeeded = per_matrix(factored.info == 0);
+  const Tensor harmless = where(succeeded, a, identity_like(a));
+  const Tensor result = compute(harmless, factor(name, kind, harmless));
+  return {where(succeeded, result, std::numeric_limits<double>::quiet_NaN()), factored};
 }
 
 }  // namespace leangrad::detail

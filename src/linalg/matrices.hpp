@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "kernel/backend.hpp"
 #include "leangrad/core/tensor.hpp"
@@ -9,9 +10,19 @@
 
 namespace leangrad::detail {
 
-/// `a` in a floating-point dtype. Throws unless it holds matrices, or square ones.
+/// `a`, after a check that it holds matrices, or square ones.
+const Tensor& require_matrices(const char* name, const Tensor& a);
+const Tensor& require_square(const char* name, const Tensor& a);
+
+/// The same checks, giving `a` in a floating-point dtype.
 Tensor real_matrices(const char* name, const Tensor& a);
 Tensor square_matrices(const char* name, const Tensor& a);
+
+/// The dtype in which two operands meet, or f64 if neither is floating-point.
+DType real_dtype(const Tensor& a, const Tensor& b);
+
+/// The gap between 1 and the next number of a floating-point dtype.
+double epsilon_of(DType dtype);
 
 /// One value for each matrix, shaped to broadcast against them.
 Tensor per_matrix(const Tensor& values);
@@ -34,15 +45,25 @@ Factored factor(const char* name, Factorisation kind, const Tensor& a);
 /// Whether any status is not zero.
 bool any_failed(const Tensor& info);
 
+inline constexpr const char* not_singular = "A must not be singular";
+
 /// Throws LinalgError for the first member whose status is not zero.
 void require_success(const char* name, const Tensor& info, const char* requirement);
 
 /// The status of triangular matrices: where their diagonal first has a true element.
 Tensor first_true(const Tensor& bad_diagonal);
 
-/// Members that failed, replaced by the identity so that they spread nothing; or, afterwards, by
-/// NaN.
-Tensor made_harmless(const Tensor& a, const Tensor& info);
-Tensor marked_failed(const Tensor& result, const Tensor& info, int inner = 2);
+enum class OnFailure : std::uint8_t { raise, flag };
+
+struct FromFactors {
+  Tensor result;
+  Factored factored;
+};
+
+/// Takes the Cholesky or LU factors of `a`, and gives the matrices `compute(a, factors)`.
+/// A member that is flagged is computed as the identity, so that it spreads nothing, and is NaN.
+FromFactors from_factors(const char* name, Factorisation kind, const Tensor& a,
+                         OnFailure on_failure,
+                         const std::function<Tensor(const Tensor&, const Factored&)>& compute);
 
 }  // namespace leangrad::detail

@@ -50,12 +50,13 @@ Tensor cdist(const Tensor& x, const Tensor& y, const DistanceOptions& options) {
                      x.shape(), " and ", y.shape());
   }
   if (!(options.p >= 0)) fail<DomainError>("cdist", "p must be at least 0, got ", options.p);
-  const DType widest = std::max(x.dtype(), y.dtype());
-  const DType dtype = is_floating_point(widest) ? widest : f64;
-  const Tensor rows = unsqueeze(cast(x, dtype), -2);
-  const Tensor columns = unsqueeze(cast(y, dtype), -3);
+  const Shape shape =
+      joined("cdist", broadcast("cdist", batch_of(x), batch_of(y)), {x.size(-2), y.size(-2)});
+  checked_numel("cdist", shape);
+  const Tensor rows = unsqueeze(cast(without_repeats(x, 1), real_dtype(x, y)), -2);
+  const Tensor columns = unsqueeze(cast(without_repeats(y, 1), real_dtype(x, y)), -3);
   const Tensor pairs = expand_to(rows, broadcast("cdist", rows.shape(), columns.shape()));
-  return distance(pairs, columns, {"cdist", pairs, -1, false}, options.p);
+  return expand_to(distance(pairs, columns, {"cdist", pairs, -1, false}, options.p), shape);
 }
 
 }  // namespace leangrad

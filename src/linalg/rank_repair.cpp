@@ -8,6 +8,11 @@
 #include <vector>
 
 #include "leangrad/core/creation.hpp"
+#include "leangrad/ops/logic.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/piecewise.hpp"
+#include "leangrad/ops/reduce.hpp"
+#include "linalg/matrices.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -48,21 +53,44 @@ std::int64_t repair(std::span<double> a, std::span<double> update, std::size_t n
   return static_cast<std::int64_t>(n - rank);
 }
 
+// The largest magnitude in each row or column. One that is all zeros counts as the smallest other.
+Tensor sizes_along(const Tensor& a, int axis) {
+  const Tensor sizes = amax(abs(a), axis, {.keepdim = true});
+  const Tensor smallest = amin(where(sizes > 0, sizes, std::numeric_limits<double>::infinity()),
+                               {-2, -1}, {.keepdim = true});
+  return where(sizes > 0, sizes, where(isfinite(smallest), smallest, 1));
+}
+
 }  // namespace
 
-RankRepair rank_repair(const Tensor& a, const Tensor& info) {
+std::optional<RankRepair> rank_repair(const Tensor& a, const Tensor& inverse_transposed,
+                                      const Tensor& info) {
+  if (a.numel() == 0) return {};
+  // Rank is judged with the rows and columns brought to size 1, so that their units do not matter.
+  const Tensor rows = sizes_along(a, -1);
+  const Tensor columns = sizes_along(a / rows, -2);
+  const double epsilon = epsilon_of(a.dtype());
+  const Tensor is_moderate = abs(inverse_transposed) * rows * columns < 1 / std::sqrt(epsilon);
+  const Tensor is_suspect = !all(is_moderate, {-2, -1}) && all(isfinite(a), {-2, -1});
+  if (!any_failed(is_suspect)) return {};
+
   const auto n = static_cast<std::size_t>(a.size(-1));
-  const double epsilon = a.dtype() == f32 ? std::numeric_limits<float>::epsilon()
-                                          : std::numeric_limits<double>::epsilon();
-  std::vector<double> elements = untracked(a).to_vector();
+  const std::vector<std::int64_t> failures = info.to_vector<std::int64_t>();
+  std::vector<double> elements = (a.to(f64) / rows / columns).to_vector();
   std::vector<double> updates(elements.size());
-  std::vector<std::int64_t> ranks = info.to_vector<std::int64_t>();
+  std::vector<std::int64_t> ranks = is_suspect.to_vector<std::int64_t>();
   for (std::size_t i = 0; i < ranks.size(); ++i) {
     if (ranks[i] == 0) continue;
-    ranks[i] = repair(std::span(elements).subspan(i * n * n), std::span(updates).subspan(i * n * n),
-                      n, epsilon);
+    const std::span update = std::span(updates).subspan(i * n * n, n * n);
+    ranks[i] = repair(std::span(elements).subspan(i * n * n, n * n), update, n, epsilon);
+    // With so many pivots that are small but not zero, the plain formula loses less.
+    if (ranks[i] > most_repaired_rank && failures[i] == 0) {
+      std::ranges::fill(update, 0);
+      ranks[i] = 0;
+    }
   }
-  return {tensor(updates, a.shape(), {.dtype = a.dtype()}), tensor(ranks, info.shape())};
+  return RankRepair{tensor(updates, a.shape(), {.dtype = a.dtype()}) * rows * columns,
+                    tensor(ranks, info.shape())};
 }
 
 }  // namespace leangrad::detail

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/fail.hpp"
 #include "leangrad/core/creation.hpp"
 #include "leangrad/ops/diagonal.hpp"
+#include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/matmul.hpp"
 #include "leangrad/ops/moments.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/sort.hpp"
 #include "leangrad/ops/views.hpp"
+#include "linalg/cholesky_solve.hpp"
 #include "linalg/factored_matrix.hpp"
 #include "linalg/matrices.hpp"
 #include "ops/reduction.hpp"
@@ -24,8 +25,6 @@ namespace {
 
 using Kind = Form::Kind;
 
-constexpr const char* not_singular = "A must not be singular";
-
 // A caller's system as A X = B, in one dtype, with each distinct matrix once.
 class System {
  public:
@@ -36,7 +35,7 @@ class System {
                        " or [n] alone, where A has n rows, got shapes ", a.shape(), " and ",
                        b.shape());
     }
-    const DType dtype = std::max(a.dtype(), b.dtype());
+    const DType dtype = real_dtype(a, b);
     b_ = cast(is_vector_ ? unsqueeze(b, 1) : left ? b : transpose(b), dtype);
     batch_ = broadcast(name, batch_of(a), batch_of(b_));
     a_ = cast(without_repeats(a), dtype);
@@ -45,11 +44,12 @@ class System {
   const Tensor& a() const { return a_; }
   const Tensor& b() const { return b_; }
 
-  /// X A = B is A^T X^T = B^T.
+  /// The solution in the form of b(). X A = B is A^T X^T = B^T.
   Tensor solve_with(const FactoredMatrix& matrix, bool transposed = false) const {
-    return as_given(matrix.solve(name_, b_, transposed == left_));
+    return matrix.solve(name_, b_, transposed == left_);
   }
 
+  /// A solution in the form that the caller gave B in.
   Tensor as_given(const Tensor& solution) const {
     const Tensor x = with_batch(name_, solution, batch_);
     return is_vector_ ? squeeze(x, -1) : left_ ? x : transpose(x);
@@ -64,12 +64,8 @@ class System {
   Tensor b_;
 };
 
-FactoredMatrix checked_factor(const char* name, Form form, const Tensor& factor,
-                              const Tensor& permutation = {}) {
-  if (!form.unit_diagonal) {
-    require_success(name, first_true(diagonal(untracked(factor), 0, -2, -1) == 0), not_singular);
-  }
-  return FactoredMatrix::of_factor(name, form, factor, permutation);
+void require_regular(const char* name, const Tensor& factor) {
+  require_success(name, first_true(diagonal(untracked(factor), 0, -2, -1) == 0), not_singular);
 }
 
 void require_permutation(const Tensor& lu, const Tensor& permutation) {
@@ -87,67 +83,85 @@ void require_permutation(const Tensor& lu, const Tensor& permutation) {
   }
 }
 
+// A column is dependent if a change within rounding would put it in the span of the earlier ones.
+// For columns of unit length, the size of that change is one over the length of its column of R^-1.
+void require_full_rank(const Tensor& r, std::int64_t column_length) {
+  const Tensor unit = r / norm(r, -2, {.keepdim = true});
+  const Tensor inverse_transposed = triangle(unit, true).solve("lstsq", identity_like(r), true);
+  // The first term is the rounding of the data, and the second that of qr(), which runs in f64.
+  const double rounding = 4 * std::max(epsilon_of(r.dtype()) * std::sqrt(r.size(-1)),
+                                       epsilon_of(f64) * static_cast<double>(column_length));
+  const Tensor is_dependent =
+      diagonal(r, 0, -2, -1) == 0 || rounding * norm(inverse_transposed, -1) >= 1;
+  require_success("lstsq", first_true(is_dependent), "A must have full rank");
+}
+
+Checked checked_solve(const char* name, const Tensor& a, const Tensor& b, bool left,
+                      OnFailure on_failure) {
+  const System system(name, require_square(name, a), b, left);
+  const auto [x, factored] = from_factors(
+      name, Factorisation::lu, system.a(), on_failure, [&](const Tensor& m, const Factored& f) {
+        return system.solve_with(FactoredMatrix::of_matrix(name, m, f.matrices, f.extra));
+      });
+  return {system.as_given(x), expand_to(factored.info, batch_of(a))};
+}
+
+Tensor checked_cholesky_solve(const char* name, const Tensor& factor, const Tensor& b, bool upper) {
+  const System system(name, require_square(name, factor), b, true);
+  require_regular(name, system.a());
+  return system.as_given(solve_by_cholesky(name, system.a(), upper, system.b()));
+}
+
 }  // namespace
 
 Tensor solve(const Tensor& a, const Tensor& b, const SolveOptions& options) {
-  const System system("solve", square_matrices("solve", a), b, options.left);
-  const auto [lu, permutation, info] = factor("solve", Factorisation::lu, system.a());
-  require_success("solve", info, not_singular);
-  return system.solve_with(FactoredMatrix::of_matrix("solve", system.a(), lu, permutation));
+  return checked_solve("solve", a, b, options.left, OnFailure::raise).result;
 }
 
 Checked solve_ex(const Tensor& a, const Tensor& b, const SolveOptions& options) {
-  const System system("solve_ex", square_matrices("solve_ex", a), b, options.left);
-  const auto [lu, permutation, info] = factor("solve_ex", Factorisation::lu, system.a());
-  const Tensor x =
-      any_failed(info)
-          ? marked_failed(solve(made_harmless(system.a(), info), b, options), info,
-                          b.dim() == 1 ? 1 : 2)
-          : system.solve_with(FactoredMatrix::of_matrix("solve_ex", system.a(), lu, permutation));
-  return {with_batch("solve_ex", x, broadcast("solve_ex", batch_of(a), batch_of(system.b())),
-                     b.dim() == 1 ? 1 : 2),
-          expand_to(info, batch_of(a))};
+  return checked_solve("solve_ex", a, b, options.left, OnFailure::flag);
 }
 
 Tensor solve_triangular(const Tensor& a, const Tensor& b, const TriangularOptions& options) {
   constexpr const char* name = "solve_triangular";
-  const System system(name, square_matrices(name, a), b, options.left);
-  return system.solve_with(
-      checked_factor(name, {Kind::triangular, options.upper, options.unitriangular}, system.a()),
-      options.transpose);
+  const System system(name, require_square(name, a), b, options.left);
+  if (!options.unitriangular) require_regular(name, system.a());
+  return system.as_given(system.solve_with(
+      triangle(system.a(), options.upper, options.unitriangular), options.transpose));
 }
 
 Tensor cholesky_solve(const Tensor& factor, const Tensor& b, const TriangleOptions& options) {
-  constexpr const char* name = "cholesky_solve";
-  const System system(name, square_matrices(name, factor), b, true);
-  return system.solve_with(checked_factor(name, {Kind::cholesky, options.upper}, system.a()));
+  return checked_cholesky_solve("cholesky_solve", factor, b, options.upper);
+}
+
+Tensor cholesky_inverse(const Tensor& factor, const TriangleOptions& options) {
+  constexpr const char* name = "cholesky_inverse";
+  const Tensor real = square_matrices(name, factor);
+  return checked_cholesky_solve(name, real, identity_like(real), options.upper);
+}
+
+Tensor lu_solve(const Tensor& lu, const Tensor& permutation, const Tensor& b,
+                const LuSolveOptions& options) {
+  constexpr const char* name = "lu_solve";
+  const System system(name, require_square(name, lu), b, options.left);
+  require_permutation(lu, permutation);
+  require_regular(name, system.a());
+  const Tensor order = without_repeats(permutation, 1);
+  const Shape batch = broadcast(name, batch_of(system.a()), batch_of(order, 1));
+  const FactoredMatrix matrix = FactoredMatrix::of_factor(
+      name, {Kind::lu}, with_batch(name, system.a(), batch), with_batch(name, order, batch, 1));
+  return system.as_given(system.solve_with(matrix, options.adjoint));
 }
 
 Tensor lu_solve(const LuFactors& factors, const Tensor& b, const LuSolveOptions& options) {
-  constexpr const char* name = "lu_solve";
-  const System system(name, square_matrices(name, factors.lu), b, options.left);
-  require_permutation(factors.lu, factors.permutation);
-  const Tensor permutation = without_repeats(factors.permutation, 1);
-  const Shape batch = broadcast(name, batch_of(system.a()), batch_of(permutation, 1));
-  return system.solve_with(checked_factor(name, {Kind::lu}, with_batch(name, system.a(), batch),
-                                          with_batch(name, permutation, batch, 1)),
-                           options.adjoint);
+  return lu_solve(factors.lu, factors.permutation, b, options);
 }
 
 Tensor lstsq(const Tensor& a, const Tensor& b) {
-  const System system("lstsq", real_matrices("lstsq", a), b, true);
+  const System system("lstsq", require_matrices("lstsq", a), b, true);
   const bool is_tall = a.size(-2) >= a.size(-1);
   const auto [q, r] = qr(is_tall ? system.a() : transpose(system.a()));
-
-  // A column is dependent if nothing but rounding is left of it once the earlier ones are taken
-  // out.
-  const double epsilon = r.dtype() == f32 ? std::numeric_limits<float>::epsilon()
-                                          : std::numeric_limits<double>::epsilon();
-  const Tensor rounding =
-      4 * epsilon * std::sqrt(static_cast<double>(r.size(-1))) * norm(untracked(r), -2);
-  require_success("lstsq", first_true(diagonal(untracked(r), 0, -2, -1) <= rounding),
-                  "A must have full rank");
-
+  require_full_rank(untracked(r), q.size(-2));
   const FactoredMatrix upper = triangle(r, true);
   return system.as_given(is_tall ? upper.solve("lstsq", matmul(transpose(q), system.b()))
                                  : matmul(q, upper.solve("lstsq", system.b(), true)));

@@ -106,6 +106,98 @@ BOOST_AUTO_TEST_CASE(a_singular_determinant_has_its_cofactors) {
   CHECK_VALUES(lg::grad(lg::grad(lg::grad(along)))(0.0), {4 * 6});
 }
 
+BOOST_AUTO_TEST_CASE(a_singular_matrix_that_lu_misses_has_its_second_derivatives) {
+  // For 3 x 3 matrices, the Hessian times I is trace(A) I - A^T.
+  const auto check = [](const Tensor& a, double tolerance) {
+    CHECK_AGREES(lg::hvp(lg::det, a, lg::eye(3)), lg::trace(a) * lg::eye(3) - lg::transpose(a),
+                 tolerance);
+  };
+  check(lg::tensor({{-4.0, -5.0, 0.0}, {1.0, 2.0, 1.0}, {-5.0, -7.0, -1.0}}), 1e-12);
+  check(lg::tensor({{1.0, 0.0, 0.0}, {3.0, 0.0, 0.0}, {7.0, 5.0, 11.0}}), 1e-12);
+  for (int trial = 0; trial < 200; ++trial) {
+    const int rank = 1 + trial % 2;
+    const Tensor a = lg::matmul(lg::round(5 * lg::randn(rng, {3, rank})),
+                                lg::round(5 * lg::randn(rng, {rank, 3})));
+    check(a, 1e-12);
+    check(a.to(lg::f32), 1e-4);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(cofactors_do_not_depend_on_units) {
+  const auto gradient = lg::grad(lg::det);
+  CHECK_AGREES(gradient(lg::diag(lg::tensor({1e8, 1e-8, 0.0}))),
+               lg::diag(lg::tensor({0.0, 0.0, 1.0})));
+  CHECK_AGREES(gradient(lg::diag(lg::tensor({3e6, 1.0, 0.0})).to(lg::f32)),
+               lg::diag(lg::tensor({0.0, 0.0, 3e6})), 1e-6);
+  const Tensor counting = lg::reshape(lg::arange(1, 10), {3, 3});
+  const Tensor units = lg::outer(lg::tensor({1e9, 1.0, 1e-9}), lg::tensor({1e-12, 1e12, 1.0}));
+  CHECK_VALUES(gradient(counting * units) * units, {-3, 6, -3, 6, -12, 6, -3, 6, -3});
+}
+
+BOOST_AUTO_TEST_CASE(a_regular_matrix_with_many_small_pivots_keeps_its_cofactors) {
+  // The cofactors of the matrix of ones plus t I are t^(n - 2) ((n + t) I - 1).
+  const double t = std::ldexp(1.0, -49);
+  const Tensor a = 1 + t * lg::eye(12);
+  CHECK_AGREES(lg::grad(lg::det)(a) / std::pow(t, 10), 12 * lg::eye(12) - 1, 1e-6);
+}
+
+BOOST_AUTO_TEST_CASE(a_repeated_eigenvalue_gives_nan_and_not_a_wrong_hessian) {
+  for (const double centre : {0.0, 1.0}) {
+    const auto squares = [&](const Tensor& a) {
+      return lg::sum(lg::square(lg::eigvalsh(a) - centre));
+    };
+    const Tensor direction = lg::tensor({{0.0, 1.0}, {1.0, 0.0}});
+    CHECK_AGREES(lg::hvp(squares, lg::diag(lg::tensor({1.0, 2.0})), direction), 2 * direction);
+    CHECK_VALUES(lg::hvp(squares, lg::eye(2), direction), std::vector(4, not_a_number));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_cholesky_pivot_that_is_only_rounding_fails) {
+  for (const int n : {2, 40}) {
+    const Tensor corner = lg::arange(n) >= n - 2;
+    const Tensor a = lg::where(lg::unsqueeze(corner, 1) && corner, 2, lg::eye(n));
+    CHECK_VALUES(lg::cholesky_ex(a).info, {1.0 * n});
+    CHECK_VALUES(lg::cholesky_ex(a.to(lg::f32)).info, {1.0 * n});
+    CHECK_VALUES(lg::cholesky_ex(a + 1e-14 * lg::eye(n)).info, {0});
+  }
+  CHECK_VALUES(lg::cholesky(lg::diag(lg::tensor({1e300, 1e-300}))), {1e150, 0, 0, 1e-150});
+}
+
+BOOST_AUTO_TEST_CASE(a_zero_pivot_does_not_hide_nan) {
+  for (const int n : {2, 20}) {
+    const Tensor singular = lg::diag(1.0 * (lg::arange(n) > 0));
+    for (const int position : {1, n, n * n - 1}) {
+      const Tensor here = lg::reshape(lg::arange(n * n) == position, {n, n});
+      const Tensor a = lg::where(here, not_a_number, singular);
+      CHECK_VALUES(lg::det(a), {not_a_number});
+      CHECK_VALUES(lg::logdet(a), {not_a_number});
+      CHECK_VALUES(lg::solve(a, lg::ones(n))[0], {not_a_number});
+    }
+  }
+  const Tensor infinite = lg::tensor({{1.0, inf}, {1.0, 1.0}});
+  CHECK_VALUES(lg::solve(infinite, lg::ones(2))[0], {not_a_number});
+  CHECK_VALUES(lg::det(infinite), {-inf});
+}
+
+BOOST_AUTO_TEST_CASE(pytorch_spellings) {
+  const Tensor a = lg::tensor({{2.0, 1.0}, {1.0, 2.0}});
+  const auto [lu, permutation, info] = lg::lu_factor_ex(a);
+  CHECK_VALUES(info, {0});
+  CHECK_VALUES(lg::lu_solve(lu, permutation, lg::tensor({4.0, 5.0})), {1, 2});
+  CHECK_VALUES(lg::eigvalsh(a), {1, 3});
+  CHECK_VALUES(3 * lg::cholesky_inverse(lg::cholesky(a)), {2, -1, -1, 2});
+  CHECK_VALUES(3 * lg::cholesky_inverse(lg::cholesky(a, {.upper = true}), {.upper = true}),
+               {2, -1, -1, 2});
+  const Tensor positive = dominant_matrices(rng, 2, 3) + lg::diag(lg::arange(0, 6, 2));
+  LEANGRAD_CHECK_RULE([](const Tensor& x) { return lg::cholesky_inverse(x); }, positive,
+                      RuleOptions{.max_saved_bytes = 2 * 18 * 8});
+  LEANGRAD_CHECK_RULE([](const Tensor& x) { return lg::eigvalsh(symmetric_part(x)); }, positive,
+                      RuleOptions{.max_saved_bytes = (18 + 6) * 8});
+  CHECK_THROWS(ShapeError, "eigvalsh: A must be square", lg::eigvalsh(lg::ones(3)));
+  CHECK_THROWS(LinalgError, "cholesky_inverse: A must not be singular",
+               lg::cholesky_inverse(0 * a));
+}
+
 BOOST_AUTO_TEST_CASE(a_failed_member_throws_or_is_flagged) {
   const Tensor a = lg::tensor({4.0, 2.0, 2.0, 5.0, 1.0, 3.0, 3.0, 1.0}, {2, 2, 2});
   CHECK_THROWS(

@@ -38,12 +38,26 @@ BOOST_AUTO_TEST_CASE(differences_are_never_stored) {
   BOOST_CHECK_LT(peak, 6'000'000);
 }
 
+BOOST_AUTO_TEST_CASE(the_distances_of_an_expansion_are_computed_once) {
+  const auto f = [](const Tensor& x, const Tensor& y) {
+    return lg::sum(lg::cdist(lg::expand(x, {1000, 100, 2}), y));
+  };
+  const std::size_t peak = peak_bytes_of([&] {
+    const auto [value, grads] = lg::value_and_grad(f)(lg::tensor({3.0, 4.0}), lg::zeros({10, 2}));
+    CHECK_VALUES(value, {5e6});
+    CHECK_VALUES(grads[0], {6e5, 8e5});
+  });
+  BOOST_CHECK_LT(peak, 5000);
+}
+
 BOOST_AUTO_TEST_CASE(bad_operands_are_named) {
   CHECK_THROWS(ShapeError, "dot: the lengths must be equal, got 1 and 3",
                lg::dot(lg::ones(1), lg::ones(3)));
   CHECK_THROWS(ShapeError, "outer: both operands must be vectors",
                lg::outer(lg::eye(2), lg::ones(2)));
   CHECK_THROWS(ShapeError, "cdist: the operands must be", lg::cdist(lg::eye(2), lg::eye(3)));
+  CHECK_THROWS(ShapeError, "cdist: shapes must broadcast together, got [2] and [3]",
+               lg::cdist(lg::ones({2, 4, 5}), lg::ones({3, 6, 5})));
   CHECK_THROWS(DomainError, "cdist: p must be at least 0, got -1",
                lg::cdist(lg::eye(2), lg::eye(2), {.p = -1}));
 }

@@ -125,6 +125,61 @@ BOOST_AUTO_TEST_CASE(random_broadcasts_and_strides_agree_with_a_loop) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_cholesky_factor_with_few_columns) {
+  const Tensor a = dominant_matrices(rng, 2, 8);
+  for (const bool upper : {false, true}) {
+    const auto solve = [upper](const Tensor& m, const Tensor& y) {
+      return lg::cholesky_solve(m, y, {.upper = upper});
+    };
+    for (const Shape& shape : {Shape{8, 2}, {2, 2, 8, 1}}) {
+      LEANGRAD_CHECK_RULE(solve, a, lg::randn(rng, shape),
+                          RuleOptions{.max_saved_bytes = (128 + 32) * 8, .frees = {1}});
+    }
+  }
+  const Tensor poisoned = lg::where(lg::tril(lg::ones({8, 8})) > 0, a, not_a_number);
+  const auto gradient =
+      lg::grad([](const Tensor& m) { return lg::sum(lg::cholesky_solve(m, lg::ones(8))); });
+  CHECK_AGREES(gradient(poisoned), gradient(lg::tril(a)), 0);
+}
+
+BOOST_AUTO_TEST_CASE(many_tiny_systems_multiply_back) {
+  for (const Solver& solver : solvers()) {
+    for (const Shape& shape : {Shape{8, 1, 1}, {19, 5, 2}, {2, 21, 16, 1}}) {
+      const Tensor a = dominant_matrices(rng, shape[-3], shape[-2]);
+      const Tensor b = lg::randn(rng, shape);
+      const auto [x, pullback] = lg::vjp(solver.solve, a, b);
+      CHECK_AGREES(lg::matmul(solver.matrix(a), x), b);
+      CHECK_AGREES(lg::matmul(lg::transpose(solver.matrix(a)), pullback(b)[1]), b);
+      CHECK_AGREES(solver.solve(a.to(lg::f32), b.to(lg::f32)), x, 1e-5);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_gradients_of_large_factors_agree_with_those_of_their_matrices) {
+  std::vector<Solver> all = solvers();
+  all.push_back(
+      {"upper",
+       [](const Tensor& a, const Tensor& b) { return lg::solve_triangular(a, b, {.upper = true}); },
+       [](const Tensor& a) { return lg::triu(a); }});
+  for (const Solver& solver : all) {
+    for (const int n : {96, 141, 270}) {
+      const Tensor a = dominant_matrices(rng, n == 96 ? Shape(2) : Shape(), n);
+      const Tensor b = lg::randn(rng, {35, 1, n, 2});
+      const auto actual = [&](const Tensor& m) { return lg::sum(lg::sin(solver.solve(m, b))); };
+      const auto expected = [&](const Tensor& m) {
+        return lg::sum(lg::sin(lg::matmul(lg::inv(solver.matrix(m)), b)));
+      };
+      BOOST_TEST_CONTEXT(solver.name << ", n = " << n) {
+        CHECK_AGREES(lg::grad(actual)(a), lg::grad(expected)(a), 1e-10);
+        if (n == 96) {
+          const Tensor direction = lg::randn(rng, a.shape());
+          CHECK_AGREES(lg::hvp(actual, a, direction), lg::hvp(expected, a, direction), 1e-10);
+        }
+      }
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(saved_and_peak_bytes_stay_small) {
   const Tensor a = dominant_matrices(rng, {}, 200);
   const Tensor b = lg::randn(rng, {50, 20, 200, 1});
@@ -167,6 +222,47 @@ BOOST_AUTO_TEST_CASE(an_expanded_matrix_is_never_materialised) {
     });
     BOOST_CHECK_LT(peak, 8'000'000);
   }
+}
+
+BOOST_AUTO_TEST_CASE(expansions_stay_expansions_through_products_and_solves) {
+  const auto many = [](const Tensor& x) { return lg::expand(x, {1000, -1, -1}); };
+  // The slope is along the identity.
+  const auto check = [](double value, double slope, const auto& f) {
+    const Tensor x = 2 * lg::eye(30);
+    const auto total = [&](const Tensor& m) { return lg::sum(f(m)) / 1000; };
+    const std::size_t peak = peak_bytes_of([&] {
+      CHECK_VALUES(total(x), {value});
+      CHECK_VALUES(lg::trace(lg::grad(total)(x)), {slope});
+    });
+    BOOST_CHECK_LT(peak, 200'000);
+  };
+  const Tensor a = 4 * lg::eye(30);
+  check(60, 30,
+        [&](const Tensor& x) { return lg::cholesky(lg::matmul(many(x), lg::transpose(many(x)))); });
+  check(60, 30, [&](const Tensor& x) { return lg::solve(a, lg::matmul(a, many(x))); });
+  check(15, 7.5, [&](const Tensor& x) { return lg::lstsq(a, many(x)); });
+  check(15, 7.5, [&](const Tensor& x) {
+    return lg::solve(a, lg::expand(lg::sum(x, 1, {.keepdim = true}), {30, 1000}));
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_long_f32_batch_is_not_copied_to_f64) {
+  const Tensor a = lg::eye(20, {.dtype = lg::f32});
+  const Tensor b = lg::full({10'000, 20, 2}, 0.1, {.dtype = lg::f32});
+  const auto [x, pullback] = lg::vjp([&](const Tensor& m) { return lg::solve(m, b); }, a);
+  const std::size_t peak = peak_bytes_of(
+      [&, &pullback = pullback] { CHECK_VALUES(pullback(b)[0], std::vector(400, -200.0), 1e-5); });
+  BOOST_CHECK_LT(peak, x.storage_bytes() + 100'000);
+}
+
+BOOST_AUTO_TEST_CASE(integers_take_the_dtype_of_the_other_operand) {
+  const Tensor a = lg::eye(2, {.dtype = lg::i64});
+  const Tensor b = lg::ones(2, {.dtype = lg::f32});
+  for (const Solver& solver : solvers()) {
+    BOOST_CHECK_EQUAL(solver.solve(a, b).dtype(), lg::f32);
+    BOOST_CHECK_EQUAL(solver.solve(a, a).dtype(), lg::f64);
+  }
+  BOOST_CHECK_EQUAL(lg::lstsq(a, b).dtype(), lg::f32);
 }
 
 BOOST_AUTO_TEST_CASE(a_right_hand_side_of_rank_two_is_a_matrix) {
@@ -232,6 +328,27 @@ BOOST_AUTO_TEST_CASE(least_squares) {
   LEANGRAD_CHECK_RULE(lg::lstsq, lg::randn(rng, {2, 4}), lg::randn(rng, 2));
   CHECK_THROWS(LinalgError, "lstsq: A must have full rank, but it fails at pivot 2",
                lg::lstsq(lg::matmul(lg::randn(rng, {50, 2}), lg::transpose(design)), lg::ones(50)));
+}
+
+BOOST_AUTO_TEST_CASE(least_squares_finds_dependence_that_rounding_hides) {
+  for (const lg::DType dtype : {lg::f64, lg::f32}) {
+    for (const int m : {30, 300, 30'000}) {
+      const Tensor odd = lg::arange(m) - 2 * lg::floor(lg::arange(m) / 2);
+      const Tensor dummies = lg::stack({lg::ones(m), odd, 1 - odd}, 1).to(dtype);
+      CHECK_THROWS(LinalgError, "full rank, but it fails at pivot 2",
+                   lg::lstsq(dummies, odd.to(dtype)));
+      CHECK_THROWS(LinalgError, "full rank", lg::lstsq(lg::transpose(dummies), dummies[0]));
+      CHECK_AGREES(lg::lstsq(lg::slice(dummies, 1, 0, 2), (3 + odd).to(dtype)),
+                   lg::tensor({3.0, 1.0}), dtype == lg::f32 ? 1e-4 : 1e-10);
+    }
+    const Tensor ages = lg::tensor(
+        {2000.0, 1999.0, 1.0, 2001.0, 1998.0, 3.0, 2002.0, 1995.0, 7.0, 2003.0, 2001.0, 2.0},
+        {4, 3});
+    CHECK_THROWS(LinalgError, "fails at pivot 2", lg::lstsq(ages.to(dtype), lg::ones(4).to(dtype)));
+  }
+  CHECK_THROWS(LinalgError, "fails at pivot 1",
+               lg::lstsq(lg::diag(lg::tensor({1.0, 0.0, 1.0})), lg::ones(3)));
+  CHECK_VALUES(lg::lstsq(lg::diag(lg::tensor({1e200, 1e-200})), lg::ones(2)), {1e-200, 1e200});
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -10,6 +10,33 @@ Tensor heron(const Tensor& theta) {
   return x;
 }
 
+// It stops on a number, so its steps do not have the derivatives of their limit.
+Tensor conjugate_gradients(const lg::LinearMap& map, const Tensor& b) {
+  Tensor x = lg::zeros_like(b);
+  Tensor residual = b;
+  Tensor direction = b;
+  while (lg::norm(lg::detach(residual)).item() > 1e-12) {
+    const Tensor image = map(direction);
+    const Tensor before = lg::dot(residual, residual);
+    const Tensor length = before / lg::dot(direction, image);
+    x += length * direction;
+    residual -= length * image;
+    direction = residual + lg::dot(residual, residual) / before * direction;
+  }
+  return x;
+}
+
+// For maps that are near the identity, symmetric or not. No tape sees its result.
+Tensor untracked_iteration(const lg::LinearMap& map, const Tensor& b) {
+  Tensor x = b;
+  for (int i = 0; i < 40; ++i) x = lg::detach(x + b - map(x));
+  return x;
+}
+
+Tensor root_of_square(const Tensor& theta, const lg::RootOptions& options) {
+  return lg::custom_root(square_residual, heron, theta, options);
+}
+
 }  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(transforms_custom_root, Fixture)
@@ -51,6 +78,76 @@ BOOST_AUTO_TEST_CASE(a_matrix_free_solve_never_forms_the_jacobian) {
       peak_bytes_of([&] { CHECK_AGREES(lg::vjp(root, theta).pullback(2.0)[0], lg::rsqrt(theta)); });
   BOOST_CHECK_LT(peak, 1'000'000);
   LEANGRAD_CHECK_RULE(root, 1 + lg::rand(rng, 3));
+}
+
+BOOST_AUTO_TEST_CASE(the_steps_of_a_linear_solve_are_never_differentiated) {
+  const auto root = [](const Tensor& theta) {
+    return root_of_square(theta, {conjugate_gradients});
+  };
+  const Tensor theta = lg::tensor({4.0, 9.0});
+  const auto [x, tangent] = lg::jvp(root, theta, lg::ones(2));
+  CHECK_VALUES(tangent, {1.0 / 4, 1.0 / 6});
+  const auto total = [&](const Tensor& t) { return lg::sum(root(t)); };
+  CHECK_AGREES(lg::hessian(total)(lg::full(2, 4.0)), -lg::eye(2) / 32);
+  const auto misfit = [&](const Tensor& t) {
+    return lg::sum(lg::square(root(t) - lg::tensor({2.0, 3.0})));
+  };
+  CHECK_AGREES(lg::hessian(misfit)(theta), lg::diag(lg::tensor({1.0 / 8, 1.0 / 18})));
+  CHECK_VALUES(lg::vjp(root, theta).pullback(1e-20)[0], {1e-20 / 4, 1e-20 / 6});
+}
+
+BOOST_AUTO_TEST_CASE(an_untracked_linear_solve_gives_every_order) {
+  const auto image = [](const Tensor& x, const Tensors& theta) {
+    return lg::tanh(lg::matmul(theta[0], x) + theta[1]);
+  };
+  const auto iterate = [&](const Tensors& theta) {
+    Tensor x = theta[1];
+    for (int i = 0; i < 40; ++i) x = image(x, theta);
+    return x;
+  };
+  const auto root = [&](const Tensor& w, const Tensor& b) {
+    return lg::custom_root(
+        [&](const Tensor& x, const Tensors& theta) { return x - image(x, theta); }, iterate, {w, b},
+        {.linear_solve = untracked_iteration});
+  };
+  LEANGRAD_CHECK_RULE(root, lg::tensor({{0.1, 0.2}, {-0.25, 0.05}}), lg::tensor({0.3, -0.5}),
+                      RuleOptions{.max_saved_bytes = 64, .order = 3});
+}
+
+BOOST_AUTO_TEST_CASE(theta_may_be_a_number) {
+  CHECK_VALUES(lg::custom_root(square_residual, heron, 6.25), {2.5});
+  CHECK_VALUES(lg::custom_root(square_residual, heron, 9), {3});
+}
+
+BOOST_AUTO_TEST_CASE(each_element_must_be_a_root) {
+  const auto gradient_at = [](double first, double second, const lg::RootOptions& options = {}) {
+    const auto claim = [&](const Tensor& /*theta*/) { return lg::tensor({first, second}); };
+    return lg::grad([&](const Tensor& theta) {
+      return lg::sum(lg::custom_root(square_residual, claim, theta, options));
+    })(lg::tensor({1e10, 4.0}));
+  };
+  const char* message = "custom_root: the solver must return a root";
+  CHECK_VALUES(gradient_at(1e5, 2), {5e-6, 0.25});
+  CHECK_THROWS(DomainError, message, gradient_at(1e5, 50));
+  CHECK_THROWS(DomainError, message, gradient_at(inf, 7));
+  CHECK_THROWS(DomainError, message, gradient_at(not_a_number, 2));
+  CHECK_THROWS(DomainError, message, gradient_at(not_a_number, 2, {conjugate_gradients}));
+}
+
+BOOST_AUTO_TEST_CASE(a_bad_linear_solve_is_named) {
+  const auto gradient_with = [](const Tensor& result) {
+    const lg::RootOptions options{[&](const lg::LinearMap&, const Tensor&) { return result; }};
+    return lg::grad([&](const Tensor& t) { return lg::sum(root_of_square(t, options)); })(
+        lg::ones(2));
+  };
+  CHECK_VALUES(gradient_with(lg::full(2, 0.5)), {0.5, 0.5});
+  CHECK_THROWS(ShapeError, "custom_root: the result of linear_solve must have the root's shape [2]",
+               gradient_with(lg::scalar(0.5)));
+  CHECK_THROWS(Error, "custom_root: ", gradient_with(Tensor()));
+  for (const double wrong : {1.0, not_a_number}) {
+    CHECK_THROWS(DomainError, "custom_root: linear_solve must solve its system",
+                 gradient_with(lg::tensor({0.5, wrong})));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(what_is_no_regular_root_is_named) {

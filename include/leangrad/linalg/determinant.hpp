@@ -18,8 +18,8 @@ Tensor inv(const Tensor& a);
 /// The same with a status for each member, in place of LinalgError.
 Checked inv_ex(const Tensor& a);
 
-/// The determinant. Its first three derivatives are right at singular matrices too. Very near
-/// one, the second and third lose digits as the inverse does.
+/// The determinant. Its first three derivatives are right at singular matrices too. Near one,
+/// the second and third lose digits. All are lost if the determinant over- or underflows.
 Tensor det(const Tensor& a);
 
 /// The determinant, in a form that never overflows.

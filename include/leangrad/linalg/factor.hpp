@@ -1,6 +1,9 @@
 /// @file
 /// Factorisations of batches of matrices, which lie in the last two axes.
 /// An expanded matrix is factored once. Integers become f64.
+///
+/// A Cholesky or LU pivot fails if it is no larger than the rounding of the terms that cancelled in
+/// it. That finds most singular matrices, but rounding can hide one.
 #pragma once
 
 #include "leangrad/core/tensor.hpp"
@@ -26,8 +29,9 @@ struct LuFactors {
 
 /// What lu_factor_ex() gives.
 struct CheckedLuFactors {
-  LuFactors factors;  ///< Those of a singular member are NaN, and have gradient zero.
-  Tensor info;        ///< As in Checked.
+  Tensor lu;           ///< As in LuFactors. A member that failed is NaN, and has gradient zero.
+  Tensor permutation;  ///< As in LuFactors.
+  Tensor info;         ///< As in Checked.
 };
 
 /// `A = Q R`, for `A` of `[..., m, n]` and `k = min(m, n)`.
@@ -43,24 +47,28 @@ struct Eigensystem {
 };
 
 /// The lower `L` with `A = L L^T`, or its transpose. It reads that triangle of `a` alone, and its
-/// gradient is symmetric. A member that is not positive definite throws LinalgError.
+/// gradient is symmetric. A pivot that fails, or is negative or not finite, throws LinalgError.
 Tensor cholesky(const Tensor& a, const TriangleOptions& options = {});
 
 /// The same with a status for each member, in place of LinalgError.
 Checked cholesky_ex(const Tensor& a, const TriangleOptions& options = {});
 
-/// Factors square matrices with partial pivoting. A member throws LinalgError if a pivot is zero,
-/// or is no larger than the rounding of the terms that cancelled in it.
+/// Factors square matrices with partial pivoting. A pivot that fails throws LinalgError.
 LuFactors lu_factor(const Tensor& a);
 
 /// The same with a status for each member, in place of LinalgError.
 CheckedLuFactors lu_factor_ex(const Tensor& a);
 
-/// The reduced QR factorisation. Its gradient needs the first `k` columns to be independent.
+/// The reduced QR factorisation. Its gradient is meaningless, though it may be finite, unless the
+/// first `k` columns are independent.
 QrFactors qr(const Tensor& a);
 
 /// The eigensystem of symmetric matrices. It reads one triangle, and its gradient is symmetric.
-/// At a repeated eigenvalue, only first derivatives of the eigenvalues exist.
+/// At a repeated eigenvalue, all derivatives but the first of the eigenvalues are NaN. Near one,
+/// they lose digits.
 Eigensystem eigh(const Tensor& a, const TriangleOptions& options = {});
+
+/// The eigenvalues from eigh().
+Tensor eigvalsh(const Tensor& a, const TriangleOptions& options = {});
 
 }  // namespace leangrad

@@ -5,7 +5,8 @@
 /// guessed. Batch axes broadcast both ways, and each distinct matrix is factored once. The tape
 /// keeps the factor, the solution only if the matrix needs a gradient, and never `b`.
 ///
-/// A singular member throws LinalgError with its batch index and pivot. NaN in gives NaN out.
+/// A pivot that is zero, or that fails as in lu_factor(), throws LinalgError with its batch index.
+/// A singular matrix that rounding hides gives a huge solution. NaN in gives NaN out.
 #pragma once
 
 #include "leangrad/linalg/factor.hpp"
@@ -43,11 +44,19 @@ Tensor solve_triangular(const Tensor& a, const Tensor& b, const TriangularOption
 /// Solves `L L^T X = B`, given the factor from cholesky(). Its gradient is triangular.
 Tensor cholesky_solve(const Tensor& factor, const Tensor& b, const TriangleOptions& options = {});
 
+/// The inverse of `L L^T`, given the factor from cholesky(). Its gradient is triangular.
+Tensor cholesky_inverse(const Tensor& factor, const TriangleOptions& options = {});
+
 /// Solves `A X = B`, given the factors of `A` from lu_factor().
 Tensor lu_solve(const LuFactors& factors, const Tensor& b, const LuSolveOptions& options = {});
 
+/// The same, given the two members of LuFactors.
+Tensor lu_solve(const Tensor& lu, const Tensor& permutation, const Tensor& b,
+                const LuSolveOptions& options = {});
+
 /// The `X` that makes `A X - B` smallest, for `a` of `[..., m, n]`; and if `m < n`, the smallest
-/// that makes it zero. It goes through qr(), and throws LinalgError unless `a` has full rank.
+/// that makes it zero. It goes through qr(), and throws LinalgError if `a` is within rounding of
+/// a lower rank.
 Tensor lstsq(const Tensor& a, const Tensor& b);
 
 }  // namespace leangrad

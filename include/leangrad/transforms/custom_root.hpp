@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <utility>
+#include <vector>
 
 #include "leangrad/transforms/replay.hpp"
 
@@ -14,31 +15,39 @@ using LinearMap = std::function<Tensor(const Tensor&)>;
 
 /// How the backward pass of custom_root() solves its linear system.
 struct RootOptions {
-  /// Returns the `u` with `map(u) = b`, where `map` is the transposed Jacobian of the residual for
-  /// `x`. By default that Jacobian is formed, which takes a backward pass for each element of `x`.
+  /// Returns the `u` with `map(u) = b`, where `map` is the residual's Jacobian for `x` or its
+  /// transpose. It runs untracked, on a `b` whose largest magnitude is 1, and is never
+  /// differentiated. By default the Jacobian is formed, by a backward pass for each element of `x`.
   std::function<Tensor(const LinearMap& map, const Tensor& b)> linear_solve = nullptr;
 
-  /// With the default solve, DomainError is thrown if a Newton step would move the root by more
-  /// than this, relative to one plus its norm.
+  /// With the default solve, DomainError is thrown if a Newton step would move an element of the
+  /// root by more than this, relative to one plus its size. With `linear_solve`, it is thrown if an
+  /// element of `map(u) - b` is larger than this.
   double tolerance = 1e-3;
 };
 
 namespace detail {
+
+template <class T>
+concept RootParameters = TensorArgument<T> || Number<T>;
+
 Tensor run_custom_root(const Replay& residual, const Replay& solver,
                        const std::vector<Tensor>& parameters, const RootOptions& options);
-}
+
+}  // namespace detail
 
 /// Returns `x = solver(theta)`, which must make `residual(x, theta)` zero, with the derivatives
 /// that the implicit function theorem gives it, to any order.
 ///
-/// `theta` is a Tensor or a vector of them. `solver` runs once, untracked, and the tape keeps only
-/// `x` and `theta`. The residual has the shape of `x`. Captures are constant, as for checkpoint().
-template <class Residual, class Solver, detail::TensorArgument Theta>
+/// `theta` is a Tensor, a vector or braced list of them, or a number, which becomes a Tensor.
+/// `solver` runs once, untracked, and the tape keeps only `x` and `theta`. The residual has the
+/// shape of `x`. Captures are constant, as for checkpoint().
+template <class Residual, class Solver, detail::RootParameters Theta = std::vector<Tensor>>
 Tensor custom_root(Residual residual, Solver&& solver, const Theta& theta,
                    const RootOptions& options = {}) {
   using namespace detail;
   ReplayArguments collected;
-  const auto get_theta = collected.add(theta);
+  const auto get_theta = collected.add(as_variable(theta));
   const Replay equation = make_replay([residual = std::move(residual), get_theta](Frame& frame) {
     return to_list<Tensor>(residual(frame.tensors.back(), get_theta(frame)));
   });

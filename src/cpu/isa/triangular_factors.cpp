@@ -18,6 +18,10 @@ constexpr std::int64_t largest_tiny = 16;
 template <class T>
 using RowMajor = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
+// A pivot is as good as zero if it is no larger than this share of what was subtracted from it.
+template <class T>
+constexpr T rounding = 4 * std::numeric_limits<T>::epsilon();
+
 // It stops at a pivot that is not positive, and leaves that on the diagonal.
 template <class T>
 void tiny_cholesky(T* a, std::int64_t n) {
@@ -45,8 +49,12 @@ std::int64_t cholesky(void* matrix, std::int64_t n) {
     if (failed >= 0) map(failed, failed) = 0;
   }
   for (std::int64_t i = 0; i < n; ++i) {
-    if (!(a[i * n + i] > 0 && std::isfinite(a[i * n + i]))) return i + 1;
-    std::fill(a + i * n + i + 1, a + (i + 1) * n, T{0});
+    T* row = a + i * n;
+    const T subtracted = std::inner_product(row, row + i, row, T{0});
+    if (!(row[i] > 0 && std::isfinite(row[i]) && row[i] * row[i] > rounding<T> * subtracted)) {
+      return i + 1;
+    }
+    std::fill(row + i + 1, row + n, T{0});
   }
   return 0;
 }
@@ -68,6 +76,19 @@ void tiny_lu(T* a, std::int64_t n, std::int64_t* permutation) {
   }
 }
 
+// One more than its index, or 0 if there is none.
+template <class T>
+std::int64_t first_lost_pivot(const T* lu, std::int64_t n) {
+  for (std::int64_t i = 0; i < n; ++i) {
+    T noise = 0;
+    for (std::int64_t j = 0; j < i; ++j) {
+      noise += rounding<T> * std::abs(lu[i * n + j] * lu[j * n + i]);
+    }
+    if (std::isfinite(lu[i * n + i]) && std::abs(lu[i * n + i]) <= noise) return i + 1;
+  }
+  return 0;
+}
+
 template <class T>
 std::int64_t lu(void* matrix, std::int64_t n, std::int64_t* permutation) {
   T* a = static_cast<T*>(matrix);
@@ -80,12 +101,10 @@ std::int64_t lu(void* matrix, std::int64_t n, std::int64_t* permutation) {
     map = factors.matrixLU();
     for (std::int64_t i = 0; i < n; ++i) permutation[factors.permutationP().indices()[i]] = i;
   }
-  // A pivot within the rounding of what was subtracted from it may as well be zero.
-  for (std::int64_t i = 0; i < n; ++i) {
-    T subtracted = 0;
-    for (std::int64_t j = 0; j < i; ++j) subtracted += std::abs(a[i * n + j] * a[j * n + i]);
-    if (std::abs(a[i * n + i]) <= 4 * std::numeric_limits<T>::epsilon() * subtracted) return i + 1;
-  }
+  const std::int64_t status = first_lost_pivot(a, n);
+  if (status == 0 || std::all_of(a, a + n * n, [](T x) { return std::isfinite(x); })) return status;
+  // Such a matrix is not known to be singular, and a zero pivot may have kept NaN from spreading.
+  std::fill_n(a, n * n, std::numeric_limits<T>::quiet_NaN());
   return 0;
 }
 
