@@ -1,4 +1,4 @@
-include(GNUInstallDirs)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(Sleef REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 find_package(nlohmann_json 3.4 REQUIRED)
@@ -11,17 +11,22 @@ add_library(leangrad::leangrad ALIAS leangrad)
 target_compile_features(leangrad PUBLIC cxx_std_20)
 target_include_directories(leangrad
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+# Only leangrad/eigen.hpp needs Eigen, so a program without it can still use the package.
+target_link_libraries(leangrad INTERFACE
+  $<BUILD_INTERFACE:Eigen3::Eigen> $<INSTALL_INTERFACE:$<TARGET_NAME_IF_EXISTS:Eigen3::Eigen>>)
 # A program must link the OpenMP runtime that this build used, even if its own compiler differs.
 target_link_libraries(leangrad PRIVATE
   $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Sleef::sleef
   $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> "$<INSTALL_INTERFACE:${OpenMP_CXX_LIBRARIES}>")
 # The results for NaN and infinity are part of the interface, whatever flags a parent project sets.
 target_compile_options(leangrad PRIVATE -fno-fast-math -fno-semantic-interposition)
+string(REGEX MATCH "^[0-9]+[.][0-9]+" interface_version ${PROJECT_VERSION})
 set_target_properties(leangrad PROPERTIES
   POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET default
+  UNITY_BUILD OFF
   VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  SOVERSION ${interface_version})
 
 include(LeangradKernels)

@@ -1,5 +1,5 @@
 /// @file
-/// The whole library, but for the headers that need Boost.
+/// The whole library, but for the headers that need Boost or Eigen.
 #pragma once
 
 #include "leangrad/autodiff/apply.hpp"
@@ -27,6 +27,7 @@
 #include "leangrad/distributions/family.hpp"
 #include "leangrad/distributions/multivariate.hpp"
 #include "leangrad/distributions/transforms.hpp"
+#include "leangrad/interop/npy.hpp"
 #include "leangrad/kernel/expr.hpp"
 #include "leangrad/linalg/determinant.hpp"
 #include "leangrad/linalg/factor.hpp"
@@ -55,6 +56,11 @@
 #include "leangrad/ops/views.hpp"
 #include "leangrad/optim/lbfgs.hpp"
 #include "leangrad/random/generator.hpp"
+#include "leangrad/scalar/apply_scalar.hpp"
+#include "leangrad/scalar/cmath.hpp"
+#include "leangrad/scalar/derivatives.hpp"
+#include "leangrad/scalar/external.hpp"
+#include "leangrad/scalar/real.hpp"
 #include "leangrad/transforms/checkpoint.hpp"
 #include "leangrad/transforms/custom_root.hpp"
 #include "leangrad/transforms/grad.hpp"

@@ -1,5 +1,5 @@
 /// @file
-/// What lets one pointwise function take tensors, numbers and the expressions inside fuse().
+/// What lets one pointwise function take tensors, numbers, Real and the expressions inside fuse().
 #pragma once
 
 #include <array>
@@ -15,12 +15,21 @@ namespace leangrad {
 namespace detail {
 template <class T, class Plain>
 concept Is = std::same_as<std::remove_cvref_t<T>, Plain>;
-}
+
+// The scalar folder completes these two for Real and Dual.
+template <class T>
+inline constexpr bool is_active = false;
+template <class... Operands>
+struct ScalarCall;
+
+template <class T>
+concept Active = is_active<std::remove_cvref_t<T>>;
+}  // namespace detail
 
 /// An argument of a pointwise function. Tensors broadcast together and give a Tensor, an Expr gives
-/// an Expr, and numbers alone give a number.
+/// an Expr, a Real gives a Real, and numbers alone give a number.
 template <class T>
-concept Pointwise = Number<T> || detail::Is<T, Tensor> || detail::Is<T, Expr>;
+concept Pointwise = Number<T> || detail::Is<T, Tensor> || detail::Is<T, Expr> || detail::Active<T>;
 
 namespace detail {
 
@@ -33,6 +42,8 @@ auto call(const Function& function, Operands&&... operands) {
         !(Is<Operands, Tensor> || ...),
         "leangrad: pass a Tensor to a fused function as an argument; it cannot capture one.");
     return emit(function, std::array{Expr(operands)...});
+  } else if constexpr ((Active<Operands> || ...)) {
+    return ScalarCall<Operands...>::template call<NumberResult>(function, operands...);
   } else if constexpr ((Number<Operands> && ...)) {
     return call_function(function, std::array{Operand(operands)...}).template item<NumberResult>();
   } else {

@@ -44,10 +44,13 @@ class Fused {
 
   /// Applies it to tensors and numbers, or to expressions inside another fused function.
   /// If it returns a tuple or an array, so does this: a `std::array` of tensors.
+  /// On Real it is the function itself, whose parameters must then be `auto`.
   template <Pointwise... Operands>
   auto operator()(Operands&&... operands) const {
     if constexpr ((detail::Is<Operands, Expr> || ...)) {
       return function_(Expr(operands)...);
+    } else if constexpr ((detail::Active<Operands> || ...)) {
+      return function_(typename detail::ScalarCall<Operands...>::Result(operands)...);
     } else {
       return run(false, std::forward<Operands>(operands)...);
     }

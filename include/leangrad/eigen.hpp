@@ -1,0 +1,10 @@
+/// @file
+/// The whole library, with Real as a scalar of Eigen 3.4 and conversions to and from its matrices.
+#pragma once
+
+#include "leangrad/interop/eigen_containers.hpp"
+#include "leangrad/interop/eigen_rules.hpp"
+#include "leangrad/interop/eigen_tensors.hpp"
+#include "leangrad/interop/eigen_traits.hpp"
+#include "leangrad/interop/eigen_zeros.hpp"
+#include "leangrad/leangrad.hpp"

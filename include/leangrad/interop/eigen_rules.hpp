@@ -1,0 +1,153 @@
+/// @file
+/// Sends Eigen's products, triangular solves, LLT and LU of Real and Dual to the matrix rules, by
+/// specialising the templates through which Eigen reaches its own kernels.
+/// Include leangrad/eigen.hpp.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+
+#include <Eigen/Dense>
+
+#include "leangrad/interop/eigen_traits.hpp"
+#include "leangrad/scalar/matrix.hpp"
+
+/// @cond
+namespace leangrad::detail {
+
+template <class... Matrices>
+concept AnyActive = (Active<typename Matrices::Scalar> || ...);
+
+template <class X>
+auto strided(X& x) {
+  return Strided<std::remove_pointer_t<decltype(x.data())>>{x.data(), x.rows(), x.cols(),
+                                                            x.rowStride(), x.colStride()};
+}
+
+/// `x` itself if its elements lie in memory, and otherwise a matrix of them.
+template <class X>
+decltype(auto) in_memory(const X& x) {
+  if constexpr (requires { x.toDenseMatrix(); }) {
+    return x.toDenseMatrix();
+  } else if constexpr ((X::Flags & Eigen::DirectAccessBit) != 0) {
+    return x;
+  } else {
+    return x.eval();
+  }
+}
+
+template <class Lhs, class Rhs>
+struct EigenProduct : Eigen::internal::generic_product_impl_base<Lhs, Rhs, EigenProduct<Lhs, Rhs>> {
+  using Scalar = typename Eigen::Product<Lhs, Rhs>::Scalar;
+
+  template <class Destination>
+  static void scaleAndAddTo(Destination& to, const Lhs& lhs, const Rhs& rhs, const Scalar& scale) {
+    const auto& a = in_memory(lhs);
+    const auto& b = in_memory(rhs);
+    auto c = strided(to);
+    // Eigen lets a row take the place of a column.
+    if (Destination::IsVectorAtCompileTime && c.rows != a.rows()) c = c.transposed();
+    add_product(c, scale, strided(a).read_only(), strided(b).read_only());
+  }
+};
+
+template <class Lhs, class Rhs, int Side, int Mode>
+struct EigenSubstitution {
+  static void run(const Lhs& lhs, Rhs& rhs) {
+    constexpr bool upper = (Mode & Eigen::Upper) != 0;
+    constexpr bool unit_diagonal = (Mode & Eigen::UnitDiag) != 0;
+    const auto& triangle = in_memory(lhs);
+    const auto a = strided(triangle).read_only();
+    if constexpr (Side == Eigen::OnTheLeft) {
+      substitute(a, upper, unit_diagonal, strided(rhs));
+    } else {
+      substitute(a.transposed(), !upper, unit_diagonal, strided(rhs).transposed());
+    }
+  }
+};
+
+}  // namespace leangrad::detail
+
+namespace Eigen::internal {
+
+template <class Lhs, class Rhs>
+requires leangrad::detail::AnyActive<Lhs, Rhs>
+struct generic_product_impl<Lhs, Rhs, DenseShape, DenseShape, GemmProduct>
+    : leangrad::detail::EigenProduct<Lhs, Rhs> {
+};
+
+template <class Lhs, class Rhs>
+requires leangrad::detail::AnyActive<Lhs, Rhs>
+struct generic_product_impl<Lhs, Rhs, DenseShape, DenseShape, GemvProduct>
+    : leangrad::detail::EigenProduct<Lhs, Rhs> {
+};
+
+template <class Lhs, class Rhs, int Tag>
+requires leangrad::detail::AnyActive<Lhs, Rhs>
+struct generic_product_impl<Lhs, Rhs, TriangularShape, DenseShape, Tag>
+    : leangrad::detail::EigenProduct<Lhs, Rhs> {
+};
+
+template <class Lhs, class Rhs, int Tag>
+requires leangrad::detail::AnyActive<Lhs, Rhs>
+struct generic_product_impl<Lhs, Rhs, DenseShape, TriangularShape, Tag>
+    : leangrad::detail::EigenProduct<Lhs, Rhs> {
+};
+
+template <class Lhs, class Rhs, int Tag>
+requires leangrad::detail::AnyActive<Lhs, Rhs>
+struct generic_product_impl<Lhs, Rhs, SelfAdjointShape, DenseShape, Tag>
+    : leangrad::detail::EigenProduct<Lhs, Rhs> {
+};
+
+template <class Lhs, class Rhs, int Tag>
+requires leangrad::detail::AnyActive<Lhs, Rhs>
+struct generic_product_impl<Lhs, Rhs, DenseShape, SelfAdjointShape, Tag>
+    : leangrad::detail::EigenProduct<Lhs, Rhs> {
+};
+
+template <class Lhs, class Rhs, int Side, int Mode>
+requires leangrad::detail::AnyActive<Rhs>
+struct triangular_solver_selector<Lhs, Rhs, Side, Mode, NoUnrolling, 1>
+    : leangrad::detail::EigenSubstitution<Lhs, Rhs, Side, Mode> {
+};
+
+template <class Lhs, class Rhs, int Side, int Mode>
+requires leangrad::detail::AnyActive<Rhs>
+struct triangular_solver_selector<Lhs, Rhs, Side, Mode, NoUnrolling, Dynamic>
+    : leangrad::detail::EigenSubstitution<Lhs, Rhs, Side, Mode> {
+};
+
+template <leangrad::detail::Active T>
+struct llt_inplace<T, Lower> {
+  template <class Factor>
+  static Index blocked(Factor& a) {
+    return leangrad::detail::factor_cholesky(leangrad::detail::strided(a));
+  }
+
+  template <class Factor>
+  static Index unblocked(Factor& a) {
+    return blocked(a);
+  }
+
+  template <class Factor, class Vector>
+  static Index rankUpdate(Factor& lower, const Vector& vector, const T& weight) {
+    Matrix<T, Dynamic, 1> v = vector;
+    return leangrad::detail::update_cholesky(leangrad::detail::strided(lower),
+                                             leangrad::detail::strided(v), weight);
+  }
+};
+
+template <leangrad::detail::Active T, int Order, int Size>
+struct partial_lu_impl<T, Order, int, Size> {
+  static void blocked_lu(Index rows, Index columns, T* data, Index stride, int* swaps, int& count) {
+    leangrad::detail::factor_lu<T>(
+        {data, rows, columns, Order == RowMajor ? stride : 1, Order == RowMajor ? 1 : stride},
+        {swaps, static_cast<std::size_t>(rows)});
+    count = 0;
+    for (int i = 0; i < rows; ++i) count += swaps[i] != i ? 1 : 0;
+  }
+};
+
+}  // namespace Eigen::internal
+/// @endcond

@@ -1,0 +1,63 @@
+/// @file
+/// Makes Real and Dual scalars of Eigen, which mix with `double`. Include leangrad/eigen.hpp.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "leangrad/scalar/cmath.hpp"
+
+static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "leangrad: Eigen must be version 3.4 or later.");
+
+/// @cond
+namespace leangrad::detail {
+
+template <class T>
+struct EigenTraits : Eigen::NumTraits<double> {
+  using Real = T;
+  using NonInteger = T;
+  using Nested = T;
+  using Literal = double;
+
+  // The costs make Eigen store a shared subexpression, where it would record it again.
+  enum { RequireInitialization = 1, ReadCost = 1, AddCost = 8, MulCost = 8 };
+
+  static constexpr T epsilon() { return NumTraits::epsilon(); }
+  static constexpr T dummy_precision() { return NumTraits::dummy_precision(); }
+  static constexpr T highest() { return NumTraits::highest(); }
+  static constexpr T lowest() { return NumTraits::lowest(); }
+  static constexpr T infinity() { return NumTraits::infinity(); }
+  static constexpr T quiet_NaN() { return NumTraits::quiet_NaN(); }
+};
+
+}  // namespace leangrad::detail
+
+namespace Eigen {
+
+template <>
+struct NumTraits<leangrad::Real> : leangrad::detail::EigenTraits<leangrad::Real> {};
+template <>
+struct NumTraits<leangrad::Dual> : leangrad::detail::EigenTraits<leangrad::Dual> {};
+
+template <leangrad::detail::Active T, class Operation>
+struct ScalarBinaryOpTraits<T, double, Operation> {
+  using ReturnType = T;
+};
+
+template <leangrad::detail::Active T, class Operation>
+struct ScalarBinaryOpTraits<double, T, Operation> {
+  using ReturnType = T;
+};
+
+// With these a function of Real matrices compiles for Dual too, and throws only if it is run so.
+template <class Operation>
+struct ScalarBinaryOpTraits<leangrad::Real, leangrad::Dual, Operation> {
+  using ReturnType = leangrad::Dual;
+};
+
+template <class Operation>
+struct ScalarBinaryOpTraits<leangrad::Dual, leangrad::Real, Operation> {
+  using ReturnType = leangrad::Dual;
+};
+
+}  // namespace Eigen
+/// @endcond

@@ -1,0 +1,138 @@
+/// @file
+/// Recording a whole function as one step: from its own derivative, or by differentiating it early.
+#pragma once
+
+#include <span>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "leangrad/scalar/derivatives.hpp"
+
+namespace leangrad {
+
+namespace detail {
+
+Real with_partials(double value, std::span<const Real> x, std::span<const double> partials);
+Dual with_partials(double value, std::span<const Dual> x, std::span<const double> partials);
+Dual with_partials(double value, std::span<const Dual> x, std::span<const Real> partials);
+
+/// The outputs of a closed stream, recorded on the open one as functions of `inputs`.
+std::vector<Real> transplant(const Stream& closed, std::span<const Real> outputs,
+                             std::span<const Real> inputs);
+
+template <class X>
+struct ElementOf {
+  using Type = X;
+};
+template <Container X>
+struct ElementOf<X> {
+  using Type = typename X::value_type;
+};
+
+template <class... Arguments>
+using WidestElement = Widest<typename ElementOf<Arguments>::Type...>;
+
+/// `convert` applied to a number, or to each element of a container.
+template <class T, class X, class Convert>
+auto converted(const X& x, Convert convert) {
+  if constexpr (Container<X>) {
+    return transformed<T>(x, convert);
+  } else {
+    return T(convert(x));
+  }
+}
+
+template <class X>
+auto values_of(const X& x) {
+  return converted<double>(x, [](const auto& element) { return value_of(element); });
+}
+
+template <class X>
+auto primals_of(const X& x) {
+  return converted<Real>(x, [](const Dual& element) { return ChainRule::primal(element); });
+}
+
+/// A copy that holds its own elements.
+template <class X>
+auto evaluated(const X& x) {
+  using T = std::remove_const_t<typename ElementOf<X>::Type>;
+  return converted<T>(x, [](const T& element) { return element; });
+}
+
+template <class X, class Visit>
+void for_each_real(X& x, const Visit& visit) {
+  if constexpr (std::is_same_v<X, Real>) {
+    visit(x);
+  } else if constexpr (std::is_same_v<WidestElement<X>, Real>) {
+    AdapterOf<X>::for_each_mutable(x, visit);
+  }
+}
+
+template <class T, class... Arguments>
+std::vector<T> joined_elements(const Arguments&... arguments) {
+  std::vector<T> all;
+  const auto append = [&](const std::vector<T>& more) {
+    all.insert(all.end(), more.begin(), more.end());
+  };
+  (append(flattened<T>(arguments)), ...);
+  return all;
+}
+
+}  // namespace detail
+
+/// Makes a function of Real from one of `double`, and its gradient.
+///
+/// Both get the arguments, which are numbers or containers, as `double`. `value` returns a number.
+/// `gradient` returns a number or a container, with one partial derivative for each element of the
+/// arguments. If it takes Real too, that gives second derivatives; otherwise they throw TapeError.
+template <class Value, class Gradient>
+auto with_gradient(Value value, Gradient gradient) {
+  return [value = std::move(value), gradient = std::move(gradient)]<class... X>(const X&... x) {
+    using namespace detail;
+    using T = WidestElement<X...>;
+    const double y = value(values_of(x)...);
+    if constexpr (std::is_same_v<T, double>) {
+      return y;
+    } else if constexpr (requires {
+                           requires std::is_same_v<T, Dual>;
+                           gradient(primals_of(x)...);
+                         }) {
+      return with_partials(y, joined_elements<T>(x...),
+                           flattened<Real>(gradient(primals_of(x)...)));
+    } else {
+      return with_partials(y, joined_elements<T>(x...),
+                           flattened<double>(gradient(values_of(x)...)));
+    }
+  };
+}
+
+/// Calls `f(x...)`, differentiates it at once, and keeps only its Jacobian in the stream.
+///
+/// The arguments and the result are numbers or containers. It pays where much work lies between few
+/// of them. `f` must get every Real that varies as an argument. On Dual it is a plain call.
+template <class F, class... X>
+auto preaccumulate(F&& f, const X&... x) {
+  using namespace detail;
+  if constexpr (std::is_same_v<WidestElement<X...>, Real>) {
+    // An Eigen expression records as it is read, so it is read before the new stream opens.
+    std::tuple<decltype(evaluated(x))...> arguments{evaluated(x)...};
+    std::vector<Real> inputs;
+    Stream stream("preaccumulate");
+    const auto watch = [&](Real& element) {
+      if (element.is_constant()) return;
+      inputs.push_back(element);
+      element = ChainRule::make(element.value(), stream.add_inputs(1));
+    };
+    std::apply([&](auto&... each) { (for_each_real(each, watch), ...); }, arguments);
+    const auto& y = std::apply(f, arguments);
+    const std::vector<Real> outputs = flattened<Real>(y);
+    stream.close(outputs);
+    return shaped_like(y, transplant(stream, outputs, inputs).data());
+  } else {
+    return evaluated(f(x...));
+  }
+}
+
+}  // namespace leangrad

@@ -1,0 +1,22 @@
+#include "leangrad/interop/host.hpp"
+
+#include "core/elements.hpp"
+#include "core/fail.hpp"
+
+namespace leangrad::detail {
+
+HostMatrix host_matrix(const char* operation, const Tensor& x) {
+  const View& view = view_of(operation, x);
+  const int rank = view.shape.rank();
+  if (rank > 2) fail<ShapeError>(operation, "the rank must be at most 2, got shape ", view.shape);
+  require_readable(operation, Access::place(x));
+  return {view.data, rank > 0 ? view.shape[0] : 1, rank > 1 ? view.shape[1] : 1,
+          rank > 0 ? view.strides[0] : 1, rank > 1 ? view.strides[1] : 1};
+}
+
+void require_dtype(const char* operation, const Tensor& x, DType dtype) {
+  if (x.dtype() != dtype)
+    fail<TypeError>(operation, "the dtype must be ", dtype, ", got ", x.dtype());
+}
+
+}  // namespace leangrad::detail

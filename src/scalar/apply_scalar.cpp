@@ -1,0 +1,228 @@
+// Three rules, for y = f(x), for products with its Jacobian J, and for products with a Hessian.
+// Each one's pullback is written with the next, and the last has no derivative for x.
+#include "leangrad/scalar/apply_scalar.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/storage.hpp"
+#include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/chunk.hpp"
+#include "leangrad/ops/views.hpp"
+#include "leangrad/scalar/derivatives.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+constexpr const char* name = "apply_scalar";
+
+// A Jacobian is formed only if it takes no more sweeps than this.
+constexpr std::size_t most_sweeps = 8;
+
+using Tensors = std::vector<Tensor>;
+
+std::span<double> elements_of(const Tensor& x) {
+  return {data_of<double>(x), static_cast<std::size_t>(x.numel())};
+}
+
+/// What is known of one call, but for its storage.
+struct Linearisation {
+  std::size_t inputs = 0;
+  std::size_t outputs = 0;
+  double magnitude = 0;                      // Of the values, to tell whether a rerun agrees.
+  std::shared_ptr<ScalarFunction> function;  // Only where a second derivative can be asked for.
+  std::shared_ptr<const Stream> stream;      // Without one, the only buffer is the Jacobian.
+  std::shared_ptr<const std::vector<Real>> results;
+
+  std::size_t owned_bytes() const {
+    return (function != nullptr ? function->bytes() : 0) +
+           (stream != nullptr ? sizeof(Stream) + stream->heap_bytes() + heap_bytes_of(*results)
+                              : 0);
+  }
+};
+
+template <class T>
+double magnitude_of(const std::vector<T>& values) {
+  double total = 0;
+  for (const T& value : values) total += std::abs(value.value());
+  return total;
+}
+
+/// The Hessian of w.f at x, times u, from a rerun on Dual.
+struct Curvature {
+  static constexpr auto name = detail::name;
+  const Linearisation& call;
+
+  Tensor forward(const Tensor& x, const Tensor& w, const Tensor& u) const {
+    Stream stream(name);
+    const std::vector<Dual> y =
+        call.function->call(watched<Dual>(stream, x.to_vector(), u.to_vector().data())).elements;
+    const double change = std::abs(magnitude_of(y) - call.magnitude);
+    if (y.size() != call.outputs || change > 1e-6 * (1 + call.magnitude)) {
+      fail<TapeError>(name,
+                      "the function must give the same result when it is run again for a "
+                      "second derivative, but something that it refers to has changed");
+    }
+    std::vector<Real> tangents(y.size());
+    std::ranges::transform(y, tangents.begin(), ChainRule::tangent);
+    stream.close(tangents);
+    return tensor(Sweeper(stream, tangents).backward(w.to_vector()));
+  }
+
+  auto pullback(Capture& capture, const Tensor& x, const Tensor& w, const Tensor& /*u*/,
+                const Tensor& /*y*/) const {
+    const Linearisation rerun{call.inputs, call.outputs, call.magnitude, call.function, {}, {}};
+    return [call = capture.keep(rerun, rerun.owned_bytes()), x = capture.save(x),
+            w = capture.save(w)](const Tensor& dy, Gradients& gradients) {
+      if (gradients.needs(0) || gradients.needs(1)) {
+        fail<TapeError>(name, "scalar code has first and second derivatives, but not a third");
+      }
+      gradients.add(2, leangrad::apply(Curvature{*call}, *x, *w, dy));
+    };
+  }
+};
+
+/// A Linearisation on a tape, with its storage and, if an outer tape may need it, the point.
+class Derivative {
+ public:
+  Derivative(Capture& capture, Linearisation call, const Tensors& buffers, const Tensor& x) {
+    if (!x.defined()) call.function = nullptr;
+    Held held{std::move(call), {}, capture.save_if(x.defined(), x)};
+    held.buffers.reserve(buffers.size());
+    for (const Tensor& buffer : buffers) held.buffers.push_back(capture.save(buffer));
+    const std::size_t owned = held.call.owned_bytes() + heap_bytes_of(held.buffers);
+    held_ = capture.keep(std::move(held), owned);
+  }
+
+  Tensor times(const Tensor& v, bool transposed) const;
+
+  Tensor curvature(const Tensor& w, const Tensor& u) const {
+    return leangrad::apply(Curvature{held_->call}, *held_->x, w, u);
+  }
+
+ private:
+  struct Held {
+    Linearisation call;
+    std::vector<Saved> buffers;
+    Saved x;
+  };
+  Kept<Held> held_;
+};
+
+/// J v, or J^T v. The point is an input only if a tape tracks it.
+struct JacobianProduct {
+  static constexpr auto name = detail::name;
+  const Linearisation& call;
+  const Tensors& buffers;
+  bool transposed;
+
+  Tensor forward(const Tensor& v, const Tensors& /*x*/) const {
+    const std::vector<double> given = v.to_vector();
+    Tensor product = allocate(name, transposed ? call.inputs : call.outputs, f64);
+    const std::span<double> result = elements_of(product);
+    if (call.stream == nullptr) {
+      multiply(data_of<double>(buffers[0]), given, result);
+    } else if (Sweeper sweeper(*call.stream, *call.results); transposed) {
+      std::ranges::copy(sweeper.backward(given), result.begin());
+    } else {
+      sweeper.forward(given, result);
+    }
+    return product;
+  }
+
+  auto pullback(Capture& capture, const Tensor& v, const Tensors& x, const Tensor& /*y*/) const {
+    const bool needs_x = !x.empty() && capture.needs(1);
+    const bool keeps_x = needs_x || (!x.empty() && x[0].requires_grad());
+    return [derivative = Derivative(capture, call, buffers, keeps_x ? x[0] : Tensor()),
+            v = capture.save_if(needs_x, v),
+            transposed = transposed](const Tensor& dy, Gradients& gradients) {
+      if (gradients.needs(0)) gradients.add(0, derivative.times(dy, !transposed));
+      if (!v) return;
+      gradients.add(1, transposed ? derivative.curvature(*v, dy) : derivative.curvature(dy, *v));
+    };
+  }
+
+ private:
+  // A zero cotangent contributes zero here too, which matmul would not see to.
+  void multiply(const double* jacobian, std::span<const double> v, std::span<double> result) const {
+    std::ranges::fill(result, 0.0);
+    for (std::size_t i = 0; i < call.outputs; ++i) {
+      for (std::size_t j = 0; j < call.inputs; ++j) {
+        result[transposed ? j : i] += product0(*jacobian++, v[transposed ? i : j]);
+      }
+    }
+  }
+};
+
+Tensor Derivative::times(const Tensor& v, bool transposed) const {
+  Tensors buffers;
+  for (const Saved buffer : held_->buffers) buffers.push_back(*buffer);
+  const bool is_tracked = held_->x && held_->x->requires_grad();
+  return leangrad::apply(JacobianProduct{held_->call, buffers, transposed}, v,
+                         is_tracked ? Tensors{*held_->x} : Tensors());
+}
+
+/// y = f(x), for a flat x in f64.
+struct Region {
+  static constexpr auto name = detail::name;
+  const std::shared_ptr<ScalarFunction>& function;
+
+  struct Recorded {
+    Linearisation call;
+    Tensors buffers;
+  };
+
+  WithResidual<Tensor, Recorded> forward(Needs needs, const Tensor& x) const {
+    const std::vector<double> point = x.to_vector();
+    const auto stream = std::make_shared<Stream>(name);
+    auto [shape, y] =
+        function->call(needs(0) ? watched<Real>(*stream, point) : flattened<Real>(point));
+    stream->close(y);
+    Tensor values = tensor(flattened<double>(y), shape);
+    if (!needs(0)) return {values, {}};
+
+    const std::size_t m = y.size();
+    const std::size_t n = point.size();
+    Linearisation call{n, m, magnitude_of(y), function, {}, {}};
+    const std::size_t stream_bytes = sizeof(Stream) + stream->saved_bytes() + m * sizeof(Real);
+    const bool is_small = std::min(m, n) <= most_sweeps && m * n * sizeof(double) <= stream_bytes;
+    if (m == 1 || is_small) {
+      const Tensor jacobian = allocate(name, m * n, f64);
+      Sweeper(*stream, y).jacobian(elements_of(jacobian));
+      return {values, {call, {jacobian}}};
+    }
+    call.stream = stream;
+    call.results = std::make_shared<const std::vector<Real>>(std::move(y));
+    return {values, {call, stream->release_buffers()}};
+  }
+
+  static auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/,
+                       const Recorded& recorded) {
+    const Derivative derivative(capture, recorded.call, recorded.buffers,
+                                x.requires_grad() ? x : Tensor());
+    return
+        [derivative](const Tensor& dy) { return derivative.times(reshape(dy, dy.numel()), true); };
+  }
+};
+
+}  // namespace
+
+void throw_not_generic() {
+  fail<TapeError>(name,
+                  "for a second derivative the function must be generic in its number type, "
+                  "but it takes only Real");
+}
+
+Tensor run_scalar(const std::shared_ptr<ScalarFunction>& function, std::span<const Tensor> inputs) {
+  Tensors flat;
+  DType widest = boolean;
+  for (const Tensor& x : inputs) {
+    widest = std::max(widest, x.dtype());
+    flat.push_back(cast(x.dim() == 1 ? x : reshape(x, x.numel()), f64));
+  }
+  const Tensor y = leangrad::apply(Region{function}, flat.size() == 1 ? flat[0] : cat(flat));
+  return widest == f32 ? cast(y, f32) : y;
+}
+
+}  // namespace leangrad::detail
