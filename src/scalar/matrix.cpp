@@ -80,21 +80,43 @@ void add_product_by_rule(Strided<Dual> c, const Dual& scale, Strided<const A> a,
   });
 }
 
-// dX = L^-1 (dB - dL X).
+// dX = A^-1 (dB - dA X), where `solve` multiplies by the inverse.
+template <class A, class Solve>
+void solve_halves(const Halves<A>& a, Strided<Dual> b, Solve solve) {
+  const Halves<Dual> x(b.read_only());
+  solve(*x.primals);
+  if constexpr (Halves<A>::varies)
+    add_product(*x.tangents, Real(-1), a.tangents.read_only(), x.primal);
+  solve(*x.tangents);
+  for_each_index(
+      b, [&](Index i, Index j) { b(i, j) = ChainRule::pair(x.primals(i, j), x.tangents(i, j)); });
+}
+
 template <class A>
 void substitute_by_rule(Strided<const A> lower, bool unit_diagonal, Strided<Dual> b) {
   const Halves<A> l(lower);
-  const Halves<Dual> x(b.read_only());
-  substitute(l.primal, false, unit_diagonal, *x.primals);
   if constexpr (Halves<A>::varies) {
     for_each_index(lower, [&](Index i, Index j) {
       if (j > i || (j == i && unit_diagonal)) l.tangents(i, j) = 0;
     });
-    add_product(*x.tangents, Real(-1), l.tangents.read_only(), x.primal);
   }
-  substitute(l.primal, false, unit_diagonal, *x.tangents);
-  for_each_index(
-      b, [&](Index i, Index j) { b(i, j) = ChainRule::pair(x.primals(i, j), x.tangents(i, j)); });
+  solve_halves(l, b, [&](Strided<Real> x) { substitute(l.primal, false, unit_diagonal, x); });
+}
+
+template <class A>
+void solve_by_rule(Strided<const A> a, Strided<Dual> b) {
+  const Halves<A> halves(a);
+  solve_halves(halves, b, [&](Strided<Real> x) { solve_in_place(halves.primal, x); });
+}
+
+// Whether there is anything to solve.
+template <class A, class T>
+bool check_system(Strided<A> a, Strided<T> b) {
+  if (a.rows != a.columns || a.rows != b.rows) {
+    fail<ShapeError>("solve", "A must be square and have the rows of B, got ", a.rows, " x ",
+                     a.columns, " and ", b.rows, " x ", b.columns);
+  }
+  return b.rows > 0 && b.columns > 0;
 }
 
 template <class T>
@@ -169,11 +191,7 @@ void add_product(Strided<T> c, const T& scale, Strided<const A> a, Strided<const
 
 template <class T, class A>
 void substitute(Strided<const A> a, bool upper, bool unit_diagonal, Strided<T> b) {
-  if (a.rows != a.columns || a.rows != b.rows) {
-    fail<ShapeError>("Real", "a solve must have matching sizes, got ", a.rows, " x ", a.columns,
-                     " and ", b.rows, " x ", b.columns);
-  }
-  if (b.rows == 0 || b.columns == 0) return;
+  if (!check_system(a, b)) return;
   if (upper) {  // It is a lower triangle, read from its last row and column.
     a = a.flipped().transposed().flipped().transposed();
     b = b.flipped();
@@ -185,6 +203,11 @@ void substitute(Strided<const A> a, bool upper, bool unit_diagonal, Strided<T> b
     for (Index k = 0; k < i; ++k) b(i, j) -= a(i, k) * b(k, j);
     if (!unit_diagonal) b(i, j) /= a(i, i);
   });
+}
+
+template <class T, class A>
+void solve_in_place(Strided<const A> a, Strided<T> b) {
+  if (check_system(a, b)) solve_by_rule(a, b);
 }
 
 template <class T>
@@ -244,6 +267,8 @@ void factor_lu(Strided<T> a, std::span<int> swaps) {
   template void add_product(Strided<T>, const T&, Strided<const double>, Strided<const T>); \
   template void substitute(Strided<const T>, bool, bool, Strided<T>);                       \
   template void substitute(Strided<const double>, bool, bool, Strided<T>);                  \
+  template void solve_in_place(Strided<const T>, Strided<T>);                               \
+  template void solve_in_place(Strided<const double>, Strided<T>);                          \
   template Index factor_cholesky(Strided<T>);                                               \
   template Index update_cholesky(Strided<T>, Strided<T>, const T&);                         \
   template void factor_lu(Strided<T>, std::span<int>);

@@ -1,8 +1,9 @@
 #include "scalar/matrix_rules.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <array>
 
+#include "core/fail.hpp"
 #include "kernel/backend.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/operators.hpp"
@@ -26,11 +27,29 @@ Tensor product(const View& a, const View& b) {
   return out;
 }
 
-Tensor solved(const View& factor, Triangle triangle, const View& b) {
+Tensor solved(const Solve& solve, const View& b) {
   Tensor x = allocate(name, b.shape, f64);
-  backend_for(cpu()).solve({factor, {&triangle, 1}, nullptr, false}, b, view(x));
+  backend_for(cpu()).solve(solve, b, view(x));
   return x;
 }
+
+Tensor solved(const View& factor, Triangle triangle, const View& b) {
+  return solved({factor, {&triangle, 1}, nullptr, false}, b);
+}
+
+/// The LU factors of the values of a matrix.
+struct Factored {
+  template <class A>
+  explicit Factored(Strided<const A> a)
+      : lu(values_of(name, a)), permutation(allocate(name, a.rows, i64)) {
+    const Tensor info = allocate(name, {}, i64);
+    backend_for(cpu()).factor(Factorisation::lu, view(lu), view(permutation), view(info));
+    bad_pivot = *data_of<std::int64_t>(info) - 1;
+  }
+
+  Tensor lu, permutation;
+  std::int64_t bad_pivot;  // Or else -1.
+};
 
 Tensor matrix_of(std::span<const double> elements, const Shape& shape) {
   Tensor x = allocate(name, shape, f64);
@@ -100,36 +119,55 @@ class Product final : public Rule {
   const View *a_, *b_;
 };
 
-/// X = L^-1 B, so dX = L^-1 (dB - dL X).
-class Substitution final : public Rule {
+/// A triangle, or else the packed LU factors of a matrix.
+struct Factor {
+  const View* values;
+  const View* permutation;  // Null for a triangle.
+  bool is_unit;
+
+  Tensor solve(const Tensor& b, bool transposed) const {
+    const Triangle lower{false, transposed, is_unit};
+    if (permutation == nullptr) return solved(*values, lower, view(b));
+    const Triangle upper{true, transposed, false};
+    const std::array both = {transposed ? upper : lower, transposed ? lower : upper};
+    return solved({*values, both, permutation, transposed}, view(b));
+  }
+};
+
+/// X = A^-1 B, so dX = A^-1 (dB - dA X).
+class Solution final : public Rule {
  public:
   template <class A>
-  Substitution(Strided<const A> lower, MatrixPart part, Strided<const Real> b, const Tensor& values,
-               const Tensor& x)
-      : Rule("triangular solve", x),
-        is_unit_(part == MatrixPart::strictly_lower),
-        l_links_(link(lower, part)),
+  Solution(Strided<const A> a, MatrixPart part, Strided<const Real> b, const Factor& factor,
+           const Tensor& x)
+      : Rule(part == MatrixPart::whole ? "solve" : "triangular solve", x),
+        a_links_(link(a, part)),
         b_links_(link(b)),
-        l_(hold_if(l_links_ || b_links_, values)),
-        x_(hold_if(static_cast<bool>(l_links_), x)) {}
+        factor_{
+            hold_if(varies(), Access::share(factor.values)),
+            hold_if(varies() && factor.permutation != nullptr, Access::share(factor.permutation)),
+            factor.is_unit},
+        x_(hold_if(static_cast<bool>(a_links_), x)) {}
 
   void backward(std::span<const double> outputs, double* nodes) const override {
-    const Tensor db = solved(*l_, {false, true, is_unit_}, view(matrix_of(outputs, shape_)));
+    const Tensor db = factor_.solve(matrix_of(outputs, shape_), true);
     if (b_links_) b_links_.pull(db, 1, nodes);
-    if (l_links_) l_links_.pull(product(view(db), view(transposed(*x_))), -1, nodes);
+    if (a_links_) a_links_.pull(product(view(db), view(transposed(*x_))), -1, nodes);
   }
 
   Tensor forward(const double* nodes) const override {
     Tensor change = zeros(shape_);
     if (b_links_) change += b_links_.push(name, nodes);
-    if (l_links_) change -= product(view(l_links_.push(name, nodes)), *x_);
-    return solved(*l_, {false, false, is_unit_}, view(change));
+    if (a_links_) change -= product(view(a_links_.push(name, nodes)), *x_);
+    return factor_.solve(change, false);
   }
 
  private:
-  bool is_unit_;
-  Links l_links_, b_links_;
-  const View *l_, *x_;
+  bool varies() const { return a_links_ || b_links_; }
+
+  Links a_links_, b_links_;
+  Factor factor_;
+  const View* x_;
 };
 
 /// A = L U, with the rows already in order. For F = L^-1 dA U^-1, dL is L times the strictly lower
@@ -183,7 +221,14 @@ class Lu final : public Rule {
   const View* lu_;
 };
 
-void assign(Real& element, const Real& output) { element = output; }
+constexpr auto assign = [](Real& element, const Real& output) { element = output; };
+
+template <class A>
+void solve_with(const Factor& factor, Strided<const A> a, MatrixPart part, Strided<Real> b) {
+  const Tensor x = factor.solve(values_of(name, b.read_only()), false);
+  auto rule = std::make_unique<Solution>(a, part, b.read_only(), factor, x);
+  for_each_output(b, x, Rule::commit(std::move(rule)), assign);
+}
 
 }  // namespace
 
@@ -201,18 +246,21 @@ template <class A>
 void substitute_by_rule(Strided<const A> lower, bool unit_diagonal, Strided<Real> b) {
   const MatrixPart part = unit_diagonal ? MatrixPart::strictly_lower : MatrixPart::lower;
   const Tensor values = values_of(name, lower, part);
-  const Tensor x =
-      solved(view(values), {false, false, unit_diagonal}, view(values_of(name, b.read_only())));
-  auto rule = std::make_unique<Substitution>(lower, part, b.read_only(), values, x);
-  for_each_output(b, x, Rule::commit(std::move(rule)), assign);
+  solve_with({&view(values), nullptr, unit_diagonal}, lower, part, b);
+}
+
+template <class A>
+void solve_by_rule(Strided<const A> a, Strided<Real> b) {
+  const auto [lu, permutation, bad_pivot] = Factored(a);
+  if (bad_pivot >= 0) {
+    fail<LinalgError>("solve", "A must not be singular, but pivot ", bad_pivot, " is zero");
+  }
+  solve_with({&view(lu), &view(permutation), true}, a, MatrixPart::whole, b);
 }
 
 bool factor_lu_by_rule(Strided<Real> a, std::span<int> swaps) {
-  const Tensor lu = values_of(name, a.read_only());
-  const Tensor permutation = allocate(name, a.rows, i64);
-  const Tensor info = allocate(name, {}, i64);
-  backend_for(cpu()).factor(Factorisation::lu, view(lu), view(permutation), view(info));
-  if (*data_of<std::int64_t>(info) != 0) return false;
+  const auto [lu, permutation, bad_pivot] = Factored(a.read_only());
+  if (bad_pivot >= 0) return false;
 
   // Earlier swaps may have moved the wanted row on, and each has left its new place in `swaps`.
   for (int i = 0; i < a.rows; ++i) {
@@ -233,5 +281,7 @@ template void add_product_by_rule(Strided<Real>, const Real&, Strided<const doub
                                   Strided<const Real>);
 template void substitute_by_rule(Strided<const Real>, bool, Strided<Real>);
 template void substitute_by_rule(Strided<const double>, bool, Strided<Real>);
+template void solve_by_rule(Strided<const Real>, Strided<Real>);
+template void solve_by_rule(Strided<const double>, Strided<Real>);
 
 }  // namespace leangrad::detail

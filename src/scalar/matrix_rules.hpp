@@ -17,6 +17,9 @@ void add_product_by_rule(Strided<Real> c, const Real& scale, Strided<const A> a,
 template <class A>
 void substitute_by_rule(Strided<const A> lower, bool unit_diagonal, Strided<Real> b);
 
+template <class A>
+void solve_by_rule(Strided<const A> a, Strided<Real> b);
+
 /// Returns false, and changes nothing, if `a` is singular to working precision.
 bool factor_lu_by_rule(Strided<Real> a, std::span<int> swaps);
 

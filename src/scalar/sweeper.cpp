@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 
@@ -8,6 +9,13 @@
 
 namespace leangrad::detail {
 namespace {
+
+// A temporary has no other user, and a branch that says so is quicker than adding its zero.
+double plus_rare(double total, const double& term) {
+  if (std::bit_cast<std::uint64_t>(term) != 0) [[unlikely]]
+    total += term;
+  return total;
+}
 
 // Most statements use the one just before them. Its adjoint then stays in a register, since the
 // round trip through memory would take longer than all the rest.
@@ -30,10 +38,10 @@ void pull_statements(std::span<const Statement> run, std::uint32_t first, double
     --node;
     if (a == node) {
       adjoints[b] += to_b;
-      adjoint = adjoints[node] + to_a;
+      adjoint = plus_rare(to_a, adjoints[node]);
     } else if (b == node) {
       adjoints[a] += to_a;
-      adjoint = adjoints[node] + to_b;
+      adjoint = plus_rare(to_b, adjoints[node]);
     } else {
       adjoints[a] += to_a;
       adjoints[b] += to_b;

@@ -21,6 +21,7 @@ T energy(const Eigen::Matrix<T, Eigen::Dynamic, 1>& x) {
 Vector by_llt(const Matrix& a, const Vector& b) { return a.llt().solve(b); }
 Vector by_ldlt(const Matrix& a, const Vector& b) { return a.ldlt().solve(b); }
 Vector by_lu(const Matrix& a, const Vector& b) { return a.partialPivLu().solve(b); }
+Vector by_rule(const Matrix& a, const Vector& b) { return lg::solve(a, b); }
 Vector by_qr(const Matrix& a, const Vector& b) { return a.householderQr().solve(b); }
 
 MatrixXd gradient_of(const std::function<Real(const Matrix&)>& f, const MatrixXd& x) {
@@ -85,7 +86,8 @@ BOOST_AUTO_TEST_CASE(overwriting_a_vector_does_not_change_its_past) {
 
 BOOST_AUTO_TEST_CASE(a_zero_right_hand_side_keeps_its_derivative) {
   const MatrixXd a{{4, 1}, {1, 3}};
-  for (const Solver solve : {by_llt, by_ldlt, by_lu, by_qr}) {
+  CHECK_VALUES(lg::from_eigen(lg::solve(a, VectorXd{{6.0, 7.0}})), {1, 2});
+  for (const Solver solve : {by_llt, by_ldlt, by_lu, by_rule, by_qr}) {
     const auto f = [&](const Matrix& b) { return solve(a.cast<Real>(), b).sum(); };
     CHECK_VALUES(tensor_of(gradient_of(f, VectorXd::Zero(2))),
                  {0.18181818181818182, 0.27272727272727273});
@@ -99,7 +101,7 @@ BOOST_AUTO_TEST_CASE(decompositions_have_their_closed_forms_at_zeros_too) {
     const Tensor diagonal = lg::diag(lg::linspace(1, 2, n));
     for (const Tensor& a : {diagonal + noise + lg::transpose(noise), diagonal}) {
       for (const Solver solve : {by_llt, by_ldlt}) check_solver(solve, a, b, true);
-      for (const Solver solve : {by_lu, by_qr}) {
+      for (const Solver solve : {by_lu, by_rule, by_qr}) {
         check_solver(solve, a, b, false);
         check_solver(solve, lg::flip(a, 0), b, false);
       }

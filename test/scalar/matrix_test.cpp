@@ -8,7 +8,7 @@ namespace {
 
 namespace detail = lg::detail;
 
-enum class Routine : std::uint8_t { product, lower, unit_upper, cholesky, update, lu };
+enum class Routine : std::uint8_t { product, lower, unit_upper, solve, cholesky, update, lu };
 
 template <class T>
 detail::Strided<T> square_of(std::vector<T>& x) {
@@ -30,6 +30,9 @@ std::vector<T> run(Routine routine, std::vector<T> first, std::vector<T> second)
     case Routine::unit_upper:
       detail::substitute(a.read_only(), routine != Routine::lower, routine != Routine::lower, b);
       return second;
+    case Routine::solve:
+      detail::solve_in_place(a.read_only(), b);
+      return second;
     case Routine::cholesky:
       BOOST_REQUIRE_EQUAL(detail::factor_cholesky(a), -1);
       break;
@@ -47,6 +50,11 @@ Tensor applied(Routine routine, const Tensor& a, const Tensor& b) {
   return lg::reshape(lg::apply_scalar<std::vector>(f, a, b), a.shape());
 }
 
+// Unlike a reversal, it is not its own inverse.
+Tensor shifted(const Tensor& a) {
+  return lg::cat({lg::slice(a, 0, 1, a.size(0)), lg::slice(a, 0, 0, 1)});
+}
+
 Tensor expected(Routine routine, const Tensor& a, const Tensor& b) {
   const Tensor lower = lg::tril(a);
   const Tensor v = lg::select(b, 1, 0);
@@ -57,6 +65,8 @@ Tensor expected(Routine routine, const Tensor& a, const Tensor& b) {
       return lg::solve_triangular(a, b, {.upper = false});
     case Routine::unit_upper:
       return lg::solve_triangular(a, b, {.upper = true, .unitriangular = true});
+    case Routine::solve:
+      return lg::solve(a, b);
     case Routine::cholesky:
       return lg::cholesky(a) + lg::triu(a, 1);
     case Routine::update:
@@ -73,11 +83,12 @@ BOOST_FIXTURE_TEST_SUITE(scalar_matrix, Fixture)
 
 BOOST_AUTO_TEST_CASE(every_routine_is_right_to_second_order) {
   using enum Routine;
-  for (const Routine routine : {product, lower, unit_upper, cholesky, update, lu}) {
+  for (const Routine routine : {product, lower, unit_upper, solve, cholesky, update, lu}) {
     for (const std::int64_t n : {3, 17}) {
       BOOST_TEST_INFO_SCOPE("routine " << static_cast<int>(routine) << ", size " << n);
       const Tensor noise = lg::randn(rng, {n, n}) / 16;
-      const Tensor pivots = 3 * (routine == lu ? lg::flip(lg::eye(n), 0) : lg::eye(n));
+      const Tensor pivots =
+          3 * (routine == lu || routine == solve ? shifted(lg::eye(n)) : lg::eye(n));
       const Tensor a = pivots + noise;
       const Tensor b = lg::randn(rng, {n, n});
       const auto ours = [=](const Tensor& x) { return applied(routine, x, b); };
@@ -97,7 +108,7 @@ BOOST_AUTO_TEST_CASE(the_tape_grows_as_the_square_of_the_size) {
   constexpr std::int64_t n = 128;
   const Tensor a = lg::randn(rng, {n, n}) / 16 + 3 * lg::eye(n);
   for (const auto& [routine, bytes_per_element] :
-       {std::pair(product, 88), {lower, 40}, {cholesky, 110}, {lu, 20}}) {
+       {std::pair(product, 88), {lower, 40}, {solve, 41}, {cholesky, 110}, {lu, 20}}) {
     const auto f = [routine = routine](const Tensor& x) { return applied(routine, x, x); };
     BOOST_CHECK_LE(lg::vjp(f, a).pullback.memory().saved_bytes, bytes_per_element * n * n);
   }
@@ -109,6 +120,9 @@ BOOST_AUTO_TEST_CASE(singular_matrices_are_right_or_throw) {
   };
   CHECK_VALUES(lg::grad(determinant)(lg::tensor({{2, 4}, {1, 2}})), {2, -1, -4, 2});
   CHECK_THROWS(LinalgError, "as pivot 0 is", lg::grad(determinant)(lg::tensor({{0, 1}, {0, 2}})));
+  CHECK_THROWS(LinalgError, "solve: A must not be singular",
+               applied(Routine::solve, lg::ones({2, 2}), lg::eye(2)));
+  CHECK_THROWS(ShapeError, "got 2 x 2 and 3 x 3", applied(Routine::solve, lg::eye(2), lg::eye(3)));
 
   std::vector<Real> indefinite = {1, 3, 3, 1};
   BOOST_CHECK_EQUAL(detail::factor_cholesky(square_of(indefinite)), 1);

@@ -151,3 +151,25 @@ struct partial_lu_impl<T, Order, int, Size> {
 
 }  // namespace Eigen::internal
 /// @endcond
+
+namespace leangrad {
+
+/// Solves `A X = B` for Eigen matrices of `double`, Real or Dual, and throws LinalgError if `A` is
+/// singular. It is one rule, whose backward pass is one more solve. That is quicker than
+/// `a.partialPivLu().solve(b)`, which differentiates the factors too.
+template <class A, class B>
+auto solve(const Eigen::MatrixBase<A>& a, const Eigen::MatrixBase<B>& b) {
+  using T = detail::Widest<typename A::Scalar, typename B::Scalar>;
+  using Solution =
+      Eigen::Matrix<detail::Widest<T, Real>, B::RowsAtCompileTime, B::ColsAtCompileTime>;
+  Solution x = b;
+  const auto& matrix = detail::in_memory(a.derived());
+  detail::solve_in_place(detail::strided(matrix).read_only(), detail::strided(x));
+  if constexpr (detail::Active<T>) {
+    return x;
+  } else {
+    return x.template cast<double>().eval();
+  }
+}
+
+}  // namespace leangrad

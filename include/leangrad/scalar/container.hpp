@@ -98,7 +98,8 @@ MatrixSize matrix_size(const X& x) {
 template <class T, class X, class Convert>
 auto transformed(const X& x, Convert convert) {
   auto result = AdapterOf<X>::template like<T>(x);
-  AdapterOf<X>::for_each_pair(x, result, [&](const auto& from, T& to) { to = convert(from); });
+  AdapterOf<X>::for_each_pair(x, result,
+                              [convert](const auto& from, T& to) mutable { to = convert(from); });
   return result;
 }
 

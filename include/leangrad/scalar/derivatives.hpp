@@ -20,8 +20,8 @@ namespace detail {
 /// The elements of `x` as the next inputs of a stream, along `direction` if `T` is Dual.
 template <class T, class X>
 auto watched(Stream& stream, const X& x, const double* direction = nullptr) {
-  NodeId node = stream.add_inputs(matrix_size(x).size());
-  return transformed<T>(x, [&]<class E>(const E& element) -> T {
+  const NodeId first = stream.add_inputs(matrix_size(x).size());
+  return transformed<T>(x, [node = first, direction]<class E>(const E& element) mutable -> T {
     static_assert(!Active<E>,
                   "leangrad: the point must hold plain numbers. Use hessian or hvp, since "
                   "derivatives of scalar code do not nest.");
@@ -29,6 +29,7 @@ auto watched(Stream& stream, const X& x, const double* direction = nullptr) {
     if constexpr (std::is_same_v<T, Dual>) {
       return ChainRule::pair(input, *direction++);
     } else {
+      static_cast<void>(direction);
       return input;
     }
   });

@@ -41,6 +41,10 @@ void add_product(Strided<T> c, const T& scale, Strided<const A> a, Strided<const
 template <class T, class A>
 void substitute(Strided<const A> a, bool upper, bool unit_diagonal, Strided<T> b);
 
+/// The same for the whole of `a`. Throws LinalgError if that is singular.
+template <class T, class A>
+void solve_in_place(Strided<const A> a, Strided<T> b);
+
 /// Factors the lower triangle in place. Gives the first pivot that is not positive, or else -1.
 template <class T>
 std::ptrdiff_t factor_cholesky(Strided<T> a);
