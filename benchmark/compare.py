@@ -44,10 +44,12 @@ class Workload:
     target: float  # The least acceptable ratio of the fastest peer's time to leangrad's.
     programs: tuple[str, ...]
     group: str = ""  # The target of a group is for the geometric mean of its ratios.
+    binary: str = "speed_benchmark"
 
 
 SIZES = (10**4, 10**6, 10**7)
 ARRAY_PEERS = ("jax", "torch", "stan")
+SCALAR_PEERS = ("stan_scalar", "adept", "cppad", "adolc")
 WORKLOADS = (
     *(Workload(f"masked_normal/{n}", n, "point", 4, ARRAY_PEERS) for n in SIZES),
     *(Workload(f"bernoulli_logit/{n}", n, "point", 1.8, ARRAY_PEERS) for n in SIZES),
@@ -63,6 +65,11 @@ WORKLOADS = (
         for matrices, sides in ((1, 1000), (8, 4000))
     ),
     Workload("tiny_cholesky_solves", 10**4, "matrix", 2, ("jax", "torch")),
+    *(
+        Workload(name, operations, "operation", 1.5, SCALAR_PEERS, binary="scalar_benchmark")
+        for name, operations in (("recurrence", 20_000), ("rk4", 50_000), ("lu", 19_345))
+    ),
+    Workload("solve_rule", 19_345, "operation", 1.5, ("stan_scalar",), binary="scalar_benchmark"),
 )
 
 
@@ -74,6 +81,7 @@ class Result:
     seconds: float
     value: float
     gradient_sum: float
+    tape_bytes: float = 0  # Only the scalar programs count them.
 
 
 def log(message: str) -> None:
@@ -95,7 +103,7 @@ def build(name: str, prefix: Path, flags: list[str]) -> Path:
     source, binary, stamp = SOURCES / f"{name}.cpp", BUILD / name, BUILD / f"{name}.command"
     command = ["g++", "-O3", "-march=native", "-DNDEBUG", str(source), "-o", str(binary)]
     command += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", *flags]
-    inputs = (source, SOURCES / "harness.h", prefix / "conda-meta")
+    inputs = (source, *sorted(SOURCES.glob("*.h")), prefix / "conda-meta")
     recipe = json.dumps([command, [path.stat().st_mtime for path in inputs]])
     if not (binary.exists() and stamp.exists() and stamp.read_text() == recipe):
         log(f"building {name}")
@@ -110,22 +118,31 @@ def build_libtorch(prefix: Path) -> Path:
     return build("libtorch_peer", prefix, ["-std=c++20", *includes, "-ltorch_cpu", "-lc10"])
 
 
-def build_stan(prefix: Path) -> Path:
+def build_stan(name: str, prefix: Path) -> Path:
     root = prefix / "bin/cmdstan/stan/lib/stan_math"
     vendored = ("lib/eigen_*", "lib/boost_*", "lib/sundials_*/include")
     includes = [root, *(path for glob in vendored for path in root.glob(glob)), prefix / "include"]
     flags = ["-std=c++17", "-w", "-D_REENTRANT", "-DTBB_INTERFACE_NEW", "-DSTAN_NO_RANGE_CHECKS"]
-    return build("stan_peer", prefix, [*flags, *(f"-I{path}" for path in includes), "-ltbb"])
+    return build(f"{name}_peer", prefix, [*flags, *(f"-I{path}" for path in includes), "-ltbb"])
+
+
+def build_scalar(name: str, prefix: Path) -> Path:
+    library = "-lcppad_lib" if name == "cppad" else f"-l{name}"
+    eigen = run(["pkg-config", "--cflags", "eigen3"]).split()
+    return build(f"{name}_peer", prefix, ["-std=c++17", f"-I{prefix}/include", *eigen, library])
 
 
 def prepare(program: str, peers: Path) -> Command:
-    prefix = peers / ("torch" if program == "libtorch" else program)
+    environments = {"libtorch": "torch", "stan_scalar": "stan"}
+    prefix = peers / environments.get(program, "scalar" if program in SCALAR_PEERS else program)
     if not prefix.is_dir():
         sys.exit(f"{prefix} is missing; scripts/compare installs the peers")
     if program == "libtorch":
         return [build_libtorch(prefix)]
-    if program == "stan":
-        return [build_stan(prefix)]
+    if program.startswith("stan"):
+        return [build_stan(program, prefix)]
+    if program in SCALAR_PEERS:
+        return [build_scalar(program, prefix)]
     return [prefix / "bin/python", SOURCES / f"{program}_peer.py"]
 
 
@@ -139,7 +156,8 @@ def time_leangrad(binary: Path, name: str) -> Result:
         sys.exit(f"{binary} gave {len(medians)} timings for {name}, not one")
     row = medians[0]
     seconds = row["real_time"] * SECONDS_PER_UNIT[row["time_unit"]]
-    return Result(name, "leangrad", "", seconds, row["value"], row["gradient_sum"])
+    figures = (row["value"], row["gradient_sum"], row.get("tape_bytes", 0))
+    return Result(name, "leangrad", "", seconds, *figures)
 
 
 def time_peer(command: Command, name: str) -> list[Result]:
@@ -200,7 +218,7 @@ def table(measured: list[tuple[Workload, Result, list[Result]]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", type=Path, required=True, help="holds torch/, jax/ and stan/")
+    parser.add_argument("--peers", type=Path, required=True, help="holds their environments")
     parser.add_argument("--leangrad", type=Path, required=True, help="the speed_benchmark binary")
     parser.add_argument("--filter", default="", help="a regular expression for workload names")
     args = parser.parse_args()
@@ -219,12 +237,13 @@ def main() -> None:
     measured = []
     for workload in workloads:
         log(f"{workload.name}, ns per {workload.unit}")
-        ours = time_leangrad(args.leangrad.resolve(), workload.name)
+        ours = time_leangrad(args.leangrad.resolve().with_name(workload.binary), workload.name)
         results = [r for p in workload.programs for r in time_peer(commands[p], workload.name)]
         for result in results:
             check_agreement(ours, result)
         for result in (ours, *results):
-            log(f"{unit_time(result, workload):>11}  {result.peer:<17} {result.form}")
+            tape = f" ({result.tape_bytes / workload.count:.1f} B)" if result.tape_bytes else ""
+            log(f"{unit_time(result, workload):>11}  {result.peer:<17} {result.form}{tape}")
         measured.append((workload, ours, results))
     print(table(measured))
 

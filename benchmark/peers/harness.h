@@ -30,11 +30,11 @@ double seconds_per_call(const Call& call) {
 }
 
 inline void report(const std::string& workload, const char* peer, const char* form, double seconds,
-                   double value, double gradient_sum) {
+                   double value, double gradient_sum, std::size_t tape_bytes = 0) {
   std::printf(R"({"workload": "%s", "peer": "%s", "form": "%s", )"
-              R"("seconds": %.6g, "value": %.17g, "gradient_sum": %.17g})"
+              R"("seconds": %.6g, "value": %.17g, "gradient_sum": %.17g, "tape_bytes": %zu})"
               "\n",
-              workload.c_str(), peer, form, seconds, value, gradient_sum);
+              workload.c_str(), peer, form, seconds, value, gradient_sum, tape_bytes);
   std::fflush(stdout);
 }
 
