@@ -26,6 +26,7 @@
 #include "leangrad/distributions/distribution.hpp"
 #include "leangrad/distributions/family.hpp"
 #include "leangrad/distributions/multivariate.hpp"
+#include "leangrad/distributions/scalar.hpp"
 #include "leangrad/distributions/transforms.hpp"
 #include "leangrad/interop/npy.hpp"
 #include "leangrad/kernel/expr.hpp"

@@ -76,7 +76,8 @@ BOOST_AUTO_TEST_CASE(overwriting_a_vector_does_not_change_its_past) {
   const auto f = [](const Matrix& x) {
     Vector v = x;
     const auto head = v.head(2);
-    const Real s = head.dot(head);
+    Real s = 0;
+    s += head.transpose() * head;
     v.setConstant(9);
     BOOST_CHECK_EQUAL(s, 13);
     return s;

@@ -10,15 +10,35 @@
 #include <limits>
 #include <span>
 #include <type_traits>
+#include <utility>
 
 #include "leangrad/ops/call.hpp"
 #include "leangrad/scalar/cursor.hpp"
 
 namespace leangrad {
 
+namespace reals {
+class Real;
+class Dual;
+}  // namespace reals
+
 namespace detail {
+
 struct ChainRule;
-}
+
+template <>
+inline constexpr bool is_active<reals::Real> = true;
+template <>
+inline constexpr bool is_active<reals::Dual> = true;
+
+template <class T>
+concept ScalarOperand = Active<T> || std::is_convertible_v<T, double>;
+
+/// What stands for a `T` without being one, as Eigen's product of a row and a column does.
+template <class U, class T>
+concept StandsFor = !ScalarOperand<U> && std::is_convertible_v<U, T>;
+
+}  // namespace detail
 
 /// The home of Real and Dual. Argument-dependent lookup finds their mathematics here, and not the
 /// rest of the library, whose names would clash with those in users' code.
@@ -37,22 +57,22 @@ class Arithmetic {
   /// Adds.
   template <class U>
   LEANGRAD_INLINE T& operator+=(const U& b) requires std::is_convertible_v<U, T> {
-    return self() = self() + b;
+    return self() = self() + operand(b);
   }
   /// Subtracts.
   template <class U>
   LEANGRAD_INLINE T& operator-=(const U& b) requires std::is_convertible_v<U, T> {
-    return self() = self() - b;
+    return self() = self() - operand(b);
   }
   /// Multiplies.
   template <class U>
   LEANGRAD_INLINE T& operator*=(const U& b) requires std::is_convertible_v<U, T> {
-    return self() = self() * b;
+    return self() = self() * operand(b);
   }
   /// Divides.
   template <class U>
   LEANGRAD_INLINE T& operator/=(const U& b) requires std::is_convertible_v<U, T> {
-    return self() = self() / b;
+    return self() = self() / operand(b);
   }
 
   T& operator++() { return *this += 1; }                           ///< Adds one.
@@ -63,6 +83,11 @@ class Arithmetic {
 
  private:
   T& self() { return static_cast<T&>(*this); }
+
+  template <class U>
+  static std::conditional_t<detail::ScalarOperand<U>, const U&, T> operand(const U& b) {
+    return b;
+  }
 };
 
 /// A `double` that records its derivative. gradient() and its relatives call a function with it.
@@ -129,19 +154,12 @@ using reals::Dual;
 using reals::Real;
 
 /// The value of a number, a Real or a Dual, for code that is generic in its number type.
-template <class T>
-requires std::is_convertible_v<T, Real>
-constexpr double value_of(const T& x) { return static_cast<double>(x); }
+template <detail::ScalarOperand T>
+constexpr double value_of(const T& x) {
+  return static_cast<double>(x);
+}
 
 namespace detail {
-
-template <>
-inline constexpr bool is_active<Real> = true;
-template <>
-inline constexpr bool is_active<Dual> = true;
-
-template <class T>
-concept ScalarOperand = Active<T> || std::is_convertible_v<T, double>;
 
 /// Operands whose result is a Real or a Dual.
 template <class... Operands>
@@ -314,6 +332,25 @@ operator/(const A& a, const B& b) {
   }
 }
 
+/// @cond
+template <detail::Active T, detail::StandsFor<T> U>
+T operator+(const T& a, const U& b) {
+  return a + static_cast<T>(b);
+}
+template <detail::Active T, detail::StandsFor<T> U>
+T operator+(const U& a, const T& b) {
+  return static_cast<T>(a) + b;
+}
+template <detail::Active T, detail::StandsFor<T> U>
+T operator-(const T& a, const U& b) {
+  return a - static_cast<T>(b);
+}
+template <detail::Active T, detail::StandsFor<T> U>
+T operator-(const U& a, const T& b) {
+  return static_cast<T>(a) - b;
+}
+/// @endcond
+
 /// Whether the values are equal.
 template <class A, class B>
 requires detail::Mixed<A, B>
@@ -361,6 +398,16 @@ struct ActiveLimits : std::numeric_limits<double> {
 }  // namespace leangrad
 
 /// @cond
+// Eigen's defaults would compile, and drop derivatives at zeros. These make that an error.
+namespace Eigen {
+template <class T>
+struct NumTraits;
+template <>
+struct NumTraits<leangrad::Real>;  // Include <leangrad/eigen.hpp> to use Real with Eigen.
+template <>
+struct NumTraits<leangrad::Dual>;  // Include <leangrad/eigen.hpp> to use Dual with Eigen.
+}  // namespace Eigen
+
 template <>
 struct std::numeric_limits<leangrad::Real> : leangrad::detail::ActiveLimits<leangrad::Real> {};
 template <>
