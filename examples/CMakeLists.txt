@@ -16,3 +16,12 @@ target_link_libraries(memory_profile PRIVATE leangrad::leangrad)
 
 add_library(example_posteriors STATIC posteriors/posteriors.cpp)
 target_link_libraries(example_posteriors PUBLIC leangrad::leangrad example_csv)
+
+# A sanitizer changes how Eigen allocates, so that it no longer matches a prebuilt Ceres.
+find_package(Ceres 2.1 QUIET)
+if(Ceres_FOUND AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_executable(nist ceres/nist.cpp)
+  target_link_libraries(nist PRIVATE leangrad::leangrad Ceres::ceres)
+  # Its time goes to compiling, and to the solver in Ceres.
+  target_compile_options(nist PRIVATE -O0)
+endif()
