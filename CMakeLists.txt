@@ -1,6 +1,15 @@
 cmake_minimum_required(VERSION 3.22)
-project(leangrad VERSION 0.1.0 LANGUAGES CXX
+
+# A parent without a version would take ours for its own.
+set(version 0.1.0)
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  set(top_level_version VERSION ${version})
+else()
+  set(top_level_version "")
+endif()
+project(leangrad ${top_level_version} LANGUAGES CXX
         DESCRIPTION "Reverse-mode automatic differentiation that holds the fewest bytes it can")
+set(PROJECT_VERSION ${version})
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -1,11 +1,11 @@
-# Installs the library, its headers and the package that find_package(leangrad) reads.
+# Installs the library, its headers and the files that find_package and pkg-config read.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/leangrad")
 get_target_property(library_type leangrad TYPE)
 
-install(TARGETS leangrad EXPORT leangrad-targets)
+install(TARGETS leangrad EXPORT leangrad-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/leangrad" TYPE INCLUDE)
 install(EXPORT leangrad-targets NAMESPACE leangrad:: DESTINATION "${package_dir}")
 
@@ -17,3 +17,14 @@ install(FILES "${PROJECT_BINARY_DIR}/leangrad-config.cmake"
               "${PROJECT_BINARY_DIR}/leangrad-config-version.cmake"
               "${CMAKE_CURRENT_LIST_DIR}/FindSleef.cmake"
         DESTINATION "${package_dir}")
+
+# The paths start from the file's own folder, so that the package can be moved.
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR
+  BASE_DIRECTORY "${CMAKE_INSTALL_FULL_LIBDIR}" OUTPUT_VARIABLE include_from_lib)
+set(pc_dependencies "")
+if(library_type STREQUAL "STATIC_LIBRARY")
+  get_directory_property(openmp DIRECTORY src DEFINITION OpenMP_CXX_LIBRARIES)
+  string(JOIN " " pc_dependencies ${Sleef_LIBRARY} ${openmp})
+endif()
+configure_file("${CMAKE_CURRENT_LIST_DIR}/leangrad.pc.in" "${PROJECT_BINARY_DIR}/leangrad.pc" @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/leangrad.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

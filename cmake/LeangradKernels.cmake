@@ -4,7 +4,6 @@
 # each: perhaps the AVX-512 one, for a caller that runs anywhere. So each build is linked into one
 # object in which only its table is global.
 
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_path(Highway_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_path(Random123_INCLUDE_DIR Random123/philox.h REQUIRED)
 mark_as_advanced(Highway_INCLUDE_DIR Random123_INCLUDE_DIR)

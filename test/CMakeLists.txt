@@ -21,6 +21,8 @@ target_compile_options(test_support PUBLIC -O0)
 add_executable(leangrad_tests ${sources})
 target_link_libraries(leangrad_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:example_posteriors>)
 target_precompile_headers(leangrad_tests PRIVATE support.hpp)
+target_compile_definitions(leangrad_tests PRIVATE
+  NPY_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/interop/npy")
 
 list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE suites)
 list(REMOVE_DUPLICATES suites)
@@ -65,6 +67,10 @@ if(TARGET logistic_regression)
   add_script_test(demo_on_wells examples/wells_test.sh $<TARGET_FILE:logistic_regression>
     "${PROJECT_SOURCE_DIR}/../shared/data/posteriors/wells/data.csv")
 endif()
+if(TARGET nist)
+  add_script_test(ceres_on_nist examples/nist_test.sh $<TARGET_FILE:nist>
+    "${PROJECT_SOURCE_DIR}/../shared/data/nist")
+endif()
 
 # A sanitizer adds symbols, and needs a runtime that neither an emulator nor a plain program has.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
@@ -74,6 +80,8 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     add_script_test(runs_on_nehalem cpu/nehalem_test.sh $<TARGET_FILE:leangrad_tests>)
   endif()
   if(LEANGRAD_INSTALL)
-    add_script_test(installed_package package/package_test.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})
+    foreach(way IN ITEMS installed fetched)
+      add_script_test(${way}_package package/package_test.sh ${way} ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})
+    endforeach()
   endif()
 endif()

@@ -1,9 +1,18 @@
-// A user's program, built against the installed package.
-#include <leangrad/leangrad.hpp>
+// A user's program. It is compiled for wider vectors than the library, and hands it Eigen's
+// buffers.
+#include <utility>
+
+#include <leangrad/eigen.hpp>
 
 namespace lg = leangrad;
 
 int main() {
-  const auto f = [](const lg::Tensor& x) { return lg::sum(lg::exp(x) * x); };
-  return lg::grad(f)(lg::zeros(100'000)).to_vector().back() == 1 ? 0 : 1;
+  const auto energy = [](const auto& x) { return x.squaredNorm() * x[0]; };
+  Eigen::VectorXd x = Eigen::VectorXd::Ones(100'000);
+  Eigen::VectorXd gradient;
+  lg::gradient(energy, x, gradient);
+
+  const auto f = [&](const lg::Tensor& t) { return lg::apply_scalar(energy, lg::exp(t - 1)); };
+  const lg::Tensor same = lg::grad(f)(lg::from_eigen(std::move(x)));
+  return gradient[0] == 100'002 && gradient[1] == 2 && lg::map_eigen(same) == gradient ? 0 : 1;
 }
