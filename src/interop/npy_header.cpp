@@ -125,7 +125,7 @@ NpyHeader read_npy_header(InputFile& file) {
   file.read(std::as_writable_bytes(std::span(digits).first(version[0] == 1 ? 2 : 4)),
             "the header's length");
   std::uint32_t length = 0;
-  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) length = length << 8 | *digit;
+  for (std::size_t i = 0; i < digits.size(); ++i) length |= std::uint32_t{digits[i]} << (8 * i);
   if (length > most_header_bytes) {
     file.reject("the header must take at most ", most_header_bytes, " bytes, but claims ", length);
   }

@@ -69,7 +69,8 @@ void Sweeper::pull(std::size_t first_output, std::span<const double> weights, Mu
       nodes_[ChainRule::node(y) - stream_.base_] += weights[i] * ChainRule::slope(y);
   }
   pull_statements(stream_.last_.statements, stream_.last_.first, nodes_.data(), multiply);
-  for (auto run = stream_.runs_.rbegin(); run != stream_.runs_.rend(); ++run) {
+  for (auto run = stream_.runs_.end(); run != stream_.runs_.begin();) {
+    --run;
     if (run->rule != nullptr) {
       const auto outputs = nodes_.subspan(run->first + run->statements.size(), run->rule->outputs);
       const bool is_used = std::ranges::any_of(outputs, [](double x) { return x != 0; });

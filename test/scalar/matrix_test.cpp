@@ -97,7 +97,7 @@ BOOST_AUTO_TEST_CASE(every_routine_is_right_to_second_order) {
       const Tensor pulled = lg::vjp(ours, a).pullback(b)[0];
       CHECK_AGREES(lg::sum(lg::jvp(ours, a, a * b).tangent * b), lg::sum(pulled * a * b), 1e-10);
       LEANGRAD_CHECK_RULE(
-          [=](const Tensor& x, const Tensor& y) { return applied(routine, pivots + x, y); }, noise,
+          [&](const Tensor& x, const Tensor& y) { return applied(routine, pivots + x, y); }, noise,
           b, RuleOptions{.max_saved_bytes = 65'536, .frees = {0, 1}});
     }
   }
