@@ -20,7 +20,8 @@ struct GammaFormulas {
     const Expr m = rate * x;
     const auto [is_central, poisson] = central_poisson(a, m);
     const Expr usual = mul0(a - 1, logs.of_x) - m + (a * log(rate) - lgamma(a));
-    return where(is_central, poisson + log(a) - logs.of_x, where(m < infinity, usual, -infinity));
+    return where(is_central || m == infinity,
+                 where(is_central, poisson + log(a) - logs.of_x, -infinity), usual);
   }
   Tails tails(Expr x) const { return gamma_tails(a, rate * x, log(rate) + log(x)); }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& a,

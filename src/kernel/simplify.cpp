@@ -81,7 +81,7 @@ class Simplifier {
       case Opcode::sub:
         if (number(b) == 0) return a;
         if (is(b, Opcode::neg)) return emit(fn::add, a, operand(b));
-        break;
+        return within_arms(fn::sub, a, b);
       case Opcode::mul:
         return rewrite_mul(a, b);
       case Opcode::mul0:
@@ -121,7 +121,20 @@ class Simplifier {
     if (a == b) return scale(2, a);
     if (is(b, Opcode::neg)) return emit(fn::sub, a, operand(b));
     if (is(a, Opcode::neg)) return emit(fn::sub, b, operand(a));
-    return std::nullopt;
+    return within_arms(fn::add, a, b);
+  }
+
+  // The cotangents from the arms of one select add up inside one select.
+  std::optional<Value> within_arms(const Function& function, Value a, Value b) {
+    const auto is_one_sided = [&](Value v) {
+      return is(v, Opcode::select) && (number(operand(v, 1)) == 0 || number(operand(v, 2)) == 0);
+    };
+    if (!is(a, Opcode::select) || !is(b, Opcode::select) || operand(a) != operand(b) ||
+        !(is_one_sided(a) || is_one_sided(b))) {
+      return std::nullopt;
+    }
+    const Value then = emit(function, operand(a, 1), operand(b, 1));
+    return emit(fn::select, operand(a), then, emit(function, operand(a, 2), operand(b, 2)));
   }
 
   std::optional<Value> rewrite_mul(Value a, Value b) {

@@ -1,4 +1,5 @@
 // Exponentials and logarithms.
+#include "cpu/isa/logarithm.hpp"
 #include "cpu/isa/logistic.hpp"
 #include "cpu/isa/loops.hpp"
 #include "cpu/isa/sleef.hpp"
@@ -10,7 +11,7 @@ namespace {
 template <class V>
 HWY_INLINE V log1p(V x) {
   const V u = hn::Add(x, splat<V>(1));
-  const V log_u = sleef::log(u);
+  const V log_u = isa::log(u);
   const V rounding = hn::Sub(hn::Sub(u, splat<V>(1)), x);
   return hn::IfThenElse(hn::IsFinite(log_u), hn::Sub(log_u, hn::Div(rounding, u)), log_u);
 }
@@ -20,8 +21,8 @@ void add_typed(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
   define.costly(Opcode::exp, [](V a) { return sleef::exp(a); });
-  define.costly(Opcode::log, [](V a) { return sleef::log(a); });
-  define.costly(Opcode::log1p, [](V a) { return log1p(a); });
+  define.cheap(Opcode::log, [](V a) { return isa::log(a); });
+  define.cheap(Opcode::log1p, [](V a) { return log1p(a); });
   define.cheap(Opcode::decay, [](V a) { return decay(a); });
   define.summable(Opcode::softplus_given, [](V a, V b) { return softplus_given(a, b); });
   define.cheap(Opcode::sigmoid_given, [](V a, V b) { return sigmoid_given(a, b); });

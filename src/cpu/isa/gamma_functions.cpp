@@ -1,8 +1,10 @@
 // lgamma and its derivatives. Each is an asymptotic series for a large argument, a recurrence for a
 // small one, and a reflection for a negative one.
+#include <cmath>
 #include <limits>
 #include <numbers>
 
+#include "cpu/isa/logarithm.hpp"
 #include "cpu/isa/loops.hpp"
 #include "cpu/isa/piecewise.hpp"
 #include "cpu/isa/sleef.hpp"
@@ -44,7 +46,7 @@ HWY_INLINE V lgamma_right(V x) {
     product = hn::IfThenElse(splat<V>(k) < n, product * (splat<V>(k) + t), product);
   }
   const auto is_small = x < splat<V>(asymptotic_from);
-  const V log = sleef::log(hn::IfThenElse(is_small, product, x));
+  const V log = isa::log(hn::IfThenElse(is_small, product, x));
 
   const auto small = [&] {
     const V shift = hn::IfThenElse(n > one, log, hn::Neg(log));
@@ -67,6 +69,25 @@ HWY_INLINE V lgamma(V x) {
     return hn::IfThenElse(x == hn::Round(x), splat<V>(infinity), finite);
   };
   return patch(is_left, reflected, right);
+}
+
+// Most arguments are counts.
+constexpr int tabled = 256;
+template <class T>
+std::array<T, tabled> lgamma_of_integers;
+
+template <class V>
+HWY_INLINE V lgamma_or_lookup(V x) {
+  using T = hn::TFromV<V>;
+  const auto is_tabled = hn::And(x == hn::Floor(x), hn::And(x > splat<V>(0), x < splat<V>(tabled)));
+  const auto looked_up = [&] {
+    const auto positions =
+        hn::BitCast(Tag<hwy::MakeSigned<T>>(), hn::IfThenElseZero(is_tabled, x) +
+                                                   splat<V>(1 / std::numeric_limits<T>::epsilon()));
+    return hn::GatherIndex(Tag<T>(), lgamma_of_integers<T>.data(),
+                           positions & hn::Set(Tag<hwy::MakeSigned<T>>(), tabled - 1));
+  };
+  return hn::AllTrue(Tag<T>(), is_tabled) ? looked_up() : patch(is_tabled, looked_up, lgamma(x));
 }
 
 // For x from 0 to `asymptotic_from`. digamma(z + 1) = digamma(z) + 1 / z carries it into [1, 2],
@@ -93,8 +114,7 @@ template <class V>
 HWY_INLINE V digamma_right(V x) {
   const auto large = [&] {
     const V r = splat<V>(1) / x;
-    return hn::NegMulAdd(r, hn::MulAdd(r, series<digamma_term>(r * r), splat<V>(0.5)),
-                         sleef::log(x));
+    return hn::NegMulAdd(r, hn::MulAdd(r, series<digamma_term>(r * r), splat<V>(0.5)), isa::log(x));
   };
   return patch(x >= splat<V>(asymptotic_from), large, digamma_small(x));
 }
@@ -172,7 +192,11 @@ template <class T>
 void add_typed(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
-  define.costly(Opcode::lgamma, [](V a) { return lgamma(a); });
+  long double log_factorial = 0;
+  for (int n = 1; n < tabled; log_factorial += std::log(static_cast<long double>(n++))) {
+    lgamma_of_integers<T>[n] = static_cast<T>(log_factorial);
+  }
+  define.costly(Opcode::lgamma, [](V a) { return lgamma_or_lookup(a); });
   define.costly(Opcode::digamma, [](V a) { return digamma(a); });
   define.costly(Opcode::polygamma,
                 [](V a, V b) { return polygamma(static_cast<int>(hn::GetLane(a)), b); });

@@ -13,6 +13,13 @@ namespace leangrad::detail::isa {
 template <class V>
 inline constexpr bool is_double = std::is_same_v<hn::TFromV<V>, double>;
 
+/// log(2) in two parts, so that an exponent times the first is exact.
+template <class V>
+inline constexpr double log_two_high = is_double<V> ? 0x1.62e42fee00000p-1 : 0x1.62ep-1;
+template <class V>
+inline constexpr double log_two_low = (0x1.62e42fee00000p-1 -
+                                       log_two_high<V>)+0x1.a39ef35793c76p-33;
+
 /// The sum of `coefficient(k) x^k` over the first `Terms` powers.
 template <int Terms, class V, class Coefficient>
 HWY_INLINE V power_series(V x, Coefficient /*coefficient*/) {
@@ -44,9 +51,6 @@ template <class V>
 HWY_INLINE V decay(V x) {
   using T = hn::TFromV<V>;
   using Limits = std::numeric_limits<T>;
-  // log(2) in two parts, so that n times the first is exact.
-  constexpr double log_two_high = is_double<V> ? 0x1.62e42fee00000p-1 : 0x1.62ep-1;
-  constexpr double log_two_low = (0x1.62e42fee00000p-1 - log_two_high) + 0x1.a39ef35793c76p-33;
   // Adding this rounds to an integer, and leaves the exponent field of 2^(n + 64) in the low bits.
   constexpr double shifter = 1.5 / Limits::epsilon() + (Limits::max_exponent - 1) + 64;
 
@@ -55,7 +59,8 @@ HWY_INLINE V decay(V x) {
   const V t = hn::IfThenElse(hn::Lt(underflow, size), underflow, size);
   const V shifted = hn::NegMulAdd(t, splat<V>(std::numbers::log2e), splat<V>(shifter));
   const V n = hn::Sub(shifted, splat<V>(shifter));
-  const V r = hn::NegMulAdd(n, splat<V>(log_two_low), hn::NegMulSub(n, splat<V>(log_two_high), t));
+  const V r =
+      hn::NegMulAdd(n, splat<V>(log_two_low<V>), hn::NegMulSub(n, splat<V>(log_two_high<V>), t));
 
   const V scaled_exp_r = power_series<(is_double<V> ? 14 : 8)>(r, [](int k) {
     double coefficient = 0x1p-64;

@@ -30,6 +30,18 @@ void with_map(const Matrix& matrix, std::int64_t rows, std::int64_t columns, Use
 template <class T>
 void multiply(const Product& product) {
   if (TiledProduct<T>::suits(product)) return TiledProduct<T>(product).run();
+  if (const auto& [rows, columns, depth, a, b, to, stride, accumulate] = product;
+      rows > 1 && columns == 1 && stride == 1) {
+    // Eigen knows that a row is contiguous, but would go through a column one element at a time.
+    return multiply<T>({1,
+                        rows,
+                        depth,
+                        {b.data, b.column_stride, b.row_stride},
+                        {a.data, a.column_stride, a.row_stride},
+                        to,
+                        rows,
+                        accumulate});
+  }
   Strided<Dense<T, Eigen::RowMajor>> out(static_cast<T*>(product.out), product.rows,
                                          product.columns, product.out_stride);
   if (!product.accumulate) out.setZero();

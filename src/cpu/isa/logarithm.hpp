@@ -1,0 +1,53 @@
+// The logarithm, inlined. It takes a third of the time of SLEEF's, which carries two words through
+// every step, and it leaves to SLEEF whatever is not a positive normal number.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <numbers>
+
+#include "cpu/isa/logistic.hpp"
+#include "cpu/isa/piecewise.hpp"
+#include "cpu/isa/sleef.hpp"
+
+namespace leangrad::detail::isa {
+
+/// With x = 2^n (1 + f) and s = f / (2 + f), log(1 + f) = 2 atanh(s) = f - f^2 / 2 + s (f^2 / 2 +
+/// R). The large terms are exact, so only the last additions round noticeably.
+template <class V>
+HWY_INLINE V log(V x) {
+  using T = hn::TFromV<V>;
+  using Limits = std::numeric_limits<T>;
+  using Bits = hwy::MakeUnsigned<T>;
+  const Tag<Bits> as_bits;
+  constexpr int fraction_bits = Limits::digits - 1;
+  constexpr auto least = std::bit_cast<Bits>(static_cast<T>(std::numbers::sqrt2 / 2));
+  constexpr T integers = 1 / Limits::epsilon();  // Its low bits count in ones.
+
+  const auto bits = hn::BitCast(as_bits, x) + hn::Set(as_bits, std::bit_cast<Bits>(T{1}) - least);
+  const auto exponent =
+      hn::ShiftRight<fraction_bits>(bits) | hn::Set(as_bits, std::bit_cast<Bits>(integers));
+  const auto fraction =
+      (bits & hn::Set(as_bits, (Bits{1} << fraction_bits) - 1)) + hn::Set(as_bits, least);
+  const V n = hn::BitCast(Tag<T>(), exponent) - splat<V>(integers + (Limits::max_exponent - 1));
+  const V f = hn::BitCast(Tag<T>(), fraction) - splat<V>(1);
+
+  const V s = f / (f + splat<V>(2));
+  const V z = s * s;
+  const V w = z * z;
+  constexpr int pairs = is_f64<V> ? 5 : 2;
+  const V odd =
+      power_series<pairs + (is_f64<V> ? 0 : 1)>(w, [](int k) { return 2.0 / (4 * k + 3); });
+  const V even = power_series<pairs>(w, [](int k) { return 2.0 / (4 * k + 5); });
+  const V half_square = splat<V>(0.5) * f * f;
+  const V rest = hn::MulAdd(s, hn::MulAdd(z, odd, hn::MulAdd(w, even, half_square)),
+                            n * splat<V>(log_two_low<V>));
+  const V usual = hn::MulAdd(n, splat<V>(log_two_high<V>), f - (half_square - rest));
+
+  const auto is_usual = hn::And(x >= splat<V>(Limits::min()), x <= splat<V>(Limits::max()));
+  return patch(
+      hn::Not(is_usual), [&] { return sleef::log(x); }, usual);
+}
+
+}  // namespace leangrad::detail::isa
