@@ -4,7 +4,7 @@ find_package(Boost 1.74 REQUIRED)
 find_package(nlohmann_json 3.4 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp transforms/compile/*.cpp)
 add_library(leangrad ${sources})
 add_library(leangrad::leangrad ALIAS leangrad)
 
@@ -28,5 +28,9 @@ set_target_properties(leangrad PROPERTIES
   UNITY_BUILD OFF
   VERSION ${PROJECT_VERSION}
   SOVERSION ${interface_version})
+
+# Parsing these takes about a third of the build.
+target_precompile_headers(leangrad PRIVATE <algorithm> <cmath> <functional> <memory> <mutex> <span>
+  <sstream> <unordered_map> <vector> <boost/container/small_vector.hpp>)
 
 include(LeangradKernels)

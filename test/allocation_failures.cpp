@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "core/sanitizer.hpp"
 #include "random_program.hpp"
 
 namespace {
@@ -75,6 +76,26 @@ Tensors large_arguments(std::uint64_t seed) {
 
 BOOST_FIXTURE_TEST_SUITE(allocation_failures, Fixture)
 
+// It comes first, since the rest turn the cache off.
+BOOST_AUTO_TEST_CASE(a_steady_replay_asks_the_system_for_nothing) {
+  const Tensor x = lg::randn(rng, {300, 20});
+  const auto fast =
+      lg::compile(lg::grad([](const Tensor& w, const Tensor& data, lg::Generator& generator) {
+        const Tensor noisy = w + lg::exp(w[0]) * lg::randn(generator, w.shape());
+        return dist::Normal(lg::matmul(data, noisy), lg::exp(w[1]))
+                   .log_prob_sum(lg::select(data, 1, 0)) +
+               dist::StudentT(3.0).log_prob_sum(w);
+      }));
+  const Tensor w = lg::zeros(20);
+  for (int call = 0; call < 2; ++call) fast(w, x, rng);
+  const std::int64_t before = requests;
+  fast(w, x, rng);
+  const std::int64_t during = requests - before;
+  // Under a sanitizer, small blocks are not recycled.
+  if (lg::detail::recycle_small_blocks) BOOST_CHECK_EQUAL(during, 0);
+  BOOST_CHECK_EQUAL(fast.stats().hits, 2);
+}
+
 BOOST_AUTO_TEST_CASE(failing_each_allocation_in_turn_leaks_nothing) {
   lg::set_cache_limit(0);
   for (std::uint64_t seed = 0; seed < 16; ++seed) {
@@ -95,6 +116,21 @@ BOOST_AUTO_TEST_CASE(failing_each_allocation_in_turn_leaks_nothing) {
       BOOST_CHECK_GT(n, 50);
       CHECK_AGREES(work()[0], expected, 0);
     }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_compiled_function_survives_any_failure) {
+  lg::set_cache_limit(0);
+  const Tensors x = large_arguments(3);
+  const auto slope =
+      lg::grad([](const Tensors& a) { return lg::sum(lg::sin(a[0] * a[1]) * lg::amax(a[0])); });
+  const Tensor expected = slope(x)[0];
+  const std::size_t bytes = live_bytes();
+  for (std::int64_t n = 0;; ++n) {
+    BOOST_CHECK_EQUAL(live_bytes(), bytes);
+    const auto fast = lg::compile(slope);
+    if (!fails_at(n, [&] { fast(x); })) break;
+    CHECK_AGREES(fast(x)[0], expected);
   }
 }
 

@@ -63,6 +63,7 @@
 #include "leangrad/scalar/external.hpp"
 #include "leangrad/scalar/real.hpp"
 #include "leangrad/transforms/checkpoint.hpp"
+#include "leangrad/transforms/compile.hpp"
 #include "leangrad/transforms/custom_root.hpp"
 #include "leangrad/transforms/grad.hpp"
 #include "leangrad/transforms/jacobian.hpp"

@@ -48,7 +48,7 @@ struct ScatterAdd {
 
 Tensor gather_at(const char* name, const Tensor& x, int axis, const Tensor& index) {
   return pick_elements(name, x, [&](const Tensor& from) {
-    return leangrad::apply(Gather{name, axis, index}, from);
+    return apply_builtin(Gather{name, axis, index}, from);
   });
 }
 
@@ -60,7 +60,7 @@ Tensor pick_elements(const char* name, const Tensor& x,
   const Tensor positions = pick(expand_to(reshape_to(name, numbers, base.shape()), x.shape()));
   const Tensor list = reshape_to(name, positions, positions.numel());
   return reshape_to(name,
-                    leangrad::apply(Gather{name, 0, list}, reshape_to(name, base, base.numel())),
+                    apply_builtin(Gather{name, 0, list}, reshape_to(name, base, base.numel())),
                     positions.shape());
 }
 
@@ -71,7 +71,7 @@ void add_gathered(Gradients& gradients, int axis, const Tensor& index, const Ten
 void scatter_add_to(Tensor& total, const Shape& shape, int axis, const Tensor& index,
                     const Tensor& term, const char* name) {
   const Tensor result = writable(name, total, shape, term.dtype());
-  Tensor sum = leangrad::apply(ScatterAdd{name, axis, index, result}, total, term);
+  Tensor sum = apply_builtin(ScatterAdd{name, axis, index, result}, total, term);
   if (term.numel() != 0) {
     backend_for(term.device())
         .scatter_add(axis, *Access::view(term), *Access::view(index), *Access::view(result));

@@ -102,7 +102,7 @@ Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t
 
 Tensor sum_over(const Tensor& x, const Summation& summation) {
   const Tensor base = unexpanded(x);
-  if (!base.defined()) return leangrad::apply(Sum{summation}, x);
+  if (!base.defined()) return apply_builtin(Sum{summation}, x);
 
   // Expanded axes that are not summed are expanded afterwards instead.
   const auto& [name, axes, shape, dtype, divisor] = summation;
@@ -110,8 +110,8 @@ Tensor sum_over(const Tensor& x, const Summation& summation) {
   for (int axis = 0; axis < x.dim(); ++axis) {
     terms[axis] = contains(axes, axis) ? x.shape()[axis] : terms[axis];
   }
-  const Tensor sums = leangrad::apply(
-      Sum{{name, axes, with_unit_axes(terms, axes), dtype, divisor}}, expand_to(base, terms));
+  const Tensor sums = apply_builtin(Sum{{name, axes, with_unit_axes(terms, axes), dtype, divisor}},
+                                    expand_to(base, terms));
   return reshape_to(name, expand_to(sums, with_unit_axes(x.shape(), axes)), shape);
 }
 
@@ -144,7 +144,7 @@ void add_part_to(Tensor& total, const Shape& shape, const Part& part, const Tens
   const char* name = AddPart::name;
   const Tensor result = writable(name, total, shape, term.dtype());
   const Tensor target = part.of(result);
-  Tensor sum = leangrad::apply(AddPart{part, result}, total, term);
+  Tensor sum = apply_builtin(AddPart{part, result}, total, term);
 
   const std::array inputs{Argument::of(target), Argument::of(term)};
   const View* output = &view(target);

@@ -38,7 +38,7 @@ struct Closure {
 };
 
 bool is_constant_one(const Tensor& x) {
-  if (x.requires_grad() || x.numel() != 1) return false;
+  if (x.requires_grad() || x.numel() != 1 || is_symbolic(x)) return false;
   return x.dtype() == f64 ? *data_of<double>(x) == 1 : *data_of<float>(x) == 1;
 }
 

@@ -169,7 +169,7 @@ Shared<Place> places_before_expansion(const Place& place, const Shape& shape) {
 }  // namespace
 
 Tensor expand_to(const Tensor& x, const Shape& shape) {
-  return x.shape() == shape ? x : leangrad::apply(Expand{shape}, x);
+  return x.shape() == shape ? x : apply_builtin(Expand{shape}, x);
 }
 
 Tensor unexpanded(const View& view, const Place* place) {
@@ -195,7 +195,7 @@ Tensor reshape_to(const char* name, const Tensor& x, const Shape& shape) {
       return expand_to(reshape_to(name, base, distinct), shape);
     }
   }
-  return leangrad::apply(Reshape{name, shape}, x);
+  return apply_builtin(Reshape{name, shape}, x);
 }
 
 Tensor permute_axes(const char* name, const Tensor& x, const Axes& order) {
@@ -203,7 +203,7 @@ Tensor permute_axes(const char* name, const Tensor& x, const Axes& order) {
   if (const Tensor base = unexpanded(x); base.defined()) {
     return expand_to(permute_axes(name, base, order), permuted(x.shape(), order));
   }
-  return leangrad::apply(Permute{name, order}, x);
+  return apply_builtin(Permute{name, order}, x);
 }
 
 Tensor swap_axes(const char* name, const Tensor& x, int a, int b) {
@@ -222,7 +222,7 @@ Tensor slice_at(const char* name, const Tensor& x, const SlicePosition& position
     return expand_to(base.size(position.axis) == 1 ? base : slice_at(name, base, position, count),
                      shape);
   }
-  return leangrad::apply(Slice{name, position, count}, x);
+  return apply_builtin(Slice{name, position, count}, x);
 }
 
 Tensor select_at(const Tensor& x, int axis, std::int64_t index) {
@@ -230,7 +230,7 @@ Tensor select_at(const Tensor& x, int axis, std::int64_t index) {
     return expand_to(select_at(base, axis, base.size(axis) == 1 ? 0 : index),
                      without_axis(x.shape(), axis));
   }
-  return leangrad::apply(Select{axis, index}, x);
+  return apply_builtin(Select{axis, index}, x);
 }
 
 Tensor Part::of(const Tensor& whole) const {

@@ -98,6 +98,19 @@ void Allocator::free(void* block, std::size_t bytes) noexcept {
   }
 }
 
+void* Allocator::reserve_addresses(const char* operation, std::size_t bytes) const {
+  void* block = source_.acquire(bytes);
+  if (block == nullptr)
+    fail<OutOfMemory>(operation, "the system refused ", bytes, " bytes of addresses");
+  ThreadUsage::took(bytes);
+  return block;
+}
+
+void Allocator::release_reserved(void* block, std::size_t bytes, bool was_charged) noexcept {
+  was_charged ? refund(bytes) : ThreadUsage::freed(bytes);
+  source_.release(block, bytes);
+}
+
 // Live and cached bytes together stay under the memory limit.
 std::size_t Allocator::cache_room() const noexcept {
   const std::size_t limit = limit_.load(std::memory_order_relaxed);

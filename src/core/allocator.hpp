@@ -68,6 +68,10 @@ class Allocator {
   void* allocate(const char* operation, std::size_t bytes);
   void free(void* block, std::size_t bytes) noexcept;
 
+  /// A block that is not counted as live, and whose pages cost nothing until they are touched.
+  void* reserve_addresses(const char* operation, std::size_t bytes) const;
+  void release_reserved(void* block, std::size_t bytes, bool was_charged) noexcept;
+
   MemoryStats stats() const;
   void reset_peak() { peak_ = live_.load(); }
   std::size_t limit() const { return limit_; }

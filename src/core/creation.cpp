@@ -16,6 +16,7 @@ namespace {
 template <class F>
 Tensor generate(const char* operation, const Shape& shape, DType dtype, Device device, F element) {
   Tensor result = detail::allocate(operation, shape, dtype, device);
+  detail::count_as_live(operation, *detail::Access::view(result)->storage);
   const std::int64_t numel = result.numel();
   detail::with_element_type(dtype, [&]<class T>(T) {
     T* data = detail::data_of<T>(result);

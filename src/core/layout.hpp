@@ -72,6 +72,16 @@ Strides contiguous_strides(const Shape& shape);
 
 bool is_contiguous(const Shape& shape, const Strides& strides);
 
+/// The least and the greatest offset of an element from the first.
+inline std::pair<std::int64_t, std::int64_t> reach_of(const Shape& shape, const Strides& strides) {
+  std::pair<std::int64_t, std::int64_t> ends;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const std::int64_t reach = (shape[axis] - 1) * strides[axis];
+    (reach < 0 ? ends.first : ends.second) += reach;
+  }
+  return ends;
+}
+
 /// The stride of `view` along `axis` of a space of `rank` axes that it is broadcast over.
 inline std::int64_t broadcast_stride(const View& view, int axis, int rank) {
   const int own = axis - (rank - view.shape.rank());

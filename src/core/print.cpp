@@ -90,6 +90,7 @@ std::ostream& operator<<(std::ostream& out, Device device) {
 
 std::ostream& operator<<(std::ostream& out, const Tensor& x) {
   if (!x.defined()) return out << opening << "undefined)";
+  detail::require_elements("print", *detail::Access::view(x));
   out << opening << (x.numel() == 0 ? "[]" : Printer(*detail::Access::view(x), out).text());
   return out << ", shape=" << x.shape() << ", dtype=" << x.dtype() << ')';
 }

@@ -61,7 +61,9 @@ void destroy(const View* view) noexcept {
     return;
   }
   const bool adopted = storage->owner != nullptr;
-  if (adopted || storage->bytes <= inline_bytes) {
+  if (storage->is_reserved) {
+    host_allocator().release_reserved(storage->data, storage->bytes, storage->is_counted);
+  } else if (adopted || storage->bytes <= inline_bytes) {
     host_allocator().refund(storage->bytes);
   } else {
     host_allocator().free(storage->data, storage->bytes);
@@ -76,16 +78,54 @@ std::uint64_t content_id(const Storage& storage) {
   return storage.content_id.load();
 }
 
+std::uint64_t current_script() noexcept { return this_thread_script; }
+
+bool is_symbolic(const Tensor& x) noexcept {
+  return x.defined() && Access::view(x)->storage->symbol != nullptr;
+}
+
+void throw_symbolic(const char* operation, const Symbol& symbol) {
+  if (symbol.script == this_thread_script) {
+    fail<TapeError>(operation,
+                    "a compiled function must not read a value that depends on its arguments, nor "
+                    "take a shape from one; "
+                    "use where() or a mask, return the value, or read it in the forward of a rule");
+  }
+  fail<TapeError>(
+      operation,
+      "a tensor that compile() recorded has no elements anywhere else; return it from the compiled "
+      "function, or give it to a rule as an input");
+}
+
+void count_as_live(const char* operation, const Storage& storage) {
+  if (storage.is_counted) return;
+  host_allocator().charge(operation, storage.bytes);
+  ThreadUsage::freed(storage.bytes);  // Reserving it took them already.
+  storage.is_counted = true;
+}
+
 Tensor allocate(const char* operation, const Shape& shape, DType dtype, Device device) {
   if (device != cpu()) require_available(operation, device);
   auto storage = new_storage(operation, shape, dtype, false);
   if (storage->bytes <= inline_bytes) {
     host_allocator().charge(operation, storage->bytes);
     storage->data = reinterpret_cast<std::byte*>(storage.get() + 1);
+  } else if (this_thread_script != 0) {
+    storage->data =
+        static_cast<std::byte*>(host_allocator().reserve_addresses(operation, storage->bytes));
+    storage->is_reserved = true;
+    storage->is_counted = false;
   } else {
     storage->data = static_cast<std::byte*>(host_allocator().allocate(operation, storage->bytes));
   }
   return Access::make(Shared<View>(storage.release()));
+}
+
+Tensor allocate_strided(const char* operation, const Shape& shape, const Strides& strides,
+                        DType dtype) {
+  const auto [before, after] = reach_of(shape, strides);
+  return make_view(*Access::view(allocate(operation, after - before + 1, dtype)), shape, strides,
+                   -before);
 }
 
 Tensor adopt(const void* data, DType dtype, const Shape& shape, std::unique_ptr<Owner> owner) {

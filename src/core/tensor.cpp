@@ -43,6 +43,7 @@ void read_elements(const char* operation, const Tensor& x, DType dtype, void* ou
   const View& view = view_of(operation, x);
   require_readable(operation, Access::place(x));
   if (view.numel == 0) return;
+  require_elements(operation, view);
   with_element_type(view.dtype, [&]<class From>(From) {
     with_element_type(dtype, [&]<class To>(To) {
       const From* from = data_of<From>(x);

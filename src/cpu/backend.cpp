@@ -80,7 +80,7 @@ constexpr CpuBackend cpu_backend;
 
 }  // namespace
 
-const Backend& backend_for(Device device) {
+const Backend& device_backend(Device device) {
   if (device != cpu()) require_available("kernel", device);
   return cpu_backend;
 }

@@ -10,7 +10,7 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr std::size_t most_slots = 160;
+constexpr std::size_t most_slots = 768;
 constexpr std::int64_t most_elements = 512;
 constexpr std::size_t cells_in_line = 8;
 constexpr std::size_t scratch_cells = 8 * (most_elements + cells_in_line);

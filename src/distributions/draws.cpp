@@ -7,6 +7,7 @@
 #include "distributions/incomplete.hpp"
 #include "kernel/backend.hpp"
 #include "leangrad/ops/views.hpp"
+#include "random/generator_access.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -33,7 +34,7 @@ Tensor by_rejection(Sampler sampler, Generator& generator, const Shape& shape, c
   Tensor draws = allocate("sample", shape, f64, generator.device());
   if (draws.numel() > 0) {
     backend_for(draws.device())
-        .sample(sampler, {generator.seed(), generator.calls()}, *Access::view(first),
+        .sample(sampler, GeneratorAccess::stream("sample", generator), *Access::view(first),
                 *Access::view(second), *Access::view(draws));
   }
   generator.discard(1);

@@ -2,6 +2,7 @@
 
 #include "core/elements.hpp"
 #include "core/fail.hpp"
+#include "core/storage.hpp"
 
 namespace leangrad::detail {
 
@@ -10,6 +11,7 @@ HostMatrix host_matrix(const char* operation, const Tensor& x) {
   const int rank = view.shape.rank();
   if (rank > 2) fail<ShapeError>(operation, "the rank must be at most 2, got shape ", view.shape);
   require_readable(operation, Access::place(x));
+  require_elements(operation, view);
   return {view.data, rank > 0 ? view.shape[0] : 1, rank > 1 ? view.shape[1] : 1,
           rank > 0 ? view.strides[0] : 1, rank > 1 ? view.strides[1] : 1};
 }

@@ -134,6 +134,7 @@ Tensor load_npy(const std::string& path) {
 
 void save_npy(const std::string& path, const Tensor& x) {
   const View& view = view_of("save_npy", x);
+  require_elements("save_npy", view);
   OutputFile file("save_npy", path);
   write_npy_header(file, {descr_of(view.dtype), false, view.shape});
   write_elements(file, view);

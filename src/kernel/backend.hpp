@@ -85,8 +85,9 @@ enum class Sampler : std::uint8_t {
 
 /// Names the random numbers of one call.
 struct RandomStream {
-  std::uint64_t seed;
-  std::uint64_t call;
+  std::uint64_t seed = 0;
+  std::uint64_t call = 0;
+  int argument = -1;  // If it is not negative, the call counts from that generator of a script.
 };
 
 class Backend {
@@ -138,7 +139,10 @@ class Backend {
   ~Backend() = default;
 };
 
-/// The backend that serves a device. The cpu folder defines it.
+/// What operations call. While compile() records, it records.
 const Backend& backend_for(Device device);
+
+/// The backend that does the work. The cpu folder defines it.
+const Backend& device_backend(Device device);
 
 }  // namespace leangrad::detail

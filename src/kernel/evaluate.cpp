@@ -41,7 +41,9 @@ Shape without_repeats(Shape shape, AxisSet axes, int rank) {
 
 // The expiring input whose buffer the only result can take.
 Tensor* donor_for(const Call& call, std::int64_t numel) {
-  if (call.results.size() != 1 || !call.program->graph().checks.empty()) return nullptr;
+  // A script is easier to optimise if each value has a buffer to itself.
+  if (call.results.size() != 1 || !call.program->graph().checks.empty() || this_thread_script != 0)
+    return nullptr;
   const auto [shape, dtype] = call.results[0];
   for (const Argument& input : call.inputs) {
     if (input.expiring != nullptr && input.view != nullptr && is_overwritable(*input.view) &&

@@ -94,17 +94,6 @@ class SumBuilder {
   FactoredSums sums_ = {};
 };
 
-std::vector<bool> needed_for(const Graph& graph, const std::vector<Value>& roots) {
-  std::vector<bool> needed(graph.code.size());
-  for (const Value v : roots) needed[v] = true;
-  for (std::size_t v = graph.code.size(); v-- > 0;) {
-    for (const Value argument : graph.code[v].arguments()) {
-      needed[argument] = needed[argument] || needed[v];
-    }
-  }
-  return needed;
-}
-
 }  // namespace
 
 // A trial run shows which values the loop computes anyway. Nothing is gained by splitting those.

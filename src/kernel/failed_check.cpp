@@ -17,7 +17,7 @@ Tensor compute(const Launch& failed, const Graph& graph, Value value, const Shap
                       extract(graph, {.outputs = {value}, .kept_inputs = graph.inputs}).graph);
   Tensor result = allocate(failed.operation, space, dtype);
   const View* output = Access::view(result);
-  backend_for(cpu()).pointwise(
+  device_backend(cpu()).pointwise(
       {failed.operation, &probe, failed.dtype, space, output->numel, inputs, {&output, 1}});
   return result;
 }

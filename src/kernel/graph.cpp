@@ -19,6 +19,17 @@ std::size_t GraphHash::operator()(const Graph& graph) const noexcept {
   return hash;
 }
 
+std::vector<bool> needed_for(const Graph& graph, const std::vector<Value>& roots) {
+  std::vector<bool> needed(graph.code.size());
+  for (const Value v : roots) needed[v] = true;
+  for (std::size_t v = graph.code.size(); v-- > 0;) {
+    for (const Value argument : graph.code[v].arguments()) {
+      needed[argument] = needed[argument] || needed[v];
+    }
+  }
+  return needed;
+}
+
 Subgraph extract(const Graph& graph, const Selection& selection) {
   const auto size = static_cast<Value>(graph.code.size());
   std::vector<bool> is_input(size);

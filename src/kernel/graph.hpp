@@ -88,6 +88,9 @@ struct Selection {
   std::size_t kept_inputs = 0;  // This many first inputs stay in place, needed or not.
 };
 
+/// Which values the `roots` are computed from.
+std::vector<bool> needed_for(const Graph& graph, const std::vector<Value>& roots);
+
 /// The instructions that the selected outputs and checks depend on, and no others.
 Subgraph extract(const Graph& graph, const Selection& selection);
 

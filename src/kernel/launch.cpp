@@ -7,6 +7,7 @@
 #include "core/small_vector.hpp"
 #include "core/storage.hpp"
 #include "kernel/failed_check.hpp"
+#include "kernel/scribe.hpp"
 #include "kernel/stages.hpp"
 
 namespace leangrad::detail {
@@ -47,7 +48,7 @@ class StagedRun {
     // An invalid parameter may be masked, which only the whole program can tell.
     if (!run_stage(stages.before, dtype, invariant_space,
                    make_values(hoisted, invariant_space, dtype))) {
-      return backend_for(cpu()).pointwise(request_);
+      return device_backend(cpu()).pointwise(request_);
     }
     values_.push_back(Argument::of(request_.numel));
     return run_stage(stages.loop, dtype, request_.space, make_values(stages.totals, {}, f64)) &&
@@ -119,11 +120,11 @@ bool may_stage(const Launch& request) {
       return StagedRun(request)(stages, invariant_space);
     }
   }
-  return backend_for(cpu()).pointwise(request);
+  return device_backend(cpu()).pointwise(request);
 }
 
 bool run(const Launch& request) {
-  return may_stage(request) ? run_in_stages(request) : backend_for(cpu()).pointwise(request);
+  return may_stage(request) ? run_in_stages(request) : device_backend(cpu()).pointwise(request);
 }
 
 }  // namespace
@@ -134,6 +135,10 @@ void launch(const Launch& request) {
       std::memset(sums->data, 0, bytes_for(sums->numel, sums->dtype));
     }
     return;
+  }
+  if (Scribe* scribe = Scribe::current()) return scribe->write(request);
+  for (const Argument& input : request.inputs) {
+    if (input.view != nullptr) require_elements(request.operation, *input.view);
   }
   OperandSet booleans = 0;
   for (std::size_t i = 0;

@@ -43,6 +43,9 @@ enum class Opcode : std::uint8_t {
   ceil,
   round,  // A half goes to the even neighbour.
 
+  // The element b places after a, which is one element of an array that has c more after it.
+  lookup,
+
   // From here on each costs several times a multiplication.
   div,
   decay,           // e^-|a|

@@ -31,6 +31,10 @@ class Program : public std::enable_shared_from_this<Program> {
   Program(const char* name, const Graph& traced);
   /// A program that `parent` owns. Its callers state its dtypes.
   Program(const Program& parent, Graph graph);
+  /// The same, with no parent.
+  struct Untyped {};
+  Program(Untyped /*tag*/, const char* name, Graph graph)
+      : name_(name), root_(this), graph_(std::move(graph)) {}
   ~Program();
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;

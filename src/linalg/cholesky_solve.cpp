@@ -57,7 +57,7 @@ Tensor solve_by_cholesky(const char* name, const Tensor& factor, bool upper, con
   if (checked_numel(name, solution_shape(name, factor, b)) > factor.numel() / 4) {
     return solve_through_matrix(name, factor, upper, b);
   }
-  return leangrad::apply(FewColumns{name}, upper ? transpose(factor) : factor, b);
+  return apply_builtin(FewColumns{name}, upper ? transpose(factor) : factor, b);
 }
 
 }  // namespace leangrad::detail

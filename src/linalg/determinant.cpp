@@ -6,6 +6,7 @@
 #include "autodiff/linear.hpp"
 #include "core/storage.hpp"
 #include "kernel/evaluate.hpp"
+#include "kernel/scribe.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/diagonal.hpp"
@@ -32,17 +33,19 @@ FactoredMatrix matrix_of(const char* name, const Tensor& a, const Factored& fact
 
 // Whether each permutation takes an odd number of swaps.
 Tensor is_odd(const Tensor& permutations) {
-  const std::int64_t n = permutations.size(-1);
-  Tensor odd = leangrad::zeros(batch_of(permutations, 1), {.dtype = boolean});
-  const Tensor scratch = materialise("det", *Access::view(permutations));
-  for (std::int64_t member = 0; member < odd.numel(); ++member) {
-    std::int64_t* order = data_of<std::int64_t>(scratch) + member * n;
-    bool& parity = data_of<bool>(odd)[member];
-    for (std::int64_t i = 0; i < n; ++i) {
-      for (; order[i] != i; parity = !parity) std::swap(order[i], order[order[i]]);
-    }
-  }
-  return odd;
+  return compute_on_host("det", permutations, batch_of(permutations, 1), boolean,
+                         [](const Tensor& orders, const Tensor& odd) {
+                           const std::int64_t n = orders.size(-1);
+                           const Tensor scratch = materialise("det", *Access::view(orders));
+                           for (std::int64_t member = 0; member < odd.numel(); ++member) {
+                             std::int64_t* order = data_of<std::int64_t>(scratch) + member * n;
+                             bool& parity = data_of<bool>(odd)[member] = false;
+                             for (std::int64_t i = 0; i < n; ++i) {
+                               for (; order[i] != i; parity = !parity)
+                                 std::swap(order[i], order[order[i]]);
+                             }
+                           }
+                         });
 }
 
 Tensor pivots_of(const Factored& factored) { return diagonal(factored.matrices, 0, -2, -1); }
@@ -83,7 +86,7 @@ struct LogAbsDet {
 
 SignedLogDet signed_log_det(const char* name, const Tensor& a, const Factored& factored) {
   return {sign_of(factored),
-          leangrad::apply(LogAbsDet{name, factored}, matrix_of(name, a, factored).elements)};
+          apply_builtin(LogAbsDet{name, factored}, matrix_of(name, a, factored).elements)};
 }
 
 Tensor inverse_transposed(const Tensor& a, const Factored& factored) {
@@ -119,7 +122,12 @@ struct Det {
     return where(isfinite(product) && product != 0, sign * abs(product), sign * exp(logarithm));
   }
   static auto pullback(Capture& capture, const Tensor& a, const Tensor& /*y*/) {
-    return [a = capture.save(a)](const Tensor& dy) { return mul0(per_matrix(dy), cofactors(*a)); };
+    return [a = capture.save(a)](const Tensor& dy) {
+      // Which formula serves depends on the elements.
+      return mul0(per_matrix(dy), call_sealed(name, {*a}, [](const auto& in) {
+                    return std::vector{cofactors(in[0])};
+                  })[0]);
+    };
   }
 };
 
@@ -132,7 +140,7 @@ SignedLogDet checked_log_det(const char* name, const Tensor& given) {
 Checked checked_inverse(const char* name, const Tensor& given, OnFailure on_failure) {
   const auto [y, factored] = from_factors(
       name, Factorisation::lu, without_repeats(square_matrices(name, given)), on_failure,
-      [](const Tensor& a, const Factored& f) { return leangrad::apply(Inverse{f}, a); });
+      [](const Tensor& a, const Factored& f) { return apply_builtin(Inverse{f}, a); });
   return {with_batch(name, y, batch_of(given)), expand_to(factored.info, batch_of(given))};
 }
 
@@ -143,7 +151,7 @@ Tensor inv(const Tensor& a) { return checked_inverse("inv", a, OnFailure::raise)
 Checked inv_ex(const Tensor& a) { return checked_inverse("inv_ex", a, OnFailure::flag); }
 
 Tensor det(const Tensor& a) {
-  const Tensor distinct = leangrad::apply(Det{}, without_repeats(square_matrices("det", a)));
+  const Tensor distinct = apply_builtin(Det{}, without_repeats(square_matrices("det", a)));
   return expand_to(distinct, batch_of(a));
 }
 

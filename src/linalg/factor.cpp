@@ -113,7 +113,7 @@ Checked checked_cholesky(const char* name, const Tensor& given, bool upper, OnFa
   const auto [l, factored] = from_factors(
       name, Factorisation::cholesky, without_repeats(upper ? transpose(square) : square),
       on_failure,
-      [](const Tensor& a, const Factored& f) { return leangrad::apply(Cholesky{f.matrices}, a); });
+      [](const Tensor& a, const Factored& f) { return apply_builtin(Cholesky{f.matrices}, a); });
   return {with_batch(name, upper ? transpose(l) : l, batch_of(given)),
           expand_to(factored.info, batch_of(given))};
 }
@@ -121,7 +121,7 @@ Checked checked_cholesky(const char* name, const Tensor& given, bool upper, OnFa
 CheckedLuFactors checked_lu(const char* name, const Tensor& given, OnFailure on_failure) {
   const auto [lu, factored] = from_factors(
       name, Factorisation::lu, without_repeats(square_matrices(name, given)), on_failure,
-      [](const Tensor& a, const Factored& f) { return leangrad::apply(Lu{f}, a); });
+      [](const Tensor& a, const Factored& f) { return apply_builtin(Lu{f}, a); });
   const Shape batch = batch_of(given);
   return {with_batch(name, lu, batch), with_batch(name, factored.extra, batch, 1),
           expand_to(factored.info, batch)};
@@ -129,7 +129,7 @@ CheckedLuFactors checked_lu(const char* name, const Tensor& given, OnFailure on_
 
 Eigensystem eigensystem(const char* name, const Tensor& a, bool upper) {
   const Tensor square = square_matrices(name, a);
-  const auto [w, v] = leangrad::apply(Eigh{}, without_repeats(upper ? transpose(square) : square));
+  const auto [w, v] = apply_builtin(Eigh{}, without_repeats(upper ? transpose(square) : square));
   return {with_batch(name, w, batch_of(a), 1), with_batch(name, v, batch_of(a))};
 }
 
@@ -155,7 +155,7 @@ CheckedLuFactors lu_factor_ex(const Tensor& a) {
 QrFactors qr(const Tensor& a) {
   const Tensor matrices = without_repeats(real_matrices("qr", a));
   const std::int64_t rows = a.size(-2);
-  auto [q, r] = leangrad::apply(Qr{}, slice(matrices, -1, 0, rows));
+  auto [q, r] = apply_builtin(Qr{}, slice(matrices, -1, 0, rows));
   // The columns beyond a square have no say in Q.
   if (a.size(-1) > rows) {
     r = cat({r, matmul(transpose(q), slice(matrices, -1, rows, a.size(-1)))}, -1);

@@ -122,19 +122,19 @@ Shape solution_shape(const char* name, const Tensor& a, const Tensor& b) {
 
 FactoredMatrix FactoredMatrix::of_matrix(const char* name, const Tensor& a, const Tensor& lu,
                                          const Tensor& permutation) {
-  return {{Kind::lu}, leangrad::apply(StandsFor{name, lu}, a), permutation};
+  return {{Kind::lu}, apply_builtin(StandsFor{name, lu}, a), permutation};
 }
 
 FactoredMatrix FactoredMatrix::of_factor(const char* name, Form form, const Tensor& factor,
                                          const Tensor& permutation) {
-  return {form, leangrad::apply(Implied{name, form, permutation}, factor), permutation};
+  return {form, apply_builtin(Implied{name, form, permutation}, factor), permutation};
 }
 
 Tensor FactoredMatrix::solve(const char* name, const Tensor& b, bool transposed) const {
   const Shape shape = solution_shape(name, elements, b);
   checked_numel(name, shape);
-  return expand_to(leangrad::apply(Solution{name, form, transposed, permutation}, elements,
-                                   without_repeated_columns(b)),
+  return expand_to(apply_builtin(Solution{name, form, transposed, permutation}, elements,
+                                 without_repeated_columns(b)),
                    shape);
 }
 

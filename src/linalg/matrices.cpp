@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/storage.hpp"
 #include "kernel/evaluate.hpp"
+#include "kernel/scribe.hpp"
 #include "leangrad/ops/indexing.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
@@ -72,20 +73,23 @@ Factored factor(const char* name, Factorisation kind, const Tensor& a) {
           expand_to(info, batch_of(a))};
 }
 
-bool any_failed(const Tensor& info) { return any(info).item<bool>(); }
+bool may_have_failed(const Tensor& info) { return is_symbolic(info) || any(info).item<bool>(); }
 
-void require_success(const char* name, const Tensor& info, const char* requirement) {
-  if (!any_failed(info)) return;
-  const Tensor distinct = without_repeats(info, 0);
-  const auto position = argmax(distinct != 0).item<std::int64_t>();
-  const auto pivot = reshape(distinct, -1)[position].item<std::int64_t>() - 1;
-  if (info.dim() == 0) fail<LinalgError>(name, requirement, ", but it fails at pivot ", pivot);
-  fail<LinalgError>(name, requirement, ", but the member at batch index ",
-                    index_of(position, distinct.shape()), " fails at pivot ", pivot);
+void require_success(const char* name, const Tensor& statuses, const char* requirement) {
+  check_on_host(name, statuses, [=](const Tensor& info) {
+    if (!may_have_failed(info)) return;
+    const Tensor distinct = without_repeats(info, 0);
+    const auto position = argmax(distinct != 0).item<std::int64_t>();
+    const auto pivot = reshape(distinct, -1)[position].item<std::int64_t>() - 1;
+    if (info.dim() == 0) fail<LinalgError>(name, requirement, ", but it fails at pivot ", pivot);
+    fail<LinalgError>(name, requirement, ", but the member at batch index ",
+                      index_of(position, distinct.shape()), " fails at pivot ", pivot);
+  });
 }
 
 Tensor first_true(const Tensor& bad_diagonal) {
-  if (!any_failed(bad_diagonal)) return filled(batch_of(bad_diagonal, 1), 0, i64);
+  if (bad_diagonal.numel() == 0 || !may_have_failed(bad_diagonal))
+    return filled(batch_of(bad_diagonal, 1), 0, i64);
   return where(any(bad_diagonal, -1), argmax(bad_diagonal, -1) + 1, 0);
 }
 
@@ -93,11 +97,12 @@ FromFactors from_factors(const char* name, Factorisation kind, const Tensor& a,
                          OnFailure on_failure,
                          const std::function<Tensor(const Tensor&, const Factored&)>& compute) {
   const Factored factored = factor(name, kind, a);
-  if (!any_failed(factored.info)) return {compute(a, factored), factored};
   if (on_failure == OnFailure::raise) {
     require_success(name, factored.info,
                     kind == Factorisation::cholesky ? "A must be positive definite" : not_singular);
   }
+  if (on_failure == OnFailure::raise || !may_have_failed(factored.info))
+    return {compute(a, factored), factored};
   const Tensor succeeded = per_matrix(factored.info == 0);
   const Tensor harmless = where(succeeded, a, identity_like(a));
   const Tensor result = compute(harmless, factor(name, kind, harmless));

@@ -42,13 +42,13 @@ struct Factored {
 /// Factors each distinct matrix once.
 Factored factor(const char* name, Factorisation kind, const Tensor& a);
 
-/// Whether any status is not zero.
-bool any_failed(const Tensor& info);
+/// Whether any status is not zero, or is not known yet because compile() is recording.
+bool may_have_failed(const Tensor& info);
 
 inline constexpr const char* not_singular = "A must not be singular";
 
 /// Throws LinalgError for the first member whose status is not zero.
-void require_success(const char* name, const Tensor& info, const char* requirement);
+void require_success(const char* name, const Tensor& statuses, const char* requirement);
 
 /// The status of triangular matrices: where their diagonal first has a true element.
 Tensor first_true(const Tensor& bad_diagonal);

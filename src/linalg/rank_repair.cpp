@@ -72,7 +72,7 @@ std::optional<RankRepair> rank_repair(const Tensor& a, const Tensor& inverse_tra
   const double epsilon = epsilon_of(a.dtype());
   const Tensor is_moderate = abs(inverse_transposed) * rows * columns < 1 / std::sqrt(epsilon);
   const Tensor is_suspect = !all(is_moderate, {-2, -1}) && all(isfinite(a), {-2, -1});
-  if (!any_failed(is_suspect)) return {};
+  if (!may_have_failed(is_suspect)) return {};
 
   const auto n = static_cast<std::size_t>(a.size(-1));
   const std::vector<std::int64_t> failures = info.to_vector<std::int64_t>();

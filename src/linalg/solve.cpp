@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "kernel/scribe.hpp"
 #include "leangrad/core/creation.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/logic.hpp"
@@ -76,11 +77,13 @@ void require_permutation(const Tensor& lu, const Tensor& permutation) {
     fail<ShapeError>("lu_solve", "the permutation must have shape ", batch_of(lu, 1), ", got ",
                      permutation.shape());
   }
-  const Tensor rows = leangrad::arange(static_cast<double>(lu.size(-1)), {.dtype = i64});
-  if (!all(sort(without_repeats(permutation, 1)).values == rows).item<bool>()) {
-    fail<DomainError>("lu_solve", "the permutation must hold each of the ", lu.size(-1),
-                      " rows once");
-  }
+  check_on_host("lu_solve", without_repeats(permutation, 1), [](const Tensor& orders) {
+    const Tensor rows = leangrad::arange(static_cast<double>(orders.size(-1)), {.dtype = i64});
+    if (!all(sort(orders).values == rows).item<bool>()) {
+      fail<DomainError>("lu_solve", "the permutation must hold each of the ", rows.numel(),
+                        " rows once");
+    }
+  });
 }
 
 // A column is dependent if a change within rounding would put it in the span of the earlier ones.

@@ -143,7 +143,7 @@ class Cut {
   std::vector<Tensor> at(const Offsets& begins) const {
     // The pieces of an expansion are recorded one by one, as expansions.
     const Chunk rule{name_, axis_, begins};
-    return unexpanded(x_).defined() ? rule.forward(x_) : leangrad::apply(rule, x_);
+    return unexpanded(x_).defined() ? rule.forward(x_) : apply_builtin(rule, x_);
   }
 
   const char* name_;

@@ -50,7 +50,7 @@ struct Recurrence {
   auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& links, const Tensor& y) const {
     return [scan = scan, links = capture.save(links),
             y = capture.save_if(capture.needs(1), y)](const Tensor& dy) -> std::array<Tensor, 2> {
-      const Tensor dx = leangrad::apply(Recurrence{backwards(scan)}, dy, *links);
+      const Tensor dx = apply_builtin(Recurrence{backwards(scan)}, dy, *links);
       if (!y) return {dx, {}};
       return {dx, mul0(but_first(scan.reversed ? *y : dx, scan.axis),
                        but_last(scan.reversed ? dx : *y, scan.axis))};
@@ -60,7 +60,7 @@ struct Recurrence {
 
 // total[t] = dy[t] + links[t] total[t + 1]
 Tensor carried_back(const Tensor& dy, const Tensor& links, int axis) {
-  return leangrad::apply(Recurrence{{Kind::linear, axis, true}}, dy, links);
+  return apply_builtin(Recurrence{{Kind::linear, axis, true}}, dy, links);
 }
 
 struct CumSum {
@@ -70,7 +70,7 @@ struct CumSum {
   Tensor forward(const Tensor& x) const { return run(name, scan, x, x); }
   auto pullback(Capture& /*capture*/, const Tensor& /*x*/, const Tensor& /*y*/) const {
     return [scan = scan](const Tensor& dy) -> Tensor {
-      return leangrad::apply(CumSum{backwards(scan)}, dy);
+      return apply_builtin(CumSum{backwards(scan)}, dy);
     };
   }
 };
@@ -136,12 +136,12 @@ int axis_of(const char* name, const Tensor& x, std::int64_t axis) {
 
 Tensor product_of(const Tensor& x, const Reduction& over) {
   if (over.count == 0) return filled(over.shape, 1, std::max(x.dtype(), i64));
-  if (!is_floating_point(x.dtype())) return leangrad::apply(Prod{over}, as_number(x));
+  if (!is_floating_point(x.dtype())) return apply_builtin(Prod{over}, as_number(x));
 
   // A broadcast axis is read once: it raises the products to a power, or else it stays broadcast.
   const Tensor distinct = without_repeats(x, 0);
   const Reduction once(over.name, distinct.shape(), over.axes, true);
-  const Tensor products = leangrad::apply(Prod{once}, distinct);
+  const Tensor products = apply_builtin(Prod{once}, distinct);
   return over.finish(expand_to(
       once.count == over.count ? products : pow(products, over.count / once.count), over.kept));
 }
@@ -150,18 +150,18 @@ Tensor product_of(const Tensor& x, const Reduction& over) {
 
 Tensor cumsum(const Tensor& x, std::int64_t axis) {
   const CumSum rule{{Kind::sum, axis_of("cumsum", x, axis)}};
-  return leangrad::apply(rule, as_number(x));
+  return apply_builtin(rule, as_number(x));
 }
 
 Tensor cumprod(const Tensor& x, std::int64_t axis) {
   const CumProd rule{axis_of("cumprod", x, axis)};
-  return x.numel() == 0 ? as_number(x) : leangrad::apply(rule, as_number(x));
+  return x.numel() == 0 ? as_number(x) : apply_builtin(rule, as_number(x));
 }
 
 Tensor logcumsumexp(const Tensor& x, std::int64_t axis) {
   const LogCumSumExp rule{axis_of("logcumsumexp", x, axis)};
   const Tensor real = as_real("logcumsumexp", x);
-  return x.numel() == 0 ? real : leangrad::apply(rule, real);
+  return x.numel() == 0 ? real : apply_builtin(rule, real);
 }
 
 Tensor prod(const Tensor& x) { return product_of(x, {"prod", x}); }

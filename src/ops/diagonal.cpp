@@ -60,12 +60,12 @@ struct OnDiagonal {
     return matrix;
   }
   auto pullback(Capture& /*capture*/, const Tensor& /*x*/, const Tensor& /*y*/) const {
-    return [diagonal = diagonal](const Tensor& dy) { return leangrad::apply(diagonal, dy); };
+    return [diagonal = diagonal](const Tensor& dy) { return apply_builtin(diagonal, dy); };
   }
 };
 
 Tensor on_diagonal(const Tensor& x, const Line& line, const Shape& shape) {
-  return leangrad::apply(OnDiagonal{{line}, shape}, x);
+  return apply_builtin(OnDiagonal{{line}, shape}, x);
 }
 
 const Tensor& matrices(const char* name, const Tensor& x) {
@@ -92,7 +92,7 @@ Tensor diagonal(const Tensor& x, std::int64_t offset, std::int64_t row_axis,
   const Diagonal rule{{offset, checked_axis("diagonal", row_axis, rank),
                        checked_axis("diagonal", column_axis, rank)}};
   return pick_elements("diagonal", x,
-                       [&](const Tensor& from) { return leangrad::apply(rule, from); });
+                       [&](const Tensor& from) { return apply_builtin(rule, from); });
 }
 
 Tensor diag(const Tensor& x, std::int64_t offset) {

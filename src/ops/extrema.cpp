@@ -50,7 +50,7 @@ struct Extreme {
 };
 
 Tensor extreme_of(const Tensor& x, const Reduction& over, Fold which) {
-  return leangrad::apply(Extreme{over.name, over, which}, x);
+  return apply_builtin(Extreme{over.name, over, which}, x);
 }
 
 Tensor truth_of(const Tensor& x, const Reduction& over, Fold which) {

@@ -7,6 +7,7 @@
 #include "autodiff/recording.hpp"
 #include "core/elements.hpp"
 #include "core/storage.hpp"
+#include "kernel/scribe.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/pad.hpp"
 #include "leangrad/ops/reduce.hpp"
@@ -28,15 +29,17 @@ void require_integers(const char* name, const Tensor& index) {
 void require_indices(const char* name, const Tensor& index, int axis, std::int64_t size) {
   require_integers(name, index);
   if (index.numel() == 0) return;
-  const Shape distinct = distinct_shape(*Access::view(index));
-  const std::int64_t* indices = data_of<std::int64_t>(index);
-  std::int64_t position = 0;
-  for_each_offset(distinct, index.strides(), [&](std::int64_t offset) {
-    if (indices[offset] < 0 || indices[offset] >= size) {
-      fail<ShapeError>(name, "index ", indices[offset], " is out of range for axis ", axis,
-                       " of size ", size, ", at position ", index_of(position, distinct));
-    }
-    ++position;
+  check_on_host(name, index, [=](const Tensor& list) {
+    const Shape distinct = distinct_shape(*Access::view(list));
+    const std::int64_t* indices = data_of<std::int64_t>(list);
+    std::int64_t position = 0;
+    for_each_offset(distinct, list.strides(), [&](std::int64_t offset) {
+      if (indices[offset] < 0 || indices[offset] >= size) {
+        fail<ShapeError>(name, "index ", indices[offset], " is out of range for axis ", axis,
+                         " of size ", size, ", at position ", index_of(position, distinct));
+      }
+      ++position;
+    });
   });
 }
 
@@ -102,6 +105,7 @@ Tensor added_at(const char* name, const Tensor& x, int axis, const Tensor& index
 // The row-major positions, in a tensor of shape `input`, that a mask selects when they broadcast.
 Tensor selected_positions(const Tensor& mask, const Shape& input) {
   constexpr const char* name = "masked_select";
+  require_elements(name, *Access::view(mask));
   const Tensor wide = expand_to(cast(mask, boolean), broadcast(name, input, mask.shape()));
   Tensor positions = allocate(name, sum(wide).item<std::int64_t>(), i64);
   if (positions.numel() == 0) return positions;
@@ -181,12 +185,13 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) {
   // The mask takes over the broadcast.
   const Tensor wide =
       expand_to(mask, broadcast("masked_select", view_of("masked_select", x).shape, mask.shape()));
-  return leangrad::apply(MaskedSelect{wide}, without_repeats(x, 0));
+  return apply_builtin(MaskedSelect{wide}, without_repeats(x, 0));
 }
 
 Tensor one_hot(const Tensor& index, std::int64_t num_classes) {
   require_integers("one_hot", index);
   if (num_classes == -1 && index.numel() > 0) {
+    require_elements("one_hot", *Access::view(index));
     num_classes = std::clamp<std::int64_t>(amax(index).item<std::int64_t>(), 0, max_numel) + 1;
   }
   if (num_classes < 1) {

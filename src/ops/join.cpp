@@ -8,6 +8,7 @@
 #include "core/layout.hpp"
 #include "core/storage.hpp"
 #include "kernel/launch.hpp"
+#include "kernel/scribe.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/chunk.hpp"
 
@@ -29,6 +30,7 @@ Tensor part_of(const Tensor& whole, int axis, std::int64_t begin, const Shape& p
 struct Join : Placement {
   Tensor forward(const std::vector<Tensor>& pieces) const {
     Tensor whole = allocate(name, shape, dtype);
+    if (is_recorded(pieces)) Scribe::current()->expect_parts(*Access::view(whole));
     std::int64_t written = 0;
     const auto fill_up_to = [&](std::int64_t end) {
       if (end > written) {
@@ -81,7 +83,7 @@ DType widest_dtype(const char* name, const std::vector<Tensor>& tensors) {
 }  // namespace
 
 Tensor detail::join(const Placement& placement, const std::vector<Tensor>& pieces) {
-  return leangrad::apply(Join{placement}, pieces);
+  return apply_builtin(Join{placement}, pieces);
 }
 
 Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {

@@ -59,8 +59,8 @@ Tensor detail::product_to(Tensor a, Tensor b, const Shape& shape) {
       batch[axis] = distinct[axis];
     }
   }
-  const Tensor product = leangrad::apply(Product{distinct}, with_batch("matmul", a, batch),
-                                         with_batch("matmul", b, batch));
+  const Tensor product = apply_builtin(Product{distinct}, with_batch("matmul", a, batch),
+                                       with_batch("matmul", b, batch));
   return reshape_to("matmul", expand_to(product, padded), shape);
 }
 

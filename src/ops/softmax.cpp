@@ -85,7 +85,7 @@ template <class Rule>
 Tensor normalised(const Tensor& given, const Axes& axes) {
   const Reduction over(Rule::name, given, axes, true);
   const Tensor x = as_real(Rule::name, given);
-  return x.numel() == 0 ? x : leangrad::apply(Rule{over}, x);
+  return x.numel() == 0 ? x : apply_builtin(Rule{over}, x);
 }
 
 }  // namespace

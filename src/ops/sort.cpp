@@ -7,6 +7,7 @@
 #include "autodiff/indexed.hpp"
 #include "core/fail.hpp"
 #include "core/storage.hpp"
+#include "kernel/scribe.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "ops/reduction.hpp"
 
@@ -27,27 +28,34 @@ Tensor first_positions(const char* name, const Tensor& x, const Ordering& orderi
   return positions;
 }
 
+std::span<std::int64_t> indices_in(const Tensor& contiguous) {
+  return {data_of<std::int64_t>(contiguous), static_cast<std::size_t>(contiguous.numel())};
+}
+
 // Contiguous indices below `bound`, as opaque bytes: the fewest whole ones that hold each.
 Tensor narrowed(const char* name, const Tensor& indices, std::int64_t bound) {
   const std::int64_t width = divide_up(
       std::bit_width(static_cast<std::uint64_t>(std::max<std::int64_t>(bound - 1, 1))), 8);
-  Tensor bytes = allocate(name, {indices.numel(), width}, boolean);
-  std::uint8_t* next = data_of<std::uint8_t>(bytes);
-  for (const std::int64_t index : std::span(data_of<std::int64_t>(indices), indices.numel())) {
-    for (std::int64_t k = 0; k < width; ++k) *next++ = static_cast<std::uint8_t>(index >> (8 * k));
-  }
-  return bytes;
+  return compute_on_host(name, indices, {indices.numel(), width}, boolean,
+                         [width](const Tensor& wide, const Tensor& bytes) {
+                           std::uint8_t* next = data_of<std::uint8_t>(bytes);
+                           for (const std::int64_t index : indices_in(wide)) {
+                             for (std::int64_t k = 0; k < width; ++k)
+                               *next++ = static_cast<std::uint8_t>(index >> (8 * k));
+                           }
+                         });
 }
 
-Tensor widened(const Tensor& bytes, const Shape& shape) {
-  const std::int64_t width = bytes.size(1);
-  Tensor indices = allocate("sort", shape, i64);
-  const std::uint8_t* next = data_of<std::uint8_t>(bytes);
-  for (std::int64_t& index : std::span(data_of<std::int64_t>(indices), indices.numel())) {
-    index = 0;
-    for (std::int64_t k = 0; k < width; ++k) index |= std::int64_t{*next++} << (8 * k);
-  }
-  return indices;
+Tensor widened(const Tensor& narrow, const Shape& shape) {
+  return compute_on_host("sort", narrow, shape, i64,
+                         [width = narrow.size(1)](const Tensor& bytes, const Tensor& wide) {
+                           const std::uint8_t* next = data_of<std::uint8_t>(bytes);
+                           for (std::int64_t& index : indices_in(wide)) {
+                             index = 0;
+                             for (std::int64_t k = 0; k < width; ++k)
+                               index |= std::int64_t{*next++} << (8 * k);
+                           }
+                         });
 }
 
 struct Reorder {
@@ -72,7 +80,7 @@ Sorted first_in_order(const char* name, const Tensor& x, const Ordering& orderin
                       std::int64_t count) {
   const Tensor indices = first_positions(name, x, ordering, count);
   const auto reorder = [&](const Tensor& from) {
-    return leangrad::apply(Reorder{name, ordering.axis, indices}, from);
+    return apply_builtin(Reorder{name, ordering.axis, indices}, from);
   };
   return {pick_elements(name, x, reorder), indices};
 }
@@ -84,17 +92,22 @@ Tensor position_of_extreme(const Tensor& x, const Reduction& over, bool largest)
       make_view(*Access::view(x), distinct_shape(*Access::view(x)), x.strides());
   const Reduction searched(over.name, distinct.shape(), over.axes, true);
   const Tensor lanes = searched.flatten(distinct);
-  const Tensor positions = first_positions(over.name, lanes, {lanes.dim() - 1, largest, true}, 1);
-  for (std::int64_t& position : std::span(data_of<std::int64_t>(positions),
-                                          searched.count == over.count ? 0 : positions.numel())) {
-    std::int64_t rest = std::exchange(position, 0);
-    for (std::int64_t axis = x.dim() - 1, stride = 1; axis >= 0; --axis) {
-      if (!contains(over.axes, axis)) continue;
-      position += rest % distinct.size(axis) * stride;
-      rest /= distinct.size(axis);
-      stride *= x.size(axis);
-    }
-  }
+  Tensor positions = first_positions(over.name, lanes, {lanes.dim() - 1, largest, true}, 1);
+  const auto among_all = [all = x.shape(), some = distinct.shape(), axes = over.axes](
+                             const Tensor& found, const Tensor& result) {
+    std::ranges::transform(indices_in(found), indices_in(result).begin(), [&](std::int64_t rest) {
+      std::int64_t position = 0;
+      for (std::int64_t axis = all.rank() - 1, stride = 1; axis >= 0; --axis) {
+        if (!contains(axes, axis)) continue;
+        position += rest % some[axis] * stride;
+        rest /= some[axis];
+        stride *= all[axis];
+      }
+      return position;
+    });
+  };
+  if (searched.count != over.count)
+    positions = compute_on_host(over.name, positions, positions.shape(), i64, among_all);
   return over.finish(expand_to(reshape_to(over.name, positions, searched.kept), over.kept));
 }
 

@@ -2,32 +2,71 @@
 
 #include "core/fail.hpp"
 #include "core/storage.hpp"
-#include "random/noise.hpp"
+#include "random/generator_access.hpp"
 
 namespace leangrad {
 
-Tensor detail::next_noise(const char* operation, Noise noise, const Generator& generator,
-                          const Shape& shape, const TensorOptions& options) {
+using namespace detail;
+
+namespace {
+
+Tensor draw(const char* operation, Noise noise, Generator& generator, const Shape& shape,
+            const TensorOptions& options) {
   const DType dtype = options.dtype.value_or(generator.dtype());
   if (!is_floating_point(dtype)) {
     fail<TypeError>(operation, "the dtype must be f32 or f64, got ", dtype);
   }
   const Device device = options.device != cpu() ? options.device : generator.device();
+  const RandomStream stream = GeneratorAccess::stream(operation, generator);
   Tensor draws = allocate(operation, shape, dtype, device);
-  backend_for(device).random(noise, {generator.seed(), generator.calls()}, *Access::view(draws));
+  if (draws.numel() > 0) backend_for(device).random(noise, stream, *Access::view(draws));
+  generator.discard(1);
   return draws;
+}
+
+}  // namespace
+
+RandomStream GeneratorAccess::stream(const char* operation, const Generator& generator) {
+  if (generator.script_ != this_thread_script) {
+    require_state(operation, generator);
+    if (this_thread_script != 0) {
+      fail<TapeError>(operation,
+                      "a compiled function must take its Generator as an argument; one that it "
+                      "captures would give the same draws in every call");
+    }
+  }
+  return {generator.seed_, generator.calls_, generator.argument_};
+}
+
+Generator GeneratorAccess::stand_in(const Generator& generator, int argument) {
+  Generator standing(0, {generator.dtype_, generator.device_});
+  standing.argument_ = argument;
+  return standing;
+}
+
+void GeneratorAccess::require_state(const char* operation, const Generator& generator) {
+  if (generator.argument_ < 0) return;
+  fail<TapeError>(operation,
+                  "a Generator that is an argument of a compiled function has no state to read; "
+                  "only draw from it, within that function");
+}
+
+std::uint64_t Generator::seed() const {
+  GeneratorAccess::require_state("seed", *this);
+  return seed_;
+}
+
+std::uint64_t Generator::calls() const {
+  GeneratorAccess::require_state("calls", *this);
+  return calls_;
 }
 
 Tensor rand(Generator& generator, const Shape& shape, const TensorOptions& options) {
-  Tensor draws = next_noise("rand", detail::Noise::uniform, generator, shape, options);
-  generator.discard(1);
-  return draws;
+  return draw("rand", Noise::uniform, generator, shape, options);
 }
 
 Tensor randn(Generator& generator, const Shape& shape, const TensorOptions& options) {
-  Tensor draws = next_noise("randn", detail::Noise::normal, generator, shape, options);
-  generator.discard(1);
-  return draws;
+  return draw("randn", Noise::normal, generator, shape, options);
 }
 
 }  // namespace leangrad

@@ -78,7 +78,7 @@ struct Curvature {
       if (gradients.needs(0) || gradients.needs(1)) {
         fail<TapeError>(name, "scalar code has first and second derivatives, but not a third");
       }
-      gradients.add(2, leangrad::apply(Curvature{*call}, *x, *w, dy));
+      gradients.add(2, apply_builtin(Curvature{*call}, *x, *w, dy));
     };
   }
 };
@@ -98,7 +98,7 @@ class Derivative {
   Tensor times(const Tensor& v, bool transposed) const;
 
   Tensor curvature(const Tensor& w, const Tensor& u) const {
-    return leangrad::apply(Curvature{held_->call}, *held_->x, w, u);
+    return apply_builtin(Curvature{held_->call}, *held_->x, w, u);
   }
 
  private:
@@ -159,8 +159,8 @@ Tensor Derivative::times(const Tensor& v, bool transposed) const {
   Tensors buffers;
   for (const Saved buffer : held_->buffers) buffers.push_back(*buffer);
   const bool is_tracked = held_->x && held_->x->requires_grad();
-  return leangrad::apply(JacobianProduct{held_->call, buffers, transposed}, v,
-                         is_tracked ? Tensors{*held_->x} : Tensors());
+  return apply_builtin(JacobianProduct{held_->call, buffers, transposed}, v,
+                       is_tracked ? Tensors{*held_->x} : Tensors());
 }
 
 /// y = f(x), for a flat x in f64.
@@ -221,7 +221,10 @@ Tensor run_scalar(const std::shared_ptr<ScalarFunction>& function, std::span<con
     widest = std::max(widest, x.dtype());
     flat.push_back(cast(x.dim() == 1 ? x : reshape(x, x.numel()), f64));
   }
-  const Tensor y = leangrad::apply(Region{function}, flat.size() == 1 ? flat[0] : cat(flat));
+  const auto region = [function](const Tensors& x) {
+    return Tensors{apply_builtin(Region{function}, x[0])};
+  };
+  const Tensor y = call_sealed(name, {flat.size() == 1 ? flat[0] : cat(flat)}, region)[0];
   return widest == f32 ? cast(y, f32) : y;
 }
 

@@ -47,8 +47,8 @@ struct Checkpoint {
 
 Tensors run_checkpoint(const Replay& replay, const ReplayArguments& arguments) {
   std::vector<Generator> after;
-  Tensors outputs = leangrad::apply(Checkpoint{replay, copies_of(arguments.generators), after},
-                                    arguments.tensors);
+  Tensors outputs =
+      apply_builtin(Checkpoint{replay, copies_of(arguments.generators), after}, arguments.tensors);
   catch_up(arguments.generators, after);
   return outputs;
 }

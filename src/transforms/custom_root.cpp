@@ -152,8 +152,7 @@ struct LinearSolve {
     const auto kept = SavedEquation::of(capture, equation, point, point.size());
     const bool moves = std::ranges::count(kept->needed, true) > 0;
     return [kept, transposed = transposed, y = capture.save_if(moves, y)](const Tensor& dy) {
-      const Tensor db =
-          leangrad::apply(LinearSolve{kept->equation, !transposed}, kept->point(), dy);
+      const Tensor db = apply_builtin(LinearSolve{kept->equation, !transposed}, kept->point(), dy);
       Tensors gradients(kept->needed.size());
       if (y) {
         // Either way, db^T M y is (J^T u)^T v.
@@ -188,7 +187,7 @@ struct Root {
     return [kept = SavedEquation::of(capture, equation, point, theta.size())](const Tensor& dx) {
       const Equation& g = kept->equation;
       const Tensor u = g.options.linear_solve
-                           ? leangrad::apply(LinearSolve{g, true}, kept->point(), dx)
+                           ? apply_builtin(LinearSolve{g, true}, kept->point(), dx)
                            : solve_densely(g, kept->point(), dx);
       Tensors gradients = kept->pull_back([&](const Tensors& at) { return g.evaluate(at); }, -u);
       gradients.pop_back();
@@ -204,7 +203,10 @@ Tensor run_custom_root(const Replay& residual, const Replay& solver, const Tenso
   if (!(options.tolerance >= 0)) {
     fail<DomainError>(name, "the tolerance must be at least 0, got ", options.tolerance);
   }
-  return leangrad::apply(Root{{residual, options}, solver}, parameters);
+  return call_sealed(name, parameters,
+                     [equation = Equation{residual, options}, solver](const Tensors& theta) {
+                       return Tensors{apply_builtin(Root{equation, solver}, theta)};
+                     })[0];
 }
 
 }  // namespace leangrad::detail

@@ -10,6 +10,7 @@
 #include "core/elements.hpp"
 #include "core/layout.hpp"
 #include "core/storage.hpp"
+#include "kernel/scribe.hpp"
 
 namespace leangrad::detail {
 
@@ -47,6 +48,7 @@ void catch_up(const std::vector<Generator*>& generators, const std::vector<Gener
 }
 
 Tensors run_forward(const char* name, const Replay& replay, Frame& frame) {
+  fence();
   const bool has_tracked_input = std::ranges::any_of(frame.tensors, &Tensor::requires_grad);
   Tensors results = replay.run(frame);
   if (!std::ranges::all_of(results, &Tensor::defined)) throw_undefined(name);
@@ -62,7 +64,8 @@ Fingerprint::Fingerprint(std::span<const Tensor> tensors) {
   });
   for (std::size_t k = 0; k < tensors.size(); ++k) {
     const View& view = view_of("fingerprint", tensors[k]);
-    if (view.numel == 0) continue;
+    is_known_ = is_known_ && !is_symbolic(tensors[k]);
+    if (view.numel == 0 || !is_known_) continue;
     const Tensor distinct = view.contiguous ? untracked(tensors[k])
                                             : make_view(view, distinct_shape(view), view.strides);
     mean_size_ +=
@@ -81,6 +84,7 @@ Fingerprint::Fingerprint(std::span<const Tensor> tensors) {
 void Fingerprint::verify(const char* name, std::span<const Tensor> results,
                          std::span<const Tensor> inputs) const {
   const Fingerprint again(results);
+  if (!is_known_ || !again.is_known_) return;
   double change = std::abs(again.mean_size_ - mean_size_);
   for (std::size_t i = 0; i < samples_.size(); ++i) {
     const double gap =
@@ -97,6 +101,7 @@ void Fingerprint::verify(const char* name, std::span<const Tensor> results,
 }
 
 Tensors Reversal::operator()(Frame frame, Tensors cotangents, Tensors totals) const {
+  fence();
   Tape tape;
   Tensors sources;
   for (std::size_t i = 0; i < needed.size(); ++i) {

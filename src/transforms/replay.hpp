@@ -35,6 +35,7 @@ class Fingerprint {
   std::array<double, 16> samples_ = {};
   double mean_size_ = 0;  // Of the finite elements.
   bool has_f32_ = false;
+  bool is_known_ = true;  // It is not while compile() records.
 };
 
 /// One backward pass through a call.

@@ -197,7 +197,7 @@ Tensors run_scan(const Replay& step, const ReplayArguments& arguments, std::size
   Loop loop{step, state_size, steps};
   std::vector<Generator> generators = copies_of(arguments.generators);
   Tensors state =
-      leangrad::apply(ScanRule{loop, generators, options.budget_bytes}, arguments.tensors);
+      apply_builtin(ScanRule{loop, generators, options.budget_bytes}, arguments.tensors);
   catch_up(arguments.generators, generators);
   return state;
 }

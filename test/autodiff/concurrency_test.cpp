@@ -46,6 +46,21 @@ BOOST_AUTO_TEST_CASE(threads_share_data_programs_and_the_allocator) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(threads_share_a_compiled_function_while_its_plans_come_and_go) {
+  const auto fast = lg::compile([](const Tensor& x) { return lg::sum(x * x); }, {.max_plans = 2});
+  std::array<std::vector<double>, 2> errors;
+  on_two_threads([&](int thread) {
+    for (int i = 0; i < 200; ++i) {
+      const int size = 40 + i / 7 % 3;
+      const Tensor x = lg::full(size, thread + 1);
+      errors[thread].push_back((fast(x) - lg::sum(lg::grad(fast)(x) * x) / 2).item());
+      errors[thread].push_back(fast(x).item() - size * (thread + 1) * (thread + 1));
+    }
+  });
+  for (const std::vector<double>& found : errors)
+    CHECK_VALUES(lg::tensor(found), std::vector(400, 0.0));
+}
+
 BOOST_AUTO_TEST_CASE(another_threads_variable_throws_while_its_tape_records) {
   lg::Tape tape;
   const Tensor w = tape.watch(lg::scalar(3.0));

@@ -25,14 +25,16 @@ BOOST_FIXTURE_TEST_SUITE(examples_posteriors, Fixture)
 BOOST_AUTO_TEST_CASE(each_model_matches_its_reference, *boost::unit_test::precondition(has_data)) {
   for (const char* name : posteriors::names) {
     const auto value_and_grad = lg::value_and_grad(posteriors::load(data_folder(), name));
+    const auto compiled = lg::compile(value_and_grad);
     const auto expected =
         nlohmann::json::parse(std::ifstream(data_folder() / name / "expected.json"));
     for (const auto& point : expected.at("points")) {
       BOOST_TEST_CONTEXT(name << ", " << point.at("label")) {
-        const auto [value, gradients] =
-            value_and_grad(lg::tensor(point.at("u").get<std::vector<double>>()));
-        CHECK_VALUES(value, {point.at("log_density").get<double>()}, 1e-9);
-        CHECK_VALUES(gradients[0], point.at("gradient").get<std::vector<double>>(), 1e-9);
+        const Tensor u = lg::tensor(point.at("u").get<std::vector<double>>());
+        for (const auto& [value, gradients] : {value_and_grad(u), compiled(u)}) {
+          CHECK_VALUES(value, {point.at("log_density").get<double>()}, 1e-9);
+          CHECK_VALUES(gradients[0], point.at("gradient").get<std::vector<double>>(), 1e-9);
+        }
       }
     }
   }

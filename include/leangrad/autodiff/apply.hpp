@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <new>
 #include <span>
 #include <string_view>
@@ -16,6 +17,7 @@
 #include "leangrad/autodiff/gradients.hpp"
 #include "leangrad/autodiff/project_to.hpp"
 #include "leangrad/core/creation.hpp"
+#include "leangrad/core/symbolic.hpp"
 
 namespace leangrad {
 
@@ -24,6 +26,8 @@ class Needs {
  public:
   /// @cond
   explicit Needs(std::span<const detail::Place* const> places) : places_(places) {}
+  // They outlive their tapes only as flags.
+  std::vector<const detail::Place*> places() const { return {places_.begin(), places_.end()}; }
   /// @endcond
 
   /// Whether this input does. A vector of inputs counts as its elements.
@@ -199,6 +203,96 @@ class RuleApplication final : public Application {
   Result result_{};
 };
 
+/// apply() for the library's own rules, which compile() sees into.
+template <class Rule, class... Inputs>
+auto apply_builtin(const Rule& rule, const Inputs&... inputs) {
+  [[maybe_unused]] const DType dtype = (Number<Inputs> || ...) ? dtype_for_numbers(inputs...) : f64;
+  return [&](auto... held) {
+    return std::move(RuleApplication<Rule, decltype(held)...>(rule, held...).output());
+  }(as_rule_input(inputs, dtype)...);
+}
+
+/// A function of tensors that may read their elements.
+using Opaque = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
+
+/// Whether compile() is recording, and any of these depends on its arguments.
+bool is_recorded(std::span<const Tensor> tensors) noexcept;
+
+/// Calls `function`, now or in each replay. The first takes untracked tensors, and the second is
+/// differentiable.
+std::vector<Tensor> call_opaque(const char* name, const std::vector<Tensor>& inputs,
+                                const Opaque& function);
+std::vector<Tensor> call_sealed(const char* name, const std::vector<Tensor>& inputs,
+                                const Opaque& function);
+
+[[noreturn]] void throw_not_copyable(const char* name);
+
+/// Runs `call(inputs...)` through one of those two, with the tensors as one list.
+template <class Output, class Call, class... Inputs>
+Output through_list(decltype(call_opaque)* run, const char* name, Call call, Inputs... inputs) {
+  const auto listed = [](auto& tensors) {
+    return std::vector(tensors_in(tensors).begin(), tensors_in(tensors).end());
+  };
+  const auto refill = [](auto& tensors, const Tensor*& next) {
+    for (Tensor& x : tensors_in(tensors)) x = *next++;
+  };
+  std::vector<Tensor> list;
+  const auto take = [&](auto& tensors) {
+    for (Tensor& x : tensors_in(tensors)) list.push_back(std::move(x));
+  };
+  (take(inputs), ...);
+  const std::vector<Tensor> results = run(name, list, [=](const std::vector<Tensor>& given) {
+    const Tensor* next = given.data();
+    Output output = [&](Inputs... each) {
+      (refill(each, next), ...);
+      return call(each...);
+    }(inputs...);
+    return listed(output);
+  });
+  Output output;
+  if constexpr (requires { output.resize(0); }) output.resize(results.size());
+  const Tensor* next = results.data();
+  refill(output, next);
+  return output;
+}
+
+/// A user's rule, whose `forward` runs again in each replay while its pullback is recorded.
+template <class Rule>
+struct WithOpaqueForward {
+  const char* name;
+  const Rule& rule;
+
+  template <class... Inputs>
+  auto forward(Needs needs, const Inputs&... inputs) const {
+    using Output = decltype(call_forward(rule, needs, inputs...));
+    const auto call = [copy = rule, wanted = needs.places()](const Inputs&... each) {
+      return call_forward(copy, Needs(wanted), each...);
+    };
+    return through_list<Output>(call_opaque, name, call, inputs...);
+  }
+  template <class... Tensors>
+  auto pullback(Capture& capture, const Tensors&... tensors) const {
+    return rule.pullback(capture, tensors...);
+  }
+};
+
+/// A residual would be stale in a replay, so the pullback of a rule that has one is opaque too.
+template <class Rule, class... Inputs>
+auto apply_recorded(const Rule& rule, const Inputs&... inputs)
+    -> decltype(apply_builtin(rule, inputs...)) {
+  using Output = decltype(apply_builtin(rule, inputs...));
+  using Result = decltype(call_forward(rule, std::declval<Needs>(), inputs...));
+  if constexpr (!std::is_copy_constructible_v<Rule>) {
+    throw_not_copyable(name_of(rule));
+  } else if constexpr (std::same_as<Result, Output>) {
+    return apply_builtin(WithOpaqueForward<Rule>{name_of(rule), rule}, inputs...);
+  } else {
+    return through_list<Output>(
+        call_sealed, name_of(rule),
+        [rule](const Inputs&... each) { return apply_builtin(rule, each...); }, inputs...);
+  }
+}
+
 }  // namespace detail
 
 /// Runs a rule on tensors, vectors of tensors and numbers, which become tensors of rank 0.
@@ -213,13 +307,12 @@ class RuleApplication final : public Application {
 ///   or vector of them; or it takes Gradients as well and returns nothing.
 ///
 /// Write the closure with the library's operations, and it has derivatives of every order.
+/// A compiled function keeps a copy of the rule, so what that refers to must last as long.
 template <class Rule, class... Inputs>
 auto apply(const Rule& rule, const Inputs&... inputs) {
-  [[maybe_unused]] const DType dtype =
-      (Number<Inputs> || ...) ? detail::dtype_for_numbers(inputs...) : f64;
-  return [&](auto... held) {
-    return std::move(detail::RuleApplication<Rule, decltype(held)...>(rule, held...).output());
-  }(detail::as_rule_input(inputs, dtype)...);
+  if (detail::current_script() == 0) return detail::apply_builtin(rule, inputs...);
+  [[maybe_unused]] const DType dtype = detail::dtype_for_numbers(inputs...);
+  return detail::apply_recorded(rule, detail::as_rule_input(inputs, dtype)...);
 }
 
 }  // namespace leangrad

@@ -41,7 +41,8 @@ Tensor run_custom_root(const Replay& residual, const Replay& solver,
 ///
 /// `theta` is a Tensor, a vector or braced list of them, or a number, which becomes a Tensor.
 /// `solver` runs once, untracked, and the tape keeps only `x` and `theta`. The residual has the
-/// shape of `x`. Captures are constant, as for checkpoint().
+/// shape of `x`. Captures are constant, as for checkpoint(). A compiled function keeps copies
+/// of both functions, and calls them in each replay.
 template <class Residual, class Solver, detail::RootParameters Theta = std::vector<Tensor>>
 Tensor custom_root(Residual residual, Solver&& solver, const Theta& theta,
                    const RootOptions& options = {}) {
@@ -51,8 +52,19 @@ Tensor custom_root(Residual residual, Solver&& solver, const Theta& theta,
   const Replay equation = make_replay([residual = std::move(residual), get_theta](Frame& frame) {
     return to_list<Tensor>(residual(frame.tensors.back(), get_theta(frame)));
   });
-  const Replay search =
-      make_replay([&](Frame& frame) { return to_list<Tensor>(solver(get_theta(frame))); });
+  const auto search_with = [get_theta](auto held) {
+    return make_replay([held, get_theta](Frame& frame) mutable {
+      return to_list<Tensor>(held(get_theta(frame)));
+    });
+  };
+  Replay search = search_with(std::ref(solver));
+  if (is_recorded(collected.tensors)) {
+    if constexpr (!std::is_copy_constructible_v<std::decay_t<Solver>>) {
+      throw_not_copyable("custom_root");
+    } else {
+      search = search_with(solver);
+    }
+  }
   return run_custom_root(equation, search, collected.tensors, options);
 }
 

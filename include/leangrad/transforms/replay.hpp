@@ -20,6 +20,7 @@ struct Frame {
   std::vector<Tensor> tensors;
   std::vector<Generator> generators;
   std::int64_t step = 0;
+  std::vector<std::int64_t> outline = {};  // What a compiled function returned besides tensors.
 };
 
 /// It holds the function and its plain arguments, but no tensor argument.

@@ -1,0 +1,167 @@
+/// @file
+/// Records a function once for each kind of arguments, optimises it, and replays it.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "leangrad/transforms/plan_report.hpp"
+#include "leangrad/transforms/replay.hpp"
+#include "leangrad/transforms/results.hpp"
+
+namespace leangrad {
+
+/// How much compile() keeps.
+struct CompileOptions {
+  std::int64_t max_plans = 64;  ///< Beyond this many, the one that was used longest ago goes.
+};
+
+namespace detail {
+
+class PlanCache;
+
+/// One argument of a compiled function.
+struct Given {
+  std::span<const Tensor> tensors = {};
+  Generator* generator = nullptr;
+  std::int64_t value = 0;
+
+  template <class T>
+  static Given of(T& argument) {
+    if constexpr (Is<T, Tensor>) {
+      return {.tensors = {&argument, 1}};
+    } else if constexpr (TensorArgument<T>) {
+      return {.tensors = argument};
+    } else if constexpr (std::same_as<T, Generator>) {
+      return {.generator = &argument};
+    } else if constexpr (RealNumber<T>) {
+      static_assert(sizeof(T) <= sizeof value, "leangrad: pass a long double as a double.");
+      return {.value = std::bit_cast<std::int64_t>(static_cast<double>(argument))};
+    } else {
+      static_assert(Number<T> || std::is_enum_v<std::remove_const_t<T>>,
+                    "leangrad: a compiled function takes tensors, numbers and Generator&.");
+      return {.value = static_cast<std::int64_t>(argument)};
+    }
+  }
+};
+
+/// An argument as the function gets it, and as it does if it needs tensors for its real numbers.
+template <class T>
+using Passed = std::conditional_t<std::same_as<T, Generator>, Generator&, std::remove_const_t<T>>;
+template <class T>
+using Converted = std::conditional_t<RealNumber<T>, Tensor, Passed<T>>;
+
+template <class F, class... Arguments>
+concept Takes = std::is_invocable_v<F&, Passed<Arguments>...> ||
+    std::is_invocable_v<F&, Converted<Arguments>...>;
+
+/// A call without its types.
+struct CompiledCall {
+  const void* signature;  // Its own for each list of argument types.
+  std::span<const Given> arguments;
+  std::function<Replay()> make_replay;
+};
+
+struct ResultSink {
+  void* result;
+  void (*fill)(void* result, std::span<Tensor> tensors, std::span<const std::int64_t> outline);
+};
+
+std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options);
+void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& sink);
+PlanReport report_plan(PlanCache& cache, const CompiledCall& call);
+CacheStats stats_of(const PlanCache& cache);
+
+}  // namespace detail
+
+/// What compile() returns. Copies share one cache, and any number of threads may call it at once.
+template <class F>
+class Compiled {
+ public:
+  /// See compile().
+  Compiled(F function, const CompileOptions& options)
+      : function_(std::make_shared<F>(std::move(function))),
+        cache_(detail::make_plan_cache(options)) {}
+
+  /// Gives what the function gives. A generator advances only if nothing is thrown.
+  template <class... Arguments>
+  requires detail::Takes<F, std::remove_reference_t<Arguments>...>
+  auto operator()(Arguments&&... arguments) const {
+    return with_call(
+        [this]<class Result>(const detail::CompiledCall& call, Result result) {
+          detail::run_compiled(*cache_, call, {&result, detail::put_together<Result>});
+          return result;
+        },
+        arguments...);
+  }
+
+  /// The plan for these arguments. It is recorded if need be, but not run.
+  template <class... Arguments>
+  PlanReport plan(Arguments&&... arguments) const {
+    return with_call([this](const detail::CompiledCall& call,
+                            const auto& /*result*/) { return detail::report_plan(*cache_, call); },
+                     arguments...);
+  }
+
+  /// The counts so far.
+  CacheStats stats() const { return detail::stats_of(*cache_); }
+
+ private:
+  // Its address is what matters. A linker may not merge those of variables that can change.
+  template <class... Arguments>
+  static inline char signature = 0;
+
+  template <class Use, class... Arguments>
+  auto with_call(const Use& use, Arguments&... arguments) const {
+    using namespace detail;
+    if constexpr ((RealNumber<Arguments> || ...) &&
+                  !std::is_invocable_v<F&, Passed<Arguments>...>) {
+      const DType dtype = dtype_for_numbers(arguments...);
+      return [&](auto&&... held) {
+        return with_call(use, held...);
+      }(hold_argument<true>(arguments, dtype)...);
+    } else {
+      const auto make = [&] {
+        ReplayArguments collected;
+        return make_replay(
+            [f = function_, getters = std::tuple{collected.add(arguments)...}](Frame& frame) {
+              return take_apart(
+                  std::apply([&](const auto&... get) { return (*f)(get(frame)...); }, getters),
+                  frame.outline);
+            });
+      };
+      const std::array<Given, sizeof...(Arguments)> given{Given::of(arguments)...};
+      using Result = std::remove_cvref_t<std::invoke_result_t<F&, Passed<Arguments>...>>;
+      return use({&signature<std::remove_const_t<Arguments>...>, given, std::cref(make)}, Result{});
+    }
+  }
+
+  std::shared_ptr<F> function_;
+  std::shared_ptr<detail::PlanCache> cache_;
+};
+
+/// The same function, recorded once and replayed with its pointwise work fused.
+///
+/// The arguments are tensors, vectors of them, numbers and `Generator&`. A plan serves the shapes,
+/// strides and dtypes of the tensors and the values of the numbers that it was recorded with; other
+/// ones record another. So pass a number that changes often as a tensor. The result may be tensors
+/// and numbers, alone or in vectors, tuples and small structs.
+///
+/// What `f` captures is frozen when a plan is recorded. These throw TapeError: capturing a tracked
+/// tensor or a Generator, and reading a value that depends on the arguments.
+///
+/// With tracked arguments the call is one tape entry, which saves only those.
+template <class F>
+Compiled<F> compile(F f, const CompileOptions& options = {}) {
+  return {std::move(f), options};
+}
+
+}  // namespace leangrad

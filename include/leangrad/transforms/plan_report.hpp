@@ -1,0 +1,44 @@
+/// @file
+/// What a compiled function does, and how its cache has fared.
+#pragma once
+
+#include <cstddef>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+#include "leangrad/core/shape.hpp"
+
+namespace leangrad {
+
+/// The steps that a compiled function takes for one kind of arguments.
+struct PlanReport {
+  /// One step.
+  struct Kernel {
+    std::string kind;                     ///< `pointwise`, `matmul`, `opaque` and so on.
+    std::vector<std::string> operations;  ///< What it fused, each named once.
+    Shape shape;                          ///< What it loops over, or else its first result.
+    std::size_t live_bytes;               ///< The plan's own storage while it runs.
+  };
+
+  std::vector<Kernel> kernels;  ///< In order.
+  std::size_t recorded_steps;   ///< How many there were before they were optimised.
+  std::size_t peak_bytes;       ///< Above the arguments, and without the workspace of a kernel.
+  std::size_t constant_bytes;   ///< What it keeps between calls.
+};
+
+/// Prints one line for each kernel, and the totals.
+std::ostream& operator<<(std::ostream& out, const PlanReport& plan);
+
+/// The counts of a compiled function's cache, with those of its backward passes.
+struct CacheStats {
+  std::size_t hits = 0;           ///< Calls that found their plan.
+  std::size_t recordings = 0;     ///< Calls that recorded one.
+  std::size_t evictions = 0;      ///< Plans that were dropped to make room.
+  std::size_t kernels_built = 0;  ///< Fused kernels that no plan had needed before.
+};
+
+/// Prints them on one line.
+std::ostream& operator<<(std::ostream& out, const CacheStats& stats);
+
+}  // namespace leangrad

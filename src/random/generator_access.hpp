@@ -1,0 +1,18 @@
+#pragma once
+
+#include "kernel/backend.hpp"
+#include "leangrad/random/generator.hpp"
+
+namespace leangrad::detail {
+
+struct GeneratorAccess {
+  /// The numbers of its next step. Throws TapeError if a script would repeat them in every replay.
+  static RandomStream stream(const char* operation, const Generator& generator);
+
+  /// What stands for a generator that is an argument of the current script.
+  static Generator stand_in(const Generator& generator, int argument);
+
+  static void require_state(const char* operation, const Generator& generator);
+};
+
+}  // namespace leangrad::detail

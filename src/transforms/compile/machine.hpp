@@ -1,0 +1,60 @@
+// Runs the steps of a script. One machine serves one call at a time, and can serve many in turn.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "leangrad/random/generator.hpp"
+#include "transforms/compile/script.hpp"
+
+namespace leangrad::detail {
+
+/// The tensors of one call, in order, and each of its generators once.
+struct Inputs {
+  std::span<const Tensor* const> tensors;
+  std::span<Generator* const> generators;
+};
+
+class Machine {
+ public:
+  /// The script may go on growing.
+  explicit Machine(const Script& script) : script_(script) {}
+
+  /// Runs every step, gives the results, and lets go of everything else.
+  void run(const Inputs& inputs, std::span<Tensor> results);
+
+  // The same in parts.
+  void start(const Inputs& inputs);
+  void run_step(std::size_t index);
+  Tensor tensor_in(const Window& window) const;
+  /// Gives a buffer these elements, in storage that nothing else holds.
+  void adopt(const char* name, std::size_t buffer, Tensor elements);
+  void release(std::size_t buffer);
+
+ private:
+  // The views of a step's reads and then its writes. Only their addresses change between calls.
+  struct Operands {
+    std::unique_ptr<View[]> views;
+    std::vector<const View*> pointers;
+    std::vector<Argument> arguments;
+  };
+
+  Operands operands_for(const Step& step) const;
+  const View& base_of(const Buffer& buffer) const;
+  void point(View& view, const Window& window) const;
+  Tensor& slot_of(const Buffer& buffer);
+  void call_opaque(const Step& step);
+
+  const Script& script_;
+  Inputs inputs_;
+  Tensor scratch_;
+  std::vector<Tensor> slots_;
+  std::vector<Operands> operands_;
+};
+
+/// Throws TapeError if a result is tracked.
+std::vector<Tensor> call_untracked(const char* name, const Opaque& function,
+                                   const std::vector<Tensor>& inputs);
+
+}  // namespace leangrad::detail

@@ -1,0 +1,33 @@
+// The optimisations of a script, in the order in which they run. None depends on a size, except
+// through which sizes are equal, so another batch size gives the same kernels.
+#pragma once
+
+#include "transforms/compile/script.hpp"
+
+namespace leangrad::detail {
+
+/// Drops the steps that neither a result nor a check needs. It also trims open kernels.
+void remove_dead_code(Script& script);
+
+/// Lets a step that repeats an earlier one use its results.
+void merge_common_steps(Script& script);
+
+/// Gives each kernel a graph of its own, and a space without unit axes.
+void open_kernels(Script& script);
+
+/// Makes a gather a kernel, so that it can fuse with those around it.
+void turn_gathers_into_lookups(Script& script);
+
+/// Merges kernels that loop over one space, and hands values between them in registers.
+void fuse_kernels(Script& script);
+
+/// Computes a value again in a later kernel where that holds fewer bytes than storing it.
+void recompute_values(Script& script);
+
+/// Finds or builds the program of each kernel. Returns how many it built.
+std::size_t close_kernels(Script& script);
+
+/// Frees each buffer at its last use, and packs the small ones into one block.
+void assign_lifetimes(Script& script);
+
+}  // namespace leangrad::detail

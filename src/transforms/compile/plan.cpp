@@ -1,0 +1,145 @@
+#include "transforms/compile/plan.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "kernel/launch.hpp"
+#include "transforms/compile/passes.hpp"
+#include "transforms/compile/recording.hpp"
+#include "transforms/replay.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+constexpr std::size_t most_reverse_plans = 8;
+
+Tensor with_strides(const Tensor& x, const Strides& strides) {
+  if (x.strides() == strides || x.numel() == 0) return x;
+  Tensor copy = allocate_strided("compile", x.shape(), strides, x.dtype());
+  const View& to = *Access::view(copy);
+  const Shape distinct = distinct_shape(to);
+  copy_into("compile", Argument::of(make_view(*Access::view(x), distinct, x.strides())),
+            *Access::view(make_view(to, distinct, strides)));
+  return copy;
+}
+
+}  // namespace
+
+bool PlanCache::KeyOrder::operator()(Key a, Key b) const {
+  return std::ranges::lexicographical_compare(a, b);
+}
+
+std::shared_ptr<const Plan> PlanCache::find_or_record(
+    Key key, const Inputs& inputs, const std::function<Replay()>& make_function) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = entries_.find(key); known != entries_.end()) {
+      ++counters->hits;
+      known->second.last_use = ++clock_;
+      return known->second.plan;
+    }
+  }
+  const auto plan = std::make_shared<const Plan>(make_function(), inputs, counters);
+  ++counters->recordings;
+
+  std::shared_ptr<const Plan> evicted;  // It is destroyed after the lock is released.
+  const std::lock_guard lock(mutex_);
+  const Entry kept =
+      entries_.try_emplace({key.begin(), key.end()}, Entry{plan, ++clock_}).first->second;
+  if (entries_.size() > capacity_) {
+    const auto oldest = std::ranges::min_element(
+        entries_, {}, [](const auto& each) { return each.second.last_use; });
+    evicted = std::move(oldest->second.plan);
+    entries_.erase(oldest);
+    ++counters->evictions;
+  }
+  return kept.plan;
+}
+
+Plan::Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters>& counters)
+    : function(std::move(recorded)),
+      reverse_plans(most_reverse_plans, counters),
+      verbatim_(record_script(function, inputs)),
+      recorded_steps_(verbatim_.steps.size()) {
+  for (const Tensor* x : inputs.tensors) strides_.push_back(x->strides());
+  remove_dead_code(verbatim_);
+  fused_ = verbatim_;
+  merge_common_steps(fused_);
+  open_kernels(fused_);
+  turn_gathers_into_lookups(fused_);
+  remove_dead_code(fused_);
+  fuse_kernels(fused_);
+  remove_dead_code(fused_);
+  recompute_values(fused_);
+  remove_dead_code(fused_);
+  counters->kernels_built += close_kernels(fused_);
+  assign_lifetimes(fused_);
+  assign_lifetimes(verbatim_);
+}
+
+void Plan::run(const Inputs& inputs, std::span<Tensor> results) const {
+  std::unique_ptr<Machine> machine;
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    machine = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (machine == nullptr) machine = std::make_unique<Machine>(fused_);
+  try {
+    machine->run(inputs, results);
+  } catch (const DomainError&) {
+    // A fused kernel knows neither whose check failed, nor whether another would have failed first.
+    return Machine(verbatim_).run(inputs, results);
+  }
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(std::move(machine));
+}
+
+void Plan::advance(std::span<Generator* const> generators) const {
+  for (std::size_t i = 0; i < generators.size(); ++i) generators[i]->discard(fused_.advances[i]);
+}
+
+void Plan::require_unchanged(const Inputs& inputs) const {
+  // A tape may have kept compact copies, so each gets the strides that it had.
+  Tensors tensors;
+  std::vector<const Tensor*> addresses;
+  tensors.reserve(strides_.size());
+  for (const Tensor* x : inputs.tensors)
+    addresses.push_back(&tensors.emplace_back(with_strides(*x, strides_[tensors.size()])));
+  Script again = record_script(function, {addresses, inputs.generators});
+  remove_dead_code(again);
+  if (is_same_work(verbatim_, again)) return;
+  fail<TapeError>("compile",
+                  "the function must do the same when its backward pass is recorded, but something "
+                  "that it captures has changed; pass that as an argument");
+}
+
+PlanReport Plan::report() const {
+  PlanReport made{{}, recorded_steps_, 0, 0};
+  for (const Buffer& buffer : verbatim_.buffers)
+    made.constant_bytes += buffer.constant.defined() ? buffer.bytes() : 0;
+  std::size_t live = fused_.scratch_bytes;
+  std::vector<bool> is_live(fused_.buffers.size());
+  for (const Step& step : fused_.steps) {
+    if (step.kind == Step::Kind::fence) continue;
+    for (const Window& write : step.writes) {
+      const Buffer& buffer = fused_.buffers[write.buffer];
+      if (buffer.scratch_offset == nowhere && !is_live[write.buffer]) live += buffer.bytes();
+      is_live[write.buffer] = true;
+    }
+    const char* other = step.kind == Step::Kind::opaque     ? "opaque"
+                        : step.writes.empty()               ? "check"
+                        : step.primitive == Primitive::host ? "host"
+                                                            : step.names[0];
+    made.kernels.push_back(
+        {step.is_kernel() ? "pointwise" : other,
+         {step.names.begin(), step.names.end()},
+         step.is_kernel() || step.writes.empty() ? step.space : step.writes[0].shape,
+         live});
+    made.peak_bytes = std::max(made.peak_bytes, live);
+    for (const std::size_t buffer : step.frees) live -= fused_.buffers[buffer].bytes();
+  }
+  return made;
+}
+
+}  // namespace leangrad::detail
