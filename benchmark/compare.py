@@ -45,11 +45,22 @@ class Workload:
     programs: tuple[str, ...]
     group: str = ""  # The target of a group is for the geometric mean of its ratios.
     binary: str = "speed_benchmark"
+    drops_constants: bool = False  # Whether the peers' values differ from ours by a constant.
 
 
 SIZES = (10**4, 10**6, 10**7)
 ARRAY_PEERS = ("jax", "torch", "stan")
 SCALAR_PEERS = ("stan_scalar", "adept", "cppad", "adolc")
+POSTERIORS = (
+    "eight_schools",
+    "gp_regr",
+    "garch11",
+    "hmm",
+    "diamonds",
+    "gauss_mix",
+    "wells",
+    "radon",
+)
 WORKLOADS = (
     *(Workload(f"masked_normal/{n}", n, "point", 4, ARRAY_PEERS) for n in SIZES),
     *(Workload(f"bernoulli_logit/{n}", n, "point", 1.8, ARRAY_PEERS) for n in SIZES),
@@ -70,6 +81,20 @@ WORKLOADS = (
         for name, operations in (("recurrence", 20_000), ("rk4", 50_000), ("lu", 19_345))
     ),
     Workload("solve_rule", 19_345, "operation", 1.5, ("stan_scalar",), binary="scalar_benchmark"),
+    *(
+        Workload(
+            name,
+            1,
+            "gradient",
+            1.5,
+            ("jax_posteriors", "stan_posteriors"),
+            "posteriors, compiled",
+            "posteriors_benchmark",
+            True,
+        )
+        for name in POSTERIORS
+        if "LEANGRAD_POSTERIORS" in os.environ
+    ),
 )
 
 
@@ -118,12 +143,38 @@ def build_libtorch(prefix: Path) -> Path:
     return build("libtorch_peer", prefix, ["-std=c++20", *includes, "-ltorch_cpu", "-lc10"])
 
 
-def build_stan(name: str, prefix: Path) -> Path:
+def build_stan(name: str, prefix: Path, *more: str) -> Path:
     root = prefix / "bin/cmdstan/stan/lib/stan_math"
     vendored = ("lib/eigen_*", "lib/boost_*", "lib/sundials_*/include")
     includes = [root, *(path for glob in vendored for path in root.glob(glob)), prefix / "include"]
-    flags = ["-std=c++17", "-w", "-D_REENTRANT", "-DTBB_INTERFACE_NEW", "-DSTAN_NO_RANGE_CHECKS"]
+    flags = [
+        "-std=c++17",
+        "-w",
+        "-D_REENTRANT",
+        "-DTBB_INTERFACE_NEW",
+        "-DSTAN_NO_RANGE_CHECKS",
+        *more,
+    ]
     return build(f"{name}_peer", prefix, [*flags, *(f"-I{path}" for path in includes), "-ltbb"])
+
+
+def build_stan_posteriors(peers: Path) -> Path:
+    cmdstan = peers / "stan/bin/cmdstan"
+    BUILD.mkdir(parents=True, exist_ok=True)
+    for name in POSTERIORS:
+        run(
+            [
+                cmdstan / "bin/stanc",
+                "--O1",
+                f"--o={BUILD / name}.hpp",
+                SOURCES / f"stan/{name}.stan",
+            ]
+        )
+    (BUILD / "stan_models.hpp").write_text("".join(f'#include "{m}.hpp"\n' for m in POSTERIORS))
+    run([peers / "jax/bin/python", SOURCES / "posterior_data.py", BUILD])
+    folders = (BUILD, cmdstan / "stan/src", *cmdstan.glob("stan/lib/rapidjson_*"))
+    flags = [f'-DDATA_FOLDER="{BUILD}"', *(f"-I{folder}" for folder in folders)]
+    return build_stan("stan_posteriors", peers / "stan", *flags)
 
 
 def build_scalar(name: str, prefix: Path) -> Path:
@@ -133,12 +184,14 @@ def build_scalar(name: str, prefix: Path) -> Path:
 
 
 def prepare(program: str, peers: Path) -> Command:
-    environments = {"libtorch": "torch", "stan_scalar": "stan"}
-    prefix = peers / environments.get(program, "scalar" if program in SCALAR_PEERS else program)
+    environments = {"libtorch": "torch", "adept": "scalar", "cppad": "scalar", "adolc": "scalar"}
+    prefix = peers / environments.get(program, program.partition("_")[0])
     if not prefix.is_dir():
         sys.exit(f"{prefix} is missing; scripts/compare installs the peers")
     if program == "libtorch":
         return [build_libtorch(prefix)]
+    if program == "stan_posteriors":
+        return [build_stan_posteriors(peers)]
     if program.startswith("stan"):
         return [build_stan(program, prefix)]
     if program in SCALAR_PEERS:
@@ -167,10 +220,10 @@ def time_peer(command: Command, name: str) -> list[Result]:
     return [Result(**json.loads(line)) for line in lines]
 
 
-def check_agreement(ours: Result, theirs: Result) -> None:
+def check_agreement(ours: Result, theirs: Result, drops_constants: bool) -> None:
     # A gradient's entries may cancel, so the floor follows the value, which grows with their count.
     floor = 1e-12 * abs(theirs.value)
-    for field in ("value", "gradient_sum"):
+    for field in ("gradient_sum",) if drops_constants else ("value", "gradient_sum"):
         a, b = getattr(ours, field), getattr(theirs, field)
         if not (math.isfinite(b) and math.isclose(a, b, rel_tol=1e-9, abs_tol=floor)):
             other = f"{theirs.peer} ({theirs.form})"
@@ -240,7 +293,7 @@ def main() -> None:
         ours = time_leangrad(args.leangrad.resolve().with_name(workload.binary), workload.name)
         results = [r for p in workload.programs for r in time_peer(commands[p], workload.name)]
         for result in results:
-            check_agreement(ours, result)
+            check_agreement(ours, result, workload.drops_constants)
         for result in (ours, *results):
             tape = f" ({result.tape_bytes / workload.count:.1f} B)" if result.tape_bytes else ""
             log(f"{unit_time(result, workload):>11}  {result.peer:<17} {result.form}{tape}")

@@ -32,6 +32,14 @@ void time_and_count(benchmark::State& state, Work work, const lg::MemoryReport& 
   state.counters["peak_bytes"] = static_cast<double>(lg::memory_stats().peak_bytes - inputs);
 }
 
+/// The comparison with the peers checks these before it trusts a time.
+inline void report_answer(benchmark::State& state, const lg::ValueAndGrad& answer) {
+  double gradient_sum = 0;
+  for (const lg::Tensor& gradient : answer.grads) gradient_sum += lg::sum(gradient).item();
+  state.counters["value"] = answer.value.item();
+  state.counters["gradient_sum"] = gradient_sum;
+}
+
 /// Measures `f(parameters...)` with its gradients.
 template <class F, class... Parameters>
 void measure(benchmark::State& state, F f, const Parameters&... parameters) {
@@ -39,11 +47,5 @@ void measure(benchmark::State& state, F f, const Parameters&... parameters) {
   const lg::MemoryReport tape = lg::vjp(f, parameters...).pullback.memory();
   time_and_count(
       state, [&] { return value_and_grad(parameters...); }, tape);
-
-  const auto [value, gradients] = value_and_grad(parameters...);
-  // The comparison with the peers checks these before it trusts a time.
-  double gradient_sum = 0;
-  for (const lg::Tensor& gradient : gradients) gradient_sum += lg::sum(gradient).item();
-  state.counters["value"] = value.item();
-  state.counters["gradient_sum"] = gradient_sum;
+  report_answer(state, value_and_grad(parameters...));
 }
