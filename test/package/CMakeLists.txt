@@ -41,6 +41,6 @@ target_compile_options(app PRIVATE -Wall -Wextra -Werror -march=native)
 
 # This only shortens the test.
 if(GIT_URL)
-  target_precompile_headers(leangrad PRIVATE <leangrad/leangrad.hpp> <core/fail.hpp>
-    <core/small_vector.hpp> <kernel/backend.hpp> <algorithm> <numbers> <unordered_map>)
+  target_precompile_headers(leangrad PRIVATE <leangrad/autodiff/apply.hpp> <core/fail.hpp>
+    <core/small_vector.hpp> <kernel/backend.hpp> <algorithm> <cmath> <functional> <unordered_map>)
 endif()
