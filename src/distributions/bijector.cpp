@@ -27,6 +27,24 @@ Tensor over_events(const Bijector& bijector, const Tensor& x, int rank) {
   return reshape_to(bijector.name, total(bijector.name, each, {}, {space, sums}), batch);
 }
 
+Region image_under(const Link& link, const Region& region, DType dtype) {
+  const Region& codomain = link.bijector->codomain;
+  const bool is_onto = link.is_inverted ? is_identical(region.lowest(), codomain.lowest()) &&
+                                              is_identical(region.highest(), codomain.highest())
+                                        : is_whole_space(region);
+  if (is_onto || region.kind != Region::Kind::box || rank_in(link) > 0)
+    return link.is_inverted ? Region() : codomain;
+
+  // A monotone function takes the ends to the ends.
+  const auto image_of_end = [&](const Held& end) {
+    const Tensor x = tensor_for(end, real_dtype(dtype, end));
+    return link.is_inverted ? link.bijector->inverse({x}) : link.bijector->forward(x);
+  };
+  const Tensor a = image_of_end(region.lowest());
+  const Tensor b = image_of_end(region.highest());
+  return {.low = minimum(a, b), .high = maximum(a, b)};
+}
+
 }  // namespace
 
 Shape Bijector::forward_shape(const Shape& x) const {
@@ -34,6 +52,17 @@ Shape Bijector::forward_shape(const Shape& x) const {
   Shape shape = x;
   for (const Held& each : parameters) shape = broadcast(name, shape, shape_of(each));
   return shape;
+}
+
+// Most are what biject_to() gives for their codomain.
+std::optional<std::pair<Held, Held>> Bijector::shift_and_scale(const Region& from) const {
+  if (!is_whole_space(from)) return std::nullopt;
+  return std::pair<Held, Held>(0.0, 1.0);
+}
+
+bool is_whole_space(const Region& region) {
+  return region.kind == Region::Kind::box && is_identical(region.lowest(), -infinity) &&
+         is_identical(region.highest(), infinity);
 }
 
 int rank_before(const Chain& chain) {
@@ -57,26 +86,25 @@ DType dtype_of_parameters(const Chain& chain) {
   return widest;
 }
 
+std::vector<Region> stages_of(const Chain& chain, const Region& region, DType dtype) {
+  std::vector stages{region};
+  for (const Link& link : chain.links) {
+    Region image = image_under(link, stages.back(), dtype);
+    image.event_rank = stages.back().event_rank + rank_out(link) - rank_in(link);
+    stages.push_back(std::move(image));
+  }
+  return stages;
+}
+
 Region image_of(const Chain& chain, const Region& region) {
-  if (chain.links.empty()) return region;
-  const int rank = rank_after(chain, region.event_rank);
-  if (region.kind != Region::Kind::box || rank_before(chain) > chain.extra_rank) {
-    const Link& last = chain.links.back();
-    Region image = last.is_inverted ? Region() : last.bijector->codomain;
-    image.event_rank = rank;
+  const DType given =
+      real_dtype(real_dtype(dtype_of_parameters(chain), region.low, boolean), region.high, boolean);
+  Region image = stages_of(chain, region, real_dtype(given, {})).back();
+  if (dtype_of_parameters(chain) != boolean || region.low.defined() || region.high.defined() ||
+      !image.low.defined()) {
     return image;
   }
-
-  // A monotone function takes the ends to the ends.
-  const auto image_of_end = [&](const Held& end) {
-    return Walk{.point = {end}, .rank = 0, .validation = Validation::none}.along(chain).value();
-  };
-  const Tensor a = image_of_end(region.lowest());
-  const Tensor b = image_of_end(region.highest());
-  if (dtype_of_parameters(chain) != boolean || region.low.defined() || region.high.defined()) {
-    return {.event_rank = rank, .low = minimum(a, b), .high = maximum(a, b)};
-  }
-  return {.domain = {minimum(a, b).item(), maximum(a, b).item()}, .event_rank = rank};
+  return {.domain = {image.low.item(), image.high.item()}, .event_rank = image.event_rank};
 }
 
 Walk& Walk::along(const Chain& chain) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
+#include <vector>
 
 #include "core/small_vector.hpp"
 #include "distributions/validation.hpp"
@@ -30,6 +32,8 @@ class Bijector {
   virtual void validate(const Tensor& /*mask*/) const {}
   /// Positive where a function of numbers rises, and negative where it falls.
   virtual Held slope() const { return 1; }
+  /// What it does to the unconstrained coordinates of `from` and its image, if that is affine.
+  virtual std::optional<std::pair<Held, Held>> shift_and_scale(const Region& from) const;
 
   const char* name;
   int rank;  // Of one event of x.
@@ -55,6 +59,15 @@ DType dtype_of_parameters(const Chain& chain);
 
 /// The set that it maps `region` onto, or one that holds that.
 Region image_of(const Chain& chain, const Region& region);
+
+/// `region`, and then its image under each link in turn. Ends that are computed are tensors of at
+/// least this dtype, and are not read.
+std::vector<Region> stages_of(const Chain& chain, const Region& region, DType dtype);
+
+bool is_whole_space(const Region& region);
+
+/// The affine map that `original` is between unconstrained coordinates. It validates as that does.
+Chain restated(std::shared_ptr<const Bijector> original, const Held& shift, const Held& scale);
 
 /// Takes a value along a chain.
 struct Walk {

@@ -13,6 +13,7 @@ namespace leangrad::detail {
 namespace {
 
 constexpr double largest = std::numeric_limits<double>::max();
+constexpr double smallest = 1e-300;
 
 // The geometric mean halves the number of doubles between two ends, wherever they are.
 Expr midpoint(Expr low, Expr high) {
@@ -30,18 +31,23 @@ Batch lenient(Batch batch) {
 }
 
 // Newton's step leaves a root where it is, and doubles the number of its derivatives that are
-// right.
+// right. A quantile that is no root, as it is on an atom or out of range, does not move.
 Tensor with_implicit_derivatives(const Batch& batch, Tensor x, const Tensor& target) {
   static const Program& newton = define_program("icdf", 4, [](Exprs in) {
     const auto [root, log_odds, log_density, wanted] = std::array{in[0], in[1], in[2], in[3]};
     const Expr step =
         (log_odds - wanted) * exp(logsigmoid(log_odds) + logsigmoid(-log_odds) - log_density);
-    return root - where(isfinite(step), step - detach(step), 0);
+    const Expr is_root = abs(log_odds - wanted) < 1e-6 || abs(step) < 1e-6 * abs(root);
+    // Slopes of the size of 1 / root overflow.
+    const Expr has_underflowed = abs(root) < smallest && log_density > 300;
+    return root - where(is_root && !has_underflowed && isfinite(step), step - detach(step), 0);
   });
+  Batch everywhere = lenient(unmasked(batch));
+  everywhere.validation = Validation::none;
   for (int step = 0; step < 2; ++step) {
     const Tensor log_odds = batch.law->curve(batch, Curve::log_odds, x);
     if (!log_odds.requires_grad() && !target.requires_grad()) break;
-    x = pointwise(newton, x, log_odds, score(lenient(batch), {x}, false), target);
+    x = pointwise(newton, x, log_odds, score(everywhere, {x}, false), target);
   }
   return x;
 }
@@ -74,41 +80,65 @@ Tensor icdf_by_bisection(const Batch& batch, const Held& probability) {
   }
 
   const Tensor root = is_discrete ? floor(high) : with_implicit_derivatives(batch, high, target);
+  // All the mass of a count may lie before the end of its support.
+  const Tensor is_last = is_discrete ? p == 1 && isinf(last) && root > first : p == 1;
   const Tensor x =
-      where(p == 0 || high == -largest, first, where(p == 1 || high == largest, last, root));
+      where(p == 0 || high == -largest, first, where(is_last || high == largest, last, root));
   return cast(batch.is_tracked ? x : detach(x), real_dtype(law.dtype, probability));
 }
 
-// Twelve deviations cover a bell. A geometric tail falls by e in every variance / mean counts.
+Tensor icdf_of_counts(const Batch& batch, const Held& probability) {
+  // A cdf is rounded, and so is the logarithm of its smaller tail.
+  static const Program& lowered = define_program("icdf", 2, [](Exprs in) {
+    const auto [p, epsilon] = std::array{in[0], in[1]};
+    const Expr tail = minimum(p, 1 - p);
+    return where(tail > 0, p - epsilon * (p + 64 * tail * (1 - log(tail))), p);
+  });
+  const Tensor p = pointwise(lowered, untracked(tensor_for(probability, f64)),
+                             epsilon_of(real_dtype(boolean, probability)));
+  const Tensor counts = batch.law->curve(batch, Curve::icdf, p);
+  return counts.dtype() == i64 ? counts : cast(counts, real_dtype(batch.law->dtype, probability));
+}
+
+// Twelve deviations cover a bell, and a geometric tail falls by e in every variance / mean counts.
+// Mass that lies further out shows as a deficit.
 Tensor likely_counts(const Batch& given) {
+  constexpr double few_counts = 1e6;
   constexpr double most_counts = 1e8;
+  constexpr double negligible_mass = 1e-9;
   Batch batch = given;
   batch.is_tracked = false;
   const Law& law = *batch.law;
+  const auto laws = static_cast<double>(numel_of(batch.shape));
   const Tensor centre = cast(law.statistic(batch, Statistic::mean), f64);
   const Tensor variance = cast(law.statistic(batch, Statistic::variance), f64);
-  const Tensor reach = 12 * sqrt(variance) + 30;
-  const Tensor first = floor(maximum(centre - reach, 0));
-  const Tensor last = minimum(centre + reach + where(centre > 0, 45 * variance / centre, 0),
-                              detach(tensor_for(law.support().highest(), f64)));
+  const Tensor top = detach(tensor_for(law.support().highest(), f64));
+  const Tensor tail = where(centre > 0, 45 * variance / centre, 0);
 
-  const Tensor widths =
-      expand_to(where(both(batch.mask, last >= first), last - first, 0), batch.shape);
-  const double width = widths.numel() > 0 ? amax(widths).item() : 0;
-  if (width * static_cast<double>(widths.numel()) > most_counts) {
-    fail<DomainError>(law.name, "entropy sums over at most ", most_counts, " likely counts, got ",
-                      width, " for each of ", widths.numel(), " distributions");
+  for (Tensor reach = where(top * laws < few_counts, top, 12 * sqrt(variance) + 30);; reach *= 4) {
+    const Tensor first = floor(maximum(centre - reach, 0));
+    const Tensor last = minimum(centre + reach + tail, top);
+    const Tensor is_counted = expand_to(both(batch.mask, last >= first), batch.shape);
+    const double width = laws > 0 ? amax(where(is_counted, ceil(last - first), 0)).item() : 0;
+    if (width * laws > most_counts) {
+      fail<DomainError>(law.name, "entropy sums over at most ", most_counts, " likely counts, got ",
+                        width, " for each of ", laws, " distributions");
+    }
+    Tensor counts = with_inner_axes(leangrad::arange(width + 1), batch.shape.rank()) + first;
+    const Tensor lacks_mass = sum(exp(log_prob_of_counts(batch, counts)), 0) < 1 - negligible_mass;
+    if (!any(is_counted && lacks_mass && (first > 0 || last < top)).item<bool>()) return counts;
   }
-  return with_inner_axes(leangrad::arange(width + 1), batch.shape.rank()) + first;
 }
 
 Tensor log_prob_of_counts(Batch batch, const Tensor& counts) {
   return score(lenient(std::move(batch)), {counts}, false);
 }
 
-Tensor entropy_by_enumeration(const Batch& batch) {
+Tensor entropy_by_enumeration(const Batch& expanded) {
   static const Program& term =
       define_program("entropy", 1, [](Exprs in) { return -mul0(exp(in[0]), in[0]); });
+  Batch batch = lenient(expanded);
+  batch.shape = broadcast(batch.law->name, batch.law->batch_shape, shape_of(batch.mask));
   const Tensor log_probs = log_prob_of_counts(batch, likely_counts(batch));
   return cast(pointwise_sum(batch.law->name, term, batch.shape, log_probs),
               real_dtype(batch.law->dtype, {}));

@@ -7,6 +7,9 @@ namespace leangrad::detail {
 
 Tensor icdf_by_bisection(const Batch& batch, const Held& probability);
 
+/// The icdf of a discrete law, where a probability that is a cdf but for rounding counts as that.
+Tensor icdf_of_counts(const Batch& batch, const Held& probability);
+
 /// Counts along a new first axis, outside which a batch of univariate laws has no mass to speak of.
 Tensor likely_counts(const Batch& batch);
 

@@ -22,10 +22,13 @@ class CategoricalLaw final : public ChoiceLaw {
   }
 
  private:
-  void validate(const Tensors& p) const override { form_.validate(name, p[0]); }
+  void for_each_joint_condition(const Tensor& weights, const Visit& visit) const override {
+    visit(form_.condition(weights));
+  }
   Tensor probs(const Tensors& p) const override { return form_.probs(p[0]); }
   Tensor logits(const Tensors& p) const override { return form_.logits(p[0]); }
-  Tensor terms(const Tensor& k, const Tensor& /*logs*/, const Tensors& p) const override {
+  Tensor terms(const Tensor& k, const Tensor& /*logs*/, const Tensors& p,
+               const Tensor& /*counted*/) const override {
     return pick(logits(p), k);
   }
 
@@ -53,21 +56,41 @@ class OrderedLogisticLaw final : public ChoiceLaw {
   static Tensor lows(const Tensors& p) { return pad(p[1], {1, 0}, {.value = -infinity}); }
   static Tensor highs(const Tensors& p) { return pad(p[1], {0, 1}, {.value = infinity}); }
 
-  void validate(const Tensors& p) const override {
-    require(name, "cutpoints", constraints::ordered_vector.region(), p[1]);
+  void for_each_joint_condition(const Tensor& cutpoints, const Visit& visit) const override {
+    for_each_condition(constraints::ordered_vector.region(), cutpoints, visit);
   }
   Tensor probs(const Tensors& p) const override { return exp(logits(p)); }
   Tensor logits(const Tensors& p) const override {
     return log_mass_between(unsqueeze(p[0], -1), lows(p), highs(p));
   }
-  Tensor terms(const Tensor& k, const Tensor& /*logs*/, const Tensors& p) const override {
+  Tensor terms(const Tensor& k, const Tensor& /*logs*/, const Tensors& p,
+               const Tensor& /*counted*/) const override {
     return log_mass_between(p[0], pick(lows(p), k), pick(highs(p), k));
+  }
+
+  // These need no table of the categories.
+  std::pair<Tensor, Tensor> split_at(const Tensors& p, const Tensor& count) const override {
+    const Tensor log_odds = pick(pad(lows(p), {0, 1}, {.value = infinity}), count) - p[0];
+    return {logsigmoid(log_odds), logsigmoid(-log_odds)};
+  }
+  Tensor quantiles(const Tensors& p, const std::function<Tensor()>& shares) const override {
+    static const Program& is_passed =
+        define_program(name, 3, [](Exprs in) { return where(in[0] > in[2] - in[1], 1.0, 0.0); });
+    return cast(sum_over_last(name, is_passed, unsqueeze(logit(shares()), -1),
+                              unsqueeze(untracked(p[0]), -1), untracked(p[1])),
+                i64);
+  }
+  Tensor mean(const Tensors& p) const override {
+    static const Program& chance_to_pass =
+        define_program(name, 2, [](Exprs in) { return sigmoid(in[0] - in[1]); });
+    return sum_over_last(name, chance_to_pass, unsqueeze(p[0], -1), p[1]);
   }
 };
 
 Tensor table_of(const Batch& batch, Tensor (ChoiceLaw::*table)(const Tensors&) const) {
   const auto& law = static_cast<const ChoiceLaw&>(*batch.law);
-  return expand_to((law.*table)(law.parameters(batch, real_dtype(law.dtype, {}))),
+  return expand_to((law.*table)(law.parameters(unless_masked(batch), real_dtype(law.dtype, {}),
+                                               Replace::invalid)),
                    joined(law.name, batch.shape, law.categories));
 }
 

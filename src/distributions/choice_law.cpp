@@ -15,14 +15,17 @@ namespace leangrad::detail {
 
 Domain Weights::domain() const { return in_logs ? Domain{.excludes_high = true} : finite_size; }
 
-void Weights::validate(const char* family, const Tensor& weights) const {
-  const Tensor top = amax(untracked(weights), -1);
-  require(family, name(),
-          {in_logs ? "not all be -inf" : "not all be zero", top > (in_logs ? -infinity : 0), top});
+Condition Weights::condition(const Tensor& weights) const {
+  const Tensor top = amax(weights, -1);
+  return {in_logs ? "not all be -inf" : "not all be zero", top > (in_logs ? -infinity : 0), top};
 }
 
 Tensor Weights::probs(const Tensor& weights) const {
-  return in_logs ? softmax(weights, -1) : weights / sum(weights, -1, {.keepdim = true});
+  if (in_logs) return softmax(weights, -1);
+  // A power of two keeps the sum finite, and rounds nothing.
+  const Tensor is_huge = amax(untracked(weights), -1, {.keepdim = true}) > 0x1p64;
+  const Tensor scaled = weights * cast(where(is_huge, 0x1p-64, 1.0), weights.dtype());
+  return scaled / sum(scaled, -1, {.keepdim = true});
 }
 
 Tensor Weights::logits(const Tensor& weights) const {
@@ -66,7 +69,7 @@ Tensor ChoiceLaw::draw(Generator& generator, const Shape& shape, const Tensors& 
 
 Tensor ChoiceLaw::curve(const Batch& batch, Curve which, const Held& x) const {
   if (which == Curve::cdf || which == Curve::log_odds) return Law::curve(batch, which, x);
-  const Tensors p = parameters(batch, real_dtype(dtype, x));
+  const Tensors p = parameters(batch, real_dtype(dtype, x), Replace::invalid);
   const Tensor given = untracked(tensor_for(x, f64));
   require_argument(batch, which, given);
   const Tensor at = where(isnan(given), 0, given);
@@ -76,12 +79,15 @@ Tensor ChoiceLaw::curve(const Batch& batch, Curve which, const Held& x) const {
     return quantiles(p, [&] { return materialise(name, *Access::view(shares)); });
   }
 
-  const Tensor table = logits(p);
-  const Tensor passed = clamp(floor(at) + 1, 0, categories);
-  const Tensor below = pick(pad(logcumsumexp(table, -1), {1, 0}, {.value = -infinity}), passed);
-  const Tensor above =
-      pick(pad(flip(logcumsumexp(flip(table, -1), -1), -1), {0, 1}, {.value = -infinity}), passed);
+  const auto [below, above] = split_at(p, clamp(floor(at) + 1, 0, categories));
   return tail_from_smaller(which, below, above);
+}
+
+std::pair<Tensor, Tensor> ChoiceLaw::split_at(const Tensors& p, const Tensor& count) const {
+  const Tensor table = logits(p);
+  return {
+      pick(pad(logcumsumexp(table, -1), {1, 0}, {.value = -infinity}), count),
+      pick(pad(flip(logcumsumexp(flip(table, -1), -1), -1), {0, 1}, {.value = -infinity}), count)};
 }
 
 Tensor ChoiceLaw::mean(const Tensors& p) const { return sum(probs(p) * numbers(p[0].dtype()), -1); }

@@ -11,7 +11,7 @@ struct Weights {
 
   const char* name() const { return in_logs ? "logits" : "probs"; }
   Domain domain() const;
-  void validate(const char* family, const Tensor& weights) const;
+  Condition condition(const Tensor& weights) const;
   Tensor probs(const Tensor& weights) const;
   Tensor logits(const Tensor& weights) const;
 };
@@ -34,13 +34,16 @@ class ChoiceLaw : public JointLaw {
   using JointLaw::JointLaw;
 
   Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const final;
-  Tensor mean(const Tensors& p) const final;
+  Tensor mean(const Tensors& p) const override;
   Tensor variance(const Tensors& p) const final;
   Tensor entropy(const Tensors& p) const final;
 
- private:
   /// The quantiles of `shares()`, which must make a new f64 tensor of numbers in [0, 1].
-  Tensor quantiles(const Tensors& p, const std::function<Tensor()>& shares) const;
+  virtual Tensor quantiles(const Tensors& p, const std::function<Tensor()>& shares) const;
+  /// The log-probabilities of the first `count` categories, and of the rest.
+  virtual std::pair<Tensor, Tensor> split_at(const Tensors& p, const Tensor& count) const;
+
+ private:
   Tensor numbers(DType as) const;
 };
 

@@ -11,8 +11,7 @@
 
 namespace leangrad {
 
-void detail::for_each_condition(const Region& region, const Tensor& given,
-                                const std::function<void(const Condition&)>& visit) {
+void detail::for_each_condition(const Region& region, const Tensor& given, const Visit& visit) {
   const int rank = region.event_rank;
   if (given.dim() < rank ||
       (region.kind == Region::Kind::corr_cholesky && given.size(-1) != given.size(-2))) {
@@ -60,6 +59,8 @@ Tensor Constraint::check(const Operand& value) const {
   admission.admit("check", region_, tensor_for(x, real_dtype(boolean, x)), Validation::none);
   return admission.counted;
 }
+
+Tensor Domain::check(const Operand& value) const { return Constraint(*this).check(value); }
 
 Constraint constraints::interval(const Operand& low, const Operand& high) {
   const Held from("interval", low);

@@ -20,7 +20,9 @@ struct PoissonFormulas {
 
   Expr log_rate() const { return InLogs ? given : log(given); }
   Expr log_prob(Expr k) const { return log_poisson(k, mean(), log_rate()); }
-  Tails tails(Expr k) const { return mirrored(gamma_tails(k + 1, mean(), log_rate())); }
+  Tails tails(Expr k) const {
+    return from_zero(k, -mean(), mirrored(gamma_tails(k + 1, mean(), log_rate())));
+  }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& given) {
     return poisson_draws(generator, shape, InLogs ? exp(given) : given);
   }
@@ -40,7 +42,8 @@ struct SuccessCount {
   }
   Tails tails(Expr k) const {
     const auto [log_cdf, log_survival] = mirrored(beta_tails(k + 1, r, odds.logit()));
-    return {where(r > 0, log_cdf, 0), where(r > 0, log_survival, -infinity)};
+    return from_zero(k, r * odds.log_q,
+                     {where(r > 0, log_cdf, 0), where(r > 0, log_survival, -infinity)});
   }
   // A Poisson draw whose rate is a gamma draw.
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& r,
@@ -65,8 +68,8 @@ struct NegativeBinomialFormulas {
                        const Tensor& chance) {
     return SuccessCount::sample(generator, shape, r, Chance::logits(chance));
   }
-  Expr mean() const { return r * odds().p / odds().q; }
-  Expr variance() const { return mean() / odds().q; }
+  Expr mean() const { return mul0(r, odds().p / odds().q); }
+  Expr variance() const { return mul0(mean(), 1 / odds().q); }
 };
 
 struct MeanDispersionFormulas {
@@ -103,15 +106,18 @@ struct GeometricFormulas {
   Tails tails(Expr k) const {
     const Expr log_survival = (k + 1) * odds().log_q;
     // Where p underflows, it is the chance of each count alike.
-    return {where(log_survival > -1e-30, log1p(k) + odds().log_p, log1mexp(log_survival)),
-            log_survival};
+    const Expr log_cdf =
+        where(log_survival > -1e-30, log1p(k) + odds().log_p, log1mexp(log_survival));
+    return from_zero(k, odds().log_p, {log_cdf, log_survival});
   }
   Expr icdf(Expr p) const {
     return where(odds().q > 0, maximum(ceil(log1p(-p) / odds().log_q) - 1, 0), 0);
   }
   Expr mean() const { return odds().q / odds().p; }
   Expr variance() const { return mean() / odds().p; }
-  Expr entropy() const { return odds().entropy() / odds().p; }
+  Expr entropy() const {
+    return where(odds().p < 1e-30, 1 - odds().log_p, odds().entropy() / odds().p);
+  }
 };
 
 }  // namespace

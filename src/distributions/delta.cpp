@@ -38,6 +38,7 @@ class DeltaLaw final : public Law {
 
   Region support() const override { return {.event_rank = event_shape.rank()}; }
   bool has_rsample() const noexcept override { return true; }
+  bool is_point_mass() const noexcept override { return true; }
   const Held* parameter(std::string_view wanted) const override {
     if (wanted == "v") return &v_;
     return wanted == "log_density" ? &log_density_ : nullptr;

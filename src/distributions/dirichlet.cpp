@@ -27,9 +27,24 @@ class DirichletLaw final : public JointLaw {
  private:
   static Tensor strength(const Tensors& p) { return sum(p[0], -1, {.keepdim = true}); }
 
+  static double rounding_of_sum(const Tensor& x) { return 256 * epsilon_of(x.dtype()); }
+
+  // Off the simplex the formula is wrong by the strength times the excess.
+  void admit(Admission& admission, const Tensor& x, const Tensors& p,
+             Validation validation) const override {
+    JointLaw::admit(admission, x, p, validation);
+    const Tensor shares = sum(untracked(x), -1);
+    const Tensor allowed = maximum(0.1 / sum(untracked(p[0]), -1), rounding_of_sum(x));
+    admission.admit(
+        name, "the value",
+        {"sum to 1 within 0.1 / sum(concentration)", abs(shares - 1) <= allowed, shares},
+        validation);
+  }
+
   // With A the sum of the concentrations, A x[i] are such gamma variables. Their form keeps its
   // digits for a large A, and differs from the usual one by A (1 - sum(x)).
-  Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p) const override {
+  Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p,
+               const Tensor& /*counted*/) const override {
     static const Program& component = define_program(name, 4, [](Exprs in) {
       const auto [a, all, share, log_share] = std::array{in[0], in[1], in[2], in[3]};
       const auto [is_central, poisson] = central_poisson(a, all * share);
@@ -42,12 +57,8 @@ class DirichletLaw final : public JointLaw {
       return all * (shares - one) - log_gamma_kernel(all, all, log(all));
     });
     const Tensor all = strength(p);
-    const Shape sums = joined(name, broadcast(name, batch_of(x, 1), batch_of(all, 1)), 1);
-    const double rounding = x.dtype() == f32 ? 0x1p-21 : 0x1p-50;
-    return squeeze(
-        pointwise_sum(name, component, sums, p[0], all, x, logs.defined() ? logs : log(x)) +
-            pointwise(whole, all, sum(x, -1, {.keepdim = true}), rounding),
-        -1);
+    return sum_over_last(name, component, p[0], all, x, logs.defined() ? logs : log(x)) +
+           pointwise(whole, squeeze(all, -1), sum(x, -1), rounding_of_sum(x));
   }
 
   Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const override {

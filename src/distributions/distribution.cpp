@@ -2,9 +2,11 @@
 
 #include "autodiff/linear.hpp"
 #include "core/fail.hpp"
+#include "distributions/by_search.hpp"
 #include "distributions/family_law.hpp"
 #include "distributions/validation.hpp"
 #include "leangrad/ops/arithmetic.hpp"
+#include "leangrad/ops/views.hpp"
 
 namespace leangrad::distributions {
 
@@ -14,12 +16,6 @@ namespace {
 
 Shape full_shape(const Batch& batch) {
   return joined(batch.law->name, batch.shape, batch.law->event_shape);
-}
-
-// With everything masked, nothing is invalid.
-Batch unless_masked(Batch batch) {
-  if (batch.is_all_masked) batch.mask = filled({}, 0, boolean);
-  return batch;
 }
 
 // The generator advances only once nothing more can fail.
@@ -48,6 +44,8 @@ Tensor curve(const Distribution& d, Curve which, const Operand& at) {
   const Held x(law.name, at);
   const Batch batch = unless_masked(d.batch());
   const Shape space = broadcast(law.name, shape_of(x), batch.shape);
+  if (which == Curve::icdf && !law.has_rsample() && law.support().domain.integer)
+    return expand_to(icdf_of_counts(batch, x), space);
   const Tensor values = law.curve(batch, which, x);
   const bool is_term = which == Curve::log_cdf || which == Curve::log_survival;
   return is_term ? total(law.name, values, {batch.mask}, {space, space}) : expand_to(values, space);
@@ -139,6 +137,10 @@ Distribution Distribution::expand(const Shape& batch_shape) const {
                      " broadcasts to, got ", batch_shape);
   }
   return Distribution(std::move(expanded));
+}
+
+Distribution Distribution::expand_by(const Shape& sample_shape) const {
+  return expand(joined(batch_.law->name, sample_shape, batch_shape()));
 }
 
 Distribution Distribution::to_event(int axes) const {

@@ -86,4 +86,19 @@ Tensor kept_inside(const Domain& support, Tensor draws) {
                               : kept_inside<double>(support, std::move(draws));
 }
 
+Tensor kept_inside(const Region& region, const Tensor& x, const Operand& strictly) {
+  static const Program& program = define_program("rsample", 6, [](Exprs in) {
+    const auto above = [is_strict = in[3], epsilon = in[4], tiny = in[5]](Expr end) {
+      const Expr inside =
+          where(end > -infinity, end + maximum(abs(end) * epsilon, tiny), -2 / tiny);
+      return where(is_strict, inside, end);
+    };
+    return nudge(in[0], above(in[1]), -above(-in[2]));
+  });
+  const DType dtype = x.dtype();
+  return pointwise(program, x, untracked(tensor_for(region.lowest(), dtype)),
+                   untracked(tensor_for(region.highest(), dtype)), strictly, epsilon_of(dtype),
+                   dtype == f32 ? 0x1p-126 : 0x1p-1022);
+}
+
 }  // namespace leangrad::detail

@@ -25,4 +25,7 @@ Tensor binomial_draws(Generator& generator, const Shape& shape, const Tensor& tr
 /// density is finite. Their derivatives stay as they are.
 Tensor kept_inside(const Domain& support, Tensor draws);
 
+/// The same for the ends of any region. Unless `strictly` holds, they may lie on an end.
+Tensor kept_inside(const Region& region, const Tensor& x, const Operand& strictly);
+
 }  // namespace leangrad::detail

@@ -33,6 +33,10 @@ Expr standardise(Expr x, Expr loc, Expr scale) { return standardised(x, loc, sca
 
 Expr log1p_square(Expr x) { return log_of_one_plus_square(x); }
 
+Expr log1p_square(Expr x, Expr log_size) {
+  return where(is_moderate(x), log1p_square(x), 2 * log_size);
+}
+
 Expr log1mexp_of_log(Expr log_h) {
   const Expr h = exp(log_h);
   return where(log_h < -20, log_h - 0.5 * h, log1mexp(-h));

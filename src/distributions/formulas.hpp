@@ -36,6 +36,14 @@ Expr standardise(Expr x, Expr loc, Expr scale);
 
 /// log(1 + x^2), where the square may overflow.
 Expr log1p_square(Expr x);
+/// The same given log |x| too, where x itself may overflow.
+Expr log1p_square(Expr x, Expr log_size);
+
+/// A term w e^log_term as a share of e^log_total where w is exactly zero, and otherwise zero. It
+/// adds nothing to a sum, but carries the derivative in w that log(w) cannot.
+inline Expr weightless_share(Expr w, Expr log_term, Expr log_total) {
+  return where(w == 0 && log_total > -infinity, mul0(w, exp(log_term - log_total)), 0);
+}
 
 /// log(1 - e^-h), given log(h), where h may underflow.
 Expr log1mexp_of_log(Expr log_h);
@@ -44,6 +52,11 @@ Expr log1mexp_of_log(Expr log_h);
 inline Expr log_multisets(Expr a, Expr k) { return where(k > 0, -log(k) - lbeta(a, k), 0); }
 
 inline Tails mirrored(const Tails& tails) { return {tails.log_survival, tails.log_cdf}; }
+
+/// The tails of a count. At 0 its cdf is one mass, which keeps its slope where that is certain.
+inline Tails from_zero(Expr k, Expr log_mass_of_zero, const Tails& tails) {
+  return {where(k > 0, tails.log_cdf, log_mass_of_zero), tails.log_survival};
+}
 
 /// Both tails from one of them: the lower where `is_lower`.
 Tails tails_from(Expr is_lower, Expr log_tail);

@@ -9,12 +9,36 @@
 
 namespace leangrad::detail {
 
+bool is_outer(const Tensor& a, const Tensor& b, const Shape& metrics) {
+  const auto columns = [&](const Shape& shape) {
+    return numel_of(broadcast("solve", shape, joined("solve", metrics, 1)));
+  };
+  return 4 * (columns(a.shape()) + columns(b.shape())) <
+         columns(broadcast("solve", a.shape(), b.shape()));
+}
+
+Tensor Metric::between(const Tensor& a, const Tensor& b, const Tensor& counted) const {
+  const auto white = [&](const Tensor& gaps) {
+    return whiten(unsqueeze(defused(gaps, 1, 0.0, counted), -1));
+  };
+  if (!is_outer(a, b, batch)) return squared_distance(white(a - b));
+  // Measured from one of them, the whitened vectors are no longer than the distances between them.
+  const Tensor origin = reshape(untracked(b), {-1, b.size(-1)})[0];
+  return squared_distance(white(a - origin), white(b - origin));
+}
+
 Tensor GaussianLaw::log_normaliser(const Tensor& log_volume) const {
   return log_volume + half_log_two_pi * static_cast<double>(event_shape[0]);
 }
 
-Tensor GaussianLaw::entropy_given(const Tensor& log_volume) const {
-  return log_normaliser(log_volume) + 0.5 * static_cast<double>(event_shape[0]);
+Tensor GaussianLaw::terms(const Tensor& x, const Tensor& /*logs*/, const Tensors& p,
+                          const Tensor& counted) const {
+  const Metric measure = metric(p);
+  return -0.5 * measure.between(x, p[0], counted) - log_normaliser(measure.log_volume);
+}
+
+Tensor GaussianLaw::entropy(const Tensors& p) const {
+  return log_normaliser(metric(p).log_volume) + 0.5 * static_cast<double>(event_shape[0]);
 }
 
 Tensor log_volume_of(const Tensor& factor) { return sum(log(diagonal(factor, 0, -2, -1)), -1); }

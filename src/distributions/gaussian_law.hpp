@@ -5,6 +5,20 @@
 
 namespace leangrad::detail {
 
+/// How a covariance measures vectors.
+struct Metric {
+  Shape batch;
+  /// A linear map of columns, after which their squared lengths are Mahalanobis's.
+  std::function<Tensor(const Tensor& columns)> whiten;
+  Tensor log_volume;  // Of the covariance's root determinant.
+
+  /// The squared distances between vectors. Those that are not `counted` are harmless.
+  Tensor between(const Tensor& a, const Tensor& b, const Tensor& counted = {}) const;
+};
+
+/// Whether many vectors meet many others under few metrics, as in a mixture with one covariance.
+bool is_outer(const Tensor& a, const Tensor& b, const Shape& metrics);
+
 /// Its first parameter is the mean.
 class GaussianLaw : public JointLaw {
  public:
@@ -13,13 +27,17 @@ class GaussianLaw : public JointLaw {
 
   /// The lower Cholesky factor of the covariance.
   virtual Tensor factor(const Tensors& p) const = 0;
+  virtual Metric metric(const Tensors& p) const = 0;
+  using JointLaw::variance;
 
  protected:
   using JointLaw::JointLaw;
 
   /// The logarithm of the normalising constant, given that of the covariance's root determinant.
   Tensor log_normaliser(const Tensor& log_volume) const;
-  Tensor entropy_given(const Tensor& log_volume) const;
+  Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p,
+               const Tensor& counted) const final;
+  Tensor entropy(const Tensors& p) const final;
   Tensor mean(const Tensors& p) const final { return p[0]; }
 };
 

@@ -2,6 +2,8 @@
 // is the density, so the derivatives of R in the variable follow from R itself.
 #include "distributions/incomplete.hpp"
 
+#include <cmath>
+
 #include "core/fail.hpp"
 #include "distributions/large_shapes.hpp"
 
@@ -85,25 +87,78 @@ constinit const Function beta_tail{
                  }},
 };
 
+// Below this shape the lower tail is so near 1 that its logarithm must be right relative to the
+// shape, or the upper tail is lost.
+constexpr double tiny_shape = 0.02;
+
+// lgamma(c + a) - lgamma(c) for c >= 1 and a tiny `a`, by Gauss's rule on its slope.
+Expr lgamma_rise(Expr c, Expr a) {
+  const auto slope = [&](double node) { return digamma(c + a * (0.5 + 0.5 * node)); };
+  return a * (8 * slope(0) + 5 * (slope(-std::sqrt(0.6)) + slope(std::sqrt(0.6)))) / 18;
+}
+
+// The logarithm of x^a / a! (1 + a sum(c_n / (a + n))), where c_n = c_(n-1) factor(n) / n.
+template <class Factor>
+Expr log_power_series(Expr a, Expr log_x, int terms, Factor factor) {
+  Expr sum = 0;
+  for (int n = terms; n >= 1; --n) sum = factor(n) * (1.0 / n) * (1 / (a + n) + sum);
+  return a * log_x - lgamma_rise(1, a) + log1p(a * sum);
+}
+
+// From this shape on, the fractions take too many steps near the centre. But there a normal
+// variable with a correction for skewness is wrong only by about 1 / shape.
+constexpr double huge_shape = 1e12;
+
+struct Bell {
+  Expr least_shape, z, skewness;
+
+  Expr applies() const { return least_shape >= huge_shape && abs(z) < 3; }
+  // What to give a fraction as its shape, so that it ends at once where it is not needed.
+  Expr unless_applies(Expr shape) const { return where(applies(), 1, shape); }
+  Tails tails_or(Expr is_lower, Expr log_tail) const {
+    return tails_from(applies() || is_lower,
+                      where(applies(), log_ndtr(z - skewness / 6 * (square(z) - 1)), log_tail));
+  }
+};
+
 }  // namespace
 
 Tails gamma_tails(Expr a, Expr x, Expr log_x) {
-  return tails_from(is_below_centre(a, x), log_gamma_kernel(a, x, log_x) + gamma_tail(a, x, log_x));
+  const Bell bell{a, (x - a) / sqrt(a), 2 / sqrt(a)};
+  const Expr is_lower = is_below_centre(a, x);
+  const Expr series = log_power_series(a, log_x, 18, [&](int /*n*/) { return -x; });
+  const Expr fraction =
+      log_gamma_kernel(a, x, log_x) + gamma_tail(bell.unless_applies(a), x, log_x);
+  return bell.tails_or(is_lower, where(is_lower && a < tiny_shape, series, fraction));
 }
 
 // The upper tail is the lower one of the mirrored distribution.
 Tails beta_tails(Expr a, Expr b, Expr log_odds) {
+  const Odds odds = Odds::of_logit(log_odds);
+  const Expr unit = sqrt(1 / a + 1 / b);
+  const Bell bell{minimum(a, b), (odds.p * b - odds.q * a) * unit, 2 * (1 / a - 1 / b) / unit};
+
   const Expr is_lower = log_odds < log1p(a) - log1p(b);
-  const Expr log_ratio =
-      beta_tail(where(is_lower, a, b), where(is_lower, b, a), where(is_lower, log_odds, -log_odds));
-  return tails_from(is_lower, log_beta_kernel(a, b, Odds::of_logit(log_odds)) + log_ratio);
+  const Expr near = where(is_lower, a, b);
+  const Expr far = where(is_lower, b, a);
+  const Expr t = where(is_lower, log_odds, -log_odds);
+  const Expr series =
+      log_power_series(near, logsigmoid(t), 40, [&](int n) { return (n - far) * sigmoid(t); }) +
+      (lgamma_rise(far + 1, near) - log1p(near / far));
+  const Expr fraction = log_beta_kernel(a, b, odds) +
+                        beta_tail(bell.unless_applies(near), bell.unless_applies(far), t);
+  return bell.tails_or(is_lower, where(near < tiny_shape, series, fraction));
 }
 
-// It is -(d tail / d a) / (d tail / d log x).
+// It is -(d tail / d a) / (d tail / d log x). With a huge shape, x = a + z sqrt(a).
 Expr log_gamma_quantile_slope(Expr a, Expr log_x) {
   const Expr x = exp(log_x);
-  const Expr log_tail_slope = log_x - digamma(a) + gamma_tail_a(a, x, log_x);
-  return where(is_below_centre(a, x), -1, 1) * log_tail_slope * exp(gamma_tail(a, x, log_x));
+  const Expr is_huge = a >= huge_shape;
+  const Expr shape = where(is_huge, 1, a);
+  const Expr log_tail_slope = log_x - digamma(a) + gamma_tail_a(shape, x, log_x);
+  return where(
+      is_huge, (1 - 0.5 * (log_x - log(a))) / a,
+      where(is_below_centre(a, x), -1, 1) * log_tail_slope * exp(gamma_tail(shape, x, log_x)));
 }
 
 }  // namespace leangrad::detail

@@ -38,20 +38,37 @@ const Held* JointLaw::parameter(std::string_view wanted) const {
   return found != arrays_.end() ? &found->given : nullptr;
 }
 
-Tensors JointLaw::parameters(const Batch& batch, DType as) const {
+void JointLaw::for_each_condition_of(const Array& array, const Tensor& x,
+                                     const Visit& visit) const {
+  for_each_condition({array.domain, Region::Kind::box, array.inner.rank()}, x, visit);
+  if (&array == &arrays_.back()) for_each_joint_condition(untracked(x), visit);
+}
+
+Tensor JointLaw::is_valid(const Array& array, const Tensor& x) const {
+  Admission valid{&array == &arrays_.back() ? can_factor(untracked(x)) : Tensor()};
+  for_each_condition_of(array, x, [&](const Condition& each) {
+    valid.admit(name, array.name, each, Validation::none);
+  });
+  return valid.counted;
+}
+
+Tensors JointLaw::parameters(const Batch& batch, DType as, Replace replace) const {
   Tensors p;
-  for (const auto& [parameter, given, inner, domain, is_matrix] : arrays_) {
-    Tensor x = tensor_for(tracked_if(batch.is_tracked, given), as);
+  for (const Array& array : arrays_) {
+    const Shape& inner = array.inner;
+    Tensor x = tensor_for(tracked_if(batch.is_tracked, array.given), as);
     x = without_repeats(expand_to(x, broadcast(name, x.shape(), inner)), inner.rank());
     if (batch.mask.defined()) {
-      x = defused(x, inner.rank(),
-                  is_matrix ? leangrad::eye(inner[0], {.dtype = as}) : scalar(1.0, {.dtype = as}),
-                  batch.mask);
+      const Tensor harmless =
+          array.is_matrix ? leangrad::eye(inner[0], {.dtype = as}) : scalar(1.0, {.dtype = as});
+      x = defused(x, inner.rank(), harmless, batch.mask,
+                  replace == Replace::invalid ? is_valid(array, x) : Tensor());
     }
-    if (batch.validation != Validation::none) require(name, parameter, Region{domain}, x);
+    if (batch.validation != Validation::none)
+      for_each_condition_of(array, x,
+                            [&](const Condition& each) { require(name, array.name, each); });
     p.push_back(std::move(x));
   }
-  if (batch.validation != Validation::none) validate(p);
   return p;
 }
 
@@ -62,7 +79,7 @@ void JointLaw::admit(Admission& admission, const Tensor& x, const Tensors& /*p*/
 
 Tensor JointLaw::log_prob(const Batch& batch, const Point& x, const Extent& extent) const {
   const DType real = real_dtype(dtype, x.value);
-  const Tensors p = parameters(batch, real);
+  const Tensors p = parameters(batch, real, Replace::all);
   const int rank = event_shape.rank();
   // A category may be beyond what f32 counts exactly.
   const Tensor value = without_repeats(tensor_for(x.value, rank == 0 ? f64 : real), rank);
@@ -83,7 +100,8 @@ bool JointLaw::keeps_only_gradients(const Tensors& inputs, const Extent& extent)
 Tensor JointLaw::total_of(const Tensor& x, const Tensor& logs, const Tensors& p,
                           const Admission& admission, const Extent& extent) const {
   const auto compute = [&](const Tensors& in) {
-    return total(name, terms(in[0], in[1], {in.begin() + 2, in.end()}), admission, extent);
+    return total(name, terms(in[0], in[1], {in.begin() + 2, in.end()}, admission.counted),
+                 admission, extent);
   };
   Tensors inputs = {x, logs};
   inputs.insert(inputs.end(), p.begin(), p.end());
@@ -92,12 +110,13 @@ Tensor JointLaw::total_of(const Tensor& x, const Tensor& logs, const Tensors& p,
 }
 
 Tensor JointLaw::sample(const Batch& batch, const Request& request) const {
-  return draw(request.generator, request.shape, parameters(batch, request.dtype));
+  return draw(request.generator, request.shape, parameters(batch, request.dtype, Replace::invalid));
 }
 
 Tensor JointLaw::statistic(const Batch& batch, Statistic which) const {
-  const Tensors p = parameters(batch, real_dtype(dtype, {}));
-  if (which == Statistic::entropy) return entropy(p);
+  const DType real = real_dtype(dtype, {});
+  if (which == Statistic::entropy) return entropy(parameters(batch, real, Replace::all));
+  const Tensors p = parameters(batch, real, Replace::invalid);
   return which == Statistic::mean ? mean(p) : variance(p);
 }
 

@@ -3,11 +3,29 @@
 
 #include <vector>
 
+#include "autodiff/pointwise.hpp"
+#include "core/layout.hpp"
 #include "distributions/validation.hpp"
+#include "leangrad/ops/views.hpp"
 
 namespace leangrad::detail {
 
 using Tensors = std::vector<Tensor>;
+
+/// The sum along the last axis of a program's results, which are never stored.
+template <class... Operands>
+Tensor sum_over_last(const char* name, const Program& program, const Operands&... operands) {
+  Shape sums;
+  ((sums = broadcast(name, sums, operands.shape())), ...);
+  sums[-1] = 1;
+  return squeeze(pointwise_sum(name, program, sums, operands...), -1);
+}
+
+/// Which masked parameters are replaced by harmless ones.
+enum class Replace : std::uint8_t {
+  invalid,  // For draws, moments and cdfs, which a mask must not change.
+  all,      // For terms that it makes zero, where even valid ones might overflow.
+};
 
 /// It masks, validates and casts, so that its subclasses compute with clean tensors of one dtype.
 class JointLaw : public Law {
@@ -18,7 +36,7 @@ class JointLaw : public Law {
   Tensor statistic(const Batch& batch, Statistic which) const override;
 
   /// Valid, without repeats, and harmless wherever the mask hides them.
-  Tensors parameters(const Batch& batch, DType as) const;
+  Tensors parameters(const Batch& batch, DType as, Replace replace) const;
 
  protected:
   struct Array {
@@ -36,13 +54,16 @@ class JointLaw : public Law {
                        std::int64_t least = 0) const;
   void add(Array array);
 
-  /// Checks what the domains of single elements do not cover.
-  virtual void validate(const Tensors& /*p*/) const {}
+  /// What its last parameter must satisfy, beyond the domain of single elements.
+  virtual void for_each_joint_condition(const Tensor& /*last*/, const Visit& /*visit*/) const {}
+  /// Where that parameter can be factored, if it has to be.
+  virtual Tensor can_factor(const Tensor& /*last*/) const { return {}; }
   virtual void admit(Admission& admission, const Tensor& x, const Tensors& p,
                      Validation validation) const;
 
   /// The log-probability of each event. `logs` is the one of Point that logs_in() picks, if any.
-  virtual Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p) const = 0;
+  virtual Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p,
+                       const Tensor& counted) const = 0;
   virtual const Tensor& logs_in(const Point& x) const { return x.log; }
   /// Their total. One number from many values and few parameters keeps only its gradient.
   virtual Tensor total_of(const Tensor& x, const Tensor& logs, const Tensors& p,
@@ -57,6 +78,9 @@ class JointLaw : public Law {
   bool keeps_only_gradients(const Tensors& inputs, const Extent& extent) const;
 
  private:
+  void for_each_condition_of(const Array& array, const Tensor& x, const Visit& visit) const;
+  Tensor is_valid(const Array& array, const Tensor& x) const;
+
   std::vector<Array> arrays_;
 };
 

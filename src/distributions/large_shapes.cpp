@@ -16,7 +16,13 @@ Expr atanh_excess(Expr v) {
   return sum * square(v) * v;
 }
 
-Expr imbalance(const At& at) { return (at.a - at.b) / (at.a + at.b); }
+Expr imbalance(Expr k, Expr m) { return (k - m) / (k + m); }
+
+// Since log(k / m) = 2 atanh(v).
+Expr deviance(Expr k, Expr m) {
+  const Expr v = imbalance(k, m);
+  return (k - m) * v + 2 * k * atanh_excess(v);
+}
 
 // digamma(a) - log(a) + 1 / (2 a), for a large `a`.
 Expr digamma_series(Expr a) {
@@ -26,18 +32,17 @@ Expr digamma_series(Expr a) {
   return -sum * square(1 / a);
 }
 
-// Loader's (2000) saddle-point form, in which log(k / m) = 2 atanh(v).
+// Loader's (2000) saddle-point form.
 constinit const Function saddle_point{
     .name = "saddle_point",
     .arity = 2,
     .formula =
         [](const At& at) {
-          const Expr v = imbalance(at);
-          const Expr deviance = (at.a - at.b) * v + 2 * at.a * atanh_excess(v);
-          return -(deviance + fn::stirling_error(at.a) + 0.5 * log(at.a) + half_log_two_pi);
+          return -(deviance(at.a, at.b) + fn::stirling_error(at.a) + 0.5 * log(at.a) +
+                   half_log_two_pi);
         },
     .adjoints = {[](const At& at) {
-                   const Expr v = imbalance(at);
+                   const Expr v = imbalance(at.a, at.b);
                    return -mul0(at.dy,
                                 2 * (v + atanh_excess(v)) + 0.5 / at.a + digamma_series(at.a));
                  },
@@ -57,6 +62,8 @@ Central central_binomial(Expr a, Expr b, Expr p, Expr q) {
   const Central second = central_poisson(b, n * q);
   return {first.applies && second.applies, first.value + second.value - saddle_point(n, n)};
 }
+
+Central central_deviance(Expr k, Expr m) { return {abs(k - m) < 0.18 * k, deviance(k, m)}; }
 
 Expr log_poisson(Expr k, Expr m, Expr log_m) {
   const auto [applies, central] = central_poisson(k, m);

@@ -21,6 +21,9 @@ Central central_binomial(Expr a, Expr b, Expr p, Expr q);
 /// The first of those, everywhere.
 Expr log_poisson(Expr k, Expr m, Expr log_m);
 
+/// k log(k / m) - k + m, where k and m are close.
+Central central_deviance(Expr k, Expr m);
+
 /// log(m^a e^-m / Gamma(a)): the density of log(m) for a gamma variable m.
 Expr log_gamma_kernel(Expr a, Expr m, Expr log_m);
 

@@ -82,6 +82,17 @@ Batch wrapping(Batch whole, const Batch& part) {
   return whole;
 }
 
+Batch unmasked(Batch batch) {
+  batch.mask = {};
+  batch.is_all_masked = false;
+  return batch;
+}
+
+Batch unless_masked(Batch batch) {
+  if (batch.is_all_masked) batch.mask = filled({}, 0, boolean);
+  return batch;
+}
+
 Argument argument_for(const Held& x, bool tracked) {
   if (!x.tensor.defined()) return Argument::of(x.number);
   return {Access::view(x.tensor), tracked ? Access::place(x.tensor) : nullptr};
@@ -96,6 +107,11 @@ Tensor tensor_for(const Held& x, DType dtype) {
 }
 
 Shape shape_of(const Held& x) { return x.tensor.defined() ? x.tensor.shape() : Shape(); }
+
+bool is_identical(const Held& a, const Held& b) {
+  return Access::view(a.tensor) == Access::view(b.tensor) &&
+         (a.tensor.defined() || a.number == b.number);
+}
 
 DType real_dtype(DType parameters, const Held& x, DType otherwise) {
   const DType widest = x.tensor.defined() ? std::max(parameters, x.tensor.dtype()) : parameters;

@@ -49,6 +49,9 @@ class Law {
 
   virtual Region support() const = 0;
   virtual bool has_rsample() const noexcept { return false; }
+  /// Whether its log-probability is a mass at zero, and a density elsewhere.
+  virtual bool has_atom() const noexcept { return false; }
+  virtual bool is_point_mass() const noexcept { return false; }
   virtual const Held* parameter(std::string_view /*wanted*/) const { return nullptr; }
 
   virtual Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const = 0;
@@ -88,11 +91,21 @@ Batch part_of(const Batch& whole, const Batch& part, int axes = 0);
 /// `whole` under the mask of a part that has its batch axes.
 Batch wrapping(Batch whole, const Batch& part);
 
+Batch unmasked(Batch batch);
+
+/// With everything masked, nothing is invalid.
+Batch unless_masked(Batch batch);
+
 // The same operations on a tensor or a number.
 Argument argument_for(const Held& x, bool tracked = true);
 Held tracked_if(bool tracked, const Held& x);
 Tensor tensor_for(const Held& x, DType dtype);
 Shape shape_of(const Held& x);
+/// Whether they are known to be equal without reading them.
+bool is_identical(const Held& a, const Held& b);
+
+/// The distance from 1 to the next number of a floating-point dtype.
+inline double epsilon_of(DType dtype) { return dtype == f32 ? 0x1p-23 : 0x1p-52; }
 
 /// The floating-point dtype in which a law meets a value.
 DType real_dtype(DType parameters, const Held& x, DType otherwise = f64);

@@ -68,11 +68,11 @@ struct ParetoFormulas {
   static constexpr Domain support = constraints::real;
   Expr scale, alpha;
 
-  Expr hazard(Expr x) const {
-    return alpha * where(x < 2 * scale, log1p((x - scale) / scale), log(x) - log(scale));
+  Expr hazard(Expr x, Expr log_x) const {
+    return alpha * where(x < 2 * scale, log1p((x - scale) / scale), log_x - log(scale));
   }
-  Expr log_prob(Expr x) const { return log(alpha) - log(x) - hazard(x); }
-  Tails tails(Expr x) const { return {log1mexp(-hazard(x)), -hazard(x)}; }
+  Expr log_prob(Expr x, Logs logs) const { return log(alpha) - logs.of_x - hazard(x, logs.of_x); }
+  Tails tails(Expr x) const { return {log1mexp(-hazard(x, log(x))), -hazard(x, log(x))}; }
   Expr icdf(Expr p) const { return scale * exp(-log1p(-p) / alpha); }
   Expr mean() const { return where(alpha > 1, scale * (alpha / (alpha - 1)), infinity); }
   Expr variance() const {

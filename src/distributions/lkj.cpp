@@ -50,7 +50,8 @@ class LkjLaw final : public JointLaw {
 
   const Tensor& logs_in(const Point& x) const override { return x.log_diagonal; }
 
-  Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p) const override {
+  Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p,
+               const Tensor& /*counted*/) const override {
     const Rows row = rows(p);
     const Tensor log_diagonal =
         slice(logs.defined() ? logs : log(diagonal(x, 0, -2, -1)), -1, 1, dim_);

@@ -4,9 +4,11 @@
 #include "distributions/gaussian_law.hpp"
 #include "leangrad/distributions/multivariate.hpp"
 #include "leangrad/linalg/solve.hpp"
+#include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/matmul.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
+#include "ops/batch.hpp"
 
 namespace leangrad::distributions {
 namespace {
@@ -28,29 +30,22 @@ class LowRankLaw final : public GaussianLaw {
                     unsqueeze(p[2], -1) * eye(event_shape[0], {.dtype = p[2].dtype()}));
   }
 
- private:
-  // In units of the noise.
-  struct Scaled {
-    explicit Scaled(const Tensors& p)
-        : unit(unsqueeze(rsqrt(p[2]), -1)),
-          w(p[1] * unit),
-          root(cholesky(matmul(transpose(w), w) + eye(w.size(-1), {.dtype = w.dtype()}))),
-          log_volume(log_volume_of(root) + 0.5 * sum(log(p[2]), -1)) {}
-
-    Tensor unit, w;
-    Tensor root;  // Of the precision of s, given x.
-    Tensor log_volume;
-  };
-
-  // The distance is the least |s|^2 + |y - W s|^2. Unlike Woodbury's difference, it cannot cancel.
-  Tensor terms(const Tensor& x, const Tensor& /*logs*/, const Tensors& p) const override {
-    const auto [unit, w, root, log_volume] = Scaled(p);
-    const Tensor y = unsqueeze(x - p[0], -1) * unit;
-    const Tensor s = cholesky_solve(root, matmul(transpose(w), y));
-    return -0.5 * (squared_distance(s) + squared_distance(y, matmul(w, s))) -
-           log_normaliser(log_volume);
+  // In units of the noise, the distance is the least |s|^2 + |y - W s|^2. Unlike Woodbury's
+  // difference, it cannot cancel.
+  Metric metric(const Tensors& p) const override {
+    const Tensor unit = unsqueeze(rsqrt(p[2]), -1);
+    const Tensor w = p[1] * unit;
+    const Tensor root = cholesky(matmul(transpose(w), w) + eye(w.size(-1), {.dtype = w.dtype()}));
+    const auto whiten = [=](const Tensor& columns) {
+      Tensor y = columns * unit;
+      const Tensor s = cholesky_solve(root, matmul(transpose(w), y));
+      y = y - matmul(w, s);
+      return cat({s, y}, -2);
+    };
+    return {batch_of(w), whiten, log_volume_of(root) + 0.5 * sum(log(p[2]), -1)};
   }
 
+ private:
   Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const override {
     const TensorOptions options{.dtype = p[0].dtype()};
     const Tensor shared = squeeze(
@@ -59,7 +54,6 @@ class LowRankLaw final : public GaussianLaw {
   }
 
   Tensor variance(const Tensors& p) const override { return sum(square(p[1]), -1) + p[2]; }
-  Tensor entropy(const Tensors& p) const override { return entropy_given(Scaled(p).log_volume); }
 };
 
 }  // namespace

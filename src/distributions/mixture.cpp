@@ -5,6 +5,7 @@
 #include "distributions/family_law.hpp"
 #include "distributions/formulas.hpp"
 #include "leangrad/distributions/composite.hpp"
+#include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
 #include "ops/batch.hpp"
@@ -18,7 +19,7 @@ class MixtureLaw final : public Law {
  public:
   MixtureLaw(const Distribution& mixing, const Distribution& components)
       : Law("MixtureSameFamily"),
-        mixing_(mixing.batch()),
+        mixing_(unmasked(mixing.batch())),
         choice_(dynamic_cast<const ChoiceLaw*>(mixing_.law.get())),
         components_(components.batch()) {
     if (choice_ == nullptr || mixing_.joined > 0)
@@ -31,6 +32,9 @@ class MixtureLaw final : public Law {
     include(mixing_.shape, choice_->dtype);
     include(axes_between(shape, 0, shape.rank() - 1), components_.law->dtype);
     event_shape = components.event_shape();
+    // The mixture takes over their mask, but for what that hides within an event.
+    components_.is_all_masked = false;
+    if (components_.joined == 0) components_.mask = {};
   }
 
   Region support() const override {
@@ -44,21 +48,24 @@ class MixtureLaw final : public Law {
     return hull;
   }
 
+  bool has_atom() const noexcept override { return components_.law->has_atom(); }
+
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {
     const Tensor value = tensor_for(x.value, real_dtype(dtype, x.value));
     Batch components = part_of(batch, components_, 1);
     // Only where supports differ may a value be outside some of them.
     const Region region = support();
-    if (batch.validation == Validation::all && (region.low.defined() || region.high.defined())) {
-      require_valid(batch, "the value", region, value);
-      components.validation = Validation::parameters;
-    }
+    const bool checks_hull =
+        components.validation == Validation::all && (region.low.defined() || region.high.defined());
+    if (checks_hull) components.validation = Validation::parameters;
     const auto for_each = [&](const Tensor& y, int lost = 0) {
       return y.defined() ? unsqueeze(y, component_axis() + lost) : y;
     };
     const Point spread{for_each(value), for_each(x.log), for_each(x.log_complement),
                        for_each(x.log_diagonal, 1)};
-    return total(name, log_of_mean(batch, score(components, spread, false)), {batch.mask}, extent);
+    const Tensor logs = score(components, spread, false);
+    if (checks_hull) require_inside(batch, region, value);
+    return total(name, log_of_mean(batch, logs, Replace::all), {batch.mask}, extent);
   }
 
   Tensor sample(const Batch& batch, const Request& request) const override {
@@ -68,19 +75,14 @@ class MixtureLaw final : public Law {
         family != nullptr && all.joined == 0) {
       return sample_chosen(*family, all, chosen, request);
     }
-    const Shape shape =
-        Distribution(all).expand(joined(name, request.shape, choice_->categories)).batch().shape;
-    const Tensor draws = all.law->sample(all, {request.generator, shape, request.dtype});
-    const Tensor index = expand_to(with_inner_axes(chosen, 1 + event_shape.rank()),
-                                   joined(name, joined(name, request.shape, 1), event_shape));
-    return squeeze(gather_at(name, draws, request.shape.rank(), index), request.shape.rank());
+    return sample_in_blocks(all, chosen, request);
   }
 
   Tensor statistic(const Batch& batch, Statistic which) const override {
     if (which == Statistic::entropy) return Law::statistic(batch, which);
     const Distribution components(part_of(batch, components_, 1));
-    const Tensor weights =
-        with_inner_axes(choice_->probs(choice_parameters(batch, {})), event_shape.rank());
+    const Tensor weights = with_inner_axes(
+        choice_->probs(choice_parameters(batch, {}, Replace::invalid)), event_shape.rank());
     const auto average = [&](const Tensor& x) {
       return sum(mul0(weights, x), component_axis(), {.keepdim = true});
     };
@@ -96,7 +98,7 @@ class MixtureLaw final : public Law {
     const Batch components = part_of(batch, components_, 1);
     const Tensor at = unsqueeze(tensor_for(x, real_dtype(dtype, x)), -1);
     const auto tail = [&](Curve side) {
-      return log_of_mean(batch, components.law->curve(components, side, at));
+      return log_of_mean(batch, components.law->curve(components, side, at), Replace::invalid);
     };
     return tail_from_smaller(which, tail(Curve::log_cdf), tail(Curve::log_survival));
   }
@@ -104,18 +106,29 @@ class MixtureLaw final : public Law {
  private:
   int component_axis() const { return -1 - event_shape.rank(); }
 
-  Tensors choice_parameters(const Batch& batch, const Held& met) const {
-    return choice_->parameters(part_of(batch, mixing_), real_dtype(dtype, met));
+  // It comes after the components have checked the parameters that its bounds are made of.
+  void require_inside(const Batch& batch, const Region& hull, const Tensor& value) const {
+    const Tensor& of_parts = components_.mask;
+    const Tensor counted = of_parts.defined() ? select(expand_to(of_parts, components_.shape),
+                                                       -1 - components_.joined, 0)
+                                              : Tensor();
+    const int joins = components_.joined;
+    Region each = hull;
+    each.event_rank -= joins;
+    require(name, "the value", each, value, both(with_inner_axes(batch.mask, joins), counted));
   }
 
-  // log(sum(w e^logs)). A weight of exactly zero has a derivative that its logarithm cannot carry.
-  Tensor log_of_mean(const Batch& batch, const Tensor& logs) const {
+  Tensors choice_parameters(const Batch& batch, const Held& met, Replace replace) const {
+    return choice_->parameters(part_of(batch, mixing_), real_dtype(dtype, met), replace);
+  }
+
+  // log(sum(w e^logs))
+  Tensor log_of_mean(const Batch& batch, const Tensor& logs, Replace replace) const {
     static const Program& weighted = define_program(
         name, 2, [](Exprs in) { return where(in[0] > -infinity, in[0] + in[1], -infinity); });
-    static const Program& absent = define_program(name, 3, [](Exprs in) {
-      return where(in[0] == 0 && in[2] > -infinity, mul0(in[0], exp(in[1] - in[2])), 0);
-    });
-    const Tensors p = choice_parameters(batch, logs);
+    static const Program& absent =
+        define_program(name, 3, [](Exprs in) { return weightless_share(in[0], in[1], in[2]); });
+    const Tensors p = choice_parameters(batch, logs, replace);
     const Tensor result =
         logsumexp(pointwise(weighted, choice_->logits(p), logs), -1, {.keepdim = true});
     if (choice_->parameter("probs") == nullptr || !p[0].requires_grad()) return squeeze(result, -1);
@@ -142,16 +155,57 @@ class MixtureLaw final : public Law {
     return one.law->sample(one, request);
   }
 
+  // Each block of rows draws from every component, and keeps what was chosen.
+  Tensor sample_in_blocks(const Batch& all, const Tensor& chosen, const Request& request) const {
+    constexpr double block_size = 1 << 18;
+    const Shape& shape = request.shape;
+    const int outer = shape.rank() - (all.shape.rank() - all.joined - 1);
+    const std::int64_t rows = numel_of(axes_between(shape, 0, outer));
+    const Tensor by_row =
+        reshape(chosen, joined(name, rows, axes_between(shape, outer, shape.rank())));
+    const Shape result = joined(name, shape, event_shape);
+    const double drawn =
+        static_cast<double>(numel_of(result)) * static_cast<double>(choice_->categories);
+    const auto most_blocks = static_cast<double>(std::min(rows, choice_->categories));
+    const auto count = static_cast<std::int64_t>(std::min(drawn / block_size, most_blocks));
+
+    Tensors blocks = tensor_split(by_row, std::max<std::int64_t>(count, 1), 0);
+    for (Tensor& block : blocks) {
+      const Shape of_all =
+          Distribution(all).expand(joined(name, block.shape(), choice_->categories)).batch().shape;
+      const Tensor draws = all.law->sample(all, {request.generator, of_all, request.dtype});
+      const Tensor index = expand_to(with_inner_axes(block, 1 + event_shape.rank()),
+                                     joined(name, joined(name, block.shape(), 1), event_shape));
+      block = gather_at(name, draws, block.dim(), index);
+    }
+    return reshape(cat(blocks, 0), result);
+  }
+
   Batch mixing_;
   const ChoiceLaw* choice_;
   Batch components_;
 };
 
+Batch mixture_of(const Distribution& mixing, const Distribution& components) {
+  Batch whole = wrapping(new_batch<MixtureLaw>(mixing, components), mixing.batch());
+  const Batch& parts = components.batch();
+  whole.is_all_masked = whole.is_all_masked || parts.is_all_masked;
+  if (!parts.mask.defined()) return whole;
+
+  Tensor is_observed = without_repeats(expand_to(parts.mask, parts.shape), 0);
+  if (is_observed.size(-1 - parts.joined) > 1) {
+    fail<ShapeError>(whole.law->name, "a mask must broadcast along the component axis, got shape ",
+                     parts.mask.shape());
+  }
+  for (int axis = 0; axis <= parts.joined; ++axis) is_observed = any(is_observed, -1);
+  whole.mask = both(whole.mask, is_observed);
+  return whole;
+}
+
 }  // namespace
 
 MixtureSameFamily::MixtureSameFamily(const Distribution& mixture_distribution,
                                      const Distribution& component_distribution)
-    : Distribution(wrapping(new_batch<MixtureLaw>(mixture_distribution, component_distribution),
-                            mixture_distribution.batch())) {}
+    : Distribution(mixture_of(mixture_distribution, component_distribution)) {}
 
 }  // namespace leangrad::distributions

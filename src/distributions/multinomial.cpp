@@ -47,7 +47,9 @@ class MultinomialLaw final : public JointLaw {
     return pointwise(poisson_term(), p[0], p[0], 1, 0);
   }
 
-  void validate(const Tensors& p) const override { form_.validate(name, p[1]); }
+  void for_each_joint_condition(const Tensor& weights, const Visit& visit) const override {
+    visit(form_.condition(weights));
+  }
 
   void admit(Admission& admission, const Tensor& x, const Tensors& p,
              Validation validation) const override {
@@ -56,12 +58,10 @@ class MultinomialLaw final : public JointLaw {
     admission.admit(name, "the value", {"sum to total_count", drawn == p[0], drawn}, validation);
   }
 
-  Tensor terms(const Tensor& x, const Tensor& /*logs*/, const Tensors& p) const override {
-    const Shape sums = joined(
-        name, broadcast(name, broadcast(name, batch_of(x, 1), p[0].shape()), batch_of(p[1], 1)), 1);
-    return squeeze(pointwise_sum(name, poisson_term(), sums, x, trials(p), form_.probs(p[1]),
-                                 form_.logits(p[1])),
-                   -1) -
+  Tensor terms(const Tensor& x, const Tensor& /*logs*/, const Tensors& p,
+               const Tensor& /*counted*/) const override {
+    return sum_over_last(name, poisson_term(), x, trials(p), form_.probs(p[1]),
+                         form_.logits(p[1])) -
            log_prob_of_sum(p);
   }
 

@@ -18,15 +18,6 @@ using namespace detail;
 
 enum class Form : std::uint8_t { covariance, precision, factor };
 
-// Whether many values meet many means under few factors, as in a mixture with one covariance.
-bool is_outer(const Tensor& x, const Tensor& loc, const Tensor& factor) {
-  const auto columns = [&](const Shape& shape) {
-    return numel_of(broadcast("solve", shape, joined("solve", batch_of(factor), 1)));
-  };
-  return 4 * (columns(x.shape()) + columns(loc.shape())) <
-         columns(broadcast("solve", x.shape(), loc.shape()));
-}
-
 // The sum of |z|^2 / 2 for z = L^-1 (x - loc), whose gradients are L^-T sum(z) and -L^-T sum(z
 // z^T). Summing before the solve means that z is the only array of its size.
 Linearised half_sum_of_squares(const Tensors& in, const std::vector<bool>& needed,
@@ -72,12 +63,21 @@ class MultivariateNormalLaw final : public GaussianLaw {
   // With the order of the variables reversed, the precision's factor is the inverse of ours.
   Tensor factor(const Tensors& p) const override {
     if (form_ == Form::factor) return p[1];
-    const Tensor symmetric = 0.5 * p[1] + 0.5 * transpose(p[1]);
-    const auto [root, info] =
-        cholesky_ex(form_ == Form::covariance ? symmetric : flip(symmetric, {-2, -1}));
-    require(name, matrix_name(), {"be positive definite, with Cholesky status 0", info == 0, info});
+    const auto [root, info] = try_to_factor(p[1]);
+    const std::int64_t size = event_shape[0];
+    const Tensor failed_row = unsqueeze(form_ == Form::covariance ? info - 1 : size - info, -1);
+    require(name, matrix_name(),
+            {"be positive definite, but a diagonal entry is too small for its row",
+             leangrad::arange(static_cast<double>(size), {.dtype = i64}) != failed_row,
+             diagonal(untracked(p[1]), 0, -2, -1)});
     if (form_ == Form::covariance) return root;
     return whitened(transpose(flip(root, {-2, -1})), eye(event_shape[0], {.dtype = root.dtype()}));
+  }
+
+  Metric metric(const Tensors& p) const override {
+    const Tensor root = factor(p);
+    return {batch_of(root), [root](const Tensor& columns) { return whitened(root, columns); },
+            log_volume_of(root)};
   }
 
  private:
@@ -86,36 +86,30 @@ class MultivariateNormalLaw final : public GaussianLaw {
                       "scale_tril"}[static_cast<std::size_t>(form_)];
   }
 
-  void validate(const Tensors& p) const override {
-    const Tensor matrix = untracked(p[1]);
+  Checked try_to_factor(const Tensor& matrix) const {
+    const Tensor symmetric = 0.5 * matrix + 0.5 * transpose(matrix);
+    return cholesky_ex(form_ == Form::covariance ? symmetric : flip(symmetric, {-2, -1}));
+  }
+
+  Tensor can_factor(const Tensor& matrix) const override {
+    return form_ == Form::factor ? Tensor() : try_to_factor(matrix).info == 0;
+  }
+
+  void for_each_joint_condition(const Tensor& matrix, const Visit& visit) const override {
     const Tensor pivots = diagonal(matrix, 0, -2, -1);
-    require(name, matrix_name(), {"have a positive diagonal", pivots > 0, pivots});
+    visit({"have a positive diagonal", pivots > 0, pivots, 1});
     const Tensor size = sqrt(structure_tolerance * pivots);
     const Tensor slack = unsqueeze(size, -1) * unsqueeze(size, -2);
     if (form_ == Form::factor) {
-      require(name, matrix_name(), {"be lower triangular", abs(triu(matrix, 1)) <= slack, matrix});
+      visit({"be lower triangular", abs(triu(matrix, 1)) <= slack, matrix, 2});
     } else {
-      require(name, matrix_name(),
-              {"be symmetric", abs(matrix - transpose(matrix)) <= slack, matrix});
+      visit({"be symmetric", abs(matrix - transpose(matrix)) <= slack, matrix, 2});
     }
-  }
-
-  Tensor terms(const Tensor& x, const Tensor& /*logs*/, const Tensors& p) const override {
-    const Tensor root = factor(p);
-    const auto white = [&](const Tensor& vectors) {
-      return whitened(root, unsqueeze(vectors, -1));
-    };
-    if (!is_outer(x, p[0], root))
-      return -0.5 * squared_distance(white(x - p[0])) - log_normaliser(log_volume_of(root));
-    // Measured from a mean, the whitened vectors are no longer than the distances between them.
-    const Tensor origin = reshape(untracked(p[0]), {-1, event_shape[0]})[0];
-    return -0.5 * squared_distance(white(x - origin), white(p[0] - origin)) -
-           log_normaliser(log_volume_of(root));
   }
 
   Tensor total_of(const Tensor& x, const Tensor& logs, const Tensors& p, const Admission& admission,
                   const Extent& extent) const override {
-    if (!keeps_only_gradients({x, p[0], p[1]}, extent) || is_outer(x, p[0], p[1]))
+    if (!keeps_only_gradients({x, p[0], p[1]}, extent) || is_outer(x, p[0], batch_of(p[1])))
       return JointLaw::total_of(x, logs, p, admission, extent);
     const auto linearise = [&](const Tensors& in, const std::vector<bool>& needed) {
       return half_sum_of_squares(in, needed, admission.counted, extent.space);
@@ -135,12 +129,16 @@ class MultivariateNormalLaw final : public GaussianLaw {
   }
 
   Tensor variance(const Tensors& p) const override { return sum(square(tril(factor(p))), -1); }
-  Tensor entropy(const Tensors& p) const override {
-    return entropy_given(log_volume_of(factor(p)));
-  }
 
   Form form_;
 };
+
+// One for each distinct matrix.
+Tensor factors_of(const Batch& batch) {
+  const auto& law = static_cast<const GaussianLaw&>(*batch.law);
+  return tril(law.factor(
+      law.parameters(unless_masked(batch), real_dtype(law.dtype, {}), Replace::invalid)));
+}
 
 }  // namespace
 
@@ -156,6 +154,15 @@ MultivariateNormal MultivariateNormal::from_precision_matrix(const Operand& loc,
 MultivariateNormal MultivariateNormal::from_scale_tril(const Operand& loc,
                                                        const Tensor& scale_tril) {
   return MultivariateNormal(new_batch<MultivariateNormalLaw>(loc, Form::factor, scale_tril));
+}
+
+Tensor MultivariateNormal::scale_tril() const {
+  return with_batch("scale_tril", factors_of(batch()), batch_shape());
+}
+
+Tensor MultivariateNormal::covariance_matrix() const {
+  const Tensor root = factors_of(batch());
+  return with_batch("covariance_matrix", matmul(root, transpose(root)), batch_shape());
 }
 
 }  // namespace leangrad::distributions

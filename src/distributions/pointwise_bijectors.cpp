@@ -2,6 +2,7 @@
 #include "autodiff/pointwise.hpp"
 #include "distributions/bijector.hpp"
 #include "distributions/formulas.hpp"
+#include "leangrad/ops/views.hpp"
 
 namespace leangrad::distributions {
 namespace {
@@ -24,9 +25,10 @@ struct Softplus final : Bijector {
 
   Tensor forward(const Tensor& x) const override { return softplus(x); }
   Tensor inverse(const Point& y) const override {
-    static const Program& program =
-        define_program(name, 1, [](Exprs in) { return in[0] + log1mexp(-in[0]); });
-    return pointwise(program, y.value.tensor);
+    static const Program& program = define_program(name, 2, [](Exprs in) {
+      return in[0] + where(in[0] < 1e-9, in[1] - 0.5 * in[0], log1mexp(-in[0]));
+    });
+    return pointwise(program, y.value.tensor, y.log.defined() ? y.log : log(y.value.tensor));
   }
   Tensor log_det(const Tensor& x) const override { return logsigmoid(x); }
   void add_logs(const Tensor& x, Point& y) const override {
@@ -34,6 +36,9 @@ struct Softplus final : Bijector {
       return where(in[0] < -20, in[0] - 0.5 * exp(in[0]), log(softplus(in[0])));
     });
     y.log = pointwise(program, x);
+  }
+  std::optional<std::pair<Held, Held>> shift_and_scale(const Region& /*from*/) const override {
+    return std::nullopt;
   }
 };
 
@@ -48,7 +53,6 @@ struct WithParameters : Bijector {
 
   Tensor parameter(std::size_t i) const { return tensor_for(parameters[i], f64); }
 
- private:
   template <Expr (Formulas::*formula)(Expr) const>
   Tensor run(const Tensor& x) const {
     static const Program& program = define_program(name, 3, [](Exprs in) {
@@ -78,7 +82,47 @@ struct Affine final : WithParameters<AffineFormulas> {
     require(name, "scale", {"be finite and not 0", isfinite(scale) && scale != 0, scale}, mask);
   }
   Held slope() const override { return parameters[1]; }
+
+  // The coordinate is a log-odds between two ends, and the logarithm of the distance from one.
+  std::optional<std::pair<Held, Held>> shift_and_scale(const Region& from) const override {
+    if (from.kind != Region::Kind::box) return std::nullopt;
+    const Tensor has_low = isfinite(tensor_for(from.lowest(), f64));
+    const Tensor has_high = isfinite(tensor_for(from.highest(), f64));
+    const auto by_ends = [&](const auto& two, const auto& one, const Tensor& none) {
+      return Held(where(has_low && has_high, two, where(has_low || has_high, one, none)));
+    };
+    return std::pair(by_ends(0.0, log(abs(parameter(1))), parameter(0)),
+                     by_ends(sign(parameter(1)), 1.0, parameter(1)));
+  }
 };
+
+struct Restated final : Bijector {
+  Restated(std::shared_ptr<const Bijector> of, const Held& shift, const Held& scale)
+      : Bijector(of->name, 0, {}), original(std::move(of)), affine(shift, scale) {
+    parameters = original->parameters;
+  }
+
+  // The result has the dtype that the original would give.
+  Tensor forward(const Tensor& x) const override { return cast(affine.forward(x), x.dtype()); }
+  Tensor inverse(const Point& y) const override {
+    return cast(affine.inverse(y), y.value.tensor.dtype());
+  }
+  Tensor log_det(const Tensor& x) const override { return cast(affine.log_det(x), x.dtype()); }
+  void validate(const Tensor& mask) const override { original->validate(mask); }
+  Held slope() const override { return affine.slope(); }
+  std::optional<std::pair<Held, Held>> shift_and_scale(const Region& /*from*/) const override {
+    return std::nullopt;
+  }
+
+  std::shared_ptr<const Bijector> original;
+  Affine affine;
+};
+
+// log(offset + e^log_gap), which is `sum`.
+Expr log_of_sum(Expr offset, Expr log_gap, Expr sum) {
+  return where(offset > 0, logaddexp(log(offset), log_gap),
+               where(offset == 0, log_gap + log1p(weightless_share(offset, 0, log_gap)), log(sum)));
+}
 
 struct IntervalFormulas {
   Expr low, high;
@@ -99,6 +143,14 @@ struct IntervalFormulas {
   Expr log_det(Expr x) const {
     return by_bounds(log(high - low) + logsigmoid(x) + logsigmoid(-x), x, x, 0);
   }
+  // The logarithm of the distance from a finite bound: the lower, or else the upper.
+  Expr log_gap(Expr x, int side) const {
+    return by_bounds(log(high - low) + logsigmoid(side * x), x, x, 0);
+  }
+  Expr log_of_image(Expr x) const { return log_of_sum(low, log_gap(x, 1), forward(x)); }
+  Expr log_of_complement(Expr x) const {
+    return log_of_sum(1 - high, log_gap(x, -1), 1 - forward(x));
+  }
 };
 
 struct Interval final : WithParameters<IntervalFormulas> {
@@ -113,9 +165,14 @@ struct Interval final : WithParameters<IntervalFormulas> {
                                                    : WithParameters::inverse(y);
   }
   void add_logs(const Tensor& x, Point& y) const override {
-    if (!is_unit()) return;
-    y.log = logsigmoid(x);
-    y.log_complement = logsigmoid(-x);
+    if (is_unit()) {
+      y.log = logsigmoid(x);
+      y.log_complement = logsigmoid(-x);
+    } else if (codomain.low.defined() || codomain.domain.low >= 0) {
+      y.log = run<&IntervalFormulas::log_of_image>(x);
+      if (codomain.high.defined() || codomain.domain.high <= 1)
+        y.log_complement = run<&IntervalFormulas::log_of_complement>(x);
+    }
   }
   void validate(const Tensor& mask) const override {
     if (!is_unit())
@@ -143,3 +200,8 @@ IntervalTransform::IntervalTransform(const Operand& low, const Operand& high)
           chain_of<Interval>(Held("IntervalTransform", low), Held("IntervalTransform", high))) {}
 
 }  // namespace leangrad::distributions
+
+leangrad::detail::Chain leangrad::detail::restated(std::shared_ptr<const Bijector> original,
+                                                   const Held& shift, const Held& scale) {
+  return {{{std::make_shared<const distributions::Restated>(std::move(original), shift, scale)}}};
+}

@@ -21,9 +21,10 @@ struct StudentTFormulas {
   Expr spread() const { return scale * sqrt(2 * half()); }
   Expr t(Expr x) const { return standardise(x, loc, spread()); }
 
-  Expr log_prob(Expr x) const {
-    return -(half() + 0.5) * log1p_square(t(x)) - (lbeta(half(), 0.5) + log(spread()));
+  Expr log_prob_given(Expr log1p_t_square) const {
+    return -(half() + 0.5) * log1p_t_square - (lbeta(half(), 0.5) + log(spread()));
   }
+  Expr log_prob(Expr x) const { return log_prob_given(log1p_square(t(x))); }
 
   // Of |x - loc|: t^2 / (1 + t^2) is a beta variable.
   Tails tails_of_size(Expr x) const { return beta_tails(0.5, half(), 2 * log(abs(t(x)))); }
@@ -60,7 +61,10 @@ struct HalfStudentTFormulas {
   Expr df, scale;
 
   StudentTFormulas whole() const { return {df, 0, scale}; }
-  Expr log_prob(Expr x) const { return whole().log_prob(x) + ln2; }
+  Expr log_prob(Expr x, Logs logs) const {
+    return whole().log_prob_given(log1p_square(whole().t(x), logs.of_x - log(whole().spread()))) +
+           ln2;
+  }
   Tails tails(Expr x) const { return whole().tails_of_size(x); }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& df,
                        const Tensor& scale) {
@@ -106,7 +110,9 @@ struct HalfCauchyFormulas {
   Expr scale;
 
   CauchyFormulas whole() const { return {0, scale}; }
-  Expr log_prob(Expr x) const { return whole().log_prob(x) + ln2; }
+  Expr log_prob(Expr x, Logs logs) const {
+    return -log1p_square(whole().z(x), logs.of_x - log(scale)) - (log(scale) + (log_pi - ln2));
+  }
   Tails tails(Expr x) const {
     return tails_from(x < scale, log(2 / pi * where(x < scale, atan2(x, scale), atan2(scale, x))));
   }

@@ -1,9 +1,13 @@
+#include "distributions/transformed.hpp"
+
 #include <algorithm>
+#include <typeinfo>
 
 #include "autodiff/linear.hpp"
 #include "autodiff/pointwise.hpp"
 #include "core/fail.hpp"
 #include "distributions/bijector.hpp"
+#include "distributions/draws.hpp"
 #include "distributions/formulas.hpp"
 #include "leangrad/distributions/composite.hpp"
 #include "leangrad/ops/detach.hpp"
@@ -15,11 +19,25 @@ using namespace detail;
 
 constexpr const char* law_name = "TransformedDistribution";
 
+bool has_end(const Region& region) {
+  return !is_identical(region.lowest(), -infinity) || !is_identical(region.highest(), infinity);
+}
+
+bool is_same_link(const Link& a, const Link& b) {
+  const Bijector& first = *a.bijector;
+  const Bijector& second = *b.bijector;
+  if (a.is_inverted != b.is_inverted) return false;
+  return &first == &second ||
+         (typeid(first) == typeid(second) && first.name == std::string_view(second.name) &&
+          std::ranges::equal(first.parameters, second.parameters, is_identical));
+}
+
 class TransformedLaw final : public Law {
  public:
   TransformedLaw(const Distribution& base, const Transform& transform)
       : Law(law_name),
         base_(base.batch()),
+        base_support_(base.support().region()),
         forward_(transform.chain()),
         backward_(transform.inv().chain()) {
     const Shape image =
@@ -34,17 +52,15 @@ class TransformedLaw final : public Law {
     }
   }
 
-  Region support() const override {
-    return image_of(forward_, Distribution(base_).support().region());
-  }
+  Region support() const override { return image_of(forward_, base_support_); }
   bool has_rsample() const noexcept override { return base_.law->has_rsample(); }
+  bool has_atom() const noexcept override { return base_.law->has_atom(); }
 
   Tensor log_prob(const Batch& batch, const Point& y, const Extent& extent) const override {
     // At an end of the support the Jacobian may be infinite, but a density of zero stays zero.
     static const Program& add = define_program(
         name, 2, [](Exprs in) { return where(in[0] == -infinity, -infinity, in[0] + in[1]); });
-    Walk walk{y, event_shape.rank(), {batch.mask}, batch.validation, true};
-    walk.along(backward_);
+    const Walk walk = walk_back(batch, y);
     Batch counted = batch;
     counted.mask = walk.admission.counted;
     const Tensor terms = score(base_over(counted, extent.space), walk.point, extent.sums.empty());
@@ -54,7 +70,10 @@ class TransformedLaw final : public Law {
 
   Tensor sample(const Batch& batch, const Request& request) const override {
     const Batch base = base_over(batch, request.shape);
-    return image(batch, base.law->sample(base, {request.generator, base.shape, request.dtype}));
+    const Tensor y =
+        image(batch, base.law->sample(base, {request.generator, base.shape, request.dtype}));
+    const Region ends = stages(y.dtype()).back();
+    return has_end(ends) && !forward_.links.empty() ? kept_inside(ends, y, true) : y;
   }
 
   Tensor curve(const Batch& batch, Curve which, const Held& at) const override {
@@ -81,7 +100,73 @@ class TransformedLaw final : public Law {
     return batch.is_tracked ? result : detach(result);
   }
 
+  // The law of its unconstrained coordinates, if its last link is affine in them. Otherwise null.
+  std::shared_ptr<const Law> with_last_link_restated() const {
+    if (forward_.links.empty() || forward_.links.back().is_inverted) return nullptr;
+    const auto& last = forward_.links.back().bijector;
+    const Transform rest(Chain{{forward_.links.begin(), forward_.links.end() - 1}});
+    const Distribution before(
+        rest.chain().links.empty() ? base_ : new_batch<TransformedLaw>(Distribution(base_), rest));
+    const auto affine = last->shift_and_scale(before.support().region());
+    if (!affine) return nullptr;
+    return std::make_shared<const TransformedLaw>(
+        unconstrained(before), Transform(restated(last, affine->first, affine->second)));
+  }
+
+  bool has_transform_of(const TransformedLaw& other) const {
+    return std::ranges::equal(forward_.links, other.forward_.links, is_same_link);
+  }
+
+  // The base, with all that was done to a batch of this law.
+  Distribution base_of(const Batch& batch) const {
+    validate_transform(batch);
+    return Distribution(base_over(batch, batch.shape)).to_event(batch.joined);
+  }
+
  private:
+  std::vector<Region> stages(DType real) const { return stages_of(forward_, base_support_, real); }
+
+  void validate_transform(const Batch& batch) const {
+    if (batch.validation == Validation::none) return;
+    int rank = base_support_.event_rank;
+    for (const Link& link : forward_.links) {
+      link.bijector->validate(with_inner_axes(batch.mask, rank));
+      rank = rank_after({{link}}, rank);
+    }
+  }
+
+  // Where ends are computed, the value is checked against the last, and what rounding then takes
+  // past an earlier one is put back. An end that is NaN passes, for the base to name its cause.
+  Walk walk_back(const Batch& batch, Point y) const {
+    const DType real = real_dtype(dtype, y.value);
+    y.value = tensor_for(y.value, real);
+    Walk walk{y, event_shape.rank(), {batch.mask}, batch.validation, true};
+    const std::vector<Region> regions = stages(real);
+    const auto is_computed = [&](std::size_t stage) {
+      return stage > 0 && regions[stage].low.defined() && has_end(regions[stage - 1]);
+    };
+    std::size_t stage = forward_.links.size();
+    if (!is_computed(stage)) return walk.along(backward_);
+
+    validate_transform(batch);
+    const Tensor value = untracked(walk.value());
+    const Tensor low = untracked(regions[stage].low);
+    const Tensor high = untracked(tensor_for(regions[stage].highest(), real));
+    for (const Condition& each :
+         {Condition{"not be below its lower bound", !(value < low), value, walk.rank},
+          Condition{"not be above its upper bound", !(value > high), value, walk.rank}}) {
+      walk.admission.admit(name, "the value", each, batch.validation);
+    }
+    const Tensor is_inside = value > low && value < high;
+    bool keeps_inside = true;
+    for (const Link& link : backward_.links) {
+      walk.along({{link}});
+      keeps_inside = keeps_inside && is_computed(stage--) && link.bijector->rank == 0;
+      if (keeps_inside) walk.point.value = kept_inside(regions[stage], walk.value(), is_inside);
+    }
+    return walk;
+  }
+
   Batch base_over(const Batch& batch, const Shape& shape) const {
     return Distribution(part_of(batch, base_)).expand(shape).batch();
   }
@@ -100,14 +185,15 @@ class TransformedLaw final : public Law {
   }
 
   Batch base_;
+  Region base_support_;
   Chain forward_, backward_;
 };
 
 // The law takes only the event axes that the transform needs. The mask and the rest go outside it.
 Batch transformed(const Distribution& base, const Transform& transform) {
   const Batch& given = base.batch();
-  if (base.support().is_discrete() && !transform.chain().links.empty()) {
-    fail<TypeError>(law_name, "the base must be continuous, got ", given.law->name);
+  if ((base.support().is_discrete() || given.law->has_atom()) && !transform.chain().links.empty()) {
+    fail<TypeError>(law_name, "the base must be continuous, with no atom, got ", given.law->name);
   }
   const auto joins = [&](const Chain& chain) {
     return std::max(rank_before(chain) - given.law->event_shape.rank(), 0);
@@ -116,9 +202,8 @@ Batch transformed(const Distribution& base, const Transform& transform) {
   const int outer_joins = std::max(joins(chain), given.joined);
   chain.extra_rank = 0;
 
-  Batch inner = given;
+  Batch inner = unmasked(given);
   inner.joined = 0;
-  inner.mask = {};
   inner.validation = Validation::all;
   Batch outer =
       new_batch<TransformedLaw>(Distribution(inner).to_event(joins(chain)), Transform(chain));
@@ -143,4 +228,25 @@ TransformedDistribution::TransformedDistribution(const Distribution& base_distri
                                                  const Transform& transform)
     : Distribution(transformed(base_distribution, transform)) {}
 
+Distribution unconstrained(const Distribution& d) {
+  Batch batch = d.batch();
+  const auto* image = dynamic_cast<const TransformedLaw*>(batch.law.get());
+  batch.law = image != nullptr ? image->with_last_link_restated() : nullptr;
+  if (batch.law != nullptr) return Distribution(std::move(batch));
+  return TransformedDistribution(d, biject_to(d.support()).inv());
+}
+
 }  // namespace leangrad::distributions
+
+namespace leangrad::detail {
+
+std::optional<std::pair<Distribution, Distribution>> bases_under_one_transform(const Batch& p,
+                                                                               const Batch& q) {
+  const auto* first = dynamic_cast<const distributions::TransformedLaw*>(p.law.get());
+  const auto* second = dynamic_cast<const distributions::TransformedLaw*>(q.law.get());
+  if (first == nullptr || second == nullptr || !first->has_transform_of(*second))
+    return std::nullopt;
+  return std::pair(first->base_of(p), second->base_of(q));
+}
+
+}  // namespace leangrad::detail

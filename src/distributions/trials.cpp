@@ -1,9 +1,11 @@
 // The successes in a fixed number of trials.
+#include "autodiff/linear.hpp"
 #include "distributions/chance.hpp"
 #include "distributions/draws.hpp"
 #include "distributions/incomplete.hpp"
 #include "distributions/large_shapes.hpp"
 #include "leangrad/distributions/discrete.hpp"
+#include "leangrad/ops/detach.hpp"
 
 namespace leangrad::distributions {
 namespace {
@@ -11,6 +13,12 @@ namespace {
 using namespace detail;
 
 constexpr Parameter trials_parameter{"total_count", constraints::nonnegative_integer, Bound::upper};
+
+Expr log_binomial(Expr k, Expr n, const Odds& odds) {
+  const auto [is_central, central] = central_binomial(k, n - k, odds.p, odds.q);
+  const Expr ways = where(k < n, log_multisets(n - k + 1, k), 0);
+  return where(is_central, central, ways + mul0(k, odds.log_p) + mul0(n - k, odds.log_q));
+}
 
 template <class Chance>
 struct BernoulliFormulas {
@@ -41,13 +49,10 @@ struct BinomialFormulas {
   Expr n, chance;
 
   Odds odds() const { return Chance::odds(chance); }
-  Expr log_prob(Expr k) const {
-    const auto [p, q, log_p, log_q] = odds();
-    const auto [is_central, central] = central_binomial(k, n - k, p, q);
-    const Expr ways = where(k < n, log_multisets(n - k + 1, k), 0);
-    return where(is_central, central, ways + mul0(k, log_p) + mul0(n - k, log_q));
+  Expr log_prob(Expr k) const { return log_binomial(k, n, odds()); }
+  Tails tails(Expr k) const {
+    return from_zero(k, n * odds().log_q, mirrored(beta_tails(k + 1, n - k, odds().logit())));
   }
-  Tails tails(Expr k) const { return mirrored(beta_tails(k + 1, n - k, odds().logit())); }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& n,
                        const Tensor& chance) {
     return binomial_draws(generator, shape, n, Chance::logits(chance));
@@ -64,9 +69,15 @@ struct BetaBinomialFormulas {
   static constexpr Domain support = constraints::nonnegative_integer;
   Expr a, b, n;
 
-  // No term is as large as the concentrations, nor as the count, unless both are large.
   Expr log_prob(Expr k) const {
-    return log_multisets(a, k) + log_multisets(b, n - k) - log_multisets(a + b, n);
+    // No term is as large as the concentrations, nor as the count, unless both are large.
+    const Expr by_counting =
+        log_multisets(a, k) + log_multisets(b, n - k) - log_multisets(a + b, n);
+    // Likelihood times prior over posterior holds at any probability. At this one all are central.
+    const Odds odds = Odds::of_ratio(detach(a + k), detach(b + (n - k)));
+    const Expr by_bayes = log_binomial(k, n, odds) + log_beta_kernel(a, b, odds) -
+                          log_beta_kernel(a + k, b + (n - k), odds);
+    return where(minimum(a + b, n) < 1000, by_counting, by_bayes);
   }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& a, const Tensor& b,
                        const Tensor& n) {
@@ -77,6 +88,12 @@ struct BetaBinomialFormulas {
 };
 
 }  // namespace
+
+Tensor Bernoulli::logits() const {
+  const Tensor p = probs();  // This validates either form.
+  const Held* given = batch().law->parameter("logits");
+  return given != nullptr ? expand_to(tensor_for(*given, p.dtype()), p.shape()) : logit(p);
+}
 
 const Family& Bernoulli::family() { return Family::of<BernoulliFormulas<Probs>>(); }
 const Family& Bernoulli::logits_family() { return Family::of<BernoulliFormulas<Logits>>(); }

@@ -66,11 +66,34 @@ struct TruncatedNormalFormulas {
 
   Expr log_prob(Expr x) const { return -fall_to(x) - (log_mass() + log(scale)); }
 
-  Tails tails(Expr x) const {
-    const auto log_share = [&](const TruncatedNormalFormulas& part) {
-      return part.log_mass() - fall_to(part.peak()) - log_mass();
-    };
-    return tails_from_smaller(log_share({loc, scale, low, x}), log_share({loc, scale, x, high}));
+  Expr log_share(Expr from, Expr to) const {
+    const TruncatedNormalFormulas part{loc, scale, from, to};
+    return part.log_mass() - fall_to(part.peak()) - log_mass();
+  }
+  Tails tails(Expr x) const { return tails_from_smaller(log_share(low, x), log_share(x, high)); }
+
+  // Across a sliver or far into a tail, the density falls from the peak almost exponentially.
+  Expr exponential_icdf(Expr p) const {
+    const Expr rises = high < loc;
+    const Expr rate = abs(z(peak()));
+    const Expr drop = rate * width();
+    const Expr share = where(rises, 1 - p, p);
+    const Expr log_left = where(share < 0.5, log1p(share * expm1(-drop)),
+                                log(where(rises, p, 1 - p) + share * exp(-drop)));
+    return where(drop < 1e-3, low + (high - low) * p,
+                 peak() + where(rises, scale, -scale) * (log_left / rate));
+  }
+
+  // Newton's method on the logarithm of the smaller tail.
+  Expr polished(Expr x, Expr p) const {
+    const Expr is_lower = p < 0.5;
+    for (int step = 0; step < 3; ++step) {
+      const Expr log_tail = log_share(where(is_lower, low, x), where(is_lower, x, high));
+      const Expr excess = where(is_lower, log_tail - log(p), log1p(-p) - log_tail);
+      const Expr change = excess * exp(log_tail - log_prob(x));
+      x -= where(isfinite(change), change, 0);
+    }
+    return x;
   }
 
   Expr icdf(Expr p) const {
@@ -82,10 +105,9 @@ struct TruncatedNormalFormulas {
     const Expr inverted = loc + where(is_lower, scale, -scale) *
                                     ndtri_exp(where(is_lower, log_tail(1), log_tail(-1)));
 
-    // Across a sliver the density is linear.
-    const Expr tilt = width() * (z(low) + 0.5 * width());
-    const Expr across = low + (high - low) * p * (1 - 0.5 * tilt * (1 - p));
-    const Expr x = where(width() + abs(tilt) < 1e-5, across, inverted);
+    // That measures from loc, and so loses digits when the mass is narrow beside its distance.
+    const Expr is_narrow = width() < 0.1 || abs(z(peak())) > 10;
+    const Expr x = where(is_narrow, polished(exponential_icdf(p), p), inverted);
     return where(p == 0, low, where(p == 1, high, clamp(x, low, high)));
   }
 

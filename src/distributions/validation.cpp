@@ -100,7 +100,8 @@ Tensor total_of_events(const Batch& batch, const Tensor& terms) {
   return reshape_to(name, total(name, terms, {batch.mask}, {batch.shape, sums}), shape);
 }
 
-Tensor defused(const Tensor& x, int inner_axes, const Operand& harmless, const Tensor& mask) {
+Tensor defused(const Tensor& x, int inner_axes, const Operand& harmless, const Tensor& mask,
+               const Tensor& spared) {
   if (!mask.defined()) return x;
   const Shape own = batch_of(x, inner_axes);
   Shape shape = axes_between(mask.shape(), std::max(mask.dim() - own.rank(), 0), mask.dim());
@@ -108,7 +109,7 @@ Tensor defused(const Tensor& x, int inner_axes, const Operand& harmless, const T
     if (own[axis] == 1) shape[axis] = 1;
   }
   const Tensor is_read = shape == mask.shape() ? mask : sum_to("mask", mask, shape, i64) > 0;
-  return where(with_inner_axes(is_read, inner_axes), x,
+  return where(with_inner_axes(spared.defined() ? is_read || spared : is_read, inner_axes), x,
                tensor_for(Held("mask", harmless), x.dtype()));
 }
 

@@ -18,8 +18,9 @@ struct Condition {
   int inner_axes = 0;  // That `holds` has beyond the batch.
 };
 
-void for_each_condition(const Region& region, const Tensor& x,
-                        const std::function<void(const Condition&)>& visit);
+using Visit = std::function<void(const Condition&)>;
+
+void for_each_condition(const Region& region, const Tensor& x, const Visit& visit);
 
 /// Throws DomainError unless it holds wherever the mask does.
 void require(const char* name, const char* subject, const Condition& condition,
@@ -49,7 +50,9 @@ Tensor total(const char* name, const Tensor& terms, const Admission& admission,
 Tensor total_of_events(const Batch& batch, const Tensor& terms);
 
 /// `x` with `harmless` in each event that no observed entry reads. Work that is not pointwise could
-/// spread a NaN from there. A shared `x` is not expanded to the mask.
-Tensor defused(const Tensor& x, int inner_axes, const Operand& harmless, const Tensor& mask);
+/// spread a NaN from there. A shared `x` is not expanded to the mask. Events that are `spared`
+/// stay.
+Tensor defused(const Tensor& x, int inner_axes, const Operand& harmless, const Tensor& mask,
+               const Tensor& spared = {});
 
 }  // namespace leangrad::detail

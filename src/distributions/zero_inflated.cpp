@@ -9,13 +9,12 @@ namespace {
 
 using namespace detail;
 
-// log(p [is_open] + q e^log_base). Where a weight is exactly zero its logarithm cannot carry its
-// derivative, so a term of zero does.
+// log(p [is_open] + q e^log_base).
 Expr log_of_mix(const Odds& gate, Expr is_open, Expr log_base) {
   const Expr result = logaddexp(where(is_open, gate.log_p, -infinity),
                                 where(gate.log_q > -infinity, gate.log_q + log_base, -infinity));
-  const Expr absent = where(is_open && gate.p == 0, mul0(gate.p, exp(-result)), 0) +
-                      where(gate.q == 0, mul0(gate.q, exp(log_base - result)), 0);
+  const Expr absent = where(is_open, weightless_share(gate.p, 0, result), 0) +
+                      weightless_share(gate.q, log_base, result);
   return where(result > -infinity, result + log1p(absent), -infinity);
 }
 
@@ -23,7 +22,10 @@ template <class Chance>
 class ZeroInflatedLaw final : public Law {
  public:
   ZeroInflatedLaw(const Distribution& base, const Operand& gate)
-      : Law("ZeroInflated"), base_(base.batch()), gate_(name, gate) {
+      : Law("ZeroInflated"),
+        base_(unmasked(base.batch())),
+        gate_(name, gate),
+        has_density_(!base.support().is_discrete()) {
     if (!base.event_shape().empty())
       fail<ShapeError>(name, "the base must be univariate, got event shape ", base.event_shape());
     include(base_.shape, base_.law->dtype);
@@ -38,6 +40,7 @@ class ZeroInflatedLaw final : public Law {
     if (hull.high.defined()) hull.high = maximum(hull.high, 0);
     return hull;
   }
+  bool has_atom() const noexcept override { return has_density_; }
   const Held* parameter(std::string_view wanted) const override {
     return wanted == gate_name ? &gate_ : base_.law->parameter(wanted);
   }
@@ -45,7 +48,7 @@ class ZeroInflatedLaw final : public Law {
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {
     const Tensor value = tensor_for(x.value, real_dtype(dtype, x.value));
     const Tensor is_zero = value == 0;
-    if (base_.law->support().domain.integer) {
+    if (!has_density_ || base_.law->has_atom()) {
       return total(name, mixed(batch, is_zero, score(part_of(batch, base_), {value}, false)),
                    {batch.mask}, extent);
     }
@@ -108,6 +111,7 @@ class ZeroInflatedLaw final : public Law {
 
   Batch base_;
   Held gate_;
+  bool has_density_;
 };
 
 }  // namespace

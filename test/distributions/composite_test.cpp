@@ -152,4 +152,101 @@ BOOST_AUTO_TEST_CASE(mixtures_take_any_components) {
   CHECK_VALUES(lg::exp(hurdle.log_prob(lg::tensor({0.0, 2.0}))), {0.5, 1.5 / 16});
 }
 
+BOOST_AUTO_TEST_CASE(a_mixture_takes_over_the_mask_of_its_components) {
+  const Tensor rows = lg::tensor({{1.0, 1.0}, {not_a_number, not_a_number}});
+  const Tensor x = lg::tensor({0.5, not_a_number});
+  const Tensor observed = lg::unsqueeze(lg::tensor({true, false}), -1);
+  const dist::Categorical weights(rows);
+  const dist::Uniform components(0.0, 2 * rows);
+  CHECK_VALUES(dist::MixtureSameFamily(weights, components.mask(observed)).log_prob(x),
+               {-std::log(2.0), 0});
+  CHECK_VALUES(dist::MixtureSameFamily(weights, components.mask(false)).log_prob(x), {0, 0});
+  CHECK_THROWS(ShapeError, "a mask must broadcast along the component axis",
+               dist::MixtureSameFamily(weights, components.mask(lg::tensor({true, false}))));
+  const dist::Categorical even(lg::ones(2));
+  CHECK_THROWS(DomainError, "Uniform: high must be finite, got nan",
+               dist::MixtureSameFamily(even, components).log_prob(0.5));
+
+  // What is hidden within an event is integrated out.
+  const auto boxes =
+      dist::Uniform(0.0, 2 * lg::ones({2, 2})).mask(lg::tensor({true, false})).to_event(1);
+  CHECK_VALUES(dist::MixtureSameFamily(even, boxes).log_prob(x), {-std::log(2.0)});
+}
+
+BOOST_AUTO_TEST_CASE(an_image_holds_its_ends_and_its_draws) {
+  const dist::TransformedDistribution narrow(dist::Uniform(0.0, 1.0),
+                                             dist::AffineTransform(0.1, 0.3));
+  CHECK_VALUES(narrow.log_prob(lg::tensor({0.1, 0.4})), {-std::log(0.3), -std::log(0.3)});
+  CHECK_THROWS(DomainError,
+               "TransformedDistribution: the value must not be above its upper bound, got 0.5",
+               narrow.log_prob(0.5));
+  CHECK_VALUES(narrow.validate_args(false).log_prob(0.5), {-inf});
+
+  const Tensor half = lg::scalar(0.5, {.dtype = lg::f32});
+  const dist::Normal wide(0.0, 20 * half);
+  for (const dist::TransformedDistribution& d :
+       {dist::TransformedDistribution(dist::Beta(half, half), dist::AffineTransform(10.0, 0.3)),
+        dist::TransformedDistribution(wide, dist::SigmoidTransform()),
+        dist::TransformedDistribution(
+            wide, {dist::SigmoidTransform(), dist::AffineTransform(0.1, -0.3)})}) {
+    BOOST_CHECK(lg::all(lg::isfinite(d.log_prob(d.sample(rng, 10'000)))).item<bool>());
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_atom_is_never_taken_for_a_density) {
+  const dist::ZeroInflated inner(dist::Exponential(1.0), 0.5);
+  CHECK_VALUES(dist::ZeroInflated(inner, 0.5).log_prob(lg::tensor({0.0, 1.0})),
+               {std::log(0.75), std::log(0.25) - 1});
+  CHECK_THROWS(TypeError, "with no atom",
+               dist::TransformedDistribution(inner, dist::ExpTransform()));
+  const dist::MixtureSameFamily mixed(dist::Categorical(lg::ones(2)), inner.expand(2));
+  CHECK_THROWS(TypeError, "with no atom", dist::unconstrained(mixed));
+}
+
+BOOST_AUTO_TEST_CASE(unconstrained_is_the_image_under_biject_to) {
+  const Tensor u = lg::tensor({-0.7, 1.3});
+  for (const dist::Distribution& base : std::vector<dist::Distribution>{
+           dist::Normal(0.5, 2.0), dist::Gamma(2.0, 3.0), dist::Beta(2.0, 3.0)}) {
+    for (const dist::Transform& t : std::vector<dist::Transform>{
+             dist::AffineTransform(2.0, -3.0),
+             dist::IntervalTransform(2.0, 5.0),
+             dist::SoftplusTransform(),
+             {dist::ExpTransform(), dist::AffineTransform(lg::scalar(1.0), -2.0)}}) {
+      const dist::TransformedDistribution d(base, t);
+      const dist::Transform back = dist::biject_to(d.support());
+      CHECK_AGREES(dist::unconstrained(d).log_prob(u),
+                   d.log_prob(back(u)) + back.log_abs_det_jacobian(u));
+    }
+  }
+  LEANGRAD_CHECK_RULE(
+      [](const Tensor& loc, const Tensor& scale, const Tensor& x) {
+        const dist::TransformedDistribution d(dist::Gamma(2.0, 3.0),
+                                              dist::AffineTransform(loc, scale));
+        return dist::unconstrained(d).log_prob(x);
+      },
+      1.0, -2.0, u);
+  const dist::TransformedDistribution invalid(dist::Normal(0.0, 1.0),
+                                              dist::IntervalTransform(lg::scalar(3.0), 2.0));
+  CHECK_THROWS(DomainError, "low must be below high", dist::unconstrained(invalid).log_prob(u));
+}
+
+BOOST_AUTO_TEST_CASE(pyro_spellings) {
+  const dist::Distribution joint =
+      dist::Independent(dist::Normal(lg::zeros(2), 1.0), 1).expand_by({4, 3});
+  BOOST_CHECK_EQUAL(joint.batch_shape(), Shape(4, 3));
+  BOOST_CHECK_EQUAL(joint.event_dim(), 1);
+  CHECK_VALUES(dist::ZeroInflatedPoisson(4.0, 0.25).mean(), {3});
+  CHECK_VALUES(dist::ZeroInflatedNegativeBinomial(2.0, 0.5, 0.2).log_prob(0), {std::log(0.4)});
+  const Tensor covariance = lg::tensor({{4.0, 2.0}, {2.0, 5.0}});
+  CHECK_VALUES(dist::MultivariateNormal(0.0, covariance).scale_tril(), {2, 0, 1, 2});
+  CHECK_VALUES(dist::MultivariateNormal::from_precision(0.0, covariance).covariance_matrix(),
+               {5.0 / 16, -0.125, -0.125, 0.25});
+  CHECK_VALUES(dist::Bernoulli(0.75).logits(), {std::log(3.0)});
+  CHECK_VALUES(dist::Bernoulli::from_logits(800.0).logits(), {800});
+  CHECK_VALUES(dist::Bernoulli::from_logits(0.0).probs(), {0.5});
+  CHECK_VALUES(dist::constraints::positive.check(lg::tensor({0.0, 1.0})), {0, 1});
+  CHECK_VALUES(
+      dist::Delta(lg::ones(2), {.log_density = -2.0, .event_dim = 1}).log_prob(lg::ones(2)), {-2});
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -120,6 +120,11 @@ BOOST_AUTO_TEST_CASE(icdf_undoes_cdf) {
     const Tensor x = d.icdf(p);
     if (d.support().is_discrete()) {
       BOOST_CHECK(lg::all(d.cdf(x - 1) < p && p <= d.cdf(x)).item<bool>());
+      for (const lg::DType dtype : {lg::f32, lg::f64}) {
+        const dist::Distribution same = row.make(converted(row.ordinary(), dtype));
+        const Tensor counts = lg::slice(x, 0, 0, 4).to(dtype);
+        CHECK_VALUES(same.icdf(same.cdf(counts)), counts.to_vector());
+      }
     } else {
       CHECK_AGREES(d.log_cdf(x) - d.log_survival(x), lg::logit(p), 1e-10);
       CHECK_VALUES(d.cdf(d.icdf(lg::tensor({0.0, 1.0}))), {0, 1});
@@ -218,6 +223,39 @@ BOOST_AUTO_TEST_CASE(a_masked_entry_adds_exactly_nothing) {
     BOOST_CHECK_EQUAL(row.make(spoilt).mask(observed).sample(rng).shape(), clean.shape());
     BOOST_CHECK_EQUAL(row.make(spoilt).mask(observed).log_prob(spoilt.back())[1].item(), 0);
     CHECK_VALUES(row.make(spoilt).mask(false).log_prob(spoilt.back()), {0, 0, 0});
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_mask_changes_no_draw_moment_or_cdf) {
+  using D = const dist::Distribution&;
+  for_each_family([&](const FamilyRow& row) {
+    const Tensors p = batched(row.ordinary(), 3);
+    const Tensor observed = lg::tensor({true, false, true});
+    const auto check = [&](const std::function<Tensor(D)>& f) {
+      const auto sum_of = [&](const std::function<dist::Distribution(D)>& masked) {
+        return with_gradients(
+            [&](const Tensors& q) { return lg::sum(f(masked(row.make(q))).to(lg::f64)); }, p);
+      };
+      const auto expected = sum_of([](D d) { return d; });
+      for (const auto& actual : {sum_of([&](D d) { return d.mask(observed); }),
+                                 sum_of([](D d) { return d.mask(false); })}) {
+        CHECK_VALUES(actual.first, expected.first.to_vector());
+        for (std::size_t i = 0; i < p.size(); ++i)
+          CHECK_VALUES(actual.second[i], expected.second[i].to_vector());
+      }
+    };
+    check([&](D d) {
+      lg::Generator copy = rng;
+      return lg::square(d.has_rsample() ? d.rsample(copy, 20) : d.sample(copy, 20));
+    });
+    if (row.name != "TransformedDistribution") {
+      check([](D d) { return lg::square(d.mean()); });
+      check([](D d) { return d.variance(); });
+    }
+    if (has_cdf(row)) {
+      check([](D d) { return d.cdf(1.0); });
+      check([](D d) { return d.icdf(0.7); });
+    }
   });
 }
 

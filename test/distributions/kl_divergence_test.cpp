@@ -79,4 +79,57 @@ BOOST_AUTO_TEST_CASE(edges_and_masks) {
                dist::kl_divergence(dist::Binomial(2, 0.5), dist::Binomial(3, 0.5)));
 }
 
+// One standard deviation apart gives 1/2, with a correction for skewness.
+BOOST_AUTO_TEST_CASE(extreme_parameters_do_not_cancel_or_overflow) {
+  const Tensor rate = lg::scalar(1e7, {.dtype = lg::f32});
+  CHECK_VALUES(dist::kl_divergence(dist::Poisson(rate), dist::Poisson(rate + 1e3)),
+               {0.05 - 1e-5 / 3}, 1e-6);
+  CHECK_VALUES(dist::kl_divergence(dist::Poisson(1e16), dist::Poisson(1e16 + 1e8)),
+               {0.5 - 1e-8 / 3});
+  CHECK_VALUES(
+      dist::kl_divergence(dist::Binomial(0x1p52, 0.5), dist::Binomial(0x1p52, 0.5 + 0x1p-27)),
+      {0.5});
+  CHECK_VALUES(dist::kl_divergence(dist::Cauchy(0.0, 1e200), dist::Cauchy(0.0, 2e200)),
+               {std::log(9.0 / 8)});
+  CHECK_VALUES(dist::kl_divergence(dist::Cauchy(1e200, 0.5), dist::Cauchy(0.0, 0.5)),
+               {400 * std::log(10.0)});
+}
+
+BOOST_AUTO_TEST_CASE(broadcast_pairs_store_only_their_divergences) {
+  constexpr int n = 100;
+  const Tensor rows = lg::full({n, 1, n}, 2.0);
+  const Tensor columns = lg::ones({n, n});
+  const auto check = [&](const dist::Distribution& p, const dist::Distribution& q, double each) {
+    // A vector for each pair would take 8 MB.
+    BOOST_CHECK_LT(
+        peak_bytes_of([&] { CHECK_VALUES(lg::mean(dist::kl_divergence(p, q)), {each}, 1e-10); }),
+        2'000'000);
+  };
+  check(dist::Categorical(rows * lg::eye(n)[0]), dist::Categorical(columns), std::log(n));
+  check(dist::Dirichlet(rows), dist::Dirichlet(columns),
+        std::lgamma(2 * n) - std::lgamma(n) + n * (1 - lg::sum(1 / lg::arange(1, 2 * n)).item()));
+  const dist::MultivariateNormal full(columns, lg::eye(n));
+  const dist::Distribution diagonal = dist::Normal(rows, rows).to_event(1);
+  check(dist::MultivariateNormal(rows, lg::eye(n)), full, 0.5 * n);
+  check(diagonal, full, n * (2 - std::log(2.0)));
+  check(full, diagonal, n * (std::log(2.0) - 0.25));
+}
+
+BOOST_AUTO_TEST_CASE(point_masses_and_images) {
+  const Tensor points = lg::tensor({{1.0, 0.0}, {not_a_number, 0.0}});
+  CHECK_VALUES(
+      dist::kl_divergence(dist::Delta(points, {.event_dim = 1}).mask(lg::tensor({true, false})),
+                          dist::Normal(lg::zeros(2), 1.0).to_event(1)),
+      {0.5 + std::log(2 * M_PI), 0});
+  const auto image = [](double loc, const dist::Transform& t) {
+    return dist::TransformedDistribution(dist::Normal(loc, 1.0), t);
+  };
+  CHECK_VALUES(
+      dist::kl_divergence(image(0, dist::SigmoidTransform()), image(3, dist::SigmoidTransform())),
+      {4.5});
+  CHECK_THROWS(TypeError, "no closed form",
+               dist::kl_divergence(image(0, dist::SigmoidTransform()),
+                                   image(3, dist::IntervalTransform(0.0, 2.0))));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -82,4 +82,44 @@ BOOST_AUTO_TEST_CASE(a_masked_matrix_need_not_be_positive_definite) {
   CHECK_VALUES(grads[0], {-0.5, 0, 0, -0.5, 0, 0, 0, 0});
 }
 
+BOOST_AUTO_TEST_CASE(a_mask_replaces_only_what_is_invalid) {
+  const Tensor covariances = lg::stack({4 * lg::eye(2), 2 - lg::eye(2)});
+  const auto d = dist::MultivariateNormal(lg::tensor({500.0, 600.0}), covariances).mask(false);
+  CHECK_VALUES(d.variance(), {4, 4, 1, 1});
+  CHECK_VALUES(d.sample(rng), {500, 600, 500, 600}, 0.02);
+  CHECK_THROWS(DomainError, "a diagonal entry is too small for its row, got 1 at index [1, 1]",
+               dist::MultivariateNormal(0.0, covariances).entropy());
+}
+
+BOOST_AUTO_TEST_CASE(a_masked_distance_may_overflow) {
+  const auto f = [](const Tensor& factor) {
+    const Tensor loc = lg::full(2, 1e300);
+    const auto d = dist::MultivariateNormal::from_scale_tril(loc, factor);
+    return lg::sum(
+        d.mask(lg::tensor({true, false})).log_prob(lg::stack({loc, loc * not_a_number})));
+  };
+  CHECK_VALUES(lg::grad(f)(1e-20 * lg::eye(2)), {-1e20, 0, 0, -1e20});
+}
+
+BOOST_AUTO_TEST_CASE(a_low_rank_normal_stores_no_differences) {
+  const auto f = [](const Tensor& loc) {
+    return dist::LowRankMultivariateNormal(loc, lg::ones({100, 1}), 1.0)
+        .log_prob_sum(lg::ones({100, 1, 100}));
+  };
+  // The value lies along the factor, whose eigenvalue is 101.
+  const double each = -0.5 * (100.0 / 101 + std::log(101.0) + 100 * std::log(2 * M_PI));
+  const std::size_t peak = peak_bytes_of([&] {
+    const auto [value, grads] = lg::value_and_grad(f)(lg::zeros({100, 100}));
+    CHECK_VALUES(value, {1e4 * each});
+    CHECK_AGREES(grads[0], lg::full({100, 100}, 100.0 / 101), 1e-10);
+  });
+  BOOST_CHECK_LT(peak, 2'000'000);  // The differences alone would take 8 MB.
+}
+
+BOOST_AUTO_TEST_CASE(a_sharp_dirichlet_needs_a_closer_sum) {
+  const Tensor x = lg::tensor({0.5, 0.50009});
+  CHECK_THROWS(DomainError, "must sum to 1 within", dist::Dirichlet(lg::full(2, 1e6)).log_prob(x));
+  CHECK_VALUES(dist::Dirichlet(lg::full(2, 2.0)).log_prob(x), {std::log(6 * 0.5 * 0.50009)});
+}
+
 BOOST_AUTO_TEST_SUITE_END()

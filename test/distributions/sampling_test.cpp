@@ -107,4 +107,36 @@ BOOST_AUTO_TEST_CASE(draws_do_not_depend_on_the_threads_or_on_earlier_values) {
   CHECK_AGREES(draws(1, 0.01), draws(3, 50), 0);
 }
 
+BOOST_AUTO_TEST_CASE(a_mixture_does_not_hold_every_component) {
+  const Tensor centres = 100 * lg::expand(lg::unsqueeze(lg::arange(100), -1), {100, 10});
+  const dist::Categorical weights(lg::ones(100));
+  for (const dist::Distribution& components :
+       std::vector<dist::Distribution>{dist::MultivariateNormal(centres, lg::eye(10)),
+                                       dist::Normal(centres, 1.0).to_event(1)}) {
+    Tensor x;
+    // All of them would take 32 MB.
+    BOOST_CHECK_LT(peak_bytes_of([&] {
+                     x = dist::MixtureSameFamily(weights, components).sample(rng, {2, 2000});
+                   }),
+                   10'000'000);
+    BOOST_CHECK_EQUAL(x.shape(), Shape(2, 2000, 10));
+    CHECK_VALUES(lg::mean(x), {4950}, 0.05);
+    CHECK_VALUES(lg::mean(lg::var(x, -1)), {1}, 0.04);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_ordered_logistic_needs_no_table) {
+  const dist::OrderedLogistic d(lg::zeros(2000) + 1, lg::arange(500));
+  const std::size_t peak = peak_bytes_of([&] {
+    check_share(d.sample(rng) <= 1, 0.5, 0.056);
+    CHECK_VALUES(d.log_cdf(1)[7], {-std::log(2.0)});
+  });
+  BOOST_CHECK_LT(peak, 500'000);  // It would take 8 MB.
+}
+
+BOOST_AUTO_TEST_CASE(a_huge_gamma_draw_has_a_slope) {
+  const auto f = [&](const Tensor& a) { return lg::mean(dist::Gamma(a, 1.0).rsample(rng, 1000)); };
+  CHECK_VALUES(lg::grad(f)(1e18), {1}, 1e-8);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -24,6 +24,9 @@ struct Domain {
   bool excludes_high = false;         ///< Whether that end itself is left out.
   bool integer = false;               ///< Whether it holds only integers.
   const char* requirement = nullptr;  ///< What follows "must" in an error, if not the usual words.
+
+  /// Whether each number of `value` is in it.
+  Tensor check(const Operand& value) const;
 };
 
 }  // namespace distributions

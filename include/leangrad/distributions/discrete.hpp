@@ -17,6 +17,11 @@ class Bernoulli : public Distribution {
   /// With the log-odds of a 1, which may be infinite.
   static Bernoulli from_logits(const Operand& logits) { return {logits_family(), {logits}}; }
 
+  /// The probability of a 1.
+  Tensor probs() const { return mean(); }
+  /// Its log-odds.
+  Tensor logits() const;
+
   /// Its formulas.
   static const Family& family();
   /// Those of from_logits().

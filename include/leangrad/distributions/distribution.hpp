@@ -51,6 +51,8 @@ class Distribution {
   Shape batch_shape() const;
   /// The axes of one draw.
   Shape event_shape() const;
+  /// How many those are.
+  int event_dim() const { return event_shape().rank(); }
   /// The closed set that draws lie in.
   Constraint support() const;
   /// A parameter as it was given, by its name in the constructor.
@@ -88,6 +90,8 @@ class Distribution {
 
   /// The same distribution over a larger batch. Nothing is copied.
   Distribution expand(const Shape& batch_shape) const;
+  /// The same with `sample_shape` before its batch axes.
+  Distribution expand_by(const Shape& sample_shape) const;
   /// Counts the last `axes` batch axes as part of the event.
   Distribution to_event(int axes) const;
   /// Counts all batch axes as part of the event.
@@ -95,6 +99,7 @@ class Distribution {
 
   /// Where the boolean `observed`, which broadcasts with the batch, is false, the log-probability
   /// and all its derivatives are exactly zero, whatever the value and the parameters hold there.
+  /// It changes no draw, moment, cdf() or icdf() of valid parameters.
   Distribution mask(const Tensor& observed) const;
   /// Masks nothing or everything. With everything masked, nothing is evaluated or recorded.
   template <std::same_as<bool> Bool>

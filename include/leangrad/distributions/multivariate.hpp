@@ -33,6 +33,11 @@ class MultivariateNormal : public Distribution {
     return from_precision_matrix(loc, matrix);
   }
 
+  /// The lower Cholesky factor of the covariance.
+  Tensor scale_tril() const;
+  /// The covariance.
+  Tensor covariance_matrix() const;
+
  private:
   explicit MultivariateNormal(detail::Batch batch) : Distribution(std::move(batch)) {}
 };
