@@ -126,10 +126,10 @@ std::size_t close_kernels(Script& script) {
   std::size_t built = 0;
   for (Step& step : script.steps) {
     if (!step.is_kernel()) continue;
-    const auto factorable = std::ranges::stable_partition(
-        step.writes, [](const Window& each) { return !each.is_factorable; });
-    const auto first_factorable =
-        static_cast<std::size_t>(factorable.begin() - step.writes.begin());
+    const auto factorable =
+        std::stable_partition(step.writes.begin(), step.writes.end(),
+                              [](const Window& each) { return !each.is_factorable; });
+    const auto first_factorable = static_cast<std::size_t>(factorable - step.writes.begin());
     trim(step);
     step.graph.first_factorable = first_factorable;
     step.program = programs->find_or_make(std::exchange(step.graph, {}), [&](const Graph& graph) {
