@@ -13,7 +13,6 @@ namespace leangrad::detail {
 namespace {
 
 constexpr double largest = std::numeric_limits<double>::max();
-constexpr double smallest = 1e-300;
 
 // The geometric mean halves the number of doubles between two ends, wherever they are.
 Expr midpoint(Expr low, Expr high) {
@@ -38,8 +37,8 @@ Tensor with_implicit_derivatives(const Batch& batch, Tensor x, const Tensor& tar
     const Expr step =
         (log_odds - wanted) * exp(logsigmoid(log_odds) + logsigmoid(-log_odds) - log_density);
     const Expr is_root = abs(log_odds - wanted) < 1e-6 || abs(step) < 1e-6 * abs(root);
-    // Slopes of the size of 1 / root overflow.
-    const Expr has_underflowed = abs(root) < smallest && log_density > 300;
+    // Beside an end at zero, the density and the slopes grow as 1 / root, and overflow.
+    const Expr has_underflowed = abs(root) < 1e-300 && log_density > 300;
     return root - where(is_root && !has_underflowed && isfinite(step), step - detach(step), 0);
   });
   Batch everywhere = lenient(unmasked(batch));

@@ -70,7 +70,8 @@ class OrderedLogisticLaw final : public ChoiceLaw {
 
   // These need no table of the categories.
   std::pair<Tensor, Tensor> split_at(const Tensors& p, const Tensor& count) const override {
-    const Tensor log_odds = pick(pad(lows(p), {0, 1}, {.value = infinity}), count) - p[0];
+    const Tensor cut = pick(pad(lows(p), {0, 1}, {.value = infinity}), count);
+    const Tensor log_odds = where(isinf(cut), cut, cut - p[0]);
     return {logsigmoid(log_odds), logsigmoid(-log_odds)};
   }
   Tensor quantiles(const Tensors& p, const std::function<Tensor()>& shares) const override {

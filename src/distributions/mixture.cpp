@@ -57,13 +57,17 @@ class MixtureLaw final : public Law {
     const Region region = support();
     const bool checks_hull =
         components.validation == Validation::all && (region.low.defined() || region.high.defined());
-    if (checks_hull) components.validation = Validation::parameters;
+    if (checks_hull) {
+      require_inside(batch, {.event_rank = region.event_rank}, value);
+      components.validation = Validation::parameters;
+    }
     const auto for_each = [&](const Tensor& y, int lost = 0) {
       return y.defined() ? unsqueeze(y, component_axis() + lost) : y;
     };
     const Point spread{for_each(value), for_each(x.log), for_each(x.log_complement),
                        for_each(x.log_diagonal, 1)};
     const Tensor logs = score(components, spread, false);
+    // Only now have the components checked the parameters that the hull is made of.
     if (checks_hull) require_inside(batch, region, value);
     return total(name, log_of_mean(batch, logs, Replace::all), {batch.mask}, extent);
   }
@@ -106,16 +110,15 @@ class MixtureLaw final : public Law {
  private:
   int component_axis() const { return -1 - event_shape.rank(); }
 
-  // It comes after the components have checked the parameters that its bounds are made of.
-  void require_inside(const Batch& batch, const Region& hull, const Tensor& value) const {
-    const Tensor& of_parts = components_.mask;
-    const Tensor counted = of_parts.defined() ? select(expand_to(of_parts, components_.shape),
-                                                       -1 - components_.joined, 0)
-                                              : Tensor();
+  // Under the mixture's mask, and the components' mask within an event.
+  void require_inside(const Batch& batch, Region region, const Tensor& value) const {
     const int joins = components_.joined;
-    Region each = hull;
-    each.event_rank -= joins;
-    require(name, "the value", each, value, both(with_inner_axes(batch.mask, joins), counted));
+    Tensor counted = with_inner_axes(batch.mask, joins);
+    if (components_.mask.defined())
+      counted =
+          both(counted, select(expand_to(components_.mask, components_.shape), -1 - joins, 0));
+    region.event_rank -= joins;
+    require(name, "the value", region, value, counted);
   }
 
   Tensors choice_parameters(const Batch& batch, const Held& met, Replace replace) const {

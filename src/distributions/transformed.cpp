@@ -143,7 +143,8 @@ class TransformedLaw final : public Law {
     Walk walk{y, event_shape.rank(), {batch.mask}, batch.validation, true};
     const std::vector<Region> regions = stages(real);
     const auto is_computed = [&](std::size_t stage) {
-      return stage > 0 && regions[stage].low.defined() && has_end(regions[stage - 1]);
+      return stage > 0 && regions[stage].low.defined() &&
+             regions[stage - 1].kind == Region::Kind::box && has_end(regions[stage - 1]);
     };
     std::size_t stage = forward_.links.size();
     if (!is_computed(stage)) return walk.along(backward_);
@@ -157,12 +158,15 @@ class TransformedLaw final : public Law {
           Condition{"not be above its upper bound", !(value > high), value, walk.rank}}) {
       walk.admission.admit(name, "the value", each, batch.validation);
     }
-    const Tensor is_inside = value > low && value < high;
+    const Tensor is_interior = value > low && value < high;
+    const Tensor is_within = value >= low && value <= high;
     bool keeps_inside = true;
     for (const Link& link : backward_.links) {
       walk.along({{link}});
       keeps_inside = keeps_inside && is_computed(stage--) && link.bijector->rank == 0;
-      if (keeps_inside) walk.point.value = kept_inside(regions[stage], walk.value(), is_inside);
+      if (keeps_inside)
+        walk.point.value =
+            where(is_within, kept_inside(regions[stage], walk.value(), is_interior), walk.value());
     }
     return walk;
   }

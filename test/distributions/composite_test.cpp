@@ -166,6 +166,8 @@ BOOST_AUTO_TEST_CASE(a_mixture_takes_over_the_mask_of_its_components) {
   const dist::Categorical even(lg::ones(2));
   CHECK_THROWS(DomainError, "Uniform: high must be finite, got nan",
                dist::MixtureSameFamily(even, components).log_prob(0.5));
+  CHECK_THROWS(DomainError, "MixtureSameFamily: the value must not be NaN",
+               dist::MixtureSameFamily(even, dist::Uniform(0.0, rows[0])).log_prob(x));
 
   // What is hidden within an event is integrated out.
   const auto boxes =
@@ -181,6 +183,8 @@ BOOST_AUTO_TEST_CASE(an_image_holds_its_ends_and_its_draws) {
                "TransformedDistribution: the value must not be above its upper bound, got 0.5",
                narrow.log_prob(0.5));
   CHECK_VALUES(narrow.validate_args(false).log_prob(0.5), {-inf});
+  const dist::TransformedDistribution partial(dist::Uniform(-1.0, 2.0), dist::ExpTransform().inv());
+  CHECK_THROWS(DomainError, "must not be above", partial.log_prob(1.0));
 
   const Tensor half = lg::scalar(0.5, {.dtype = lg::f32});
   const dist::Normal wide(0.0, 20 * half);

@@ -99,6 +99,10 @@ BOOST_AUTO_TEST_CASE(a_certain_cdf_has_a_slope) {
   CHECK_VALUES(
       lg::grad([](In cuts) { return dist::OrderedLogistic(0.0, cuts).mean(); })(lg::zeros(2)),
       {-0.25, -0.25});
+  CHECK_VALUES(lg::grad([](In predictor) {
+                 return dist::OrderedLogistic(predictor, lg::zeros(2)).log_survival(2);
+               })(0.0),
+               {0});
 }
 
 BOOST_AUTO_TEST_CASE(a_tiny_shape_keeps_its_upper_tail) {
