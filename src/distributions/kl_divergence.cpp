@@ -77,9 +77,17 @@ Expr binomials(const Form& p, const Form& q) {
   return mul0(p.a, of_odds(p.odds, q.odds));
 }
 
-Expr geometrics(const Form& p, const Form& q) { return of_odds(p.odds, q.odds) / p.odds.p; }
+// The deviance of e^t from 1, for what underflows or overflows but for its logarithm.
+Expr exp_excess(Expr t) { return deviance(1, 0, exp(t), t); }
 
-Expr poissons(const Form& p, const Form& q) { return deviance(p.a, p.b, q.a, q.b); }
+Expr geometrics(const Form& p, const Form& q) {
+  return where(maximum(p.odds.p, q.odds.p) < 1e-30, exp_excess(q.odds.log_p - p.odds.log_p),
+               of_odds(p.odds, q.odds) / p.odds.p);
+}
+
+Expr poissons(const Form& p, const Form& q) {
+  return where(p.a < infinity, deviance(p.a, p.b, q.a, q.b), mul0(p.a, exp_excess(q.b - p.b)));
+}
 
 Expr laplaces(const Form& p, const Form& q) {
   const Expr gap = where(p.a < q.a, q.a - p.a, p.a - q.a);

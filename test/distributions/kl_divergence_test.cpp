@@ -81,6 +81,11 @@ BOOST_AUTO_TEST_CASE(edges_and_masks) {
 
 // One standard deviation apart gives 1/2, with a correction for skewness.
 BOOST_AUTO_TEST_CASE(extreme_parameters_do_not_cancel_or_overflow) {
+  const auto huge = dist::Poisson::from_log_rate(800.0);
+  CHECK_VALUES(dist::kl_divergence(huge, huge), {0});
+  CHECK_VALUES(dist::kl_divergence(dist::Geometric::from_logits(-800.0),
+                                   dist::Geometric::from_logits(-801.0)),
+               {std::exp(-1.0)});
   const Tensor rate = lg::scalar(1e7, {.dtype = lg::f32});
   CHECK_VALUES(dist::kl_divergence(dist::Poisson(rate), dist::Poisson(rate + 1e3)),
                {0.05 - 1e-5 / 3}, 1e-6);
