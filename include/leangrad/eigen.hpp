@@ -5,6 +5,7 @@
 #include "leangrad/interop/eigen_containers.hpp"
 #include "leangrad/interop/eigen_rules.hpp"
 #include "leangrad/interop/eigen_tensors.hpp"
+#include "leangrad/interop/eigen_threads.hpp"
 #include "leangrad/interop/eigen_traits.hpp"
 #include "leangrad/interop/eigen_zeros.hpp"
 #include "leangrad/leangrad.hpp"

@@ -53,8 +53,8 @@ Tensor with_partials(const char* name, const std::vector<Tensor>& inputs,
   return value;
 }
 
-Tensor preaccumulate(const char* name, const std::vector<Tensor>& inputs,
-                     const std::function<Tensor(const std::vector<Tensor>&)>& f) {
+Tensor with_gradient_only(const char* name, const std::vector<Tensor>& inputs,
+                          const std::function<Tensor(const std::vector<Tensor>&)>& f) {
   const auto linearise = [&](std::vector<Tensor> watched, const std::vector<bool>& needed) {
     Tape tape;
     std::vector<Tensor> sources;

@@ -23,7 +23,7 @@ Tensor with_partials(const char* name, const std::vector<Tensor>& inputs,
                      const Linearise& linearise);
 
 /// The same with the partials of `f` from a tape of its own, which is freed at once.
-Tensor preaccumulate(const char* name, const std::vector<Tensor>& inputs,
-                     const std::function<Tensor(const std::vector<Tensor>&)>& f);
+Tensor with_gradient_only(const char* name, const std::vector<Tensor>& inputs,
+                          const std::function<Tensor(const std::vector<Tensor>&)>& f);
 
 }  // namespace leangrad::detail

@@ -80,6 +80,11 @@ Tensors call_sealed(const char* name, const Tensors& inputs, const Opaque& funct
   return is_recorded(inputs) ? apply_builtin(Sealed{name, function}, inputs) : function(inputs);
 }
 
+void note_kept_bytes(const void* object, std::size_t size) {
+  if (Scribe* scribe = Scribe::current())
+    scribe->keep({static_cast<const std::byte*>(object), size});
+}
+
 void throw_not_copyable(const char* name) {
   fail<TypeError>(name, "a compiled function keeps a copy of it, but it cannot be copied");
 }

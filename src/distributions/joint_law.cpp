@@ -105,7 +105,7 @@ Tensor JointLaw::total_of(const Tensor& x, const Tensor& logs, const Tensors& p,
   };
   Tensors inputs = {x, logs};
   inputs.insert(inputs.end(), p.begin(), p.end());
-  return keeps_only_gradients(inputs, extent) ? preaccumulate(name, inputs, compute)
+  return keeps_only_gradients(inputs, extent) ? with_gradient_only(name, inputs, compute)
                                               : compute(inputs);
 }
 

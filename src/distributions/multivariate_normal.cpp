@@ -116,7 +116,7 @@ class MultivariateNormalLaw final : public GaussianLaw {
     };
     const Tensor root = factor(p);
     const Tensor constant =
-        preaccumulate(name, {diagonal(root, 0, -2, -1)}, [&](const Tensors& in) {
+        with_gradient_only(name, {diagonal(root, 0, -2, -1)}, [&](const Tensors& in) {
           return total(name, -log_normaliser(sum(log(in[0]), -1)), admission, extent);
         });
     return constant - with_partials(name, {x, p[0], root}, linearise);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -73,6 +74,8 @@ class Scribe {
       const char* name, const std::vector<Tensor>& inputs,
       std::function<std::vector<Tensor>(const std::vector<Tensor>&)> opaque) = 0;
 
+  /// Says that an opaque call will own a copy of this object.
+  virtual void keep(std::span<const std::byte> object) = 0;
   /// Says that a fresh buffer will be written in parts, not all of which are constant.
   virtual void expect_parts(const View& whole) = 0;
   /// Keeps later work from sharing results with earlier work, which would undo a checkpoint.

@@ -143,6 +143,21 @@ BOOST_AUTO_TEST_CASE(sparse_products_and_solves_keep_their_zeros) {
   CHECK_VALUES(tensor_of(gradient_of(f, VectorXd::Zero(2))), {2.375, 1.25});
 }
 
+BOOST_AUTO_TEST_CASE(a_large_sparse_product_stays_on_its_thread) {
+  constexpr Eigen::Index n = 30'000;
+  Eigen::SparseMatrix<double, Eigen::RowMajor> identity(n, n);
+  identity.setIdentity();
+  const auto f = [&](const Matrix& x) { return Matrix(identity * x).sum(); };
+  BOOST_CHECK_EQUAL(gradient_of(f, VectorXd::Ones(n)).sum(), n);
+}
+
+BOOST_AUTO_TEST_CASE(a_reflection_does_not_depend_on_what_is_tracked) {
+  const MatrixXd a{{2, 1}, {0, 3}};
+  const auto corner = [](const Matrix& x) { return x.householderQr().matrixQR()(0, 0); };
+  BOOST_CHECK_EQUAL(corner(a.cast<Real>()), -2);
+  CHECK_VALUES(tensor_of(gradient_of(corner, a)), {-1, 0, 0, 0});
+}
+
 BOOST_AUTO_TEST_CASE(from_eigen_copies_or_takes_over) {
   const Tensor expected = lg::tensor({{1, 2, 3}, {4, 5, 6}});
   MatrixXd by_columns{{1, 2, 3}, {4, 5, 6}};

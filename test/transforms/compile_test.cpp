@@ -190,6 +190,27 @@ BOOST_AUTO_TEST_CASE(a_chain_saves_at_most_one_array) {
   CHECK_AGREES(fast(x), slope(x));
 }
 
+BOOST_AUTO_TEST_CASE(a_loop_holds_a_few_arrays_however_long_it_is) {
+  const Tensor x = lg::randn(rng, 10'000);
+  const auto check = [&](const auto& f) {
+    const auto fast = lg::compile(f);
+    for (int call = 0; call < 2; ++call)
+      BOOST_CHECK_LT(peak_bytes_of([&] { fast(x); }), 4 * x.logical_bytes());
+    CHECK_AGREES(fast(x), f(x), 1e-10);
+  };
+  check([](In a) {
+    Tensor total = lg::scalar(0.0);
+    for (int i = 2; i < 22; ++i)
+      total = total + (i % 2 == 0 ? lg::logsumexp(a * i) : lg::sum(lg::cumsum(lg::sin(a * i), 0)));
+    return total;
+  });
+  // To show what the scalar code gives, the steps before it run while they are recorded.
+  check([](Tensor a) {
+    for (int i = 0; i < 20; ++i) a = lg::cumsum(a, 0) / 100;
+    return lg::apply_scalar<std::vector>([](const auto& v) { return v[0]; }, lg::sum(a));
+  });
+}
+
 BOOST_AUTO_TEST_CASE(checkpoint_and_scan_keep_their_savings) {
   const Tensor x = lg::randn(rng, {100, 100});
   const auto layer = [](In a) { return lg::tanh(lg::matmul(a, a) / 10); };

@@ -105,6 +105,11 @@ BOOST_AUTO_TEST_CASE(each_argument_is_its_own) {
   // A result that is a constant of the plan is never overwritten.
   CHECK_VALUES(std::move(fast(v, v)[3]) + 1, {2, 2});
   CHECK_VALUES(fast(v, v)[3], {1, 1});
+
+  const auto update =
+      lg::compile([](const Tensors& steps) { return steps[0].defined() ? steps[0] : -steps[1]; });
+  CHECK_VALUES(update(Tensors{Tensor(), v}), {-1, -2});
+  CHECK_VALUES(update(Tensors{v, v}), {1, 2});
 }
 
 BOOST_AUTO_TEST_CASE(captures_are_frozen_and_must_not_be_tracked) {
@@ -165,6 +170,54 @@ BOOST_AUTO_TEST_CASE(scalar_code_branches_in_each_replay) {
                  lg::save_npy("unwritten.npy", x);
                  return x;
                })(lg::ones(2)));
+}
+
+BOOST_AUTO_TEST_CASE(a_reference_to_a_local_variable_is_never_replayed) {
+  const auto by_reference = [](In x, double k) {
+    return lg::apply_scalar<std::vector>([&](const auto& v) { return k * v[0] * v[0]; }, x);
+  };
+  const Tensor x = lg::tensor({2.0});
+  const auto fast = lg::compile(by_reference);
+  for (int call = 0; call < 2; ++call) CHECK_VALUES(fast(x, 3.0), {12});
+  CHECK_VALUES(lg::compile(lg::grad(by_reference))(x, 3.0), {12});
+  CHECK_VALUES(lg::grad(fast)(x, 3.0), {12});
+  BOOST_CHECK(!fast.plan(x, 3.0).is_compiled);
+
+  const auto counted = lg::compile([](In a) {
+    int calls = 0;
+    return lg::apply(CubeOnHost{&calls}, a);
+  });
+  BOOST_CHECK(!counted.plan(x).is_compiled);
+  const auto root = lg::compile([](In t, double power) {
+    return lg::custom_root([&](In y, In a) { return lg::pow(y, power) - a; },
+                           [&](In a) { return lg::pow(a, 1 / power); }, t);
+  });
+  CHECK_VALUES(root(4 * x, 3.0), {2});
+
+  const double outer = 3;
+  const auto lasting = lg::compile([&](In a) {
+    return lg::apply_scalar<std::vector>([&](const auto& v) { return outer * v[0]; }, a);
+  });
+  BOOST_CHECK(lasting.plan(x).is_compiled);
+}
+
+BOOST_AUTO_TEST_CASE(a_change_inside_an_opaque_call_is_noticed) {
+  double k = 2;
+  const auto fast = lg::compile([&](In x) {
+    return lg::apply_scalar<std::vector>([k](const auto& v) { return k * v[0]; }, x);
+  });
+  CHECK_VALUES(fast(lg::ones(1)), {2});
+  k = 5;
+  CHECK_THROWS(TapeError, "must give the same result", lg::grad(fast)(lg::ones(1)));
+}
+
+BOOST_AUTO_TEST_CASE(a_failed_check_comes_before_a_later_exception) {
+  const auto fast = lg::compile([](In scale) -> Tensor {
+    static_cast<void>(dist::Normal(0.0, scale).log_prob(0.0));
+    throw std::range_error("later");
+  });
+  CHECK_THROWS(DomainError, "scale must be positive", fast(-lg::ones(2)));
+  BOOST_CHECK_THROW(fast(lg::ones(2)), std::range_error);
 }
 
 BOOST_AUTO_TEST_CASE(a_check_respects_masks_and_is_never_dropped) {

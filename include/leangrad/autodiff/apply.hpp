@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <new>
 #include <span>
 #include <string_view>
@@ -227,6 +228,14 @@ std::vector<Tensor> call_sealed(const char* name, const std::vector<Tensor>& inp
 
 [[noreturn]] void throw_not_copyable(const char* name);
 
+/// Tells compile() that its plan would keep a copy of this object of the user's.
+void note_kept_bytes(const void* object, std::size_t size);
+
+template <class T>
+void note_kept(const T& object) {
+  if constexpr (std::is_class_v<T>) note_kept_bytes(std::addressof(object), sizeof(T));
+}
+
 /// Runs `call(inputs...)` through one of those two, with the tensors as one list.
 template <class Output, class Call, class... Inputs>
 Output through_list(decltype(call_opaque)* run, const char* name, Call call, Inputs... inputs) {
@@ -282,6 +291,7 @@ auto apply_recorded(const Rule& rule, const Inputs&... inputs)
     -> decltype(apply_builtin(rule, inputs...)) {
   using Output = decltype(apply_builtin(rule, inputs...));
   using Result = decltype(call_forward(rule, std::declval<Needs>(), inputs...));
+  note_kept(rule);
   if constexpr (!std::is_copy_constructible_v<Rule>) {
     throw_not_copyable(name_of(rule));
   } else if constexpr (std::same_as<Result, Output>) {

@@ -19,7 +19,7 @@ struct EigenTraits : Eigen::NumTraits<double> {
   using Literal = double;
 
   // The costs make Eigen store a shared subexpression, where it would record it again.
-  enum { RequireInitialization = 1, ReadCost = 1, AddCost = 8, MulCost = 8 };
+  static constexpr int RequireInitialization = 1, ReadCost = 1, AddCost = 8, MulCost = 8;
 
   static constexpr T epsilon() { return NumTraits::epsilon(); }
   static constexpr T dummy_precision() { return NumTraits::dummy_precision(); }

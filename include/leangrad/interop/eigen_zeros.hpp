@@ -42,19 +42,15 @@ struct SparseSubstitution {
 /// and its other elements replace those of `x`.
 ///
 /// Eigen takes the identity if those are zero. That is no limit of the reflections nearby, so here
-/// it is taken only if they are constants, or if all of `x` is zero.
+/// it is taken only if there are none, or if all of `x` is zero.
 template <class Vector, class T>
 void make_reflection(Vector& x, T& tau, T& beta) {
   constexpr double least = std::numeric_limits<double>::min();
   const T first = x.coeff(0);
   T rest;
-  bool varies = false;
-  for (Eigen::Index i = 1; i < x.size(); ++i) {
-    rest += square(x.coeff(i));
-    varies = varies || !x.coeff(i).is_constant();
-  }
+  for (Eigen::Index i = 1; i < x.size(); ++i) rest += square(x.coeff(i));
   const bool reflects =
-      rest > least || isnan(rest) || (varies && first.value() * first.value() > least);
+      rest > least || isnan(rest) || (x.size() > 1 && first.value() * first.value() > least);
   const T length = sqrt(square(first) + rest);
   const T image = !reflects ? first : first >= 0 ? -length : length;
   for (Eigen::Index i = 1; i < x.size(); ++i) {
@@ -92,6 +88,16 @@ class VectorBlock<Vector, Size> : public leangrad::detail::SegmentOf<Vector, Siz
   void makeHouseholderInPlace(Scalar& tau, Scalar& beta) {
     leangrad::detail::make_reflection(*this, tau, beta);
   }
+};
+
+// It makes reflections of its own, which skip stored zeros.
+template <class Matrix, class Ordering>
+class SparseQR;
+
+template <leangrad::detail::AnyActive Matrix, class Ordering>
+class SparseQR<Matrix, Ordering> {
+  static_assert(!leangrad::detail::AnyActive<Matrix>,
+                "leangrad: SparseQR would drop derivatives; use SparseLU or a dense QR.");
 };
 
 namespace internal {

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "leangrad/autodiff/apply.hpp"
 #include "leangrad/scalar/container.hpp"
 
 namespace leangrad {
@@ -100,6 +101,7 @@ class BoundFunction final : public ScalarFunction {
 template <template <class...> class Vector, class F, std::same_as<Tensor>... More>
 Tensor apply_scalar(F f, const Tensor& x, const More&... more) {
   const std::array inputs{x, more...};
+  if (detail::is_recorded(inputs)) detail::note_kept(f);
   using Bound = detail::BoundFunction<Vector, F, 1 + sizeof...(More)>;
   return detail::run_scalar(std::make_shared<Bound>(std::move(f), inputs), inputs);
 }

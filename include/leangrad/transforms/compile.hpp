@@ -140,6 +140,8 @@ class Compiled {
       };
       const std::array<Given, sizeof...(Arguments)> given{Given::of(arguments)...};
       using Result = std::remove_cvref_t<std::invoke_result_t<F&, Passed<Arguments>...>>;
+      static_assert(!std::is_void_v<Result>,
+                    "leangrad: a compiled function must return something; it has no side effects.");
       return use({&signature<std::remove_const_t<Arguments>...>, given, std::cref(make)}, Result{});
     }
   }
@@ -157,6 +159,9 @@ class Compiled {
 ///
 /// What `f` captures is frozen when a plan is recorded. These throw TapeError: capturing a tracked
 /// tensor or a Generator, and reading a value that depends on the arguments.
+///
+/// A plan keeps a copy of each rule, and of each function given to apply_scalar() or custom_root().
+/// If one of them refers to a local variable of `f`, as a `[&]` lambda may, `f` runs uncompiled.
 ///
 /// With tracked arguments the call is one tape entry, which saves only those.
 template <class F>

@@ -49,6 +49,11 @@ Tensor custom_root(Residual residual, Solver&& solver, const Theta& theta,
   using namespace detail;
   ReplayArguments collected;
   const auto get_theta = collected.add(as_variable(theta));
+  if (is_recorded(collected.tensors)) {
+    note_kept(residual);
+    note_kept(solver);
+    if (options.linear_solve) note_kept(options.linear_solve);
+  }
   const Replay equation = make_replay([residual = std::move(residual), get_theta](Frame& frame) {
     return to_list<Tensor>(residual(frame.tensors.back(), get_theta(frame)));
   });

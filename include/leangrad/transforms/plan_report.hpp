@@ -25,6 +25,7 @@ struct PlanReport {
   std::size_t recorded_steps;   ///< How many there were before they were optimised.
   std::size_t peak_bytes;       ///< Above the arguments, and without the workspace of a kernel.
   std::size_t constant_bytes;   ///< What it keeps between calls.
+  bool is_compiled = true;      ///< If not, see compile(); the rest is then empty.
 };
 
 /// Prints one line for each kernel, and the totals.

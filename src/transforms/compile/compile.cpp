@@ -35,9 +35,10 @@ struct Arguments {
   }
 
   void add(const Tensor& x) {
-    const View& view = view_of(name, x);
-    if (Scribe::current() == nullptr) require_elements(name, view);
     tensors.push_back(&x);
+    if (!x.defined()) return key.push_back(-1);
+    const View& view = *Access::view(x);
+    if (Scribe::current() == nullptr) require_elements(name, view);
     add_type(view.dtype, view.device);
     key.push_back(view.shape.rank());
     key.insert(key.end(), view.shape.begin(), view.shape.end());
@@ -153,7 +154,7 @@ Frame frame_of(const Arguments& arguments) {
   return frame;
 }
 
-// Inside another compiled function, its work is part of that one's.
+// Without a plan. Inside another compiled function, its work is then part of that one's.
 void run_inline(const Arguments& arguments, const CompiledCall& call, const ResultSink& sink) {
   Frame frame = frame_of(arguments);
   Tensors results = call.make_replay().run(frame);
@@ -175,6 +176,7 @@ void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& 
 
   const auto plan =
       cache.find_or_record(span_of(arguments.key), arguments.inputs(), call.make_replay);
+  if (!plan->is_replayable()) return run_inline(arguments, call, sink);
   if (std::ranges::any_of(arguments.tensors, &Tensor::requires_grad)) {
     const Frame frame = frame_of(arguments);
     Tensors results = apply_builtin(TrackedCall{plan, frame.generators}, frame.tensors);

@@ -3,6 +3,7 @@
 // kernel.
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "core/layout.hpp"
 #include "transforms/compile/open_kernel.hpp"
@@ -14,6 +15,10 @@ namespace {
 // How far back a kernel looks for a group to join, and how many uses of a buffer are told apart.
 constexpr std::size_t most_candidates = 64;
 constexpr std::size_t most_touches = 512;
+
+// A group gets no more arrays to write once this many others read its arrays, or else a loop that
+// makes and uses one array at a time would make them all first.
+constexpr std::size_t most_readers = 2;
 
 // The first and the last element that a window may reach.
 std::pair<std::int64_t, std::int64_t> extent_of(const Window& window) {
@@ -49,6 +54,7 @@ class Fuser {
       } else {
         group = groups_.size();
         groups_.push_back(step);
+        readers_.emplace_back();
       }
       if (step.kind == Step::Kind::fence) first_open_ = groups_.size();
       note(step, *group);
@@ -103,8 +109,12 @@ class Fuser {
     for (const Window& write : step.writes)
       earliest = std::max(earliest, earliest_for(write, true));
     const auto operands = [](const Step& each) { return each.reads.size() + each.writes.size(); };
+    const bool writes_an_array = std::ranges::any_of(step.writes, [&](const Window& write) {
+      return !step.space.empty() && write.shape == step.space;
+    });
     for (std::size_t i = earliest; i < groups_.size(); ++i) {
       const Step& group = groups_[i];
+      if (writes_an_array && readers_[i].size() >= most_readers) continue;
       if (group.is_kernel() && group.fold == Fold::sum && group.space == step.space &&
           (group.dtype == step.dtype || is_logical(step) || is_logical(group)) &&
           operands(group) + operands(step) <= most_fused_operands &&
@@ -140,6 +150,14 @@ class Fuser {
     }
   }
 
+  void note_reader(const Window& read, std::size_t reader) {
+    for (const Touch& touch : histories_[read.buffer].touches) {
+      const Shape& space = groups_[touch.group].space;
+      if (touch.writes && touch.group != reader && !space.empty() && touch.window.shape == space)
+        readers_[touch.group].insert(reader);
+    }
+  }
+
   void note(const Step& step, std::size_t group) {
     const auto add = [&](const Window& window, bool writes) {
       History& history = histories_[window.buffer];
@@ -150,10 +168,11 @@ class Fuser {
       history.touches.push_back({window, extent_of(window), group, writes});
     };
     for (const Window& read : step.reads) {
+      if (read.is_number()) continue;
+      note_reader(read, group);
       const bool is_updated = std::ranges::any_of(
           step.writes, [&](const Window& each) { return each.has_elements_of(read); });
-      if (!read.is_number() && !is_updated && !uses_[read.buffer].is_settled_before(index_))
-        add(read, false);
+      if (!is_updated && !uses_[read.buffer].is_settled_before(index_)) add(read, false);
     }
     for (const Window& write : step.writes) add(write, true);
   }
@@ -162,7 +181,8 @@ class Fuser {
   std::vector<Uses> uses_;
   std::vector<History> histories_;
   std::vector<Step> groups_;
-  std::size_t first_open_ = 0;  // After the last fence.
+  std::vector<std::set<std::size_t>> readers_;  // Of the arrays that each group writes.
+  std::size_t first_open_ = 0;                  // After the last fence.
   std::size_t index_ = 0;
 };
 

@@ -62,7 +62,8 @@ Plan::Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters
       reverse_plans(most_reverse_plans, counters),
       verbatim_(record_script(function, inputs)),
       recorded_steps_(verbatim_.steps.size()) {
-  for (const Tensor* x : inputs.tensors) strides_.push_back(x->strides());
+  for (const Tensor* x : inputs.tensors)
+    strides_.push_back(x->defined() ? x->strides() : Strides());
   remove_dead_code(verbatim_);
   fused_ = verbatim_;
   merge_common_steps(fused_);
@@ -106,16 +107,28 @@ void Plan::require_unchanged(const Inputs& inputs) const {
   tensors.reserve(strides_.size());
   for (const Tensor* x : inputs.tensors)
     addresses.push_back(&tensors.emplace_back(with_strides(*x, strides_[tensors.size()])));
-  Script again = record_script(function, {addresses, inputs.generators});
+  const Inputs same{addresses, inputs.generators};
+  Script again = record_script(function, same);
   remove_dead_code(again);
-  if (is_same_work(verbatim_, again)) return;
-  fail<TapeError>("compile",
-                  "the function must do the same when its backward pass is recorded, but something "
-                  "that it captures has changed; pass that as an argument");
+  if (!is_same_work(verbatim_, again)) {
+    fail<TapeError>(
+        "compile",
+        "the function must do the same when its backward pass is recorded, but something "
+        "that it captures has changed; pass that as an argument");
+  }
+
+  // Only the results show whether an opaque call has changed.
+  if (std::ranges::count(again.steps, Step::Kind::opaque, &Step::kind) == 0) return;
+  assign_lifetimes(again);
+  Tensors found(results());
+  Machine(verbatim_).run(same, found);
+  const Fingerprint expected(found);
+  Machine(again).run(same, found);
+  expected.verify("compile", found, tensors);
 }
 
 PlanReport Plan::report() const {
-  PlanReport made{{}, recorded_steps_, 0, 0};
+  PlanReport made{{}, recorded_steps_, 0, 0, is_replayable()};
   for (const Buffer& buffer : verbatim_.buffers)
     made.constant_bytes += buffer.constant.defined() ? buffer.bytes() : 0;
   std::size_t live = fused_.scratch_bytes;

@@ -53,6 +53,7 @@ class Plan {
  public:
   Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters>& counters);
 
+  bool is_replayable() const { return fused_.is_replayable; }
   std::size_t results() const { return fused_.results.size(); }
   std::span<const std::int64_t> outline() const { return fused_.outline; }
 

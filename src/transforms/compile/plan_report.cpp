@@ -8,6 +8,8 @@
 namespace leangrad {
 
 std::ostream& operator<<(std::ostream& out, const PlanReport& plan) {
+  if (!plan.is_compiled)
+    return out << "not compiled: a rule or a lambda refers to a local variable; capture by value\n";
   std::ostringstream text;
   text.imbue(std::locale::classic());
   text << "kind        shape             live bytes  operations\n";

@@ -1,6 +1,7 @@
 #include "transforms/compile/recording.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 
 #include "core/fail.hpp"
@@ -19,6 +20,9 @@ std::shared_ptr<const Program> share(const Program& program) {
   return {program.is_shared() ? program.owner() : nullptr, &program};
 }
 
+// It unwinds a function whose recording is of no use. No handler for std::exception gets it.
+struct Abandoned {};
+
 class Writer final : public Scribe {
  public:
   explicit Writer(const Inputs& inputs) : inputs_(inputs), machine_(script_) {
@@ -27,6 +31,7 @@ class Writer final : public Scribe {
 
   Script record(const Replay& function) && {
     const Turn turn(this);
+    stack_top_ = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
     try {
       Frame frame;
       for (std::size_t i = 0; i < inputs_.tensors.size(); ++i) frame.tensors.push_back(stand_in(i));
@@ -40,12 +45,17 @@ class Writer final : public Scribe {
         script_.results.push_back(window_on(*Access::view(result)));
       note_advances(frame.generators);
       script_.outline = std::move(frame.outline);
-    } catch (const Error&) {
-      // Uncompiled, a check that came earlier would have thrown first.
-      if (!is_catching_up_) catch_up();
-      throw;
+    } catch (...) {
+      if (script_.is_replayable) {
+        // Uncompiled, a check that came earlier would have thrown first.
+        if (!is_catching_up_) catch_up();
+        throw;
+      }
     }
-    return std::move(script_);
+    if (script_.is_replayable) return std::move(script_);
+    Script empty;
+    empty.is_replayable = false;
+    return empty;
   }
 
   void write(const Launch& launch) override {
@@ -107,6 +117,21 @@ class Writer final : public Scribe {
     return results;
   }
 
+  // An address between this frame and record()'s is that of a local variable of the function, which
+  // would be gone in a replay. Mistaking other bytes for one costs only speed.
+  void keep(std::span<const std::byte> object) override {
+    const auto bottom = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    const auto own = reinterpret_cast<std::uintptr_t>(object.data());
+    for (std::size_t at = 0; at + sizeof own <= object.size(); at += sizeof own) {
+      std::uintptr_t address = 0;
+      std::memcpy(&address, &object[at], sizeof address);
+      if (bottom < address && address < stack_top_ && address - own >= object.size()) {
+        script_.is_replayable = false;
+        throw Abandoned{};
+      }
+    }
+  }
+
   void expect_parts(const View& whole) override {
     if (whole.numel > 0)
       add_symbol(*whole.storage, {Buffer::Origin::computed, whole.shape, whole.dtype});
@@ -132,6 +157,7 @@ class Writer final : public Scribe {
 
   // Each gets a buffer of its own, whatever storage the arguments share in this one call.
   Tensor stand_in(std::size_t argument) {
+    if (!inputs_.tensors[argument]->defined()) return {};
     const View& view = *Access::view(*inputs_.tensors[argument]);
     if (view.numel == 0) return allocate(name, view.shape, view.dtype);
     Tensor standing = allocate_strided(name, view.shape, view.strides, view.dtype);
@@ -183,23 +209,38 @@ class Writer final : public Scribe {
     }
   }
 
-  // Runs the steps so far. It keeps the elements of only those buffers that the function still
-  // holds.
+  // Runs the steps so far. A buffer that the function no longer holds goes after its last use.
   void catch_up() {
     const Turn pause(nullptr);
-    is_catching_up_ = true;
-    for (; steps_run_ < script_.steps.size(); ++steps_run_) machine_.run_step(steps_run_);
-    is_catching_up_ = false;
+    std::unordered_map<std::size_t, std::size_t> last_uses;
+    for (std::size_t i = steps_run_; i < script_.steps.size(); ++i) {
+      for (const Window& read : script_.steps[i].reads) last_uses[read.buffer] = i;
+      for (const Window& write : script_.steps[i].writes) last_uses[write.buffer] = i;
+    }
+    std::vector<std::vector<std::size_t>> dying(script_.steps.size() - steps_run_);
     std::erase_if(held_, [&](const auto& each) {
-      if (each.first.expired()) machine_.release(each.second);
-      return each.first.expired();
+      if (!each.first.expired()) return false;
+      if (const auto last = last_uses.find(each.second); last != last_uses.end()) {
+        dying[last->second - steps_run_].push_back(each.second);
+      } else {
+        machine_.release(each.second);
+      }
+      return true;
     });
+    is_catching_up_ = true;
+    for (const std::vector<std::size_t>& buffers : dying) {
+      machine_.run_step(steps_run_++);
+      for (const std::size_t buffer : buffers) machine_.release(buffer);
+    }
+    is_catching_up_ = false;
   }
 
   Inputs inputs_;
   Script script_;
   std::unordered_map<const Storage*, std::size_t> constants_;
   std::unordered_map<std::size_t, std::int64_t> origins_;  // Of each argument within its stand-in.
+
+  std::uintptr_t stack_top_ = 0;
 
   Machine machine_;
   std::size_t steps_run_ = 0;

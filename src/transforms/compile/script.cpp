@@ -45,11 +45,6 @@ std::vector<Uses> uses_of(const Script& script) {
   return uses;
 }
 
-bool is_whole(const Script& script, const Window& window) {
-  return window.offset == 0 && window.shape == script.buffers[window.buffer].shape &&
-         is_contiguous(window.shape, window.strides);
-}
-
 std::vector<std::int64_t> signature_of(const Script& script, const Step& step) {
   const auto code = [](auto each) { return static_cast<std::int64_t>(each); };
   std::vector numbers{code(step.kind),        code(step.dtype),

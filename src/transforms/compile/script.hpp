@@ -80,6 +80,7 @@ struct Script {
   std::vector<std::int64_t> outline;
   std::vector<std::uint64_t> advances;  // Of each generator.
   std::size_t scratch_bytes = 0;
+  bool is_replayable = true;  // If it is not, it is empty.
 };
 
 /// Which steps touch one buffer. The results count as read after every step.
@@ -92,9 +93,6 @@ struct Uses {
 };
 
 std::vector<Uses> uses_of(const Script& script);
-
-/// Whether a window has all the elements of its buffer, as the buffer's own shape does.
-bool is_whole(const Script& script, const Window& window);
 
 /// Numbers that are equal for two steps that do the same to their reads, if they are not opaque.
 std::vector<std::int64_t> signature_of(const Script& script, const Step& step);
