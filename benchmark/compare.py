@@ -173,7 +173,8 @@ def build_stan_posteriors(peers: Path) -> Path:
     (BUILD / "stan_models.hpp").write_text("".join(f'#include "{m}.hpp"\n' for m in POSTERIORS))
     run([peers / "jax/bin/python", SOURCES / "posterior_data.py", BUILD])
     folders = (BUILD, cmdstan / "stan/src", *cmdstan.glob("stan/lib/rapidjson_*"))
-    flags = [f'-DDATA_FOLDER="{BUILD}"', *(f"-I{folder}" for folder in folders)]
+    # With USING_R a model defines no global names, so all fit in one program.
+    flags = ["-DUSING_R", f'-DDATA_FOLDER="{BUILD}"', *(f"-I{folder}" for folder in folders)]
     return build_stan("stan_posteriors", peers / "stan", *flags)
 
 

@@ -17,7 +17,7 @@ void posterior(benchmark::State& state, const char* name, bool is_compiled) {
   const auto expected =
       nlohmann::json::parse(std::ifstream(std::filesystem::path(root) / name / "expected.json"));
   const lg::Tensor u = lg::tensor(expected.at("points").at(1).at("u").get<std::vector<double>>());
-  const posteriors::LogDensity model = posteriors::load(root, name);
+  const lg::infer::UnconstrainedModel model(posteriors::load(root, name));
   if (!is_compiled) return measure(state, model, u);
 
   const auto fast = lg::compile(lg::value_and_grad(model));

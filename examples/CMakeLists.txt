@@ -14,8 +14,16 @@ target_link_libraries(logistic_regression PRIVATE leangrad::leangrad example_csv
 add_executable(memory_profile memory_profile.cpp)
 target_link_libraries(memory_profile PRIVATE leangrad::leangrad)
 
-add_library(example_posteriors STATIC posteriors/posteriors.cpp)
-target_link_libraries(example_posteriors PUBLIC leangrad::leangrad example_csv)
+add_executable(single_cell single_cell.cpp)
+target_link_libraries(single_cell PRIVATE leangrad::leangrad)
+
+find_package(nlohmann_json 3.4 REQUIRED)
+add_library(example_posteriors STATIC posteriors/posteriors.cpp posteriors/reference.cpp)
+target_link_libraries(example_posteriors PUBLIC leangrad::leangrad example_csv
+  PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(sample_posterior sample_posterior.cpp)
+target_link_libraries(sample_posterior PRIVATE example_posteriors)
 
 # A sanitizer changes how Eigen allocates, so that it no longer matches a prebuilt Ceres.
 find_package(Ceres 2.1 QUIET)

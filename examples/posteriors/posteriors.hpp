@@ -7,16 +7,15 @@
 
 #include <leangrad/leangrad.hpp>
 
-/// Eight models from posteriordb (Magnusson, Bürkner and Vehtari), as log-densities on the
-/// unconstrained space, with every constant and Jacobian.
+/// Eight models from posteriordb (Magnusson, Bürkner and Vehtari).
 namespace posteriors {
 
 inline constexpr std::array names = {"eight_schools", "gp_regr",   "garch11", "hmm",
                                      "diamonds",      "gauss_mix", "wells",   "radon"};
 
-using LogDensity = std::function<leangrad::Tensor(const leangrad::Tensor& u)>;
+using Model = std::function<void(leangrad::infer::Context&)>;
 
 /// The model called `name`, on the data in `root / name`.
-LogDensity load(const std::filesystem::path& root, std::string_view name);
+Model load(const std::filesystem::path& root, std::string_view name);
 
 }  // namespace posteriors

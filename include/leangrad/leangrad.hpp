@@ -1,5 +1,5 @@
 /// @file
-/// The whole library, but for the headers that need Boost or Eigen.
+/// The whole library, but for the headers that need Boost, Eigen or MPI.
 #pragma once
 
 #include "leangrad/autodiff/apply.hpp"
@@ -18,6 +18,7 @@
 #include "leangrad/core/shape.hpp"
 #include "leangrad/core/tensor.hpp"
 #include "leangrad/cpu/runtime.hpp"
+#include "leangrad/distributed/communicator.hpp"
 #include "leangrad/distributions/categorical.hpp"
 #include "leangrad/distributions/composite.hpp"
 #include "leangrad/distributions/constraint.hpp"
@@ -28,6 +29,16 @@
 #include "leangrad/distributions/multivariate.hpp"
 #include "leangrad/distributions/scalar.hpp"
 #include "leangrad/distributions/transforms.hpp"
+#include "leangrad/infer/auto_guide.hpp"
+#include "leangrad/infer/context.hpp"
+#include "leangrad/infer/diagnostics.hpp"
+#include "leangrad/infer/draws.hpp"
+#include "leangrad/infer/monitor.hpp"
+#include "leangrad/infer/nuts.hpp"
+#include "leangrad/infer/predict.hpp"
+#include "leangrad/infer/svi.hpp"
+#include "leangrad/infer/trace.hpp"
+#include "leangrad/infer/unconstrained_model.hpp"
 #include "leangrad/interop/npy.hpp"
 #include "leangrad/kernel/expr.hpp"
 #include "leangrad/linalg/determinant.hpp"
@@ -56,6 +67,7 @@
 #include "leangrad/ops/trigonometric.hpp"
 #include "leangrad/ops/views.hpp"
 #include "leangrad/optim/lbfgs.hpp"
+#include "leangrad/optim/optimizer.hpp"
 #include "leangrad/random/generator.hpp"
 #include "leangrad/scalar/apply_scalar.hpp"
 #include "leangrad/scalar/cmath.hpp"

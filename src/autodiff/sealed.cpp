@@ -1,5 +1,5 @@
-// A function that compile() cannot see into. Its pullback is another such function, which runs it
-// again on a tape of its own, so every order follows.
+#include "autodiff/sealed.hpp"
+
 #include <algorithm>
 #include <memory>
 
@@ -34,17 +34,19 @@ Opaque reverse_of(const Opaque& function, const std::vector<bool>& needed,
 struct Sealed {
   const char* name;
   const Opaque& function;
+  const Runner& run;
 
   struct Memo {
     Opaque function;
+    Runner run;
     std::vector<Saved> inputs;
     std::vector<bool> needed;
   };
 
-  Tensors forward(const Tensors& inputs) const { return call_opaque(name, inputs, function); }
+  Tensors forward(const Tensors& inputs) const { return run(name, inputs, function); }
 
   auto pullback(Capture& capture, const Tensors& inputs, const Tensors& /*outputs*/) const {
-    Memo memo{function, {}, {}};
+    Memo memo{function, run, {}, {}};
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       memo.inputs.push_back(capture.save(inputs[i]));
       memo.needed.push_back(capture.needs(i));
@@ -58,7 +60,8 @@ struct Sealed {
         seeded.push_back(each.defined());
         if (each.defined()) given.push_back(each);
       }
-      Tensors found = call_sealed(name, given, reverse_of(memo->function, memo->needed, seeded));
+      Tensors found =
+          call_through(name, given, reverse_of(memo->function, memo->needed, seeded), memo->run);
       for (std::size_t i = 0, next = 0; i < memo->needed.size(); ++i) {
         if (memo->needed[i]) gradients.add(i, std::move(found[next++]));
       }
@@ -67,6 +70,11 @@ struct Sealed {
 };
 
 }  // namespace
+
+Tensors call_through(const char* name, const Tensors& inputs, const Opaque& function,
+                     const Runner& run) {
+  return apply_builtin(Sealed{name, function, run}, inputs);
+}
 
 bool is_recorded(std::span<const Tensor> tensors) noexcept {
   return Scribe::current() != nullptr && std::ranges::any_of(tensors, is_symbolic);
@@ -77,7 +85,7 @@ Tensors call_opaque(const char* name, const Tensors& inputs, const Opaque& funct
 }
 
 Tensors call_sealed(const char* name, const Tensors& inputs, const Opaque& function) {
-  return is_recorded(inputs) ? apply_builtin(Sealed{name, function}, inputs) : function(inputs);
+  return is_recorded(inputs) ? call_through(name, inputs, function, call_opaque) : function(inputs);
 }
 
 void note_kept_bytes(const void* object, std::size_t size) {

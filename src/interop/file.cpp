@@ -67,6 +67,10 @@ void InputFile::read(std::span<std::byte> bytes, const char* what) {
   if (left_) *left_ -= count;
 }
 
+void InputFile::require_end() {
+  if (std::fgetc(file_.get()) != EOF) reject("it goes on after its contents");
+}
+
 OutputFile::OutputFile(const char* operation, std::string path) : File(operation, std::move(path)) {
   struct stat old = {};
   const bool exists = stat(path_.c_str(), &old) == 0;

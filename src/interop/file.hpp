@@ -11,7 +11,6 @@
 #include <string>
 
 #include "core/fail.hpp"
-#include "leangrad/interop/npy.hpp"
 
 namespace leangrad::detail {
 
@@ -44,6 +43,7 @@ class InputFile : public File {
   /// Throws unless `count` bytes are left, where that can be known: not in a pipe.
   void require_left(std::uint64_t count, const char* what) const;
   void read(std::span<std::byte> bytes, const char* what);
+  void require_end();
 
  private:
   std::optional<std::uint64_t> left_;

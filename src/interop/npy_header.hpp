@@ -4,6 +4,7 @@
 #include <string>
 
 #include "interop/file.hpp"
+#include "leangrad/core/shape.hpp"
 
 namespace leangrad::detail {
 

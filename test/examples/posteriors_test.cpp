@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "posteriors/reference.hpp"
 #include "support.hpp"
 
 namespace {
@@ -24,7 +25,8 @@ BOOST_FIXTURE_TEST_SUITE(examples_posteriors, Fixture)
 
 BOOST_AUTO_TEST_CASE(each_model_matches_its_reference, *boost::unit_test::precondition(has_data)) {
   for (const char* name : posteriors::names) {
-    const auto value_and_grad = lg::value_and_grad(posteriors::load(data_folder(), name));
+    const auto value_and_grad =
+        lg::value_and_grad(lg::infer::UnconstrainedModel(posteriors::load(data_folder(), name)));
     const auto compiled = lg::compile(value_and_grad);
     const auto expected =
         nlohmann::json::parse(std::ifstream(data_folder() / name / "expected.json"));
@@ -37,6 +39,18 @@ BOOST_AUTO_TEST_CASE(each_model_matches_its_reference, *boost::unit_test::precon
         }
       }
     }
+  }
+}
+
+// The others take longer. scripts/compare --inference checks all eight.
+BOOST_AUTO_TEST_CASE(nuts_finds_the_reference_moments, *boost::unit_test::precondition(has_data)) {
+  for (const char* name : {"eight_schools", "gp_regr"}) {
+    const lg::infer::Draws draws =
+        lg::infer::NUTS({.num_samples = 400, .warmup_steps = 200, .num_chains = 2})
+            .run(rng, posteriors::load(data_folder(), name));
+    const auto [of_means, of_deviations] = posteriors::worst_errors(data_folder(), name, draws);
+    BOOST_CHECK_LT(of_means, 4);
+    BOOST_CHECK_LT(of_deviations, 4);
   }
 }
 

@@ -54,4 +54,10 @@ class DeviceError : public Error {
   using Error::Error;
 };
 
+/// A file that cannot be read or written, or that is not what it should be.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace leangrad

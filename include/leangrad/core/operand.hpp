@@ -71,6 +71,9 @@ class Operand {
     return {&detail::view_of(operation, *operand.tensor_), detail::Access::place(*operand.tensor_),
             operand.expiring_};
   }
+  friend bool is_defined(const Operand& operand) noexcept {
+    return operand.tensor_ == nullptr || operand.tensor_->defined();
+  }
   /// @endcond
 
  private:

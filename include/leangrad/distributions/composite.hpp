@@ -33,6 +33,14 @@ class Delta : public Distribution {
       : Delta(v, options.log_density, options.event_dim) {}
 };
 
+/// A flat prior: a log-density of 0 on all of a set. It has no draws.
+class ImproperUniform : public Distribution {
+ public:
+  /// The event shape must have at least the axes of a member of `support`.
+  explicit ImproperUniform(const Constraint& support, const Shape& batch_shape = {},
+                           const Shape& event_shape = {});
+};
+
 /// A draw from one of several distributions.
 class MixtureSameFamily : public Distribution {
  public:

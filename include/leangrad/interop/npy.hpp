@@ -9,12 +9,6 @@
 
 namespace leangrad {
 
-/// A file that cannot be read or written, or that is not what it should be.
-class FileError : public Error {
- public:
-  using Error::Error;
-};
-
 /// Reads a file of any header version, in either storage order and either byte order.
 ///
 /// `float64` gives f64, `float32` and `float16` give f32, every integer type gives i64, and `bool`

@@ -1,0 +1,114 @@
+/// @file
+/// A Communicator over MPI. The library itself needs no MPI: link your program to the one you have.
+#pragma once
+
+#include <algorithm>
+#include <cstdlib>
+#include <string>
+
+#include <mpi.h>
+
+#include "leangrad/distributed/communicator.hpp"
+
+namespace leangrad {
+
+namespace detail {
+
+class MpiTransport final : public Transport {
+ public:
+  explicit MpiTransport(MPI_Comm parent) {
+    start_mpi();
+    if (parent == MPI_COMM_NULL) throw DistributedError("mpi: the communicator must not be null");
+    // A copy keeps these messages apart from the program's own.
+    require(MPI_Comm_dup(parent, &ranks_));
+    require(MPI_Comm_set_errhandler(ranks_, MPI_ERRORS_RETURN));
+    require(MPI_Comm_rank(ranks_, &rank_));
+    require(MPI_Comm_size(ranks_, &size_));
+  }
+  ~MpiTransport() override {
+    if (!has_ended()) MPI_Comm_free(&ranks_);
+  }
+  MpiTransport(const MpiTransport&) = delete;
+  MpiTransport& operator=(const MpiTransport&) = delete;
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+
+  void maximum(std::span<std::int64_t> values) override {
+    require_running();
+    require(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T,
+                          MPI_MAX, ranks_));
+  }
+
+  // MPI_Allreduce need not round alike on every rank, and then their samplers would part ways.
+  void sum(std::span<double> values) override {
+    constexpr std::size_t most = std::size_t{1} << 27U;
+    for (std::size_t done = 0; done < values.size(); done += most) {
+      double* part = &values[done];
+      const auto count = static_cast<int>(std::min(most, values.size() - done));
+      require(MPI_Reduce(rank_ == 0 ? MPI_IN_PLACE : part, rank_ == 0 ? part : nullptr, count,
+                         MPI_DOUBLE, MPI_SUM, 0, ranks_));
+      require(MPI_Bcast(part, count, MPI_DOUBLE, 0, ranks_));
+    }
+  }
+
+  void broadcast(std::span<char> bytes, int root) override {
+    require(MPI_Bcast(bytes.data(), static_cast<int>(bytes.size()), MPI_CHAR, root, ranks_));
+  }
+
+ private:
+  static bool has_ended() {
+    int ended = 0;
+    MPI_Finalized(&ended);
+    return ended != 0;
+  }
+
+  static void require_running() {
+    if (has_ended()) throw DistributedError("mpi: MPI_Finalize has been called already");
+  }
+
+  static void start_mpi() {
+    require_running();
+    int started = 0;
+    MPI_Initialized(&started);
+    if (started != 0) return;
+    int level = 0;
+    require(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level));
+    // After a bare exit() the other ranks may be waiting. To end without MPI_Finalize stops them.
+    std::atexit([] {
+      if (!has_ended() && Count::alive == 0) MPI_Finalize();
+    });
+  }
+
+  static void require(int code) {
+    if (code == MPI_SUCCESS) return;
+    std::string reason(MPI_MAX_ERROR_STRING, ' ');
+    int length = 0;
+    MPI_Error_string(code, reason.data(), &length);
+    throw DistributedError("mpi: " + reason.substr(0, static_cast<std::size_t>(length)));
+  }
+
+  struct Count {
+    static inline int alive = 0;
+    Count() { ++alive; }
+    ~Count() { --alive; }
+  };
+
+  Count count_;
+  MPI_Comm ranks_ = MPI_COMM_NULL;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace detail
+
+namespace distributed {
+
+/// The ranks of an MPI communicator, all of which must call this. If MPI has not been started, it
+/// starts it, and ends it when the program exits. Destroy the result before `MPI_Finalize`.
+inline Communicator mpi(MPI_Comm ranks = MPI_COMM_WORLD) {
+  return Communicator(std::make_unique<detail::MpiTransport>(ranks));
+}
+
+}  // namespace distributed
+}  // namespace leangrad

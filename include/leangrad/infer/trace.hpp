@@ -1,0 +1,91 @@
+/// @file
+/// What one run of a model did.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <iosfwd>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "leangrad/core/error.hpp"
+#include "leangrad/distributions/distribution.hpp"
+
+namespace leangrad {
+
+/// A model or a guide whose sites do not fit together, or do not suit the algorithm.
+class ModelError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Models, and the algorithms that fit them.
+namespace infer {
+
+/// Tensors by the names of their sites.
+using Samples = std::map<std::string, Tensor, std::less<>>;
+
+/// A plate, as a site inside it sees it.
+struct PlateFrame {
+  std::string name;             ///< Its name.
+  std::int64_t size;            ///< How many members it stands for.
+  std::int64_t subsample_size;  ///< How many of those this run has.
+  int axis;                     ///< Its batch axis, counted from the end.
+};
+
+/// One named statement of a model.
+struct Site {
+  /// Which member of Context made it.
+  enum class Kind : std::uint8_t { sample, observe, deterministic, factor, param };
+
+  std::string name;                     ///< Its name.
+  Kind kind;                            ///< What it is.
+  distributions::Distribution fn;       ///< Expanded to its plates, and under its masks.
+  Tensor value = {};                    ///< What the model got.
+  std::vector<PlateFrame> plates = {};  ///< Outermost first.
+  double scale = 1;                     ///< That of its subsamples, and of numbers given as scales.
+  Tensor weights = {};                  ///< The product of the tensors given as scales, if any.
+
+  /// Its masked and scaled log-probabilities, in its batch shape.
+  Tensor log_prob() const;
+  /// Their sum.
+  Tensor log_prob_sum() const;
+  /// The bytes that its batch of events would take in a contiguous array.
+  std::size_t logical_bytes() const;
+  /// The bytes of the buffer that its value keeps alive.
+  std::size_t storage_bytes() const { return value.storage_bytes(); }
+};
+
+/// The sites of one run, in order.
+class Trace {
+ public:
+  /// All of them.
+  const std::vector<Site>& sites() const noexcept { return sites_; }
+  /// The one with this name, or else null.
+  const Site* find(std::string_view name) const;
+  /// The same, but it throws ModelError if there is none.
+  const Site& operator[](std::string_view name) const;
+
+  /// The joint log-probability.
+  Tensor log_prob_sum() const;
+  /// The bytes of the values' buffers, each counted once.
+  std::size_t storage_bytes() const;
+
+  /// @cond
+  void require_new(std::string_view name) const;
+  void add(Site site);
+  /// @endcond
+
+ private:
+  std::vector<Site> sites_;
+  std::map<std::string, std::size_t, std::less<>> positions_;
+};
+
+/// Prints each site's batch and event shapes, and its logical and storage bytes.
+std::ostream& operator<<(std::ostream& out, const Trace& trace);
+
+}  // namespace infer
+}  // namespace leangrad

@@ -1,0 +1,101 @@
+#include "leangrad/infer/context.hpp"
+
+#include "distributions/law.hpp"
+#include "infer/run.hpp"
+#include "leangrad/distributions/composite.hpp"
+#include "leangrad/ops/views.hpp"
+
+namespace leangrad::infer {
+
+using namespace detail;
+using distributions::Delta;
+
+namespace {
+
+// A number takes the dtype of the parameters that it meets.
+Tensor as_value(const char* operation, const Operand& x, const Distribution* fn = nullptr) {
+  const Held held(operation, x);
+  if (held.tensor.defined()) return held.tensor;
+  return tensor_for(held, real_dtype(fn != nullptr ? fn->batch().law->dtype : boolean, {}));
+}
+
+Tensor draw(const Run& run, const Site& site) {
+  Generator& generator = run.generator(site_label(site.name));
+  return at_site(site.name, [&] {
+    return site.fn.has_rsample() ? site.fn.rsample(generator) : site.fn.sample(generator);
+  });
+}
+
+Tensor record(Run& run, Site site) {
+  run.trace.add(std::move(site));
+  return run.trace.sites().back().value;
+}
+
+Tensor declare(Run& run, std::string_view name, const Declaration& declared) {
+  const Site* earlier = run.trace.find(name);
+  const bool is_repeated = earlier != nullptr && earlier->kind == Site::Kind::param;
+  if (is_repeated && run.stage.params == nullptr) return earlier->value;
+  Tensor value = at_site(name, [&] {
+    if (run.stage.params != nullptr) return run.stage.params->get(name, declared);
+    Generator own(run.trace.sites().size());
+    return start_of(declared, own);
+  });
+  if (is_repeated) return value;
+  return record(run, {std::string(name), Site::Kind::param,
+                      Delta(value, 0.0, value.dim()).mask(false), value});
+}
+
+}  // namespace
+
+Tensor Context::sample(std::string_view name, const Distribution& fn) {
+  run_.trace.require_new(name);
+  Site site = run_.enclose(name, Site::Kind::sample, fn);
+  if (run_.choose) site.value = run_.choose(run_, site);
+  if (!site.value.defined()) site.value = draw(run_, site);
+  return record(run_, std::move(site));
+}
+
+Tensor Context::observe(std::string_view name, const Distribution& fn, const Operand& value) {
+  const Tensor data = run_.redraws_data && !is_defined(value)
+                          ? Tensor()
+                          : at_site(name, [&] { return as_value("observe", value, &fn); });
+  Site site = run_.enclose(name, Site::Kind::observe, fn, data);
+  if (run_.redraws_data) site.value = draw(run_, site);
+  return record(run_, std::move(site));
+}
+
+Tensor Context::deterministic(std::string_view name, const Tensor& value,
+                              const DeterministicOptions& options) {
+  const Distribution point = at_site(name, [&] {
+    const int rank = view_of("deterministic", value).shape.rank();
+    return Delta(value, 0.0, options.event_dim.value_or(rank)).mask(false);
+  });
+  return record(run_, run_.enclose(name, Site::Kind::deterministic, point, value));
+}
+
+void Context::factor(std::string_view name, const Operand& log_factor) {
+  const Tensor terms = at_site(name, [&] { return as_value("factor", log_factor); });
+  const Tensor unit = scalar(0.0, {.dtype = real_dtype(terms.dtype(), {})});
+  record(run_, run_.enclose(name, Site::Kind::factor, Delta(unit, terms), unit));
+}
+
+Tensor Context::param(std::string_view name, const Operand& init, const Constraint& constraint) {
+  const Tensor start = at_site(name, [&] { return as_value("param", init); });
+  return declare(run_, name, {[&](Generator&) { return start; }, constraint, start.shape()});
+}
+
+Tensor Context::param(std::string_view name, const std::function<Tensor(Generator&)>& init,
+                      const Constraint& constraint) {
+  if (!init) fail<TypeError>(site_label(name), "the function that gives its start is empty");
+  return declare(run_, name, {init, constraint});
+}
+
+Tensor Context::param(std::string_view name) {
+  return param(name, [&](Generator&) -> Tensor {
+    fail<ModelError>(site_label(name), "a parameter needs a start where it first appears");
+  });
+}
+
+Generator& Context::generator() { return run_.generator("generator"); }
+
+}  // namespace leangrad::infer

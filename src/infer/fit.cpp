@@ -1,0 +1,233 @@
+#include "infer/fit.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "leangrad/autodiff/tape.hpp"
+#include "leangrad/ops/fuse.hpp"
+#include "leangrad/ops/logic.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/reduce.hpp"
+#include "leangrad/ops/views.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+constexpr const char* operation = "SVI";
+
+Tensor count_not_finite(const Tensor& x) {
+  static const auto flags = fuse([](Expr each) { return where(isfinite(each), 0, 1); }, "isfinite");
+  return flags.sum(x);
+}
+
+std::vector<Tensor> state_of(const Params& params) {
+  std::vector<Tensor> state;
+  for (const auto& [name, param] : params)
+    state.insert(state.end(), param.state.begin(), param.state.end());
+  return state;
+}
+
+}  // namespace
+
+Fit::Fit(std::shared_ptr<const UpdateRule> update, infer::SVIOptions chosen)
+    : rule(std::move(update)), options(std::move(chosen)) {
+  if (options.num_particles < 1)
+    fail<DomainError>(operation, "num_particles must be at least 1, got ", options.num_particles);
+}
+
+void Fit::replace_params(Params params) noexcept {
+  params_ = std::move(params);
+  ++layout_;
+}
+
+Stage Fit::stage_for(Generator& generator, ParamStore& store) const {
+  Stage stage{&generator, &store};
+  if (!options.vectorize_particles) return stage;
+  if (!most_batch_axes_) throw UnknownParam{};
+  const std::int64_t count = options.num_particles;
+  stage.particles = std::make_shared<const Enclosure>(
+      Enclosure{.plate = PlateFrame{"_particles", count, count, -1 - *most_batch_axes_}});
+  return stage;
+}
+
+// Each particle has a tape of its own, so many take no more memory than one.
+Fit::Estimate Fit::differentiate(ParamStore store, Generator& generator, const ModelAndGuide& call,
+                                 bool with_grads) const {
+  const double share = -1 / static_cast<double>(options.num_particles);
+  Total loss;
+  std::map<std::string, Total> gradients;
+  for (std::int64_t run = 0; run < runs(); ++run) {
+    Tape tape;
+    for (auto& [name, param] : store.params) {
+      if (with_grads) param.state[0] = tape.watch(param.state[0]);
+    }
+    std::map<std::string, Tensor> used;
+    const auto [value, surrogate] = [&] {
+      Stage stage = stage_for(generator, store);
+      const Particle particle = run_particle(stage, call);
+      for (const auto& [name, param] : store.params) {
+        for (const Site* site : {particle.guide.find(name), particle.model.find(name)}) {
+          if (site != nullptr && site->kind == Site::Kind::param) used[name] = param.state[0];
+        }
+      }
+      return elbo_of(particle);
+    }();
+    loss += share * value;
+    if (!with_grads) continue;
+    std::vector<Tensor> sources;
+    sources.reserve(used.size());
+    for (const auto& each : used) sources.push_back(each.second);
+    std::vector<Tensor> found = tape.gradient(share * surrogate, sources);
+    auto next = found.begin();
+    for (const auto& each : used) gradients[each.first] += std::move(*next++);
+  }
+  Estimate made{loss.value(), {}};
+  for (const auto& [name, total] : gradients) made.gradients[name] = untracked(total.value());
+  return made;
+}
+
+std::vector<Tensor> Fit::advance(const std::vector<Tensor>& state, Generator& generator,
+                                 const ModelAndGuide& call) const {
+  ParamStore store{params_};
+  auto given = state.begin();
+  for (auto& [name, param] : store.params) {
+    for (Tensor& each : param.state) each = *given++;
+  }
+  auto [loss, gradients] = differentiate(store, generator, call, true);
+
+  std::vector<Tensor> results{loss, {}};
+  Tensor faults = count_not_finite(loss);
+  for (auto& [name, param] : store.params) {
+    const auto gradient = gradients.extract(name);
+    if (gradient) rule->advance(param.state, gradient.mapped());
+    for (const Tensor& each : param.state) {
+      if (gradient) faults = faults + count_not_finite(each);
+      results.push_back(gradient ? each : Tensor());
+    }
+  }
+  results[1] = faults;
+  return results;
+}
+
+// Runs what a step would, with the same draws, but adds each new parameter as it comes.
+void Fit::discover(Generator generator, const ModelAndGuide& call) {
+  Generator starts(~generator.seed(), {generator.dtype(), generator.device()});
+  starts.discard(generator.calls());
+  ParamStore store{params_, starts};
+  if (options.vectorize_particles && !most_batch_axes_) {
+    Generator spare = generator;
+    Stage stage{&spare, &store};
+    const Particle alone = run_particle(stage, call);
+    int most = 0;
+    for (const infer::Trace* trace : {&alone.guide, &alone.model}) {
+      for (const Site& site : trace->sites()) most = std::max(most, site.fn.batch_shape().rank());
+    }
+    most_batch_axes_ = most;
+  } else {
+    for (std::int64_t run = 0; run < runs(); ++run) {
+      Stage stage = stage_for(generator, store);
+      run_particle(stage, call);
+    }
+    if (store.params.size() == params_.size())
+      fail<ModelError>(operation, "the same draws must lead to the same parameters in every run");
+  }
+  for (auto& [name, param] : store.params) {
+    if (param.state.size() == 1) param.state = rule->start(param.state[0]);
+  }
+  replace_params(std::move(store.params));
+}
+
+// Throws for the site or the parameter that is at fault. A plan knows neither.
+void Fit::explain(Generator generator, const ModelAndGuide& call) const {
+  Generator again = generator;
+  ParamStore store{params_};
+  for (std::int64_t run = 0; run < runs(); ++run) {
+    Stage stage = stage_for(again, store);
+    require_finite_terms(run_particle(stage, call));
+  }
+  for (const auto& [name, gradient] : differentiate(store, generator, call, true).gradients) {
+    if (count_not_finite(gradient).item() > 0)
+      fail<DomainError>(site_label(name), "its gradient must be finite");
+    std::vector<Tensor> state = params_.at(name).state;
+    rule->advance(state, gradient);
+    for (const Tensor& each : state) {
+      if (count_not_finite(each).item() > 0)
+        fail<DomainError>(site_label(name), "its update overflows; lower the learning rate");
+    }
+  }
+}
+
+// Runs `work` on a copy of the generator until it knows every parameter. Only success changes any.
+template <class Work>
+auto Fit::attempt(Generator& generator, const ModelAndGuide& call, const Work& work) {
+  if (current_script() != 0)
+    fail<TapeError>(operation, "a compiled function must not call it; use its option `compile`");
+  std::optional<Params> before;
+  try {
+    for (;;) {
+      Generator advanced = generator;
+      try {
+        auto result = work(advanced);
+        generator = advanced;
+        return result;
+      } catch (const UnknownParam&) {
+        if (!before) before = params_;
+      }
+      discover(generator, call);
+    }
+  } catch (...) {
+    if (before) {
+      replace_params(std::move(*before));
+      most_batch_axes_.reset();
+    }
+    throw;
+  }
+}
+
+double Fit::step(Generator& generator, const ModelAndGuide& call, const CompiledStep& compiled) {
+  if (options.compile && !compiled) {
+    fail<TypeError>(
+        operation,
+        "a compiled step takes only tensors, vectors of them and numbers; let the model "
+        "capture anything else");
+  }
+  const auto replay = [&](Generator& advanced) {
+    try {
+      return compiled(state_of(params_), layout_, advanced);
+    } catch (const Error& error) {
+      if (depends_on_values(error)) explain(generator, call);
+      throw;
+    }
+  };
+  const auto [loss, next] = attempt(generator, call, [&](Generator& advanced) {
+    std::vector<Tensor> results =
+        options.compile ? replay(advanced) : advance(state_of(params_), advanced, call);
+    if (results[1].item() > 0) {
+      explain(generator, call);
+      fail<DomainError>(operation, "the loss must be finite, got ", results[0].item());
+    }
+    return std::pair(results[0].item(), std::move(results));
+  });
+
+  auto moved = next.begin() + 2;
+  for (auto& [name, param] : params_) {
+    for (Tensor& each : param.state) {
+      if (moved->defined()) each = untracked(*moved);
+      ++moved;
+    }
+  }
+  ++steps;
+  return loss;
+}
+
+infer::LossAndGrads Fit::estimate(Generator& generator, const ModelAndGuide& call,
+                                  bool with_grads) {
+  return attempt(generator, call, [&](Generator& advanced) {
+    Estimate found = differentiate({params_}, advanced, call, with_grads);
+    const double loss = found.loss.item();
+    if (!std::isfinite(loss)) explain(generator, call);
+    return infer::LossAndGrads{loss, std::move(found.gradients)};
+  });
+}
+
+}  // namespace leangrad::detail

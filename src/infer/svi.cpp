@@ -1,0 +1,91 @@
+#include "leangrad/infer/svi.hpp"
+
+#include "infer/fit.hpp"
+#include "infer/prediction.hpp"
+#include "infer/reporter.hpp"
+#include "infer/state_file.hpp"
+
+namespace leangrad {
+
+using namespace detail;
+
+std::vector<Tensor> detail::advance_fit(const Fit& fit, const std::vector<Tensor>& state,
+                                        Generator& generator, const ModelAndGuide& call) {
+  return fit.advance(state, generator, call);
+}
+
+namespace infer {
+namespace {
+
+Fit& held(const std::unique_ptr<Fit>& fit) {
+  if (fit == nullptr) fail<ModelError>("SVI", "it has been moved from");
+  return *fit;
+}
+
+}  // namespace
+
+SVIState::SVIState(const optim::Optimizer& optimizer, const SVIOptions& options)
+    : fit_(std::make_unique<Fit>(optimizer.rule(), options)) {}
+
+SVIState::SVIState(SVIState&& other) noexcept = default;
+SVIState& SVIState::operator=(SVIState&& other) noexcept = default;
+SVIState::~SVIState() = default;
+
+Tensor SVIState::param(std::string_view name) const {
+  const Params& known = held(fit_).params();
+  const auto found = known.find(name);
+  if (found == known.end())
+    fail<ModelError>(site_label(name), "no step has used a parameter with this name");
+  return found->second.constrained();
+}
+
+Samples SVIState::params() const {
+  Samples values;
+  for (const auto& [name, param] : held(fit_).params()) values[name] = param.constrained();
+  return values;
+}
+
+std::int64_t SVIState::steps() const noexcept { return fit_ != nullptr ? fit_->steps : 0; }
+
+void SVIState::save(const std::string& path, const Generator& generator) const {
+  save_state(path, *held(fit_).rule, {fit_->params(), fit_->steps, generator});
+}
+
+void SVIState::load(const std::string& path, Generator& generator) {
+  SavedState saved = load_state(path, *held(fit_).rule);
+  fit_->replace_params(std::move(saved.params));
+  fit_->steps = saved.steps;
+  generator = saved.generator;
+}
+
+double SVIState::take_step(Generator& generator, const ModelAndGuide& call,
+                           const CompiledStep& compiled) {
+  return held(fit_).step(generator, call, compiled);
+}
+
+std::vector<double> SVIState::repeat(std::int64_t count,
+                                     const std::function<double()>& step) const {
+  if (count < 0) fail<DomainError>("SVI", "num_steps must not be negative, got ", count);
+  Reporter reporter("SVI", held(fit_).options.monitor, count);
+  std::vector<double> losses;
+  while (std::ssize(losses) < count && !reporter.is_stopped())
+    reporter.count_step(losses.emplace_back(step()), false);
+  return losses;
+}
+
+LossAndGrads SVIState::estimate(Generator& generator, const ModelAndGuide& call, bool with_grads) {
+  return held(fit_).estimate(generator, call, with_grads);
+}
+
+Samples SVIState::draw(Generator& generator, std::int64_t count, const ModelAndGuide& call) const {
+  ParamStore store{held(fit_).params(), Generator(~generator.seed())};
+  return stack_predictions(generator, count, call.model, [&](std::int64_t, Stage& stage) {
+    stage.params = &store;
+    return [guide = Run(stage)(call.guide)](Run&, const Site& site) {
+      return guided_value(guide, site);
+    };
+  });
+}
+
+}  // namespace infer
+}  // namespace leangrad

@@ -1,0 +1,149 @@
+#include "leangrad/infer/unconstrained_model.hpp"
+
+#include <algorithm>
+
+#include "core/layout.hpp"
+#include "infer/run.hpp"
+#include "leangrad/distributions/composite.hpp"
+#include "leangrad/ops/chunk.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/reduce.hpp"
+#include "leangrad/ops/views.hpp"
+
+namespace leangrad::infer {
+
+using namespace detail;
+using distributions::Transform;
+
+namespace {
+
+constexpr const char* operation = "UnconstrainedModel";
+constexpr int most_tries = 100;
+
+Trace run_with(const ModelCall& model, Run::Choose choose) {
+  Stage stage;
+  return Run(stage, std::move(choose))(model);
+}
+
+// The prior and the Jacobian together stay accurate where the value rounds to a bound.
+Tensor prior_of(Site site, const Transform& transform, const Tensor& free, const Tensor& value) {
+  const Batch& batch = site.fn.batch();
+  if (!batch.mask.defined() && !batch.is_all_masked && site.scale == 1 && !site.weights.defined())
+    return at_site(site.name, [&] { return unconstrained(site.fn).log_prob_sum(free); });
+  site.value = value;
+  return site.log_prob_sum() + sum(transform.log_abs_det_jacobian(free));
+}
+
+}  // namespace
+
+// Hands out the coordinates of each latent site in turn.
+class UnconstrainedModel::Reader {
+ public:
+  Reader(const UnconstrainedModel& model, const Tensor& u) : blocks_(model.blocks_), u_(u) {
+    if (view_of(operation, u).shape != Shape(model.size_))
+      fail<ShapeError>(operation, "it takes a vector of ", model.size_, ", got shape ", u.shape());
+  }
+
+  Tensor next(const Site& site, const Transform& transform) {
+    const Shape shape = transform.inverse_shape(shape_of_draw(site.fn));
+    if (block_ == blocks_.size() || blocks_[block_].name != site.name ||
+        blocks_[block_].shape != shape) {
+      reject(site.name);
+    }
+    ++block_;
+    const std::int64_t first = std::exchange(used_, used_ + numel_of(shape));
+    if (shape.empty()) return u_[first];
+    const Tensor part = slice(u_, 0, first, used_);
+    return shape.rank() == 1 ? part : reshape(part, shape);
+  }
+
+  void finish() const {
+    if (block_ < blocks_.size()) reject(blocks_[block_].name);
+  }
+
+ private:
+  [[noreturn]] static void reject(const std::string& name) {
+    fail<ModelError>(site_label(name),
+                     "the latent sites must have the same order and shapes in every run");
+  }
+
+  const std::vector<Block>& blocks_;
+  const Tensor& u_;
+  std::size_t block_ = 0;
+  std::int64_t used_ = 0;
+};
+
+// The model's own code may throw at the origin, so other points are tried too.
+void UnconstrainedModel::find_sites() {
+  Generator generator(0);
+  for (int tries = 0;; ++tries) {
+    blocks_.clear();
+    try {
+      run_with(model_, [&](Run&, const Site& site) {
+        const Transform transform = transform_for(site);
+        blocks_.push_back({site.name, transform.inverse_shape(shape_of_draw(site.fn))});
+        const Tensor free = std::min(tries, 1) * (4 * rand(generator, blocks_.back().shape) - 2);
+        return at_site(site.name, [&] { return transform(free); });
+      });
+      break;
+    } catch (const Error& error) {
+      if (!depends_on_values(error) || tries == most_tries) throw;
+    }
+  }
+  for (const Block& block : blocks_) size_ += numel_of(block.shape);
+}
+
+Tensor UnconstrainedModel::operator()(const Tensor& u) const {
+  Reader reader(*this, u);
+  Total total;
+  const Trace trace = run_with(model_, [&](Run&, const Site& site) {
+    const Transform transform = transform_for(site);
+    const Tensor free = reader.next(site, transform);
+    Tensor value = at_site(site.name, [&] { return transform(free); });
+    total += prior_of(site, transform, free, value);
+    return value;
+  });
+  reader.finish();
+  for (const Site& site : trace.sites()) {
+    if (site.kind != Site::Kind::sample && has_terms(site)) total += site.log_prob_sum();
+  }
+  return total.value();
+}
+
+Samples UnconstrainedModel::constrain(const Tensor& u) const {
+  Reader reader(*this, u);
+  const Trace trace = run_with(model_, [&](Run&, const Site& site) {
+    const Transform transform = transform_for(site);
+    return transform(reader.next(site, transform));
+  });
+  reader.finish();
+  Samples values;
+  for (const Site& site : trace.sites()) {
+    if (site.kind == Site::Kind::sample || site.kind == Site::Kind::deterministic)
+      values[site.name] = site.value;
+  }
+  return values;
+}
+
+Tensor UnconstrainedModel::unconstrain(const Samples& values, const Tensor& u) const {
+  for (const auto& given : values) {
+    if (std::ranges::count(blocks_, given.first, &Block::name) == 0)
+      fail<ModelError>(site_label(given.first), "it is given a value, but is no latent site");
+  }
+  Reader reader(*this, u);
+  std::vector<Tensor> parts;
+  run_with(model_, [&](Run&, const Site& site) {
+    const Transform transform = transform_for(site);
+    Tensor free = reader.next(site, transform);
+    return at_site(site.name, [&] {
+      if (const auto given = values.find(site.name); given != values.end())
+        free = cast(transform.inv(expand(given->second, shape_of_draw(site.fn))), u.dtype());
+      parts.push_back(reshape(free, free.numel()));
+      return transform(free);
+    });
+  });
+  reader.finish();
+  return parts.empty() ? u : cat(parts);
+}
+
+}  // namespace leangrad::infer

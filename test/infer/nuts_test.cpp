@@ -1,0 +1,164 @@
+#include <sstream>
+
+#include "support.hpp"
+
+namespace {
+
+using lg::infer::Context;
+using lg::infer::Draws;
+using lg::infer::NUTS;
+using In = const Tensor&;
+
+// The mean and the variance must be within four Monte Carlo errors.
+void check_moments(In x, double mean, double variance) {
+  const lg::infer::Summary table =
+      lg::infer::summary({{"gap", x - mean}, {"square", lg::square(x - mean) - variance}});
+  for (const auto& row : table.rows) {
+    BOOST_CHECK_MESSAGE(std::abs(row.mean) < 4 * row.mcse_mean && row.ess_bulk > 100,
+                        "for the mean " << mean << ":\n"
+                                        << table);
+  }
+}
+
+Tensor bell(In x) { return -0.5 * lg::sum(x * x); }
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(infer_nuts, Fixture)
+
+BOOST_AUTO_TEST_CASE(it_samples_a_model_with_constraints) {
+  const auto model = [](Context& c, In counts) {
+    const Tensor p = c.sample("p", dist::Dirichlet(lg::ones(3)));
+    c.deterministic("rest", 1 - p[0]);
+    c.observe("counts", dist::Multinomial(lg::sum(counts), p), counts);
+  };
+  const Tensor counts = lg::tensor({4.0, 0.0, 3.0});
+  const Draws draws =
+      NUTS({.num_samples = 500, .warmup_steps = 200, .num_chains = 2}).run(rng, model, counts);
+  BOOST_CHECK_EQUAL(draws["p"].shape(), (Shape{2, 500, 3}));
+  check_moments(draws["rest"], 0.5, 0.25 / 11);
+  check_moments(lg::select(draws["p"], 2, 1), 0.1, 0.09 / 11);
+  BOOST_CHECK_LT(draws.summary()["p[2]"].r_hat, 1.02);
+  BOOST_CHECK_EQUAL(lg::infer::predict(rng, model, draws.merged(), counts).at("counts").shape(),
+                    (Shape{1000, 3}));
+}
+
+BOOST_AUTO_TEST_CASE(the_mass_matrix_learns_scales_and_correlations) {
+  // x0 has variance 10^4, and x1 = x0 / 100 + noise of variance 0.01.
+  const auto ridge = [](const auto& x) {
+    return -0.5 * (lg::square(x[0] / 100) + lg::square(10 * x[1] - x[0] / 10));
+  };
+  std::array<double, 2> steps{};
+  for (const bool is_dense : {false, true}) {
+    const Draws draws = NUTS({.num_samples = 1500, .num_chains = 2, .full_mass = is_dense})
+                            .run_density(rng, ridge, std::vector{0.0, 0.0});
+    check_moments(lg::select(draws["x"], 2, 0), 0, 1e4);
+    check_moments(lg::select(draws["x"], 2, 1), 0, 1.01);
+    CHECK_VALUES(lg::mean(draws.inverse_mass, 0),
+                 is_dense ? std::vector{1e4, 100.0, 100.0, 1.01} : std::vector{1e4, 1.01}, 0.4);
+    steps.at(is_dense) = lg::mean(draws.stats.at("n_leapfrog")).item();
+    BOOST_CHECK_EQUAL(draws.divergences(), 0);
+  }
+  BOOST_CHECK_LT(3 * steps[1], steps[0]);
+}
+
+BOOST_AUTO_TEST_CASE(the_draws_do_not_depend_on_threads) {
+  const auto with = [&](bool is_parallel) {
+    lg::Generator same = rng;
+    return NUTS({.num_samples = 20,
+                 .warmup_steps = 30,
+                 .num_chains = 3,
+                 .parallel_chains = is_parallel})
+        .run_density(same, bell, lg::ones({2, 2}))["x"];
+  };
+  const Tensor draws = with(true);
+  CHECK_AGREES(draws, with(false), 0);
+  BOOST_CHECK_EQUAL(draws.shape(), (Shape{3, 20, 2, 2}));
+  BOOST_CHECK(lg::all(draws[0][19] != draws[1][19]).item<bool>());
+}
+
+BOOST_AUTO_TEST_CASE(an_invalid_proposal_is_rejected_and_counted) {
+  // It reads a value, so it cannot be compiled either.
+  const auto walled = [](In x) {
+    if (x.item() > 1) lg::cholesky(-lg::eye(1));
+    return dist::HalfNormal(1e4).log_prob(x);
+  };
+  const Draws draws = NUTS({.num_samples = 700,
+                            .warmup_steps = 0,
+                            .num_chains = 2,
+                            .max_tree_depth = 2,
+                            .step_size = 0.25})
+                          .run_density(rng, walled, lg::scalar(0.5));
+  check_moments(draws["x"], 0.5, 1.0 / 12);
+  BOOST_REQUIRE_EQUAL(draws.rejections.size(), 2);
+  BOOST_CHECK_EQUAL(draws.rejections.begin()->second + draws.rejections.rbegin()->second,
+                    draws.divergences());
+  std::ostringstream text;
+  text << draws.summary();
+  BOOST_CHECK_MESSAGE(text.str().find(" times: cholesky: A must be positive") != std::string::npos,
+                      text.str());
+}
+
+BOOST_AUTO_TEST_CASE(a_stopped_run_keeps_its_draws) {
+  const auto until = [&](std::int64_t last) {
+    const auto watch = [last](const lg::infer::Progress& progress) { return progress.done < last; };
+    return NUTS({.warmup_steps = 10, .parallel_chains = false, .monitor = {watch}})
+        .run(rng, [](Context& c) { c.sample("z", dist::Normal(0.0, 1.0).expand(2)); });
+  };
+  const Draws some = until(62);
+  BOOST_CHECK(some.is_cancelled);
+  BOOST_CHECK_EQUAL(some["z"].shape(), (Shape{4, 5, 2}));
+  const Draws none = until(3);
+  BOOST_CHECK_EQUAL(none["z"].shape(), (Shape{4, 0, 2}));
+  BOOST_CHECK(std::isnan(none.summary()["z[1]"].mean));
+}
+
+BOOST_AUTO_TEST_CASE(what_cannot_be_sampled_says_why) {
+  const auto run = [&](const std::function<void(Context&)>& model) { NUTS().run(rng, model); };
+  CHECK_THROWS(ModelError, "site 'k': a latent site must be continuous",
+               run([](Context& c) { c.sample("k", dist::Poisson(1.0)); }));
+  CHECK_THROWS(ModelError, "there is nothing to sample", run([](Context& /*c*/) {}));
+  CHECK_THROWS(ModelError, "must not be random", run([](Context& c) { c.generator(); }));
+  CHECK_THROWS(DomainError, "no valid start: site 'y': Poisson", run([](Context& c) {
+                 c.observe("y", dist::Poisson(c.sample("rate", dist::Exponential(1.0))), -1.0);
+               }));
+  CHECK_THROWS(DomainError, "it is flat", run([](Context& c) {
+                 c.sample("x", dist::ImproperUniform(dist::constraints::real));
+               }));
+  CHECK_THROWS(DomainError, "no start with a finite",
+               NUTS().run_density(
+                   rng, [](In x) { return lg::log(x); }, lg::scalar(-1.0)));
+  CHECK_THROWS(DomainError, "target_accept_prob must be in (0, 1)",
+               NUTS({.target_accept_prob = 1}));
+  const auto fails = [](const auto& x) {
+    return x[0] > 1 ? throw std::range_error("far") : -x[0] * x[0];
+  };
+  BOOST_CHECK_THROW(NUTS().run_density(rng, fails, std::array{0.0}), std::range_error);
+  BOOST_CHECK_EQUAL(rng.calls(), 0);
+}
+
+// make_references.py prints the expected values, from ArviZ.
+BOOST_AUTO_TEST_CASE(the_diagnostics_match_arviz) {
+  const Tensor i = lg::reshape(lg::arange(3 * 101), {3, 101});
+  const Tensor noise = lg::sin(i * i);
+  const lg::infer::Summary table = lg::infer::summary({
+      {"drifting", noise + i / 200},
+      {"slow", lg::exp(lg::sin(i / 3) + noise)},
+      {"tied", lg::floor(2 * noise + lg::cos(3 * i))},
+  });
+  const std::vector<std::vector<double>> expected = {
+      {0.737950122669, 0.819052857221, -0.604762809522, 0.771653472057, 2.08643319505,
+       0.224147283492, 11.6364191259, 121.387998856, 1.19761776384},
+      {1.5747614727, 1.61179650804, 0.183959122449, 0.965900274362, 5.52571547243, 0.149121025849,
+       91.7563782899, 188.180368691, 1.00045163921},
+      {-0.541254125413, 1.51944823053, -3, -1, 2, 0.0828949460955, 357.023926253, 300,
+       1.0127439029},
+  };
+  for (std::size_t k = 0; k < expected.size(); ++k) {
+    const auto& [name, mean, sd, q5, median, q95, mcse, bulk, tail, r_hat] = table.rows.at(k);
+    CHECK_VALUES(lg::tensor({mean, sd, q5, median, q95, mcse, bulk, tail, r_hat}), expected[k],
+                 1e-9);
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
