@@ -170,11 +170,14 @@ def build_stan_posteriors(peers: Path) -> Path:
                 SOURCES / f"stan/{name}.stan",
             ]
         )
-    (BUILD / "stan_models.hpp").write_text("".join(f'#include "{m}.hpp"\n' for m in POSTERIORS))
+    # Each header gives its model the same alias.
+    parts = (
+        f'#define stan_model {m}_alias\n#include "{m}.hpp"\n#undef stan_model\n' for m in POSTERIORS
+    )
+    (BUILD / "stan_models.hpp").write_text("".join(parts))
     run([peers / "jax/bin/python", SOURCES / "posterior_data.py", BUILD])
     folders = (BUILD, cmdstan / "stan/src", *cmdstan.glob("stan/lib/rapidjson_*"))
-    # With USING_R a model defines no global names, so all fit in one program.
-    flags = ["-DUSING_R", f'-DDATA_FOLDER="{BUILD}"', *(f"-I{folder}" for folder in folders)]
+    flags = [f'-DDATA_FOLDER="{BUILD}"', *(f"-I{folder}" for folder in folders)]
     return build_stan("stan_posteriors", peers / "stan", *flags)
 
 

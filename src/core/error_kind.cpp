@@ -17,7 +17,7 @@ constexpr std::array<Handling, sizeof...(Exceptions)> handlings_of = {
 
 // In the order of ErrorKind.
 constexpr auto handlings = handlings_of<ShapeError, TypeError, DomainError, LinalgError, TapeError,
-                                        OutOfMemory, DeviceError, FileError>;
+                                        OutOfMemory, DeviceError, FileError, ModelError>;
 
 }  // namespace
 

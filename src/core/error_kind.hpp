@@ -18,13 +18,14 @@ enum class ErrorKind : std::uint8_t {
   memory,
   device,
   file,
+  model,
   other
 };
 
 ErrorKind kind_of(const std::exception& error) noexcept;
 
 /// Whether other numbers in the same tensors might have passed.
-inline bool depends_on_values(const Error& error) noexcept {
+inline bool depends_on_values(const std::exception& error) noexcept {
   return kind_of(error) == ErrorKind::domain || kind_of(error) == ErrorKind::linalg;
 }
 

@@ -31,7 +31,7 @@ class TakenArms {
             std::size_t n)
       : code_(code), kernels_(kernels), dtype_(dtype), slots_(slots), n_(n) {}
 
-  bool skips(const Step& step) {
+  bool skips(const KernelCall& step) {
     while ((step.within & untaken_) == 0 && (step.within & ~tested_) != 0) {
       test(std::countr_zero(step.within & ~tested_) / 2);
     }

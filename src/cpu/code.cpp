@@ -128,7 +128,7 @@ Code lower(const Graph& source) {
     slot[v] = static_cast<std::int32_t>(v < graph.inputs ? v : code.first_register());
     if (v >= graph.inputs) code.constants.push_back(graph.code[v].constant);
   }
-  std::vector<std::int32_t> output(graph.code.size(), Step::no_output);
+  std::vector<std::int32_t> output(graph.code.size(), KernelCall::no_output);
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
     output[graph.outputs[i]] = static_cast<std::int32_t>(std::min(i, source.outputs.size()));
   }
@@ -138,7 +138,7 @@ Code lower(const Graph& source) {
   const Branches branches = find_branches(graph);
   for (const Value v : schedule(graph, branches)) {
     const Instruction& instruction = graph.code[v];
-    Step step{instruction.opcode(), reads[v] > 0, {}, 0, output[v], branches.within[v]};
+    KernelCall step{instruction.opcode(), reads[v] > 0, {}, 0, output[v], branches.within[v]};
     step.from.fill(slot[instruction.operands[0]]);
     for (int i = 0; i < instruction.function->arity; ++i) {
       const Value argument = instruction.operands[i];

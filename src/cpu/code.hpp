@@ -13,7 +13,7 @@ namespace leangrad::detail {
 using Arms = std::uint64_t;
 
 /// One kernel call on a block. Slots are the inputs, then the constants, then the registers.
-struct Step {
+struct KernelCall {
   static constexpr std::int32_t no_output = -1;
 
   Opcode opcode;
@@ -27,7 +27,7 @@ struct Step {
 struct Code {
   static constexpr Derived kind = Derived::cpu_code;
 
-  std::vector<Step> steps;
+  std::vector<KernelCall> steps;
   std::vector<Scalar> constants;
   std::vector<std::int32_t> conditions;  // The slot of each condition that Arms refers to.
   std::size_t inputs = 0;

@@ -148,10 +148,10 @@ class Task {
     const auto n = static_cast<std::size_t>(rows_ * columns);
     if (launch_.numel >= least_prefetched) plan_prefetch(n);
     TakenArms taken(code_, kernels_, launch_.dtype, slots_.data(), n);
-    for (const Step& step : code_.steps) {
+    for (const KernelCall& step : code_.steps) {
       if (taken.skips(step)) {
         slots_[step.to] = TakenArms::unused;
-      } else if (step.output == Step::no_output) {
+      } else if (step.output == KernelCall::no_output) {
         compute(step, n);
       } else {
         compute_output(step, n);
@@ -194,7 +194,7 @@ class Task {
     last = tile;
   }
 
-  void compute(const Step& step, std::size_t n) {
+  void compute(const KernelCall& step, std::size_t n) {
     const bool uniform = slots_[step.from[0]].uniform && slots_[step.from[1]].uniform &&
                          slots_[step.from[2]].uniform;
     void* to = register_of(step);
@@ -202,7 +202,7 @@ class Task {
     slots_[step.to] = {to, uniform};
   }
 
-  void compute_output(const Step& step, std::size_t n) {
+  void compute_output(const KernelCall& step, std::size_t n) {
     const Target& target = targets_[step.output];
     const Tile& tile = tiles_[code_.inputs + step.output];
     if (target.summed && launch_.fold == Fold::sum && is_one_element(tile)) {
@@ -226,7 +226,7 @@ class Task {
     write(slots_[step.to].data, tile, target.data);
   }
 
-  void add_to_total(const Step& step, const Target& target, const Tile& tile, std::size_t n) {
+  void add_to_total(const KernelCall& step, const Target& target, const Tile& tile, std::size_t n) {
     void* total = target.data + tile.offset * static_cast<std::int64_t>(sizeof(Cell));
     if (!step.is_read_later && kernels_.add_to_total[index(step.opcode)] != nullptr) {
       return call(kernels_.add_to_total, step, total, n);
@@ -237,13 +237,13 @@ class Task {
                                                {total, n, prefetcher_.next(block.data)});
   }
 
-  void call(const std::array<TypedKernels::Map, opcode_count>& table, const Step& step, void* to,
-            std::size_t n) {
+  void call(const std::array<TypedKernels::Map, opcode_count>& table, const KernelCall& step,
+            void* to, std::size_t n) {
     table[index(step.opcode)](slots_[step.from[0]], slots_[step.from[1]], slots_[step.from[2]],
                               {to, n, n > 1 ? prefetcher_.next(to) : to});
   }
 
-  void* register_of(const Step& step) { return scratch(step.to - code_.first_register()); }
+  void* register_of(const KernelCall& step) { return scratch(step.to - code_.first_register()); }
 
   void* scratch(std::size_t i) {
     const bool fits = (i + 1) * register_lines_ <= stack_.size();

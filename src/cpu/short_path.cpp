@@ -61,14 +61,14 @@ Verdict try_short_path(const Launch& launch, const Code& code) {
   }
   alignas(64) std::array<Cell, scratch_cells> registers;
   TakenArms taken(code, kernels, launch.dtype, slots.data(), n);
-  for (const Step& step : code.steps) {
+  for (const KernelCall& step : code.steps) {
     if (taken.skips(step)) {
       slots[step.to] = TakenArms::unused;
       continue;
     }
     const bool is_check = static_cast<std::size_t>(step.output) == launch.outputs.size();
     const View* output =
-        step.output == Step::no_output || is_check ? nullptr : launch.outputs[step.output];
+        step.output == KernelCall::no_output || is_check ? nullptr : launch.outputs[step.output];
     const bool is_stored = output != nullptr && output->numel == launch.numel;
     void* to = is_stored ? static_cast<void*>(output->data)
                          : &registers[(step.to - code.first_register()) * register_cells];
@@ -76,7 +76,7 @@ Verdict try_short_path(const Launch& launch, const Code& code) {
     const bool uniform = !is_stored && slots[a].uniform && slots[b].uniform && slots[c].uniform;
     kernels.map[index(step.opcode)](slots[a], slots[b], slots[c], {to, uniform ? 1 : n});
     const Source& result = slots[step.to] = {to, uniform};
-    if (is_stored || step.output == Step::no_output) continue;
+    if (is_stored || step.output == KernelCall::no_output) continue;
 
     const Cell total = total_of(kernels, result, n);
     if (output != nullptr) {

@@ -37,10 +37,12 @@ int get_num_threads() {
   return limit > 0 ? limit : omp_get_max_threads();
 }
 
+int detail::usable_threads() { return omp_in_parallel() != 0 ? 1 : get_num_threads(); }
+
 void detail::run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task) {
   const auto threads =
-      static_cast<int>(std::min<std::int64_t>({get_num_threads(), count, max_tasks}));
-  if (threads <= 1 || omp_in_parallel() != 0) {
+      static_cast<int>(std::min<std::int64_t>({usable_threads(), count, max_tasks}));
+  if (threads <= 1) {
     for (std::int64_t i = 0; i < count; ++i) task(i);
     return;
   }

@@ -13,6 +13,9 @@ namespace leangrad::detail {
 /// The most tasks that one operation is cut into.
 inline constexpr std::int64_t max_tasks = 64;
 
+/// How many threads tasks would run on, from here.
+int usable_threads();
+
 void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task);
 
 /// Calls `task(i)` for each i in [0, count), and rethrows an exception from any of them.

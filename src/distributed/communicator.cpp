@@ -4,6 +4,7 @@
 #include "autodiff/sealed.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "distributed/company.hpp"
 #include "distributed/group.hpp"
 #include "leangrad/autodiff/tape.hpp"
 #include "leangrad/ops/views.hpp"
@@ -22,7 +23,7 @@ class Alone final : public Transport {
  public:
   int rank() const override { return 0; }
   int size() const override { return 1; }
-  void maximum(std::span<std::int64_t> /*values*/) override {}
+  void maximum(std::span<std::int64_t> /*values*/, bool /*may_give_up*/) override {}
   void sum(std::span<double> /*values*/) override {}
   void broadcast(std::span<char> /*bytes*/, int /*root*/) override {}
 };
@@ -66,6 +67,7 @@ Communicator::~Communicator() {
 
 const std::shared_ptr<Group>& Communicator::group() const {
   if (group_ == nullptr) fail<DistributedError>("Communicator", "it has been moved from");
+
   return group_;
 }
 
@@ -84,11 +86,13 @@ Tensor Communicator::shard(const Tensor& x, std::int64_t axis) const {
 
 Tensor Communicator::all_reduce(const Tensor& x) const {
   require_uncompiled();
+  Company::note(group());
   return group()->sum(operation, {}, [&](const Tensors&) { return Tensors{x}; })[0];
 }
 
 Tensor Communicator::reduce(const Local& f, const Tensors& inputs, bool is_scalar) const {
   require_uncompiled();
+  Company::note(group());
   const Runner over_ranks = [ranks = group()](const char* name, const Tensors& x, const Opaque& g) {
     return ranks->sum(name, x, g);
   };

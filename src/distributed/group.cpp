@@ -49,6 +49,16 @@ std::vector<double> packed(const char* name, const std::vector<Tensor>& terms) {
   return all;
 }
 
+bool is_rejection(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::exception& error) {
+    return depends_on_values(error);
+  } catch (...) {
+    return false;
+  }
+}
+
 }  // namespace
 
 // The rank that failed keeps its own exception. The others get one of the same type.
@@ -77,44 +87,41 @@ std::exception_ptr Group::share(const std::exception_ptr& own, int root) {
 }
 
 void Group::meet(const char* name, const Intent& intent) {
-  // The maximum of ~x gives the minimum of x. Ranks count from the last, so that the first wins.
+  // The maximum of ~x gives the minimum of x. Ranks count from the last, so that the first wins;
+  // but a failure that a sampler would only count as a rejection must not hide a worse one.
   const auto call = static_cast<std::int64_t>(intent.call);
   const auto inputs = static_cast<std::int64_t>(intent.inputs);
   const auto layout = static_cast<std::int64_t>(intent.layout);
   const std::int64_t self = size() - rank();
-  std::array<std::int64_t, 8> all = {call,
-                                     ~call,
-                                     inputs,
-                                     ~inputs,
-                                     layout,
-                                     ~layout,
-                                     intent.failure ? self : 0,
-                                     intent.call == Call::leave ? self : 0};
-  transport_->maximum(all);
+  const std::int64_t failed = !intent.failure                ? 0
+                              : is_rejection(intent.failure) ? self
+                                                             : self + size();
+  const bool leaves = intent.call == Call::leave;
+  std::array<std::int64_t, 8> all = {call,   ~call,   inputs, ~inputs,
+                                     layout, ~layout, failed, leaves ? self : 0};
+  transport_->maximum(all, leaves && std::uncaught_exceptions() > 0);
   const auto differs = [&](std::size_t i) { return all[i] != ~all[i + 1]; };
-  const auto error = [&](const std::string& text) {
-    return std::make_exception_ptr(DistributedError(name + (": " + text)));
-  };
 
   std::exception_ptr failure;
-  if (all[6] != 0) failure = share(intent.failure, static_cast<int>(size() - all[6]));
+  if (all[6] != 0)
+    failure = share(intent.failure, static_cast<int>((2 * size() - all[6]) % size()));
   has_ended_ = all[7] != 0;
-  if (has_ended_) {
-    parting_ = error("rank " + std::to_string(size() - all[7]) + " has left");
-  } else if (differs(0)) {
-    parting_ =
-        failure ? failure : error("every rank must make the same calls, but one has finished");
+  if (has_ended_ || differs(0)) {
+    cause_ = failure;
+    parting_ = has_ended_ ? "rank " + std::to_string(size() - all[7]) + " has left"
+                          : "every rank must make the same calls, but one has ended its work";
+    if (!failure || intent.call == Call::sum) fail<DistributedError>(name, parting_);
   }
-  if (failure || parting_) std::rethrow_exception(failure ? failure : parting_);
-  if (differs(2)) std::rethrow_exception(error("the inputs must be the same on every rank"));
-  if (differs(4)) {
-    std::rethrow_exception(
-        error("every rank must give the same shapes, and track the same inputs"));
-  }
+  if (failure) std::rethrow_exception(failure);
+  if (differs(2)) fail<DistributedError>(name, "the inputs must be the same on every rank");
+  if (differs(4))
+    fail<DistributedError>(name, "every rank must give the same shapes, and track the same inputs");
 }
 
 void Group::require_ready(const char* name) const {
-  if (parting_) std::rethrow_exception(parting_);
+  if (std::this_thread::get_id() != owner_)
+    fail<DistributedError>(name, "a Communicator must be used from the thread that made it");
+  if (!parting_.empty()) fail<DistributedError>(name, parting_);
   if (is_in_sum_) fail<DistributedError>(name, "the function that is summed must not communicate");
 }
 
@@ -150,7 +157,8 @@ void Group::together(const std::function<void()>& work) {
   is_in_work_ = true;
   const ScopeExit done([&] {
     is_in_work_ = false;
-    if (!has_ended_) parting_ = nullptr;
+    if (!has_ended_) parting_.clear();
+    cause_ = nullptr;
   });
   Intent intent{Call::end_of_work};
   try {
@@ -158,7 +166,8 @@ void Group::together(const std::function<void()>& work) {
   } catch (...) {
     intent.failure = std::current_exception();
   }
-  if (parting_) std::rethrow_exception(parting_);
+  if (cause_) std::rethrow_exception(cause_);
+  require_ready("together");
   meet("together", intent);
 }
 
@@ -169,6 +178,7 @@ void Group::leave() noexcept {
     // It always throws, to say that this rank has left.
   }
   has_ended_ = true;
+  if (parting_.empty()) parting_ = "it has left";
 }
 
 }  // namespace leangrad::detail

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <exception>
+#include <string>
+#include <thread>
 
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/distributed/communicator.hpp"
@@ -37,7 +39,9 @@ class Group {
   void require_ready(const char* name) const;
 
   std::unique_ptr<Transport> transport_;
-  std::exception_ptr parting_;  // While it is set, a call throws it, and exchanges nothing.
+  const std::thread::id owner_ = std::this_thread::get_id();
+  std::string parting_;       // While there is this reason, a call throws, and exchanges nothing.
+  std::exception_ptr cause_;  // What together() then throws, if a rank failed.
   bool has_ended_ = false;
   bool is_in_work_ = false;
   bool is_in_sum_ = false;

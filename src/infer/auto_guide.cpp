@@ -28,8 +28,8 @@ constexpr const char* operation = "AutoNormal";
 
 class AutoGuide {
  public:
-  AutoGuide(Context& outer, const infer::AutoGuideOptions& options, bool is_coupled)
-      : outer_(outer), options_(options), is_coupled_(is_coupled) {}
+  AutoGuide(Context& outer, const infer::AutoGuideOptions& options, Covariance covariance)
+      : outer_(outer), options_(options), covariance_(covariance) {}
 
   void run(const ModelCall& model) && {
     Run inner(outer_.run().stage, [this](Run& run, const Site& site) { return draw(run, site); });
@@ -113,34 +113,42 @@ class AutoGuide {
     return noise + reshape(shift, noise.shape());
   }
 
-  Tensor draw(Run& run, const Site& site) {
-    const Layout layout = layout_of(run, site);
-    Generator& generator = outer_.generator();
-    const DType dtype = real_dtype(site.fn.batch().law->dtype, {}, generator.dtype());
-    const Tensor loc = members_of(site, layout, outer_.param(site.name + ".loc", [&](Generator&) {
-      return start_of(site, layout, dtype);
-    }));
+  // A value, and its log-density.
+  std::pair<Tensor, Tensor> draw_around(const Site& site, const Layout& layout, const Tensor& loc) {
+    const Shape shape = joined(operation, layout.batch, layout.event);
+    const auto constrained = [&](const Tensor& free) {
+      return at_site(site.name, [&] { return layout.transform(free); });
+    };
+    if (covariance_ == Covariance::zero)
+      return {constrained(expand(loc, shape)), scalar(0, {.dtype = loc.dtype()})};
+
     const auto first_scale = [&](Generator&) {
-      return leangrad::full(layout.whole, options_.init_scale, {.dtype = dtype});
+      return leangrad::full(layout.whole, options_.init_scale, {.dtype = loc.dtype()});
     };
     const Tensor scale = members_of(
         site, layout, outer_.param(site.name + ".scale", first_scale, constraints::positive));
-
-    const Tensor noise =
-        randn(generator, joined(operation, layout.batch, layout.event), {.dtype = loc.dtype()});
-    const Tensor free = loc + scale * (is_coupled_ ? coupled(site, layout, noise) : noise);
+    const Tensor noise = randn(outer_.generator(), shape, {.dtype = loc.dtype()});
+    const Tensor free =
+        loc + scale * (covariance_ == Covariance::full ? coupled(site, layout, noise) : noise);
     const Tensor terms = -0.5 * (square(noise) + std::log(2 * std::numbers::pi)) - log(scale);
     const Tensor joint = reshape(terms, joined(operation, layout.batch, numel_of(layout.event)));
-    Tensor value = at_site(site.name, [&] { return layout.transform(free); });
-    const distributions::Delta point(
-        value, sum(joint, -1) - layout.transform.log_abs_det_jacobian(free), site.fn.event_dim());
+    return {constrained(free), sum(joint, -1) - layout.transform.log_abs_det_jacobian(free)};
+  }
+
+  Tensor draw(Run& run, const Site& site) {
+    const Layout layout = layout_of(run, site);
+    const Tensor loc = outer_.param(site.name + ".loc", [&](Generator& generator) {
+      return start_of(site, layout, real_dtype(site.fn.batch().law->dtype, {}, generator.dtype()));
+    });
+    const auto [value, log_density] = draw_around(site, layout, members_of(site, layout, loc));
+    const distributions::Delta point(value, log_density, site.fn.event_dim());
     outer_.run().trace.add(run.enclose(site.name, Site::Kind::sample, point, value));
     return value;
   }
 
   Context& outer_;
   const infer::AutoGuideOptions& options_;
-  bool is_coupled_;
+  Covariance covariance_;
   Tensor earlier_noise_;  // One row for each particle.
   std::set<std::pair<std::string, std::shared_ptr<Subsample>>> subsampled_;
 };
@@ -148,8 +156,8 @@ class AutoGuide {
 }  // namespace
 
 void run_auto_guide(Context& c, const ModelCall& model, const infer::AutoGuideOptions& options,
-                    bool is_coupled) {
-  AutoGuide(c, options, is_coupled).run(model);
+                    Covariance covariance) {
+  AutoGuide(c, options, covariance).run(model);
 }
 
 }  // namespace leangrad::detail

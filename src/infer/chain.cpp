@@ -23,8 +23,8 @@ double StepSizeTuner::best() const { return std::exp(mean_log_size_); }
 
 MarkovChain::MarkovChain(const HostDensity& density, std::size_t size,
                          const infer::NUTSOptions& options, std::uint64_t seed)
-    : metric(size, options.full_mass),
-      trajectory(density, metric, size, seed),
+    : mass(size, options.full_mass),
+      trajectory(density, mass, size, seed),
       options_(options),
       current_{Reals(size), {}},
       step_size_(options.step_size),
@@ -55,7 +55,9 @@ void MarkovChain::find_step_size() {
     if (step_size_ > 1e100)
       fail<DomainError>("NUTS", "the density must have a finite integral, but it is flat");
     if (step_size_ < 1e-300)
-      fail<DomainError>("NUTS", "the density must be continuous, but no step is small enough");
+      fail<DomainError>(
+          "NUTS",
+          "no step is small enough; the density must be continuous, and the start off its bounds");
   }
   tuner_ = StepSizeTuner(step_size_);
 }
@@ -64,9 +66,9 @@ void MarkovChain::adapt(const Transition& last) {
   const bool tunes = options_.adapt_step_size;
   if (tunes) step_size_ = tuner_.next(options_.target_accept_prob - last.accept_stat);
   if (steps_ > window_begin_ && steps_ <= last_window_end_) {
-    metric.observe(current_.position);
+    mass.observe(current_.position);
     if (steps_ == window_end_) {
-      metric.adapt();
+      mass.adapt();
       trajectory.evaluate(current_);
       if (tunes) find_step_size();
       // A window takes in the rest if the one after it would not fit.

@@ -40,7 +40,7 @@ class MarkovChain {
 
   std::int64_t kept() const { return std::ssize(stats) / std::ssize(stat_names); }
 
-  Metric metric;
+  MassMatrix mass;
   Trajectory trajectory;
   Reals positions, stats;  // One row for each draw.
   double warmup_seconds = 0, sampling_seconds = 0;

@@ -56,11 +56,11 @@ Tensor Context::sample(std::string_view name, const Distribution& fn) {
 }
 
 Tensor Context::observe(std::string_view name, const Distribution& fn, const Operand& value) {
-  const Tensor data = run_.redraws_data && !is_defined(value)
+  const Tensor data = run_.stage.redraws_data && !is_defined(value)
                           ? Tensor()
                           : at_site(name, [&] { return as_value("observe", value, &fn); });
   Site site = run_.enclose(name, Site::Kind::observe, fn, data);
-  if (run_.redraws_data) site.value = draw(run_, site);
+  if (run_.stage.redraws_data) site.value = draw(run_, site);
   return record(run_, std::move(site));
 }
 

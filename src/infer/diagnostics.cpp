@@ -7,7 +7,7 @@
 #include <ostream>
 
 #include "core/layout.hpp"
-#include "infer/metric.hpp"
+#include "infer/mass_matrix.hpp"
 #include "infer/run.hpp"
 #include "infer/table.hpp"
 #include "leangrad/ops/gaussian.hpp"
@@ -139,8 +139,8 @@ Summary::Row row_for(std::string name, const Reals& draws, std::size_t length) {
   std::ranges::sort(sorted = split);
   const double middle = quantile_of(sorted, 0.5);
   const Mixing ranks(normal_scores(split), half);
-  const Mixing folded(
-      normal_scores(mapped(split, [&](double x) { return std::abs(x - middle); })), half);
+  const Mixing folded(normal_scores(mapped(split, [&](double x) { return std::abs(x - middle); })),
+                      half);
   row.mcse_mean = row.sd / std::sqrt(Mixing(split, half).effective_size());
   row.ess_bulk = ranks.effective_size();
   row.ess_tail = std::min(size_below(row.q5), size_below(row.q95));
@@ -150,7 +150,7 @@ Summary::Row row_for(std::string name, const Reals& draws, std::size_t length) {
 
 }  // namespace
 
-const Summary::Row& Summary::operator[](std::string_view name) const {
+Summary::Row Summary::operator[](std::string_view name) const {
   const auto found = std::ranges::find(rows, name, &Row::name);
   if (found == rows.end()) fail<ModelError>("summary", "it has no row named '", name, "'");
   return *found;

@@ -9,7 +9,7 @@ namespace leangrad::infer {
 
 using namespace detail;
 
-const Tensor& Draws::operator[](std::string_view name) const {
+Tensor Draws::operator[](std::string_view name) const {
   const auto found = samples.find(name);
   if (found == samples.end()) fail<ModelError>(site_label(name), "it has no draws");
   return found->second;

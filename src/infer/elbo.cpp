@@ -25,8 +25,16 @@ Site as_constant(Site site) {
   batch.is_tracked = false;
   site.fn = Distribution(std::move(batch));
   site.value = untracked(site.value);
-  site.weights = untracked(site.weights);
+
   return site;
+}
+
+// Where there is no path through the draw, the gradient of its own log q has mean zero.
+Tensor without_own_gradient(const Site& site) {
+  Site constant = as_constant(site);
+  constant.weights = {};
+  if (!site.weights.defined()) return untracked(constant.log_prob_sum());
+  return sum(mul0(site.weights, untracked(constant.log_prob())));
 }
 
 double share_in_subsample(const Site& site) {
@@ -38,6 +46,21 @@ double share_in_subsample(const Site& site) {
   return share;
 }
 
+using Plates = std::vector<std::pair<int, std::string>>;  // Sorted.
+
+Plates plates_of(const Site& site) {
+  Plates plates;
+  for (const PlateFrame& plate : site.plates) plates.emplace_back(plate.axis, plate.name);
+  std::ranges::sort(plates);
+  return plates;
+}
+
+Plates common_to(const Plates& a, const Plates& b) {
+  Plates common;
+  std::ranges::set_intersection(a, b, std::back_inserter(common));
+  return common;
+}
+
 // The sum of some terms of the ELBO, kept apart by their plates.
 class Costs {
  public:
@@ -47,28 +70,16 @@ class Costs {
     groups_[plates] += sign * sum_outside(plates, untracked(as_constant(site).log_prob()));
   }
 
-  // A member of a plate cannot change the terms of another, so it is not charged for them.
-  Tensor charged_to(const Site& site) const {
-    const Plates own = plates_of(site);
+  // A member of one of these plates cannot change the terms of another, so it is not charged for
+  // them.
+  Tensor charged_within(const Plates& own) const {
     Total cost;
-    for (const auto& [plates, terms] : groups_) {
-      Plates shared;
-      std::ranges::set_intersection(own, plates, std::back_inserter(shared));
-      cost += sum_outside(shared, terms.value());
-    }
+    for (const auto& [plates, terms] : groups_)
+      cost += sum_outside(common_to(own, plates), terms.value());
     return cost.value();
   }
 
  private:
-  using Plates = std::vector<std::pair<int, std::string>>;
-
-  static Plates plates_of(const Site& site) {
-    Plates plates;
-    for (const PlateFrame& plate : site.plates) plates.emplace_back(plate.axis, plate.name);
-    std::ranges::sort(plates);
-    return plates;
-  }
-
   static Tensor sum_outside(const Plates& plates, const Tensor& terms) {
     Shape kept = std::vector(plates.empty() ? 0 : -plates.front().first, 1);
     for (const auto& plate : plates) kept[plate.first] = terms.size(plate.first);
@@ -103,14 +114,18 @@ Tensor score_terms(const Particle& particle) {
   const Site* reached = model.data() + model.size();
   Costs costs;
   Total total;
+  std::optional<Plates> apart;  // Through a later draw outside a plate, one member can reach all.
   for (auto site = guide.end(); site != first;) {
     costs.add(*--site, -1);
     const Site* reader = particle.model.find(site->name);
     if (reader != nullptr && reader->kind == Site::Kind::sample) {
       while (reached > reader) costs.add(*--reached, 1);
     }
+    if (site->kind == Site::Kind::sample ||
+        (reader != nullptr && reader->kind == Site::Kind::sample))
+      apart = apart ? common_to(*apart, plates_of(*site)) : plates_of(*site);
     if (needs_score(*site))
-      total += at_site(site->name, [&] { return score_term(*site, costs.charged_to(*site)); });
+      total += at_site(site->name, [&] { return score_term(*site, costs.charged_within(*apart)); });
   }
   return total.value();
 }
@@ -140,9 +155,11 @@ Particle run_particle(Stage& stage, const ModelAndGuide& call) {
 
   for (const Site& site : particle.guide.sites()) {
     const Site* twin = particle.model.find(site.name);
-    const bool is_data = twin != nullptr && twin->kind == Site::Kind::observe;
-    if (site.kind == Site::Kind::observe || (site.kind == Site::Kind::sample && is_data))
-      fail<ModelError>(site_label(site.name), "it is observed, so the guide must not have it");
+    if (site.kind == Site::Kind::observe)
+      fail<ModelError>(site_label(site.name), "a guide must not observe");
+    if (site.kind == Site::Kind::sample && twin != nullptr && twin->kind != site.kind)
+      fail<ModelError>(site_label(site.name),
+                       "it is not latent in the model, so the guide must not sample it");
   }
   return particle;
 }
@@ -151,9 +168,7 @@ Elbo elbo_of(const Particle& particle) {
   Total entropy;
   for (const Site& site : particle.guide.sites()) {
     if (!has_terms(site)) continue;
-    // Where there is no path through the draw, the gradient of its own log q has mean zero.
-    entropy +=
-        needs_score(site) ? untracked(as_constant(site).log_prob_sum()) : site.log_prob_sum();
+    entropy += needs_score(site) ? without_own_gradient(site) : site.log_prob_sum();
   }
   const Tensor value = particle.model.log_prob_sum() - entropy.value();
   const bool is_pathwise = std::ranges::none_of(particle.guide.sites(), needs_score);

@@ -20,6 +20,14 @@ Tensor count_not_finite(const Tensor& x) {
   return flags.sum(x);
 }
 
+Tensor count_not_finite(const Param& param) {
+  Total count;
+  for (const Tensor& each : param.state) count += count_not_finite(each);
+  const distributions::Transform transform = biject_to(param.constraint);
+  if (!transform.chain().links.empty()) count += count_not_finite(transform(param.state[0]));
+  return count.value();
+}
+
 std::vector<Tensor> state_of(const Params& params) {
   std::vector<Tensor> state;
   for (const auto& [name, param] : params)
@@ -43,10 +51,10 @@ void Fit::replace_params(Params params) noexcept {
 Stage Fit::stage_for(Generator& generator, ParamStore& store) const {
   Stage stage{&generator, &store};
   if (!options.vectorize_particles) return stage;
-  if (!most_batch_axes_) throw UnknownParam{};
+
   const std::int64_t count = options.num_particles;
   stage.particles = std::make_shared<const Enclosure>(
-      Enclosure{.plate = PlateFrame{"_particles", count, count, -1 - *most_batch_axes_}});
+      Enclosure{.plate = PlateFrame{"_particles", count, count, -1 - most_batch_axes_}});
   return stage;
 }
 
@@ -99,42 +107,52 @@ std::vector<Tensor> Fit::advance(const std::vector<Tensor>& state, Generator& ge
   Tensor faults = count_not_finite(loss);
   for (auto& [name, param] : store.params) {
     const auto gradient = gradients.extract(name);
-    if (gradient) rule->advance(param.state, gradient.mapped());
-    for (const Tensor& each : param.state) {
-      if (gradient) faults = faults + count_not_finite(each);
-      results.push_back(gradient ? each : Tensor());
+    if (gradient) {
+      rule->advance(param.state, gradient.mapped());
+      faults = faults + count_not_finite(gradient.mapped()) + count_not_finite(param);
     }
+    for (const Tensor& each : param.state) results.push_back(gradient ? each : Tensor());
   }
   results[1] = faults;
   return results;
 }
 
-// Runs what a step would, with the same draws, but adds each new parameter as it comes.
-void Fit::discover(Generator generator, const ModelAndGuide& call) {
+// Does some runs that may add parameters, with the draws that a step would make.
+template <class Runs>
+void Fit::with_open_store(Generator generator, const Runs& do_runs) {
   Generator starts(~generator.seed(), {generator.dtype(), generator.device()});
   starts.discard(generator.calls());
   ParamStore store{params_, starts};
-  if (options.vectorize_particles && !most_batch_axes_) {
-    Generator spare = generator;
-    Stage stage{&spare, &store};
-    const Particle alone = run_particle(stage, call);
-    int most = 0;
-    for (const infer::Trace* trace : {&alone.guide, &alone.model}) {
-      for (const Site& site : trace->sites()) most = std::max(most, site.fn.batch_shape().rank());
-    }
-    most_batch_axes_ = most;
-  } else {
-    for (std::int64_t run = 0; run < runs(); ++run) {
-      Stage stage = stage_for(generator, store);
-      run_particle(stage, call);
-    }
-    if (store.params.size() == params_.size())
-      fail<ModelError>(operation, "the same draws must lead to the same parameters in every run");
-  }
+  do_runs(generator, store);
+  if (store.params.size() == params_.size()) return;
   for (auto& [name, param] : store.params) {
     if (param.state.size() == 1) param.state = rule->start(param.state[0]);
   }
   replace_params(std::move(store.params));
+}
+
+void Fit::find_params(const Generator& generator, const ModelAndGuide& call) {
+  with_open_store(generator, [&](Generator& copy, ParamStore& store) {
+    for (std::int64_t run = 0; run < runs(); ++run) {
+      Stage stage = stage_for(copy, store);
+      run_particle(stage, call);
+    }
+    if (store.params.size() == params_.size())
+      fail<ModelError>(operation, "the same draws must lead to the same parameters in every run");
+  });
+}
+
+void Fit::find_batch_axes(const Generator& generator, const ModelAndGuide& call) {
+  with_open_store(generator, [&](Generator& copy, ParamStore& store) {
+    Stage stage{&copy, &store};
+    const Particle alone = run_particle(stage, call);
+    most_batch_axes_ = 0;
+    for (const infer::Trace* trace : {&alone.guide, &alone.model}) {
+      for (const Site& site : trace->sites())
+        most_batch_axes_ = std::max(most_batch_axes_, site.fn.batch_shape().rank());
+    }
+    measured_ranks_ = call.ranks;
+  });
 }
 
 // Throws for the site or the parameter that is at fault. A plan knows neither.
@@ -148,12 +166,11 @@ void Fit::explain(Generator generator, const ModelAndGuide& call) const {
   for (const auto& [name, gradient] : differentiate(store, generator, call, true).gradients) {
     if (count_not_finite(gradient).item() > 0)
       fail<DomainError>(site_label(name), "its gradient must be finite");
-    std::vector<Tensor> state = params_.at(name).state;
-    rule->advance(state, gradient);
-    for (const Tensor& each : state) {
-      if (count_not_finite(each).item() > 0)
-        fail<DomainError>(site_label(name), "its update overflows; lower the learning rate");
-    }
+    Param moved = params_.at(name);
+    rule->advance(moved.state, gradient);
+    if (count_not_finite(moved).item() > 0)
+      fail<DomainError>(site_label(name),
+                        "its update overflows, from too large a gradient or learning rate");
   }
 }
 
@@ -164,6 +181,10 @@ auto Fit::attempt(Generator& generator, const ModelAndGuide& call, const Work& w
     fail<TapeError>(operation, "a compiled function must not call it; use its option `compile`");
   std::optional<Params> before;
   try {
+    if (options.vectorize_particles && measured_ranks_ != call.ranks) {
+      before = params_;
+      find_batch_axes(generator, call);
+    }
     for (;;) {
       Generator advanced = generator;
       try {
@@ -173,12 +194,12 @@ auto Fit::attempt(Generator& generator, const ModelAndGuide& call, const Work& w
       } catch (const UnknownParam&) {
         if (!before) before = params_;
       }
-      discover(generator, call);
+      find_params(generator, call);
     }
   } catch (...) {
     if (before) {
       replace_params(std::move(*before));
-      most_batch_axes_.reset();
+      measured_ranks_.reset();
     }
     throw;
   }

@@ -36,14 +36,18 @@ class Fit {
   Stage stage_for(Generator& generator, ParamStore& store) const;
   Estimate differentiate(ParamStore store, Generator& generator, const ModelAndGuide& call,
                          bool with_grads) const;
-  void discover(Generator generator, const ModelAndGuide& call);
+  template <class Runs>
+  void with_open_store(Generator generator, const Runs& do_runs);
+  void find_params(const Generator& generator, const ModelAndGuide& call);
+  void find_batch_axes(const Generator& generator, const ModelAndGuide& call);
   void explain(Generator generator, const ModelAndGuide& call) const;
   template <class Work>
   auto attempt(Generator& generator, const ModelAndGuide& call, const Work& work);
 
   Params params_;
-  std::int64_t layout_ = 0;             // It changes whenever the names in `params_` may have.
-  std::optional<int> most_batch_axes_;  // Of any site. Particles take the next.
+  std::int64_t layout_ = 0;  // It changes whenever the names in `params_` may have.
+  int most_batch_axes_ = 0;  // Of any site. Particles take the next.
+  std::optional<std::uint64_t> measured_ranks_;  // Of the arguments for which that holds.
 };
 
 }  // namespace leangrad::detail

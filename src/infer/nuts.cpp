@@ -10,7 +10,6 @@
 #include "infer/chain.hpp"
 #include "infer/reporter.hpp"
 #include "infer/run.hpp"
-#include "leangrad/cpu/runtime.hpp"
 #include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/views.hpp"
 #include "leangrad/transforms/compile.hpp"
@@ -32,11 +31,11 @@ struct Target {
   std::size_t size;
   HostDensity density;
   double radius;
-  std::function<Reals(Reals)> place;                    // Makes a start of some offsets.
-  std::function<void(const Reals&)> explain = nullptr;  // Throws more exactly than `density`.
+  std::function<Reals(Reals)> place;  // Makes a start of some offsets.
 };
 
-// A function that compile() cannot take, as one that reads values, runs as it is.
+// A function that compile() cannot take, as one that reads values, runs as it is. So does a call
+// that fails a check: the function may catch that, and otherwise names the site.
 template <class F>
 auto compiled_if_possible(F f, bool compiles) {
   return [f, fast = compile(f),
@@ -44,8 +43,7 @@ auto compiled_if_possible(F f, bool compiles) {
     try {
       if (*replays) return fast(x);
     } catch (const Error& error) {
-      if (depends_on_values(error)) throw;
-      *replays = false;
+      if (!depends_on_values(error)) *replays = false;
     }
     return f(x);
   };
@@ -62,13 +60,10 @@ HostDensity on_host(const std::function<Tensor(const Tensor&)>& f, const Shape& 
 }
 
 void start(MarkovChain& chain, const Target& target) {
-  Reals last;
   std::exception_ptr cause;
   for (int tries = 0; tries < (target.radius > 0 ? most_starts : 1); ++tries) {
     try {
-      if (chain.try_start(target.radius,
-                          [&](Reals x) { return last = target.place(std::move(x)); }))
-        return;
+      if (chain.try_start(target.radius, target.place)) return;
       cause = chain.trajectory.last_rejection;
     } catch (const Error& error) {
       if (!depends_on_values(error)) throw;
@@ -76,7 +71,6 @@ void start(MarkovChain& chain, const Target& target) {
     }
   }
   try {
-    if (target.explain && !last.empty()) target.explain(last);
     if (cause) std::rethrow_exception(cause);
   } catch (const Error& error) {
     rethrow_within("NUTS: it found no valid start", error);
@@ -85,10 +79,11 @@ void start(MarkovChain& chain, const Target& target) {
 }
 
 // A thread takes its chains in turn, so that a run that is stopped has draws from all of them.
-void run_all(Chains& chains, const NUTSOptions& options) {
+void run_all(Chains& chains, const NUTSOptions& options, Reporter& reporter) {
   const std::int64_t steps = options.warmup_steps + options.num_samples;
-  const int threads = options.parallel_chains ? std::min(get_num_threads(), options.num_chains) : 1;
-  Reporter reporter(operation, options.monitor, steps * options.num_chains);
+  const bool is_parallel = options.parallel_chains && !reporter.communicates();
+  const int threads = is_parallel ? std::min(usable_threads(), options.num_chains) : 1;
+
   parallel_for(threads, [&](std::int64_t first) {
     try {
       for (std::int64_t step = 0; step < steps; ++step) {
@@ -106,17 +101,22 @@ void run_all(Chains& chains, const NUTSOptions& options) {
 
 // The unconstrained draws are the site `x`.
 Draws gathered(Chains& chains, std::size_t size, const NUTSOptions& options) {
-  std::int64_t count = options.num_samples;
-  for (const MarkovChain& chain : chains) count = std::min(count, chain.kept());
+  // A chain that was stopped in its warm-up would leave no draws of the others.
+  const auto has_draws = [](const MarkovChain& chain) { return chain.kept() > 0; };
+  const bool any_has_draws = std::ranges::any_of(chains, has_draws);
+  std::int64_t count = any_has_draws ? options.num_samples : 0;
+  for (const MarkovChain& chain : chains)
+    count = has_draws(chain) ? std::min(count, chain.kept()) : count;
   Draws draws;
   std::vector<Tensor> positions, stats, masses;
   for (MarkovChain& chain : chains) {
+    if (any_has_draws && !has_draws(chain)) continue;
     const auto rows = [&](Reals all, std::size_t width) {
       return tensor(std::span(all).first(count * width), {count, width});
     };
     positions.push_back(rows(std::move(chain.positions), size));
     stats.push_back(rows(std::move(chain.stats), MarkovChain::stat_names.size()));
-    masses.push_back(chain.metric.inverse_mass());
+    masses.push_back(chain.mass.inverse_mass());
     for (const auto& [reason, times] : chain.trajectory.rejections)
       draws.rejections[reason] += times;
     draws.warmup_seconds += chain.warmup_seconds;
@@ -129,19 +129,21 @@ Draws gathered(Chains& chains, std::size_t size, const NUTSOptions& options) {
   draws.inverse_mass = stack(masses);
   draws.warmup_steps = options.warmup_steps;
   draws.max_tree_depth = options.max_tree_depth;
-  draws.is_cancelled = count < options.num_samples;
+  draws.is_cancelled = count < options.num_samples || positions.size() < chains.size();
   return draws;
 }
 
 Draws sample(Generator& generator, const Target& target, const NUTSOptions& options) {
   if (target.size == 0) fail<ModelError>(operation, "there is nothing to sample");
+  Reporter reporter(operation, options.monitor,
+                    (options.warmup_steps + options.num_samples) * options.num_chains);
   Chains chains;
   for (const double seed : rand(generator, options.num_chains, {.dtype = f64}).to_vector()) {
     start(chains.emplace_back(target.density, target.size, options,
                               std::bit_cast<std::uint64_t>(seed)),
           target);
   }
-  run_all(chains, options);
+  run_all(chains, options, reporter);
   return gathered(chains, target.size, options);
 }
 
@@ -200,7 +202,8 @@ NUTS::NUTS(NUTSOptions options) : options_(std::move(options)) {
   require(radius >= 0 && std::isfinite(radius), "init_radius must not be negative", radius);
 }
 
-Draws NUTS::run_model(Generator& generator, const UnconstrainedModel& model) const {
+Draws NUTS::run_model(Generator& generator, const ModelCall& call) const {
+  const UnconstrainedModel model(options_.init_values, call);
   Tensor last_start;
   const auto place = [&](const Reals& offsets) {
     last_start = model.unconstrain(options_.init_values, tensor(offsets));
@@ -208,8 +211,7 @@ Draws NUTS::run_model(Generator& generator, const UnconstrainedModel& model) con
   };
   const Target target{static_cast<std::size_t>(model.size()),
                       on_host(std::cref(model), model.size(), f64, options_.compile),
-                      options_.init_radius.value_or(2), place,
-                      [&](const Reals& u) { model(tensor(u)); }};
+                      options_.init_radius.value_or(2), place};
   Generator advanced = generator;
   Draws draws = sample(advanced, target, options_);
   draws.samples = sites_at(model, draws["x"], last_start, options_.compile);

@@ -19,10 +19,12 @@ auto outline_of(const Region& set) {
 }
 
 Param first_param(const Declaration& declared, Generator& generator) {
-  Region fixed = declared.constraint.region();
-  for (Tensor* bound : {&fixed.low, &fixed.high}) *bound = untracked(*bound);
-  const Constraint constraint(fixed);
   const Tensor start = untracked(start_of(declared, generator));
+  Region fixed = declared.constraint.region();
+  for (Tensor* bound : {&fixed.low, &fixed.high}) {
+    if (bound->defined()) *bound = untracked(*bound).to(start.dtype());
+  }
+  const Constraint constraint(fixed);
   const Tensor free = biject_to(constraint).inv(start);
   require(operation, "the start, which must not lie on a bound, once unconstrained,",
           Region{constraints::finite}, free);

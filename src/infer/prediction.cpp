@@ -29,10 +29,8 @@ Samples stack_predictions(Generator& generator, std::int64_t count, const ModelC
   Generator advanced = generator;
   std::map<std::string, std::vector<Tensor>> columns;
   for (std::int64_t i = 0; i < count; ++i) {
-    Stage stage{&advanced};
-    Run run(stage, prepare(i, stage));
-    run.redraws_data = true;
-    const infer::Trace trace = run(model);
+    Stage stage{.generator = &advanced, .redraws_data = true};
+    const infer::Trace trace = Run(stage, prepare(i, stage))(model);
     for (const Site& site : trace.sites()) {
       if (site.kind != Site::Kind::factor && site.kind != Site::Kind::param)
         columns[site.name].push_back(site.value);

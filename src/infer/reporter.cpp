@@ -34,8 +34,8 @@ void Reporter::count_step(std::optional<double> loss, bool diverged) {
   if (monitor_.callback && !is_stopped_ && !monitor_.callback(progress_)) stop();
 }
 
-bool Reporter::is_stopped() const noexcept {
-  return is_stopped_ || (monitor_.cancel != nullptr && *monitor_.cancel);
+bool Reporter::is_stopped() const {
+  return company_.any(is_stopped_ || (monitor_.cancel != nullptr && *monitor_.cancel));
 }
 
 void Reporter::draw() noexcept {

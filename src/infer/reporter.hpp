@@ -4,6 +4,7 @@
 #include <chrono>
 #include <mutex>
 
+#include "distributed/company.hpp"
 #include "leangrad/infer/monitor.hpp"
 
 namespace leangrad::detail {
@@ -19,7 +20,9 @@ class Reporter {
   // Any thread may call these.
   void count_step(std::optional<double> loss, bool diverged);
   void stop() noexcept { is_stopped_ = true; }
-  bool is_stopped() const noexcept;
+  /// If the run communicates, this asks the other ranks too.
+  bool is_stopped() const;
+  bool communicates() const noexcept { return !company_.is_alone(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -29,6 +32,7 @@ class Reporter {
   const char* title_;
   const infer::Monitor& monitor_;
   const bool has_bar_;
+  Company company_;
   const Clock::time_point start_ = Clock::now();
   std::atomic<bool> is_stopped_ = false;
 

@@ -4,8 +4,9 @@
 #include <unordered_map>
 
 #include "core/layout.hpp"
-#include "distributions/law.hpp"
+#include "distributions/validation.hpp"
 #include "kernel/scribe.hpp"
+#include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/views.hpp"
 
@@ -102,18 +103,29 @@ Site Run::enclose(std::string_view name, Site::Kind kind, const distributions::D
     }
     cover(axes_between(value.shape(), 0, outer), "its value");
   }
+
+  const std::int64_t drawn = numel_of(batch);
+  Tensor observed;
   for (const auto& each : around) {
     site.scale *= each->scale;
     if (each->hides_all) site.fn = site.fn.mask(false);
-    if (kind == Site::Kind::deterministic) continue;
-    if (each->mask.defined()) {
-      cover(each->mask.shape(), "a mask");
-      site.fn = site.fn.mask(each->mask);
-    }
-    if (each->weights.defined()) {
-      cover(each->weights.shape(), "a scale");
-      site.weights = site.weights.defined() ? site.weights * each->weights : each->weights;
-    }
+    if (kind == Site::Kind::deterministic || !each->mask.defined()) continue;
+    cover(each->mask.shape(), "a mask");
+    observed = both(observed, each->mask);
+  }
+  if (observed.defined()) site.fn = site.fn.mask(observed);
+  for (const auto& each : around) {
+    if (!has_terms(site) || !each->weights.defined()) continue;
+    cover(each->weights.shape(), "a scale");
+    const Tensor weights = observed.defined() ? where(observed, each->weights, 0) : each->weights;
+    at_site(name,
+            [&] { require("scale", "it", Region{{.low = 0, .excludes_high = true}}, weights); });
+    site.weights = site.weights.defined() ? site.weights * weights : weights;
+  }
+  if (kind == Site::Kind::sample && numel_of(batch) != drawn) {
+    fail<ShapeError>(site_label(name),
+                     "a mask or a scale must not widen a latent site, but its batch shape ",
+                     fn.batch_shape(), " would become ", batch);
   }
   site.fn = at_site(name, [&] { return site.fn.expand(batch); });
   return site;

@@ -45,6 +45,7 @@ struct Stage {
   ParamStore* params = nullptr;                          // Without one, each stays at its start.
   std::shared_ptr<const Enclosure> particles = nullptr;  // A plate outside all others.
   std::map<std::string, std::shared_ptr<Subsample>, std::less<>> subsamples = {};
+  bool redraws_data = false;
 };
 
 class Run {
@@ -66,7 +67,6 @@ class Run {
 
   Stage& stage;
   Choose choose;
-  bool redraws_data = false;
   std::vector<std::weak_ptr<const Enclosure>> scopes;  // A scope closes by expiring.
   infer::Trace trace;
 };

@@ -34,17 +34,20 @@ int axis_for(Run& run, std::string_view name, std::optional<std::int64_t> wanted
   return static_cast<int>(axis);
 }
 
+void require_of(std::string_view name, const Condition& condition) {
+  try {
+    require("subsample", "each index", condition);
+  } catch (const Error& error) {
+    rethrow_within(plate_label(name), error);
+  }
+}
+
 void require_members(std::string_view name, const Tensor& indices, std::int64_t size) {
   if (indices.dtype() != i64)
     fail<TypeError>(plate_label(name), "its subsample must be i64, got ", indices.dtype());
   if (indices.dim() != 1)
     fail<ShapeError>(plate_label(name), "its subsample must be a vector, got ", indices.shape());
-  try {
-    require("subsample", "each index",
-            {"be below the size", indices >= 0 && indices < size, indices});
-  } catch (const Error& error) {
-    rethrow_within(plate_label(name), error);
-  }
+  require_of(name, {"be from 0 to below the size", indices >= 0 && indices < size, indices});
 }
 
 // A plate that has been opened before, here or in the guide, has the same members again.
@@ -72,6 +75,11 @@ std::shared_ptr<Subsample> subsample_for(Stage& stage, std::string_view name, st
                      size);
   }
   if (given.defined()) {
+    if (shared != nullptr && (shared->given.defined() || shared->is_whole())) {
+      require_of(name, {"be what this plate had before, in the guide or the model; to draw them, "
+                        "use subsample_size",
+                        given == shared->indices(name), given});
+    }
     shared = std::make_shared<Subsample>(Subsample{size, count, given, std::nullopt, true});
   } else if (shared == nullptr) {
     shared = std::make_shared<Subsample>(Subsample{size, count});
@@ -137,10 +145,7 @@ Scope Context::mask_all(bool hides) { return Scope(run_.open({.hides_all = hides
 
 Scope Context::scale(const Operand& factor) {
   const Held given("scale", factor);
-  if (given.tensor.defined()) {
-    require("scale", "it", Region{{.low = 0, .excludes_high = true}}, given.tensor);
-    return Scope(run_.open({.weights = given.tensor}));
-  }
+  if (given.tensor.defined()) return Scope(run_.open({.weights = given.tensor}));
   if (!(given.number >= 0 && std::isfinite(given.number)))
     fail<DomainError>("scale", "it must be finite and not negative, got ", given.number);
   return Scope(run_.open({.hides_all = given.number == 0, .scale = given.number}));

@@ -29,7 +29,7 @@ std::string plain_name(std::string name) {
   for (char& c : name) {
     const bool is_plain =
         (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-    if (!is_plain) c = '_';
+    if (!is_plain && static_cast<unsigned char>(c) < 0x80) c = '_';
   }
   return name.empty() || name.ends_with("__") ? name + "x" : name;
 }
@@ -121,13 +121,17 @@ std::vector<std::string> Draws::save_csv(const std::string& path) const {
   const std::filesystem::path pattern(path);
   if (!pattern.has_filename()) fail<FileError>(operation, "'", path, "' must name a file");
   const std::int64_t chains = columns[0].draws.size(0);
+  const auto path_of = [&](std::int64_t chain) -> std::string {
+    return pattern.parent_path() /
+           text_of(pattern.stem().string(), '_', chain + 1, pattern.extension().string());
+  };
+  if (std::error_code ignored; std::filesystem::exists(path_of(chains), ignored))
+    fail<FileError>(operation, "'", path_of(chains),
+                    "' would pass for one of these chains; remove it");
   std::vector<std::string> paths;
   std::deque<OutputFile> files;
   for (std::int64_t chain = 0; chain < chains; ++chain) {
-    const std::string name =
-        text_of(pattern.stem().string(), '_', chain + 1, pattern.extension().string());
-    OutputFile& file =
-        files.emplace_back(operation, paths.emplace_back(pattern.parent_path() / name));
+    OutputFile& file = files.emplace_back(operation, paths.emplace_back(path_of(chain)));
     const auto write = [&](const std::string& text) { file.write(std::as_bytes(std::span(text))); };
     write(settings_of(*this, chain) + titles_of(columns) + adaptation_of(*this, chain));
     for (std::int64_t draw = 0; draw < columns[0].draws.size(1); ++draw) {

@@ -140,10 +140,8 @@ void save_state(const std::string& path, const UpdateRule& rule, const SavedStat
   OutputFile file(operation, path);
   Safetensors contents;
   const auto put = [&](const std::string& name, const Tensor& x) {
-    if (!x.defined()) return;
-    const Tensor real = is_floating_point(x.dtype()) ? x : x.to(f64);
-    contents.tensors[name] =
-        real.is_contiguous() ? real : materialise(operation, *Access::view(real));
+    if (x.defined())
+      contents.tensors[name] = x.is_contiguous() ? x : materialise(operation, *Access::view(x));
   };
   const Generator& source = state.generator;
   Json json = {

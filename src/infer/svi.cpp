@@ -68,8 +68,10 @@ std::vector<double> SVIState::repeat(std::int64_t count,
   if (count < 0) fail<DomainError>("SVI", "num_steps must not be negative, got ", count);
   Reporter reporter("SVI", held(fit_).options.monitor, count);
   std::vector<double> losses;
-  while (std::ssize(losses) < count && !reporter.is_stopped())
+  while (std::ssize(losses) < count) {
     reporter.count_step(losses.emplace_back(step()), false);
+    if (reporter.is_stopped()) break;
+  }
   return losses;
 }
 

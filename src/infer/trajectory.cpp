@@ -26,9 +26,9 @@ std::string reason_for(std::string_view message) {
 
 }  // namespace
 
-Trajectory::Trajectory(const HostDensity& density, const Metric& metric, std::size_t size,
+Trajectory::Trajectory(const HostDensity& density, const MassMatrix& mass, std::size_t size,
                        std::uint64_t seed)
-    : density_(density), metric_(metric), engine_(seed), gradient_(size) {}
+    : density_(density), mass_(mass), engine_(seed), gradient_(size) {}
 
 double Trajectory::uniform() { return static_cast<double>(engine_() >> 11U) * 0x1p-53; }
 
@@ -39,7 +39,7 @@ void Trajectory::evaluate(Location& at) {
   if (!std::isfinite(dot_of(at.position, at.position))) return;
   try {
     const double value = density_(at.position, gradient_);
-    metric_.whiten(gradient_, at.force);
+    mass_.whiten(gradient_, at.force);
     if (std::isfinite(value) && std::isfinite(dot_of(at.force, at.force))) at.log_density = value;
   } catch (const Error& error) {
     if (!depends_on_values(error)) throw;
@@ -64,7 +64,7 @@ void Trajectory::leapfrog(double step) {
       front_.momentum[i] += step / 2 * front_.at.force[i];
   };
   kick();
-  metric_.drift(step, front_.momentum, front_.at.position);
+  mass_.drift(step, front_.momentum, front_.at.position);
   evaluate(front_.at);
   if (front_.at.log_density > -infinity) kick();
 }

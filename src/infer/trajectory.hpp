@@ -5,7 +5,7 @@
 #include <random>
 #include <string>
 
-#include "infer/metric.hpp"
+#include "infer/mass_matrix.hpp"
 #include "leangrad/infer/nuts.hpp"
 
 namespace leangrad::detail {
@@ -26,7 +26,7 @@ struct Transition {
 
 class Trajectory {
  public:
-  Trajectory(const HostDensity& density, const Metric& metric, std::size_t size,
+  Trajectory(const HostDensity& density, const MassMatrix& mass, std::size_t size,
              std::uint64_t seed);
 
   /// Fills in the rest from the position. Where there is no density or gradient, it is -inf.
@@ -65,7 +65,7 @@ class Trajectory {
   static bool join(Span& earlier, Span& later);
 
   const HostDensity& density_;
-  const Metric& metric_;
+  const MassMatrix& mass_;
   std::mt19937_64 engine_;
 
   // These keep their storage from one transition to the next.

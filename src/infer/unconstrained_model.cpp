@@ -74,7 +74,7 @@ class UnconstrainedModel::Reader {
 };
 
 // The model's own code may throw at the origin, so other points are tried too.
-void UnconstrainedModel::find_sites() {
+void UnconstrainedModel::find_sites(const Samples& valid) {
   Generator generator(0);
   for (int tries = 0;; ++tries) {
     blocks_.clear();
@@ -82,12 +82,16 @@ void UnconstrainedModel::find_sites() {
       run_with(model_, [&](Run&, const Site& site) {
         const Transform transform = transform_for(site);
         blocks_.push_back({site.name, transform.inverse_shape(shape_of_draw(site.fn))});
+        if (const auto given = valid.find(site.name); given != valid.end())
+          return at_site(site.name,
+                         [&] { return expand(given->second, shape_of_draw(site.fn)).to(f64); });
         const Tensor free = std::min(tries, 1) * (4 * rand(generator, blocks_.back().shape) - 2);
         return at_site(site.name, [&] { return transform(free); });
       });
       break;
     } catch (const Error& error) {
-      if (!depends_on_values(error) || tries == most_tries) throw;
+      if (!depends_on_values(error)) throw;
+      if (tries == most_tries) rethrow_within("the model is invalid wherever it was tried", error);
     }
   }
   for (const Block& block : blocks_) size_ += numel_of(block.shape);

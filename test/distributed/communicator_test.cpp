@@ -24,7 +24,7 @@ class BetweenThreads final : public lg::detail::Transport {
 
   int rank() const override { return rank_; }
   int size() const override { return count; }
-  void maximum(std::span<std::int64_t> values) override {
+  void maximum(std::span<std::int64_t> values, bool /*may_give_up*/) override {
     combine(values, [](auto a, auto b, int /*rank*/) { return std::max(a, b); });
   }
   void sum(std::span<double> values) override {
@@ -129,6 +129,9 @@ BOOST_AUTO_TEST_CASE(one_process_is_a_group_too) {
                })(x));
   CHECK_THROWS(TapeError, "compile what it sums",
                lg::compile([&](In a) { return alone.all_reduce(a); })(x));
+  std::thread([&] {
+    CHECK_THROWS(DistributedError, "the thread that made it", alone.all_reduce(x));
+  }).join();
   CHECK_THROWS(ShapeError, "must give one number", alone.all_reduce_scalar(std::identity(), x));
   CHECK_THROWS(DistributedError, "must not communicate",
                alone.all_reduce([&](In a) { return alone.all_reduce(a); }, x));
@@ -175,7 +178,7 @@ BOOST_AUTO_TEST_CASE(together_recovers_even_if_a_rank_swallows_the_error) {
         for (int tries = 0; tries < 3; ++tries) {
           try {
             ranks.all_reduce(lg::ones(1));
-          } catch (const lg::DomainError&) {
+          } catch (const lg::DistributedError&) {
             continue;
           }
         }
@@ -186,6 +189,24 @@ BOOST_AUTO_TEST_CASE(together_recovers_even_if_a_rank_swallows_the_error) {
   });
   BOOST_CHECK(thrown == Texts(count));
   BOOST_CHECK((after == std::array{3.0, 3.0, 3.0}));
+}
+
+BOOST_AUTO_TEST_CASE(a_run_stops_on_all_ranks_at_once) {
+  std::array<Tensor, count> found;
+  const Texts thrown = on_ranks([&](const Communicator& ranks) {
+    const auto watch = [&](const lg::infer::Progress& at) {
+      return at.done < 20 + 4 * ranks.rank();
+    };
+    lg::Generator same(1);
+    const auto density = [&](In x) {
+      return ranks.all_reduce_scalar([](In a) { return -a * a; }, x);
+    };
+    found.at(ranks.rank()) = lg::infer::NUTS({.warmup_steps = 2, .monitor = {watch}})
+                                 .run_density(same, density, lg::scalar(1))["x"];
+  });
+  BOOST_REQUIRE(thrown == Texts(count));
+  BOOST_CHECK_EQUAL(found[0].shape(), (Shape{4, 3}));
+  CHECK_AGREES(found[2], found[0], 0);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

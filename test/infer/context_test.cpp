@@ -41,7 +41,7 @@ BOOST_AUTO_TEST_CASE(masks_and_scales_multiply_and_hide_what_is_missing) {
     const auto rows = c.plate("rows", 8, {.subsample_size = 4});
     c.factor("bonus", 0.5);
     const auto present = c.mask(!lg::isnan(y));
-    const auto weights = c.scale(lg::tensor({1.0, 5.0, 3.0, 0.0}));
+    const auto weights = c.scale(lg::tensor({1.0, not_a_number, 3.0, 0.0}));
     const auto half = c.scale(0.5);
     c.observe("y", dist::Normal(mu, 1.0), y);
     c.factor("penalty", -y);
@@ -163,7 +163,14 @@ BOOST_AUTO_TEST_CASE(bad_models_name_their_site) {
               c.plate("more", 3, {.subsample = lg::tensor({3}, {.dtype = lg::i64})}));
   CHECK_MODEL(DomainError, "scale: it must be finite", c.scale(-1));
   CHECK_MODEL(TypeError, "mask: it must be boolean", c.mask(lg::ones(3)));
+  CHECK_MODEL(DomainError, "site 'z': scale: it must not be negative",
+              std::pair{c.scale(-lg::ones(3)), c.sample("z", standard)});
 #undef CHECK_MODEL
+  CHECK_THROWS(ShapeError, "site 'mu': a mask or a scale must not widen",
+               lg::infer::trace(rng, [](Context& c) {
+                 const auto kept = c.mask(lg::ones(5) > 0);
+                 c.sample("mu", standard);
+               }));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -99,6 +99,32 @@ BOOST_AUTO_TEST_CASE(an_invalid_proposal_is_rejected_and_counted) {
                       text.str());
 }
 
+BOOST_AUTO_TEST_CASE(a_density_may_catch_its_own_errors) {
+  const auto retries = [](In x) {
+    try {
+      lg::cholesky(x * lg::eye(1));
+    } catch (const lg::LinalgError&) {
+      return bell(-x);
+    }
+    return bell(x);
+  };
+  const Draws draws = NUTS({.num_samples = 500, .warmup_steps = 50, .num_chains = 1})
+                          .run_density(rng, retries, lg::scalar(1));
+  check_moments(draws["x"], 0, 1);
+}
+
+BOOST_AUTO_TEST_CASE(init_values_reach_a_model_that_is_invalid_near_the_origin) {
+  const auto model = [](Context& c) {
+    c.sample("b", dist::Uniform(50.0, c.sample("a", dist::Normal(100.0, 1.0))));
+  };
+  CHECK_THROWS(DomainError, "invalid wherever it was tried: site 'b'", NUTS().run(rng, model));
+  const NUTS nuts({.num_samples = 500,
+                   .warmup_steps = 100,
+                   .num_chains = 1,
+                   .init_values = {{"a", lg::scalar(90)}}});
+  check_moments(nuts.run(rng, model)["a"], 100, 1);
+}
+
 BOOST_AUTO_TEST_CASE(a_stopped_run_keeps_its_draws) {
   const auto until = [&](std::int64_t last) {
     const auto watch = [last](const lg::infer::Progress& progress) { return progress.done < last; };
@@ -108,6 +134,7 @@ BOOST_AUTO_TEST_CASE(a_stopped_run_keeps_its_draws) {
   const Draws some = until(62);
   BOOST_CHECK(some.is_cancelled);
   BOOST_CHECK_EQUAL(some["z"].shape(), (Shape{4, 5, 2}));
+  BOOST_CHECK_EQUAL(until(42)["z"].shape(), (Shape{2, 1, 2}));
   const Draws none = until(3);
   BOOST_CHECK_EQUAL(none["z"].shape(), (Shape{4, 0, 2}));
   BOOST_CHECK(std::isnan(none.summary()["z[1]"].mean));

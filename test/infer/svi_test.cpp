@@ -30,7 +30,7 @@ void check_unbiased(const Program& of_model, const Program& of_guide, In data, I
   constexpr int repeats = 30;
   lg::Generator rng(3);
   Fitter svi(of_model, of_guide, lg::optim::SGD(),
-             {.num_particles = 2000, .vectorize_particles = true});
+             {.num_particles = 8000, .vectorize_particles = true});
   Tensors estimates;
   for (int i = 0; i < repeats; ++i)
     estimates.push_back(svi.loss_and_grads(rng, data).grads.at("logits"));
@@ -205,6 +205,53 @@ BOOST_AUTO_TEST_CASE(the_score_function_gradient_matches_enumeration) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_draw_that_feeds_a_global_one_answers_for_every_row) {
+  const auto of_model = [](Context& c, In y) {
+    const Tensor g = c.sample("g", dist::Normal(0.0, 1.0));
+    const auto rows = c.plate("rows", 4);
+    c.sample("z", dist::Bernoulli(0.5));
+    c.observe("y", dist::Normal(g, 1.0), y);
+  };
+  const auto of_guide = [](Context& c, In /*y*/) {
+    const Tensor z = [&] {
+      const auto rows = c.plate("rows", 4);
+      return c.sample("z", dist::Bernoulli::from_logits(c.param("logits", 0.0)));
+    }();
+    c.sample("g", dist::Normal(lg::mean(z, -1, {.keepdim = true}), 1.0));
+  };
+  // The loss depends on p through (5 E[g^2] - 24 E[g]) / 2, and at 1/2 the variance of g is flat.
+  check_unbiased(of_model, of_guide, lg::full(4, 3.0), lg::scalar((2.5 - 12) / 4));
+}
+
+BOOST_AUTO_TEST_CASE(a_point_guide_finds_the_mode_and_predicts_without_data) {
+  const Program rate = [](Context& c, In y) {
+    const Tensor r = c.sample("r", dist::Gamma(3.0, 1.0));
+    c.observe("y", dist::Poisson(r), y);
+  };
+  Fitter svi(rate, lg::infer::AutoDelta(rate), lg::optim::SGD({.learning_rate = 0.1}),
+             {.num_particles = 4, .vectorize_particles = true});
+  svi.run(rng, 60, lg::tensor({4.0}));
+  CHECK_VALUES(svi.predict(rng, 1, Tensor()).at("r"), {3}, 1e-9);
+  // Data with another axis must not be taken for the particles.
+  const Tensor grid = lg::ones({4, 3});
+  CHECK_VALUES(dist::Gamma(3.0, 1.0).log_prob(3.0) + dist::Poisson(3.0).log_prob_sum(grid),
+               {-svi.evaluate_loss(rng, grid)}, 1e-9);
+}
+
+BOOST_AUTO_TEST_CASE(no_step_leaves_a_parameter_that_is_not_finite) {
+  const auto step = [&](const Program& of, const lg::optim::Optimizer& optimizer) {
+    Fitter(of, no_guide, optimizer).step(rng, lg::scalar(1000.0));
+  };
+  CHECK_THROWS(
+      DomainError, "site 's': its update overflows",
+      step([](Context& c,
+              In y) { c.observe("y", dist::Normal(0.0, c.param("s", 1.0, sets::positive)), y); },
+           lg::optim::SGD()));
+  CHECK_THROWS(DomainError, "site 'w': its gradient must be finite",
+               step([](Context& c, In) { c.factor("f", lg::sqrt(c.param("w", 0.0))); },
+                    lg::optim::ClippedAdam()));
+}
+
 BOOST_AUTO_TEST_CASE(a_masked_discrete_draw_may_have_invalid_parameters) {
   const auto switches = [](bool is_guide) {
     return [is_guide](Context& c, In x) {
@@ -268,10 +315,17 @@ BOOST_AUTO_TEST_CASE(a_guide_must_fit_its_model) {
   const dist::Normal standard(0.0, 1.0);
   CHECK_THROWS(ShapeError, "site 'z': the model draws shape [3, 2], but the guide's value has [2]",
                step_with([&](Context& c, In) { c.sample("z", standard.expand(2)); }));
-  CHECK_THROWS(ModelError, "site 'obs': it is observed", step_with([&](Context& c, In a) {
+  CHECK_THROWS(ModelError, "site 'obs': it is not latent", step_with([&](Context& c, In a) {
                  guide(c, a);
                  c.sample("obs", standard);
                }));
+  const Program own_rows = [](Context& c, In) {
+    static_cast<void>(
+        c.plate("rows", 1000, {.subsample = (1000 * lg::rand(c.generator(), 3)).to(lg::i64)}));
+  };
+  CHECK_THROWS(
+      DomainError, "plate 'rows': subsample: each index must be what this plate had before",
+      Fitter(own_rows, lg::infer::AutoDiagonalNormal(own_rows), lg::optim::SGD()).step(rng, x));
   CHECK_THROWS(ShapeError, "plate 'data': it had 4 of 4",
                step_with([](Context& c, In) { static_cast<void>(c.plate("data", 4)); }));
   CHECK_THROWS(DomainError, "site 'p': param: the start, which must not lie on a bound",

@@ -60,4 +60,10 @@ class FileError : public Error {
   using Error::Error;
 };
 
+/// A model or a guide whose sites do not fit together, or do not suit the algorithm.
+class ModelError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace leangrad

@@ -32,7 +32,8 @@ class Transport {
 
   virtual int rank() const = 0;
   virtual int size() const = 0;
-  virtual void maximum(std::span<std::int64_t> values) = 0;
+  /// If it may give up, it throws when the others are long in coming.
+  virtual void maximum(std::span<std::int64_t> values, bool may_give_up) = 0;
   virtual void sum(std::span<double> values) = 0;
   virtual void broadcast(std::span<char> bytes, int root) = 0;
 };
@@ -42,7 +43,7 @@ class Transport {
 /// Work over several processes.
 namespace distributed {
 
-/// Some processes that make the same calls in the same order, each from one thread.
+/// Some processes that make the same calls in the same order, each from the thread that made it.
 ///
 /// No rank is left waiting. An exception in a sum's function is thrown on every rank, with its
 /// type. A rank that destroys its Communicator, as unwinding does, makes the others' calls throw.
@@ -53,7 +54,7 @@ class Communicator {
   /// Takes over the other's place.
   Communicator(Communicator&& other) noexcept = default;
   Communicator& operator=(Communicator&&) = delete;
-  /// Waits for the other ranks' next call, or for them to leave too.
+  /// Waits for the other ranks' next call, or for them to leave too; but in unwinding only briefly.
   ~Communicator();
 
   /// The number of this process, from 0.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <string>
+#include <vector>
 
 #include <mpi.h>
 
@@ -26,7 +27,7 @@ class MpiTransport final : public Transport {
     require(MPI_Comm_size(ranks_, &size_));
   }
   ~MpiTransport() override {
-    if (!has_ended()) MPI_Comm_free(&ranks_);
+    if (!has_ended() && abandoned == nullptr) MPI_Comm_free(&ranks_);
   }
   MpiTransport(const MpiTransport&) = delete;
   MpiTransport& operator=(const MpiTransport&) = delete;
@@ -34,10 +35,24 @@ class MpiTransport final : public Transport {
   int rank() const override { return rank_; }
   int size() const override { return size_; }
 
-  void maximum(std::span<std::int64_t> values) override {
+  // To give up leaves the exchange open, so the process ends without MPI_Finalize, and the launcher
+  // stops the other ranks.
+  void maximum(std::span<std::int64_t> values, bool may_give_up) override {
+    constexpr double patience_in_seconds = 5;
     require_running();
-    require(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T,
-                          MPI_MAX, ranks_));
+    auto room = std::make_unique<std::vector<std::int64_t>>(values.begin(), values.end());
+    MPI_Request request = MPI_REQUEST_NULL;
+    require(MPI_Iallreduce(MPI_IN_PLACE, room->data(), static_cast<int>(values.size()), MPI_INT64_T,
+                           MPI_MAX, ranks_, &request));
+    const double start = MPI_Wtime();
+    for (int is_done = 0; may_give_up && is_done == 0;) {
+      require(MPI_Test(&request, &is_done, MPI_STATUS_IGNORE));
+      if (is_done != 0 || MPI_Wtime() - start < patience_in_seconds) continue;
+      abandoned = room.release();
+      throw DistributedError("mpi: the other ranks did not answer");
+    }
+    require(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    std::copy(room->begin(), room->end(), values.begin());
   }
 
   // MPI_Allreduce need not round alike on every rank, and then their samplers would part ways.
@@ -76,7 +91,7 @@ class MpiTransport final : public Transport {
     require(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level));
     // After a bare exit() the other ranks may be waiting. To end without MPI_Finalize stops them.
     std::atexit([] {
-      if (!has_ended() && Count::alive == 0) MPI_Finalize();
+      if (!has_ended() && Count::alive == 0 && abandoned == nullptr) MPI_Finalize();
     });
   }
 
@@ -93,6 +108,8 @@ class MpiTransport final : public Transport {
     Count() { ++alive; }
     ~Count() { --alive; }
   };
+
+  static inline std::vector<std::int64_t>* abandoned = nullptr;  // MPI may still write to it.
 
   Count count_;
   MPI_Comm ranks_ = MPI_COMM_NULL;

@@ -2,6 +2,7 @@
 /// Guides that are made from their model.
 #pragma once
 
+#include <cstdint>
 #include <utility>
 
 #include "leangrad/infer/context.hpp"
@@ -20,8 +21,22 @@ struct AutoGuideOptions {
 
 namespace detail {
 
+enum class Covariance : std::uint8_t { zero, diagonal, full };
+
 void run_auto_guide(infer::Context& c, const ModelCall& model,
-                    const infer::AutoGuideOptions& options, bool is_coupled);
+                    const infer::AutoGuideOptions& options, Covariance covariance);
+
+template <class Model>
+struct GuideFromModel {
+  template <class... Arguments>
+  void operator()(infer::Context& c, const Arguments&... arguments) {
+    run_auto_guide(c, bind_model(model, arguments...), options, covariance);
+  }
+
+  Model model;
+  infer::AutoGuideOptions options;
+  Covariance covariance;
+};
 
 }  // namespace detail
 
@@ -30,41 +45,36 @@ namespace infer {
 /// Independent normal distributions on the unconstrained coordinates of every latent site.
 /// Site `z` has the parameters `z.loc` and `z.scale`, with all the members of its plates.
 template <class Model>
-class AutoNormal {
- public:
+struct AutoNormal : detail::GuideFromModel<Model> {
   /// It keeps a copy of the model, which it runs to find the sites.
-  explicit AutoNormal(Model model, AutoGuideOptions options = {})
-      : model_(std::move(model)), options_(std::move(options)) {}
+  explicit AutoNormal(Model of, AutoGuideOptions chosen = {})
+      : detail::GuideFromModel<Model>{std::move(of), std::move(chosen),
+                                      detail::Covariance::diagonal} {}
+};
 
-  /// The guide.
-  template <class... Arguments>
-  void operator()(Context& c, const Arguments&... arguments) {
-    detail::run_auto_guide(c, detail::bind_model(model_, arguments...), options_, false);
-  }
-
- private:
-  Model model_;
-  AutoGuideOptions options_;
+/// Pyro's other name for the same.
+template <class Model>
+struct AutoDiagonalNormal : AutoNormal<Model> {
+  /// See AutoNormal.
+  explicit AutoDiagonalNormal(Model of, AutoGuideOptions chosen = {})
+      : AutoNormal<Model>(std::move(of), std::move(chosen)) {}
 };
 
 /// One normal distribution, with a full covariance, on all those coordinates. A site also has
 /// `z.coupling`: its rows of the Cholesky factor, over its scale. No latent site may be subsampled.
 template <class Model>
-class AutoMultivariateNormal {
- public:
-  /// It keeps a copy of the model, which it runs to find the sites.
-  explicit AutoMultivariateNormal(Model model, AutoGuideOptions options = {})
-      : model_(std::move(model)), options_(std::move(options)) {}
+struct AutoMultivariateNormal : detail::GuideFromModel<Model> {
+  /// See AutoNormal.
+  explicit AutoMultivariateNormal(Model of, AutoGuideOptions chosen = {})
+      : detail::GuideFromModel<Model>{std::move(of), std::move(chosen), detail::Covariance::full} {}
+};
 
-  /// The guide.
-  template <class... Arguments>
-  void operator()(Context& c, const Arguments&... arguments) {
-    detail::run_auto_guide(c, detail::bind_model(model_, arguments...), options_, true);
-  }
-
- private:
-  Model model_;
-  AutoGuideOptions options_;
+/// One point, which SVI takes to the mode of the posterior. A site has only `z.loc`.
+template <class Model>
+struct AutoDelta : detail::GuideFromModel<Model> {
+  /// See AutoNormal.
+  explicit AutoDelta(Model of, AutoGuideOptions chosen = {})
+      : detail::GuideFromModel<Model>{std::move(of), std::move(chosen), detail::Covariance::zero} {}
 };
 
 }  // namespace infer

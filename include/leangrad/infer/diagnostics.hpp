@@ -35,7 +35,7 @@ struct Summary {
   std::map<std::string, std::int64_t> rejections = {};  ///< See Draws::rejections.
 
   /// The row with this name. If there is none, it throws ModelError.
-  const Row& operator[](std::string_view name) const;
+  Row operator[](std::string_view name) const;
 };
 
 /// Prints the table, the divergences and the rejections.

@@ -27,10 +27,11 @@ struct Draws {
   int max_tree_depth = 0;         ///< As in the options.
   double warmup_seconds = 0;      ///< Summed over the chains.
   double sampling_seconds = 0;    ///< Summed over the chains.
-  bool is_cancelled = false;      ///< If so, each chain has as many draws as the slowest had.
+  /// If so, the chains that were past their warm-up have as many draws as the slowest of them.
+  bool is_cancelled = false;
 
   /// The draws of one site. An unknown name throws ModelError.
-  const Tensor& operator[](std::string_view name) const;
+  Tensor operator[](std::string_view name) const;
   /// The samples, with one axis for the draws of all chains, as predict() takes them.
   Samples merged() const;
   /// How many trajectories diverged, or were rejected, after the warm-up.
@@ -39,7 +40,7 @@ struct Draws {
   Summary summary() const;
 
   /// Writes one file for each chain in CmdStan's format, and returns their paths: `fit.csv` gives
-  /// `fit_1.csv` and so on. In a name, anything but a letter or a digit becomes `_`.
+  /// `fit_1.csv` and so on. In a name, a space or punctuation becomes `_`.
   std::vector<std::string> save_csv(const std::string& path) const;
 };
 

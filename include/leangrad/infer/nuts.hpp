@@ -40,7 +40,7 @@ struct NUTSOptions {
   /// the start of a density.
   std::optional<double> init_radius = std::nullopt;
   bool compile = true;          ///< Whether tensor code is compiled, if compile() can take it.
-  bool parallel_chains = true;  ///< Whether chains call the function from several threads at once.
+  bool parallel_chains = true;  ///< Whether chains run on threads. Over MPI they never do.
   Monitor monitor = {};         ///< Who follows it.
 };
 
@@ -56,7 +56,7 @@ class NUTS {
   /// Samples the latent sites of a model. See UnconstrainedModel.
   template <class Model, class... Arguments>
   Draws run(Generator& generator, Model&& model, const Arguments&... arguments) const {
-    return run_model(generator, UnconstrainedModel(detail::bind_model(model, arguments...)));
+    return run_model(generator, detail::bind_model(model, arguments...));
   }
 
   /// Samples from the log-density of a tensor with the shape and dtype of `start`.
@@ -78,7 +78,7 @@ class NUTS {
   }
 
  private:
-  Draws run_model(Generator& generator, const UnconstrainedModel& model) const;
+  Draws run_model(Generator& generator, const detail::ModelCall& call) const;
   Draws run_tensor(Generator& generator, const std::function<Tensor(const Tensor&)>& log_density,
                    const Tensor& start) const;
   Draws run_host(Generator& generator, const detail::HostDensity& density,

@@ -47,6 +47,15 @@ class Fit;
 
 struct ModelAndGuide {
   ModelCall model, guide;
+  std::uint64_t ranks = 0;  // A hash of those of the arguments.
+
+  template <class T>
+  void note(const T& argument) {
+    if constexpr (TensorArgument<T>) {
+      for (const Tensor& x : to_list(argument))
+        ranks = 31 * ranks + (x.defined() ? x.dim() + 1 : 0);
+    }
+  }
 };
 
 /// Takes the parameters with the optimiser's arrays, and a number that changes with their names.
@@ -118,9 +127,9 @@ class SVI : public SVIState {
       const auto replay = [&](const std::vector<Tensor>& state, std::int64_t layout, Generator& g) {
         return compiled_(state, layout, g, arguments...);
       };
-      return take_step(generator, functions_->bind(arguments...), std::cref(replay));
+      return take_step(generator, bind(arguments...), std::cref(replay));
     } else {
-      return take_step(generator, functions_->bind(arguments...), nullptr);
+      return take_step(generator, bind(arguments...), nullptr);
     }
   }
 
@@ -148,19 +157,20 @@ class SVI : public SVIState {
   /// The loss, without a step.
   template <class... Arguments>
   double evaluate_loss(Generator& generator, const Arguments&... arguments) {
-    return estimate(generator, functions_->bind(arguments...), false).loss;
+    return estimate(generator, bind(arguments...), false).loss;
   }
 
   /// The same with the gradients that a step would follow.
   template <class... Arguments>
   LossAndGrads loss_and_grads(Generator& generator, const Arguments&... arguments) {
-    return estimate(generator, functions_->bind(arguments...), true);
+    return estimate(generator, bind(arguments...), true);
   }
 
-  /// Draws of the model's sites, as from infer::predict(), with latent variables from the guide.
+  /// Draws of the model's sites, as from infer::predict(), with the latent variables that the guide
+  /// has.
   template <class... Arguments>
   Samples predict(Generator& generator, std::int64_t num_samples, const Arguments&... arguments) {
-    return draw(generator, num_samples, functions_->bind(arguments...));
+    return draw(generator, num_samples, bind(arguments...));
   }
 
   /// The counts of the compiled step's cache.
@@ -173,7 +183,10 @@ class SVI : public SVIState {
 
     template <class... Arguments>
     detail::ModelAndGuide bind(const Arguments&... arguments) {
-      return {detail::bind_model(model, arguments...), detail::bind_model(guide, arguments...)};
+      detail::ModelAndGuide call{detail::bind_model(model, arguments...),
+                                 detail::bind_model(guide, arguments...)};
+      (call.note(arguments), ...);
+      return call;
     }
   };
 
@@ -187,6 +200,11 @@ class SVI : public SVIState {
       return detail::advance_fit(*fit, state, generator, functions->bind(arguments...));
     }
   };
+
+  template <class... Arguments>
+  detail::ModelAndGuide bind(const Arguments&... arguments) const {
+    return functions_ != nullptr ? functions_->bind(arguments...) : detail::ModelAndGuide();
+  }
 
   std::unique_ptr<Functions> functions_;
   Compiled<Advance> compiled_;

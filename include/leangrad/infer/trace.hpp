@@ -16,12 +16,6 @@
 
 namespace leangrad {
 
-/// A model or a guide whose sites do not fit together, or do not suit the algorithm.
-class ModelError : public Error {
- public:
-  using Error::Error;
-};
-
 /// Models, and the algorithms that fit them.
 namespace infer {
 

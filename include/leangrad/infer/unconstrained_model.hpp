@@ -24,7 +24,7 @@ class UnconstrainedModel {
       : model_([model = std::move(model), ... held = std::move(arguments)](Context& c) {
           static_cast<void>(model(c, held...));
         }) {
-    find_sites();
+    find_sites({});
   }
 
   /// The length of the vector.
@@ -43,7 +43,14 @@ class UnconstrainedModel {
   };
   class Reader;
 
-  void find_sites();
+  friend class NUTS;
+
+  // A model may be valid only near some values.
+  UnconstrainedModel(const Samples& valid, detail::ModelCall model) : model_(std::move(model)) {
+    find_sites(valid);
+  }
+
+  void find_sites(const Samples& valid);
 
   detail::ModelCall model_;
   std::vector<Block> blocks_;

@@ -1,4 +1,4 @@
-#include "infer/metric.hpp"
+#include "infer/mass_matrix.hpp"
 
 #include <algorithm>
 #include <array>
@@ -31,7 +31,7 @@ double dot_of(const double* a, const double* b, std::size_t count) {
   return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
 }
 
-Metric::Metric(std::size_t size, bool is_dense)
+MassMatrix::MassMatrix(std::size_t size, bool is_dense)
     : size_(size),
       is_dense_(is_dense),
       inverse_mass_(identity(size, is_dense)),
@@ -39,7 +39,7 @@ Metric::Metric(std::size_t size, bool is_dense)
       mean_(size),
       scatter_(factor_.size()) {}
 
-void Metric::drift(double step, const Reals& momentum, Reals& position) const {
+void MassMatrix::drift(double step, const Reals& momentum, Reals& position) const {
   if (!is_dense_) {
     for (std::size_t i = 0; i < size_; ++i) position[i] += step * factor_[i] * momentum[i];
     return;
@@ -50,7 +50,7 @@ void Metric::drift(double step, const Reals& momentum, Reals& position) const {
   }
 }
 
-void Metric::whiten(const Reals& gradient, Reals& force) const {
+void MassMatrix::whiten(const Reals& gradient, Reals& force) const {
   if (!is_dense_) {
     for (std::size_t i = 0; i < size_; ++i) force[i] = factor_[i] * gradient[i];
     return;
@@ -59,7 +59,7 @@ void Metric::whiten(const Reals& gradient, Reals& force) const {
     force[j] = dot_of(&factor_[j * size_ + j], &gradient[j], size_ - j);
 }
 
-void Metric::observe(const Reals& position) {
+void MassMatrix::observe(const Reals& position) {
   ++count_;
   for (std::size_t j = 0; j < size_; ++j) {
     const double gap = (position[j] - mean_[j]) * (count_ - 1) / count_;
@@ -71,7 +71,7 @@ void Metric::observe(const Reals& position) {
 }
 
 // As if five more draws had had a variance of 1e-3. An estimate that overflows is not taken.
-void Metric::adapt() {
+void MassMatrix::adapt() {
   const Tensor scatter = tensor(scatter_, inverse_mass_.shape());
   const Tensor covariance =
       (scatter * (count_ / (count_ - 1)) + 5e-3 * identity(size_, is_dense_)) / (count_ + 5);

@@ -11,10 +11,10 @@ namespace leangrad::detail {
 
 using Reals = std::vector<double>;
 
-class Metric {
+class MassMatrix {
  public:
   /// The identity.
-  Metric(std::size_t size, bool is_dense);
+  MassMatrix(std::size_t size, bool is_dense);
 
   /// `position += step L momentum`
   void drift(double step, const Reals& momentum, Reals& position) const;
