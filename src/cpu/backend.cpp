@@ -10,6 +10,7 @@
 #include "cpu/lanes.hpp"
 #include "cpu/linalg.hpp"
 #include "cpu/matmul.hpp"
+#include "cpu/one_element.hpp"
 #include "cpu/samplers.hpp"
 #include "cpu/short_path.hpp"
 #include "cpu/threads.hpp"
@@ -21,7 +22,9 @@ class CpuBackend final : public Backend {
  public:
   bool pointwise(const Launch& launch) const override {
     const Code& code = code_of(*launch.program);
-    const Verdict verdict = try_short_path(launch, code);
+    Verdict verdict =
+        launch.numel == 1 && launch.dtype == f64 ? try_one_element(launch, code) : Verdict::not_run;
+    if (verdict == Verdict::not_run) verdict = try_short_path(launch, code);
     return verdict == Verdict::not_run ? execute_in_tiles(launch, code)
                                        : verdict == Verdict::passed;
   }

@@ -153,6 +153,7 @@ Code lower(const Graph& source) {
     step.to = slot[v] = free_registers.back();
     if (step.is_read_later) free_registers.pop_back();
     code.steps.push_back(step);
+    code.has_lookup = code.has_lookup || step.opcode == Opcode::lookup;
   }
   for (const Value condition : branches.conditions) code.conditions.push_back(slot[condition]);
   return code;

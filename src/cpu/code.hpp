@@ -32,6 +32,7 @@ struct Code {
   std::vector<std::int32_t> conditions;  // The slot of each condition that Arms refers to.
   std::size_t inputs = 0;
   std::size_t registers = 0;
+  bool has_lookup = false;  // It reads on from the address of an input.
 
   std::size_t first_register() const { return inputs + constants.size(); }
 };

@@ -134,6 +134,21 @@ void for_each_index(int axis, const View& x, const View& index, const View& out,
   });
 }
 
+// Indices often come in runs, and a total that stays in a register need not wait for its store.
+void scatter_add_vector(int axis, const View& x, const View& index, const View& out) {
+  const auto* from = reinterpret_cast<const double*>(x.data);
+  const auto* indices = reinterpret_cast<const std::int64_t*>(index.data);
+  auto* to = reinterpret_cast<double*>(out.data);
+  const std::int64_t x_step = x.strides[axis], index_step = index.strides[axis],
+                     out_step = out.strides[axis];
+  for (std::int64_t t = 0; t < index.numel;) {
+    const std::int64_t at = indices[t * index_step];
+    double total = to[at * out_step];
+    for (; t < index.numel && indices[t * index_step] == at; ++t) total += from[t * x_step];
+    to[at * out_step] = total;
+  }
+}
+
 }  // namespace
 
 void scan_lanes(const Scan& scan, const View& x, const View& links, const View& out) {
@@ -161,6 +176,8 @@ void scatter_add_lanes(int axis, const View& x, const View& index, const View& o
   if (x.dtype == f32 && index.shape[axis] > most_single_terms) {
     return scatter_add_many_singles(axis, x, index, out);
   }
+  if (x.dtype == f64 && index.numel == index.shape[axis] && index.numel > 0)
+    return scatter_add_vector(axis, x, index, out);
   for_each_index(
       axis, x, index, out,
       []<class T>(auto from, Lanes<T> to, std::int64_t t, std::int64_t at, std::int64_t lane) {

@@ -164,7 +164,7 @@ BOOST_AUTO_TEST_CASE(what_cannot_be_sampled_says_why) {
   BOOST_CHECK_EQUAL(rng.calls(), 0);
 }
 
-// make_references.py prints the expected values, from ArviZ.
+// arviz_references.py prints the expected values, from ArviZ.
 BOOST_AUTO_TEST_CASE(the_diagnostics_match_arviz) {
   const Tensor i = lg::reshape(lg::arange(3 * 101), {3, 101});
   const Tensor noise = lg::sin(i * i);

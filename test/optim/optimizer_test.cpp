@@ -4,7 +4,7 @@ namespace optim = lg::optim;
 
 BOOST_FIXTURE_TEST_SUITE(optim_optimizer, Fixture)
 
-// make_references.py prints the expected values.
+// torch_references.py prints the expected values.
 BOOST_AUTO_TEST_CASE(five_steps_match_pytorch_and_pyro) {
   const auto after_five = [](optim::Optimizer optimizer) {
     Tensor x = lg::tensor({1.0, -2.0});

@@ -1,5 +1,5 @@
 // The logarithm, inlined. It takes a third of the time of SLEEF's, which carries two words through
-// every step, and it leaves to SLEEF whatever is not a positive normal number.
+// every step, and it leaves subnormal numbers to SLEEF.
 #pragma once
 
 #include <bit>
@@ -46,8 +46,15 @@ HWY_INLINE V log(V x) {
   const V usual = hn::MulAdd(n, splat<V>(log_two_high<V>), f - (half_square - rest));
 
   const auto is_usual = hn::And(x >= splat<V>(Limits::min()), x <= splat<V>(Limits::max()));
-  return patch(
-      hn::Not(is_usual), [&] { return sleef::log(x); }, usual);
+  // Under a mask, and in the arm of a select that is not taken, zeros and NaN are common.
+  const auto unusual = [&] {
+    const V zero = splat<V>(0);
+    const V end = hn::IfThenElse(x < zero, splat<V>(Limits::quiet_NaN()), x);
+    return patch(
+        hn::And(x > zero, x < splat<V>(Limits::min())), [&] { return sleef::log(x); },
+        hn::IfThenElse(x == zero, splat<V>(-Limits::infinity()), end));
+  };
+  return patch(hn::Not(is_usual), unusual, usual);
 }
 
 }  // namespace leangrad::detail::isa

@@ -25,6 +25,15 @@ HWY_INLINE To convert(From value) {
 template <class Visit>
 HWY_INLINE void for_each_element(const Tile& where, Visit visit) {
   const Tile tile = where;  // A copy, which no store can alias.
+  // To start a loop over so short a row would cost more than the row.
+  if (tile.columns < 8 && tile.rows > tile.columns) {
+    for (std::int64_t i = 0; i < tile.columns; ++i) {
+      const std::int64_t offset = tile.offset + i * tile.column_stride;
+      for (std::int64_t row = 0; row < tile.rows; ++row)
+        visit(row * tile.columns + i, offset + row * tile.row_stride);
+    }
+    return;
+  }
   for (std::int64_t row = 0; row < tile.rows; ++row) {
     const std::int64_t position = row * tile.columns;
     const std::int64_t offset = tile.offset + row * tile.row_stride;

@@ -28,7 +28,7 @@ void Machine::start(const Inputs& inputs) {
 }
 
 Machine::Operands Machine::operands_for(const Step& step) const {
-  Operands made{std::make_unique<View[]>(step.reads.size() + step.writes.size()), {}, {}};
+  Operands made{std::make_unique<View[]>(step.reads.size() + step.writes.size()), {}, {}, {}, {}};
   for (const auto* windows : {&step.reads, &step.writes}) {
     for (const Window& window : *windows) {
       View& view = made.views[made.pointers.size()];
@@ -38,10 +38,23 @@ Machine::Operands Machine::operands_for(const Step& step) const {
             {.view = window.is_number() ? nullptr : &view, .number = window.number});
       if (window.is_number()) continue;
       view.numel = numel_of(window.shape);
-      view.dtype = script_.buffers[window.buffer].dtype;
+      const Buffer& buffer = script_.buffers[window.buffer];
+      view.dtype = buffer.dtype;
       view.contiguous = is_contiguous(window.shape, window.strides);
       view.shape = window.shape;
       view.strides = window.strides;
+      const std::int64_t bytes =
+          window.offset * static_cast<std::int64_t>(element_size(buffer.dtype));
+      if (buffer.origin == Buffer::Origin::constant) {
+        view.storage = base_of(buffer).storage;
+        view.data = base_of(buffer).data + bytes;
+      } else if (buffer.scratch_offset != nowhere) {
+        made.anchors.push_back({&view, buffer.origin, nowhere,
+                                bytes + static_cast<std::int64_t>(buffer.scratch_offset)});
+      } else {
+        made.anchors.push_back({&view, buffer.origin, buffer.slot, bytes});
+        if (windows == &step.writes) made.filled.push_back(window.buffer);
+      }
     }
   }
   return made;
@@ -54,12 +67,12 @@ const View& Machine::base_of(const Buffer& buffer) const {
                                                                  : buffer.constant);
 }
 
-void Machine::point(View& view, const Window& window) const {
-  const Buffer& buffer = script_.buffers[window.buffer];
-  const View& base = base_of(buffer);
-  view.storage = base.storage;
-  view.data = base.data + (buffer.scratch_offset != nowhere ? buffer.scratch_offset : 0) +
-              window.offset * static_cast<std::int64_t>(element_size(buffer.dtype));
+void Machine::point(const Anchor& anchor) const {
+  const Tensor& whole = anchor.origin == Buffer::Origin::argument ? *inputs_.tensors[anchor.slot]
+                        : anchor.slot == nowhere                  ? scratch_
+                                                                  : slots_[anchor.slot];
+  anchor.view->storage = Access::view(whole)->storage;
+  anchor.view->data = Access::view(whole)->data + anchor.bytes;
 }
 
 Tensor& Machine::slot_of(const Buffer& buffer) {
@@ -111,16 +124,12 @@ void Machine::run_step(std::size_t index) {
     Operands& operands = operands_[index];
     if (operands.views == nullptr) operands = operands_for(step);
 
-    View* const written = &operands.views[0] + step.reads.size();
-    for (std::size_t i = 0; i < step.writes.size(); ++i) {
-      const Buffer& buffer = script_.buffers[step.writes[i].buffer];
-      if (buffer.scratch_offset == nowhere && !slot_of(buffer).defined())
+    for (const std::size_t each : operands.filled) {
+      const Buffer& buffer = script_.buffers[each];
+      if (!slot_of(buffer).defined())
         slot_of(buffer) = allocate(step.names[0], buffer.shape, buffer.dtype);
-      point(written[i], step.writes[i]);
     }
-    for (std::size_t i = 0; i < step.reads.size(); ++i) {
-      if (!step.reads[i].is_number()) point(operands.views[i], step.reads[i]);
-    }
+    for (const Anchor& anchor : operands.anchors) point(anchor);
 
     const Views writes = Views(operands.pointers).subspan(step.reads.size());
     if (step.is_kernel()) {

@@ -33,16 +33,26 @@ class Machine {
   void release(std::size_t buffer);
 
  private:
+  // How to find one view's elements, in fewer bytes than its window and its buffer take.
+  struct Anchor {
+    View* view;
+    Buffer::Origin origin;
+    std::size_t slot;  // Nowhere, if it lies among the small ones.
+    std::int64_t bytes;
+  };
+
   // The views of a step's reads and then its writes. Only their addresses change between calls.
   struct Operands {
     std::unique_ptr<View[]> views;
     std::vector<const View*> pointers;
     std::vector<Argument> arguments;
+    std::vector<Anchor> anchors;      // Of those that are no constants.
+    std::vector<std::size_t> filled;  // The buffers that it writes, and may have to allocate.
   };
 
   Operands operands_for(const Step& step) const;
   const View& base_of(const Buffer& buffer) const;
-  void point(View& view, const Window& window) const;
+  void point(const Anchor& anchor) const;
   Tensor& slot_of(const Buffer& buffer);
   void call_opaque(const Step& step);
 
