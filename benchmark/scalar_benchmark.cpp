@@ -12,7 +12,7 @@ namespace {
 namespace lg = leangrad;
 using Workload = lg::Real (*)(const std::vector<lg::Real>&);
 
-void measure(benchmark::State& state, Workload f, const std::vector<double>& point) {
+void measure_scalar(benchmark::State& state, Workload f, const std::vector<double>& point) {
   lg::set_num_threads(1);
   std::vector<double> gradient;
   for ([[maybe_unused]] auto iteration : state) lg::gradient(f, point, gradient);
@@ -28,13 +28,13 @@ void measure(benchmark::State& state, Workload f, const std::vector<double>& poi
 }
 
 void recurrence(benchmark::State& state) {
-  measure(state, workloads::recurrence, workloads::kRecurrencePoint);
+  measure_scalar(state, workloads::recurrence, workloads::kRecurrencePoint);
 }
 
-void rk4(benchmark::State& state) { measure(state, workloads::rk4, workloads::kRk4Point); }
+void rk4(benchmark::State& state) { measure_scalar(state, workloads::rk4, workloads::kRk4Point); }
 
 void lu(benchmark::State& state) {
-  measure(state, workloads::lu<Eigen::MatrixX<lg::Real>>, workloads::lu_point());
+  measure_scalar(state, workloads::lu<Eigen::MatrixX<lg::Real>>, workloads::lu_point());
 }
 
 void solve_rule(benchmark::State& state) {
@@ -43,7 +43,7 @@ void solve_rule(benchmark::State& state) {
     const auto system = Eigen::MatrixX<lg::Real>::Map(p.data(), n, n + 1);
     return lg::solve(system.leftCols(n), system.col(n)).sum();
   };
-  measure(state, f, workloads::lu_point());
+  measure_scalar(state, f, workloads::lu_point());
 }
 
 BENCHMARK(recurrence);

@@ -10,14 +10,12 @@
 #include <boost/random/poisson_distribution.hpp>
 
 #include "core/layout.hpp"
+#include "core/non_finite.hpp"
 #include "core/storage.hpp"
 #include "cpu/threads.hpp"
 
 namespace leangrad::detail {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 // Past this variance the exact samplers round badly, and a count is normal to one part in 10^6.
 constexpr double normal_from_variance = 1e12;

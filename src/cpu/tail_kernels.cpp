@@ -4,15 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
+#include "core/non_finite.hpp"
 #include "cpu/cell.hpp"
 
 namespace leangrad::detail {
 namespace {
-
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 template <class T>
 struct Dual {

@@ -17,7 +17,7 @@ int rank_out(const Link& link) { return rank_in({link.bijector, !link.is_inverte
 
 // Sums the log-determinants of the small events of `x` over each large one.
 Tensor over_events(const Bijector& bijector, const Tensor& x, int rank) {
-  const Tensor each = bijector.log_det(x);
+  Tensor each = bijector.log_det(x);
   const int axes = rank - bijector.rank;
   if (axes == 0) return each;
   const Shape space =
@@ -67,9 +67,9 @@ bool is_whole_space(const Region& region) {
 
 int rank_before(const Chain& chain) {
   int rank = 0;
-  for (auto link = chain.links.rbegin(); link != chain.links.rend(); ++link) {
-    rank = std::max(rank - rank_out(*link), 0) + rank_in(*link);
-  }
+  std::for_each(chain.links.rbegin(), chain.links.rend(), [&](const Link& link) {
+    rank = std::max(rank - rank_out(link), 0) + rank_in(link);
+  });
   return rank + chain.extra_rank;
 }
 

@@ -2,18 +2,15 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <string_view>
 
+#include "core/non_finite.hpp"
 #include "leangrad/distributions/distribution.hpp"
 
 namespace leangrad::detail {
 
 using distributions::Constraint, distributions::Distribution, distributions::Domain;
 namespace constraints = distributions::constraints;
-
-inline constexpr double infinity = std::numeric_limits<double>::infinity();
-inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 /// A value, with any logarithms that a bijector knows better than the value can tell them.
 struct Point {

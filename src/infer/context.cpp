@@ -81,7 +81,8 @@ void Context::factor(std::string_view name, const Operand& log_factor) {
 
 Tensor Context::param(std::string_view name, const Operand& init, const Constraint& constraint) {
   const Tensor start = at_site(name, [&] { return as_value("param", init); });
-  return declare(run_, name, {[&](Generator&) { return start; }, constraint, start.shape()});
+  return declare(run_, name,
+                 {[&](Generator&) { return Tensor(start); }, constraint, start.shape()});
 }
 
 Tensor Context::param(std::string_view name, const std::function<Tensor(Generator&)>& init,

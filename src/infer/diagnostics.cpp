@@ -7,6 +7,7 @@
 #include <ostream>
 
 #include "core/layout.hpp"
+#include "core/non_finite.hpp"
 #include "infer/mass_matrix.hpp"
 #include "infer/run.hpp"
 #include "infer/table.hpp"
@@ -18,8 +19,6 @@ namespace leangrad::infer {
 using namespace detail;
 
 namespace {
-
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 double mean_of(std::span<const double> x) {
   return std::accumulate(x.begin(), x.end(), 0.0) / static_cast<double>(x.size());

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include <boost/random/normal_distribution.hpp>
 
 #include "core/error_kind.hpp"
+#include "core/non_finite.hpp"
 
 namespace leangrad::detail {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double most_energy_error = 1000;
 constexpr std::size_t most_reasons = 100;
 

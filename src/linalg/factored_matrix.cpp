@@ -70,7 +70,7 @@ struct Solution {
   }
 };
 
-struct StandsFor {
+struct FactorAsMatrix {
   const char* name;
   const Tensor& factor;
 
@@ -122,7 +122,7 @@ Shape solution_shape(const char* name, const Tensor& a, const Tensor& b) {
 
 FactoredMatrix FactoredMatrix::of_matrix(const char* name, const Tensor& a, const Tensor& lu,
                                          const Tensor& permutation) {
-  return {{Kind::lu}, apply_builtin(StandsFor{name, lu}, a), permutation};
+  return {{Kind::lu}, apply_builtin(FactorAsMatrix{name, lu}, a), permutation};
 }
 
 FactoredMatrix FactoredMatrix::of_factor(const char* name, Form form, const Tensor& factor,

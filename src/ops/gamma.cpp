@@ -1,8 +1,7 @@
 #include "leangrad/ops/gamma.hpp"
 
-#include <limits>
-
 #include "core/fail.hpp"
+#include "core/non_finite.hpp"
 #include "kernel/bernoulli.hpp"
 #include "kernel/function.hpp"
 #include "leangrad/ops/power.hpp"
@@ -20,9 +19,6 @@ std::int64_t polygamma_order(std::int64_t n) {
 
 namespace fn {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 // The series below only correct a larger term, so they can stop early.
 constexpr int terms = 8;

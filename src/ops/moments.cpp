@@ -6,6 +6,7 @@
 
 #include "autodiff/pointwise.hpp"
 #include "core/fail.hpp"
+#include "core/non_finite.hpp"
 #include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
@@ -20,8 +21,6 @@ using namespace detail;
 namespace {
 
 using Inputs = std::span<const Expr>;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Axes every_axis(const char* name, const Tensor& x) {
   Axes axes;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "autodiff/pointwise.hpp"
+#include "core/non_finite.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -12,7 +12,6 @@ namespace {
 constexpr double sufficient_decrease = 1e-4;
 constexpr double sufficient_flattening = 0.9;
 constexpr int most_trials = 60;
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Bound {
   double step;

@@ -1,9 +1,9 @@
 #include "leangrad/optim/optimizer.hpp"
 
 #include <cmath>
-#include <limits>
 
 #include "core/fail.hpp"
+#include "core/non_finite.hpp"
 #include "leangrad/core/creation.hpp"
 #include "leangrad/core/symbolic.hpp"
 #include "leangrad/ops/arithmetic.hpp"
@@ -32,8 +32,6 @@ void UpdateRule::advance(std::span<Tensor> state, const Tensor& gradient) const 
 
 namespace optim {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 void require_in(const char* name, const char* option, double value, double end) {
   if (!(value >= 0 && value < end))

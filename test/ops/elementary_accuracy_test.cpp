@@ -79,7 +79,7 @@ BOOST_AUTO_TEST_CASE(the_logistic_family) {
 }
 
 BOOST_AUTO_TEST_CASE(circular_functions) {
-  const Reference asin_slope = EXACT(1 / sqrt((1 - x) * (1 + x)));
+  const ExactFunction asin_slope = EXACT(1 / sqrt((1 - x) * (1 + x)));
   check_accuracy({
       {"sin", OF_X(lg::sin(x[0])), {EXACT(std::sin(x)), 1}, {{EXACT(std::cos(x)), 1}}},
       {"cos", OF_X(lg::cos(x[0])), {EXACT(std::cos(x)), 1}, {{EXACT(-std::sin(x)), 1}}},

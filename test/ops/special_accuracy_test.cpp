@@ -139,7 +139,7 @@ BOOST_AUTO_TEST_CASE(the_normal_distribution) {
 }
 
 BOOST_AUTO_TEST_CASE(gamma_functions) {
-  const Reference between_poles = EXACT(x < 0 ? 1 + abs(std::lgamma(-x)) : 0);
+  const ExactFunction between_poles = EXACT(x < 0 ? 1 + abs(std::lgamma(-x)) : 0);
   check_accuracy({
       {"lgamma",
        OF_X(lg::lgamma(x[0])),

@@ -6,16 +6,16 @@
 using Exact = long double;
 
 /// The second argument of a function of one is 0.
-using Reference = std::function<Exact(Exact x, Exact y)>;
+using ExactFunction = std::function<Exact(Exact x, Exact y)>;
 
 struct Claim {
-  Reference exact;
+  ExactFunction exact;
   /// The largest error, in units in the last place of the result.
   double ulps;
   /// Where terms cancel, the unit is that of this size, if it is the larger.
-  Reference scale = nullptr;
+  ExactFunction scale = nullptr;
   /// A step on the way. Nothing is claimed where it is not a normal number.
-  Reference step = nullptr;
+  ExactFunction step = nullptr;
 };
 
 struct AccuracyRow {
@@ -36,7 +36,7 @@ std::function<Tensor(const Tensor&)> derivative(std::function<Tensor(const Tenso
 /// The derivatives of a pointwise function in each of its arguments.
 Tensors partials(const std::function<Tensor(const Tensors&)>& f, const Tensors& arguments);
 
-/// A Reference, in terms of `x` and `y`.
+/// A ExactFunction, in terms of `x` and `y`.
 #define EXACT(...) \
   []([[maybe_unused]] Exact x, [[maybe_unused]] Exact y) -> Exact { return __VA_ARGS__; }
 

@@ -222,7 +222,7 @@ BOOST_AUTO_TEST_CASE(a_failed_check_comes_before_a_later_exception) {
 
 BOOST_AUTO_TEST_CASE(a_check_respects_masks_and_is_never_dropped) {
   const auto fast = lg::compile([](In scale, In observed, lg::Generator& generator) {
-    const Tensor noise = lg::randn(generator, 2);
+    Tensor noise = lg::randn(generator, 2);
     static_cast<void>(dist::Normal(0.0, scale).mask(observed).log_prob(noise));
     return noise;
   });

@@ -56,8 +56,8 @@ testing::CheckResult check_spread(const F& f, const Arguments& given,
                                   std::index_sequence<I...> /*positions*/,
                                   const testing::RuleOptions& options) {
   const auto listed = [&f](const std::vector<Tensor>& arguments) {
-    std::decay_t<F> copy = f;  // So that a rule inside it is gone when the pullback runs.
-    return to_list(copy(Tensor(arguments[I])...));
+    // A copy is called, so that a rule inside it is gone when the pullback runs.
+    return to_list(std::decay_t<F>(f)(Tensor(arguments[I])...));
   };
   const DType dtype = dtype_for_numbers(std::get<I>(given)...);
   return testing::check_rule(testing::TensorFunction(listed),

@@ -21,16 +21,17 @@ void remove_dead_code(Script& script) {
   const auto is_unread = [&](const Window& write) { return !is_read[write.buffer]; };
 
   std::vector<Step> kept;
-  for (auto step = script.steps.rbegin(); step != script.steps.rend(); ++step) {
-    if (!must_run(*step) && std::ranges::all_of(step->writes, is_unread)) continue;
-    if (!step->graph.code.empty()) {
-      std::erase_if(step->writes, is_unread);
-      trim(*step);
+  for (std::size_t position = script.steps.size(); position-- > 0;) {
+    Step& step = script.steps[position];
+    if (!must_run(step) && std::ranges::all_of(step.writes, is_unread)) continue;
+    if (!step.graph.code.empty()) {
+      std::erase_if(step.writes, is_unread);
+      trim(step);
     }
-    for (const Window& read : step->reads) {
+    for (const Window& read : step.reads) {
       if (!read.is_number()) is_read[read.buffer] = true;
     }
-    kept.push_back(std::move(*step));
+    kept.push_back(std::move(step));
   }
   std::ranges::reverse(kept);
   script.steps = std::move(kept);
