@@ -13,6 +13,7 @@ set(PROJECT_VERSION ${version})
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 set(CMAKE_CXX_EXTENSIONS OFF)
+include(LeangradUnity)
 
 if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests" ON)

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on every file of a build. Usage: tidy.py BUILD JOBS
 
-Most of its time goes to the headers, so files with the same flags are checked in batches, each as
-one source. A batch that fails is split in two, since its files may only have clashed.
+Most of its time goes to the headers, so the files of a folder are checked in batches, each as one
+source. A batch that fails is split in two, since its files may only have clashed.
 """
 
 import json
@@ -15,7 +15,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-MOST_FILES = 16
 # The name that a line declares at the top level. It relies on clang-format's layout.
 DECLARES = re.compile(
     r"^(?:struct|class|enum class|concept) (\w+)"
@@ -28,6 +27,7 @@ DECLARES = re.compile(
 @dataclass
 class Batch:
     flags: list[str]
+    folder: Path
     files: list[Path] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
 
@@ -39,10 +39,10 @@ def batches_of(entries: list[dict[str, str]]) -> list[Batch]:
         flags = shlex.split(command.partition(" -o ")[0])[1:]
         names = {"".join(found) for found in DECLARES.findall(file.read_text())}
         for batch in batches:
-            if batch.flags == flags and len(batch.files) < MOST_FILES and not batch.names & names:
+            if (batch.flags, batch.folder) == (flags, file.parent) and not batch.names & names:
                 break
         else:
-            batches.append(batch := Batch(flags))
+            batches.append(batch := Batch(flags, file.parent))
         batch.files.append(file)
         batch.names |= names
     return batches
@@ -61,7 +61,7 @@ def findings(files: list[Path], flags: list[str]) -> str:
         # Pasted text counts as the main file, which some checks alone look at.
         joined.writelines(file.read_text() for file in files)
         joined.flush()
-        together = findings_in(joined.name, [*flags, *(f"-iquote{file.parent}" for file in files)])
+        together = findings_in(joined.name, [*flags, f"-iquote{files[0].parent}"])
     if not together:
         return ""
     print(f"splitting {len(files)} files, after: {together.splitlines()[0]}", flush=True)

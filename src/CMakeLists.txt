@@ -7,6 +7,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp transforms/compile/*.cpp)
 add_library(leangrad ${sources})
 add_library(leangrad::leangrad ALIAS leangrad)
+leangrad_group_by_folder(leangrad)
 
 target_compile_features(leangrad PUBLIC cxx_std_20)
 target_include_directories(leangrad
@@ -25,7 +26,6 @@ string(REGEX MATCH "^[0-9]+[.][0-9]+" interface_version ${PROJECT_VERSION})
 set_target_properties(leangrad PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET default
-  UNITY_BUILD OFF
   VERSION ${PROJECT_VERSION}
   SOVERSION ${interface_version})
 

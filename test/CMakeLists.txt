@@ -21,6 +21,10 @@ target_compile_options(test_support PUBLIC -O0)
 add_executable(leangrad_tests ${sources})
 target_link_libraries(leangrad_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:example_posteriors>)
 target_precompile_headers(leangrad_tests PRIVATE support.hpp)
+leangrad_group_by_folder(leangrad_tests)
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(leangrad_tests PROPERTIES UNITY_BUILD ON)
+endif()
 target_compile_definitions(leangrad_tests PRIVATE
   NPY_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/interop/npy"
   SAVED_STATES="${CMAKE_CURRENT_SOURCE_DIR}/infer/states")

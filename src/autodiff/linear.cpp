@@ -11,8 +11,6 @@
 namespace leangrad::detail {
 namespace {
 
-const View& view(const Tensor& x) { return *Access::view(x); }
-
 // Records `total` plus a part. The sum is written to `result` afterwards, when nothing can fail.
 struct AddPart {
   static constexpr auto name = "add_slice";
@@ -25,7 +23,7 @@ struct AddPart {
     return [part = capture.keep(part, heap_bytes_of(part.slices))](const Tensor& dy) {
       // If reshaping copies, the copy is passed on, so that the next part need not.
       const Tensor reshaped = reshape_to("reshape", dy, part->shape);
-      const bool is_copy = view(reshaped).storage != view(dy).storage;
+      const bool is_copy = Access::view(reshaped)->storage != Access::view(dy)->storage;
       return std::array{is_copy ? reshape_to("reshape", reshaped, dy.shape()) : dy,
                         part->of(reshaped)};
     };
@@ -42,7 +40,7 @@ Shape with_unit_axes(Shape shape, AxisSet axes) {
 struct Sum : Summation {
   Tensor forward(const Tensor& x) const {
     // A broadcast axis is read once: it multiplies the sums, or else it stays broadcast.
-    const Shape distinct = distinct_shape(view(x));
+    const Shape distinct = distinct_shape(*Access::view(x));
     std::int64_t repeats = 1;
     for (int axis = 0; axis < x.dim(); ++axis) {
       if (contains(axes, axis) && distinct[axis] == 1) repeats *= x.shape()[axis];
@@ -50,12 +48,13 @@ struct Sum : Summation {
     const bool scales = repeats != 1 || divisor != 1;
     const DType widest = is_floating_point(dtype) ? f64 : i64;
     Tensor sums = allocate(name, with_unit_axes(distinct, axes), scales ? widest : dtype);
-    const Tensor terms = distinct == x.shape() ? x : make_view(view(x), distinct, x.strides());
-    copy_into(name, Argument::of(terms), view(sums));
+    const Tensor terms =
+        distinct == x.shape() ? x : make_view(*Access::view(x), distinct, x.strides());
+    copy_into(name, Argument::of(terms), *Access::view(sums));
     if (scales) sums = scaled(std::move(sums), repeats);
 
     if (const Shape kept = with_unit_axes(x.shape(), axes); sums.shape() != kept) {
-      sums = broadcast_view(view(sums), kept);
+      sums = broadcast_view(*Access::view(sums), kept);
     }
     return reshape_to(name, sums, shape);
   }
@@ -81,7 +80,7 @@ struct Sum : Summation {
 
 Tensor filled(const Shape& shape, double value, DType dtype, Device device) {
   Tensor element = scalar(value, {.dtype = dtype, .device = device});
-  return shape.empty() ? element : broadcast_view(view(element), shape);
+  return shape.empty() ? element : broadcast_view(*Access::view(element), shape);
 }
 
 Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t highest) {
@@ -93,9 +92,9 @@ Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t
   for (std::int64_t k = 1 - rows; k < columns; ++k) {
     data_of<bool>(diagonals)[k + rows - 1] = lowest <= k && k <= highest;
   }
-  Tensor inside = make_view(view(diagonals), {rows, columns}, {-1, 1}, rows - 1);
+  Tensor inside = make_view(*Access::view(diagonals), {rows, columns}, {-1, 1}, rows - 1);
   // A small dense mask lets the kernel treat each matrix of a batch as one row.
-  if (rows * columns <= 512) inside = materialise(name, view(inside));
+  if (rows * columns <= 512) inside = materialise(name, *Access::view(inside));
   const std::array arguments{Argument::of(inside), Argument::of(x), Argument::of(false)};
   return pointwise({.program = program_of(fn::select), .arguments = arguments, .operation = name});
 }
@@ -135,8 +134,8 @@ void add_to(Tensor& total, Tensor& term) {
 
 Tensor writable(const char* name, Tensor& total, const Shape& shape, DType dtype) {
   if (!total.defined()) total = zeros(shape, {.dtype = dtype});
-  if (!is_overwritable(view(total))) return materialise(name, view(total));
-  forget_contents(view(total));
+  if (!is_overwritable(*Access::view(total))) return materialise(name, *Access::view(total));
+  forget_contents(*Access::view(total));
   return untracked(total);
 }
 
@@ -147,7 +146,7 @@ void add_part_to(Tensor& total, const Shape& shape, const Part& part, const Tens
   Tensor sum = apply_builtin(AddPart{part, result}, total, term);
 
   const std::array inputs{Argument::of(target), Argument::of(term)};
-  const View* output = &view(target);
+  const View* output = &*Access::view(target);
   launch(
       {name, &program_of(fn::add), term.dtype(), term.shape(), term.numel(), inputs, {&output, 1}});
   total = std::move(sum);

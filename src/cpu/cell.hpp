@@ -1,6 +1,8 @@
 // What the short path and the block executor share.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "cpu/code.hpp"
@@ -14,6 +16,11 @@ template <class Enum>
 constexpr std::size_t index(Enum value) {
   return static_cast<std::size_t>(value);
 }
+
+/// The unit of scratch memory.
+struct alignas(64) CacheLine {
+  std::array<std::byte, 64> bytes;
+};
 
 /// One element in the computed type.
 union Cell {

@@ -32,10 +32,6 @@ std::size_t block_bytes(const Launch& launch, const Code& code) {
   return code.registers + arrays <= 4 ? 8192 : 4096;
 }
 
-struct alignas(64) CacheLine {
-  std::array<std::byte, 64> bytes;
-};
-
 bool is_dense(const Tile& tile) {
   return (tile.columns == 1 || tile.column_stride == 1) &&
          (tile.rows == 1 || tile.row_stride == tile.columns);

@@ -13,7 +13,7 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr std::size_t most_slots = 1024;
+constexpr std::size_t most_numbers = 1024;
 
 double result_of(const TypedKernels& kernels, Opcode opcode, double a, double b, double c) {
   switch (opcode) {
@@ -69,12 +69,12 @@ bool is_skipped(const KernelCall& step, const Code& code, const double* slots) {
 }  // namespace
 
 Verdict try_one_element(const Launch& launch, const Code& code) {
-  if (code.first_register() + code.registers > most_slots || code.has_lookup)
+  if (code.first_register() + code.registers > most_numbers || code.has_lookup)
     return Verdict::not_run;
   for (const View* output : launch.outputs) {
     if (output->dtype != f64 && output->dtype != boolean) return Verdict::not_run;
   }
-  std::array<double, most_slots> slots;
+  std::array<double, most_numbers> slots;
   for (std::size_t i = 0; i < code.inputs; ++i) {
     const View* view = launch.inputs[i].view;
     if (view != nullptr && view->dtype == packed_bits) return Verdict::not_run;

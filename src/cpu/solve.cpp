@@ -6,6 +6,7 @@
 
 #include "core/layout.hpp"
 #include "cpu/batch.hpp"
+#include "cpu/cell.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/linalg.hpp"
 #include "cpu/threads.hpp"
@@ -17,10 +18,6 @@ constexpr std::size_t most_columns = 64;
 // Tiny matrices with one or two columns cannot fill a panel, so this many of them share one.
 constexpr std::int64_t group_size = 8;
 constexpr std::int64_t largest_tiny = 16;
-
-struct alignas(64) CacheLine {
-  std::array<std::byte, 64> bytes;
-};
 
 // A triangle as a lower one. An upper triangle is read from its last row and column.
 struct Walk {

@@ -16,7 +16,7 @@ namespace {
 
 using namespace detail;
 
-enum class Form : std::uint8_t { covariance, precision, factor };
+enum class Parametrisation : std::uint8_t { covariance, precision, factor };
 
 // The sum of |z|^2 / 2 for z = L^-1 (x - loc), whose gradients are L^-T sum(z) and -L^-T sum(z
 // z^T). Summing before the solve means that z is the only array of its size.
@@ -52,7 +52,7 @@ Linearised half_sum_of_squares(const Tensors& in, const std::vector<bool>& neede
 
 class MultivariateNormalLaw final : public GaussianLaw {
  public:
-  MultivariateNormalLaw(const Operand& loc, Form form, const Tensor& matrix)
+  MultivariateNormalLaw(const Operand& loc, Parametrisation form, const Tensor& matrix)
       : GaussianLaw("MultivariateNormal"), form_(form) {
     const std::int64_t size = size_of(matrix_name(), matrix, -2);
     event_shape = size;
@@ -62,15 +62,16 @@ class MultivariateNormalLaw final : public GaussianLaw {
 
   // With the order of the variables reversed, the precision's factor is the inverse of ours.
   Tensor factor(const Tensors& p) const override {
-    if (form_ == Form::factor) return p[1];
+    if (form_ == Parametrisation::factor) return p[1];
     const auto [root, info] = try_to_factor(p[1]);
     const std::int64_t size = event_shape[0];
-    const Tensor failed_row = unsqueeze(form_ == Form::covariance ? info - 1 : size - info, -1);
+    const Tensor failed_row =
+        unsqueeze(form_ == Parametrisation::covariance ? info - 1 : size - info, -1);
     require(name, matrix_name(),
             {"be positive definite, but a diagonal entry is too small for its row",
              leangrad::arange(static_cast<double>(size), {.dtype = i64}) != failed_row,
              diagonal(untracked(p[1]), 0, -2, -1)});
-    if (form_ == Form::covariance) return root;
+    if (form_ == Parametrisation::covariance) return root;
     return whitened(transpose(flip(root, {-2, -1})), eye(event_shape[0], {.dtype = root.dtype()}));
   }
 
@@ -88,11 +89,12 @@ class MultivariateNormalLaw final : public GaussianLaw {
 
   Checked try_to_factor(const Tensor& matrix) const {
     const Tensor symmetric = 0.5 * matrix + 0.5 * transpose(matrix);
-    return cholesky_ex(form_ == Form::covariance ? symmetric : flip(symmetric, {-2, -1}));
+    return cholesky_ex(form_ == Parametrisation::covariance ? symmetric
+                                                            : flip(symmetric, {-2, -1}));
   }
 
   Tensor can_factor(const Tensor& matrix) const override {
-    return form_ == Form::factor ? Tensor() : try_to_factor(matrix).info == 0;
+    return form_ == Parametrisation::factor ? Tensor() : try_to_factor(matrix).info == 0;
   }
 
   void for_each_joint_condition(const Tensor& matrix, const Visit& visit) const override {
@@ -100,7 +102,7 @@ class MultivariateNormalLaw final : public GaussianLaw {
     visit({"have a positive diagonal", pivots > 0, pivots, 1});
     const Tensor size = sqrt(structure_tolerance * pivots);
     const Tensor slack = unsqueeze(size, -1) * unsqueeze(size, -2);
-    if (form_ == Form::factor) {
+    if (form_ == Parametrisation::factor) {
       visit({"be lower triangular", abs(triu(matrix, 1)) <= slack, matrix, 2});
     } else {
       visit({"be symmetric", abs(matrix - transpose(matrix)) <= slack, matrix, 2});
@@ -130,7 +132,7 @@ class MultivariateNormalLaw final : public GaussianLaw {
 
   Tensor variance(const Tensors& p) const override { return sum(square(tril(factor(p))), -1); }
 
-  Form form_;
+  Parametrisation form_;
 };
 
 // One for each distinct matrix.
@@ -143,17 +145,19 @@ Tensor factors_of(const Batch& batch) {
 }  // namespace
 
 MultivariateNormal::MultivariateNormal(const Operand& loc, const Tensor& covariance_matrix)
-    : Distribution(new_batch<MultivariateNormalLaw>(loc, Form::covariance, covariance_matrix)) {}
+    : Distribution(
+          new_batch<MultivariateNormalLaw>(loc, Parametrisation::covariance, covariance_matrix)) {}
 
 MultivariateNormal MultivariateNormal::from_precision_matrix(const Operand& loc,
                                                              const Tensor& precision_matrix) {
   return MultivariateNormal(
-      new_batch<MultivariateNormalLaw>(loc, Form::precision, precision_matrix));
+      new_batch<MultivariateNormalLaw>(loc, Parametrisation::precision, precision_matrix));
 }
 
 MultivariateNormal MultivariateNormal::from_scale_tril(const Operand& loc,
                                                        const Tensor& scale_tril) {
-  return MultivariateNormal(new_batch<MultivariateNormalLaw>(loc, Form::factor, scale_tril));
+  return MultivariateNormal(
+      new_batch<MultivariateNormalLaw>(loc, Parametrisation::factor, scale_tril));
 }
 
 Tensor MultivariateNormal::scale_tril() const {

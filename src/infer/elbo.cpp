@@ -14,7 +14,7 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr const char* operation = "SVI";
+constexpr const char* elbo_name = "SVI";
 
 bool needs_score(const Site& site) {
   return site.kind == Site::Kind::sample && !site.fn.has_rsample();
@@ -83,7 +83,7 @@ class Costs {
   static Tensor sum_outside(const Plates& plates, const Tensor& terms) {
     Shape kept = std::vector(plates.empty() ? 0 : -plates.front().first, 1);
     for (const auto& plate : plates) kept[plate.first] = terms.size(plate.first);
-    return sum_to(operation, terms, kept, terms.dtype());
+    return sum_to(elbo_name, terms, kept, terms.dtype());
   }
 
   std::map<Plates, Total> groups_;

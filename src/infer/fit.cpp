@@ -13,7 +13,7 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr const char* operation = "SVI";
+constexpr const char* svi_name = "SVI";
 
 Tensor count_not_finite(const Tensor& x) {
   static const auto flags = fuse([](Expr each) { return where(isfinite(each), 0, 1); }, "isfinite");
@@ -40,7 +40,7 @@ std::vector<Tensor> state_of(const Params& params) {
 Fit::Fit(std::shared_ptr<const UpdateRule> update, infer::SVIOptions chosen)
     : rule(std::move(update)), options(std::move(chosen)) {
   if (options.num_particles < 1)
-    fail<DomainError>(operation, "num_particles must be at least 1, got ", options.num_particles);
+    fail<DomainError>(svi_name, "num_particles must be at least 1, got ", options.num_particles);
 }
 
 void Fit::replace_params(Params params) noexcept {
@@ -138,7 +138,7 @@ void Fit::find_params(const Generator& generator, const ModelAndGuide& call) {
       run_particle(stage, call);
     }
     if (store.params.size() == params_.size())
-      fail<ModelError>(operation, "the same draws must lead to the same parameters in every run");
+      fail<ModelError>(svi_name, "the same draws must lead to the same parameters in every run");
   });
 }
 
@@ -178,7 +178,7 @@ void Fit::explain(Generator generator, const ModelAndGuide& call) const {
 template <class Work>
 auto Fit::attempt(Generator& generator, const ModelAndGuide& call, const Work& work) {
   if (current_script() != 0)
-    fail<TapeError>(operation, "a compiled function must not call it; use its option `compile`");
+    fail<TapeError>(svi_name, "a compiled function must not call it; use its option `compile`");
   std::optional<Params> before;
   try {
     if (options.vectorize_particles && measured_ranks_ != call.ranks) {
@@ -208,7 +208,7 @@ auto Fit::attempt(Generator& generator, const ModelAndGuide& call, const Work& w
 double Fit::step(Generator& generator, const ModelAndGuide& call, const CompiledStep& compiled) {
   if (options.compile && !compiled) {
     fail<TypeError>(
-        operation,
+        svi_name,
         "a compiled step takes only tensors, vectors of them and numbers; let the model "
         "capture anything else");
   }
@@ -225,7 +225,7 @@ double Fit::step(Generator& generator, const ModelAndGuide& call, const Compiled
         options.compile ? replay(advanced) : advance(state_of(params_), advanced, call);
     if (results[1].item() > 0) {
       explain(generator, call);
-      fail<DomainError>(operation, "the loss must be finite, got ", results[0].item());
+      fail<DomainError>(svi_name, "the loss must be finite, got ", results[0].item());
     }
     return std::pair(results[0].item(), std::move(results));
   });

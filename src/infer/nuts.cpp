@@ -21,7 +21,7 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* operation = "NUTS";
+constexpr const char* nuts_name = "NUTS";
 constexpr int most_starts = 100;
 
 using Chains = std::deque<MarkovChain>;
@@ -54,7 +54,7 @@ HostDensity on_host(const std::function<Tensor(const Tensor&)>& f, const Shape& 
   return [=, evaluate = compiled_if_possible(value_and_grad(f), compiles)](
              std::span<const double> x, std::span<double> gradient) {
     const auto [value, grads] = evaluate(tensor(x, shape, {.dtype = dtype}));
-    read_elements(operation, grads[0], f64, gradient.data());
+    read_elements(nuts_name, grads[0], f64, gradient.data());
     return value.item();
   };
 }
@@ -75,7 +75,7 @@ void start(MarkovChain& chain, const Target& target) {
   } catch (const Error& error) {
     rethrow_within("NUTS: it found no valid start", error);
   }
-  fail<DomainError>(operation, "it found no start with a finite log-density and gradient");
+  fail<DomainError>(nuts_name, "it found no start with a finite log-density and gradient");
 }
 
 // A thread takes its chains in turn, so that a run that is stopped has draws from all of them.
@@ -134,8 +134,8 @@ Draws gathered(Chains& chains, std::size_t size, const NUTSOptions& options) {
 }
 
 Draws sample(Generator& generator, const Target& target, const NUTSOptions& options) {
-  if (target.size == 0) fail<ModelError>(operation, "there is nothing to sample");
-  Reporter reporter(operation, options.monitor,
+  if (target.size == 0) fail<ModelError>(nuts_name, "there is nothing to sample");
+  Reporter reporter(nuts_name, options.monitor,
                     (options.warmup_steps + options.num_samples) * options.num_chains);
   Chains chains;
   for (const double seed : rand(generator, options.num_chains, {.dtype = f64}).to_vector()) {
@@ -160,7 +160,7 @@ Samples sites_at(const UnconstrainedModel& model, const Tensor& u, const Tensor&
   Samples sites = model.constrain(u.numel() > 0 ? u[0][0] : example);
   std::vector<Tensor> columns;
   for (const auto& [name, value] : sites) {
-    columns.push_back(allocate(operation, joined(operation, {u.size(0), u.size(1)}, value.shape()),
+    columns.push_back(allocate(nuts_name, joined(nuts_name, {u.size(0), u.size(1)}, value.shape()),
                                value.dtype()));
   }
   for (std::int64_t draw = 0; draw < u.size(0) * u.size(1); ++draw) {
@@ -169,7 +169,7 @@ Samples sites_at(const UnconstrainedModel& model, const Tensor& u, const Tensor&
     for (const auto& [name, first] : sites) {
       if (values.size() != sites.size() || values[i].shape() != first.shape())
         fail<ModelError>(site_label(name), "every run must have the same sites and shapes");
-      read_elements(operation, values[i], first.dtype(),
+      read_elements(nuts_name, values[i], first.dtype(),
                     data_of<std::byte>(columns[i]) + draw * first.logical_bytes());
       ++i;
     }
@@ -183,7 +183,7 @@ Samples sites_at(const UnconstrainedModel& model, const Tensor& u, const Tensor&
 
 NUTS::NUTS(NUTSOptions options) : options_(std::move(options)) {
   const auto require = [](bool holds, const char* requirement, auto value) {
-    if (!holds) fail<DomainError>(operation, requirement, ", got ", value);
+    if (!holds) fail<DomainError>(nuts_name, requirement, ", got ", value);
   };
   const NUTSOptions& o = options_;
   const double radius = o.init_radius.value_or(0);
@@ -222,8 +222,8 @@ Draws NUTS::run_model(Generator& generator, const ModelCall& call) const {
 Draws NUTS::run_tensor(Generator& generator,
                        const std::function<Tensor(const Tensor&)>& log_density,
                        const Tensor& start) const {
-  if (!is_floating_point(view_of(operation, start).dtype))
-    fail<TypeError>(operation, "the start must be f32 or f64, got ", start.dtype());
+  if (!is_floating_point(view_of(nuts_name, start).dtype))
+    fail<TypeError>(nuts_name, "the start must be f32 or f64, got ", start.dtype());
   return run_host(generator,
                   on_host(std::cref(log_density), start.shape(), start.dtype(), options_.compile),
                   start);
@@ -231,7 +231,7 @@ Draws NUTS::run_tensor(Generator& generator,
 
 Draws NUTS::run_host(Generator& generator, const HostDensity& density, const Tensor& start) const {
   if (!options_.init_values.empty())
-    fail<ModelError>(operation, "init_values is for a model; a density has its start");
+    fail<ModelError>(nuts_name, "init_values is for a model; a density has its start");
   const auto place = [centre = start.to_vector()](Reals offsets) {
     for (std::size_t i = 0; i < centre.size(); ++i) offsets[i] += centre[i];
     return offsets;
@@ -242,7 +242,7 @@ Draws NUTS::run_host(Generator& generator, const HostDensity& density, const Ten
       {static_cast<std::size_t>(start.numel()), density, options_.init_radius.value_or(0), place},
       options_);
   Tensor& x = draws.samples["x"];
-  x = cast(reshape(x, joined(operation, {x.size(0), x.size(1)}, start.shape())), start.dtype());
+  x = cast(reshape(x, joined(nuts_name, {x.size(0), x.size(1)}, start.shape())), start.dtype());
   generator = advanced;
   return draws;
 }

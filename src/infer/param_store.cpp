@@ -10,7 +10,7 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr const char* operation = "param";
+constexpr const char* param_name = "param";
 
 // All that can be compared without reading a tensor.
 auto outline_of(const Region& set) {
@@ -26,11 +26,11 @@ Param first_param(const Declaration& declared, Generator& generator) {
   }
   const Constraint constraint(fixed);
   const Tensor free = biject_to(constraint).inv(start);
-  require(operation, "the start, which must not lie on a bound, once unconstrained,",
+  require(param_name, "the start, which must not lie on a bound, once unconstrained,",
           Region{constraints::finite}, free);
-  Param made{constraint, {materialise(operation, *Access::view(free))}};
+  Param made{constraint, {materialise(param_name, *Access::view(free))}};
   if (made.constrained().shape() != start.shape()) {
-    fail<ShapeError>(operation, "the bounds must broadcast to the shape of the start, ",
+    fail<ShapeError>(param_name, "the bounds must broadcast to the shape of the start, ",
                      start.shape());
   }
   return made;
@@ -42,9 +42,9 @@ Tensor Param::constrained() const { return biject_to(constraint)(state[0]); }
 
 Tensor start_of(const Declaration& declared, Generator& generator) {
   Tensor start = declared.make_start(generator);
-  if (!is_floating_point(view_of(operation, start).dtype))
-    fail<TypeError>(operation, "the start must be f32 or f64, got ", start.dtype());
-  require(operation, "the start", declared.constraint.region(), start);
+  if (!is_floating_point(view_of(param_name, start).dtype))
+    fail<TypeError>(param_name, "the start must be f32 or f64, got ", start.dtype());
+  require(param_name, "the start", declared.constraint.region(), start);
   return start;
 }
 
@@ -56,17 +56,17 @@ Tensor ParamStore::get(std::string_view name, const Declaration& declared) {
   }
   const Region& given = declared.constraint.region();
   if (given.low.requires_grad() || given.high.requires_grad()) {
-    fail<TapeError>(operation,
+    fail<TapeError>(param_name,
                     "its bounds are fixed, so they must not depend on a parameter; transform an "
                     "unconstrained one instead");
   }
   if (outline_of(given) != outline_of(Region{}) &&
       outline_of(given) != outline_of(known->second.constraint.region())) {
-    fail<TypeError>(operation, "its constraint must stay the one that it was first given");
+    fail<TypeError>(param_name, "its constraint must stay the one that it was first given");
   }
   Tensor value = known->second.constrained();
   if (declared.shape && *declared.shape != value.shape()) {
-    fail<ShapeError>(operation, "it has shape ", value.shape(), ", but is now declared with ",
+    fail<ShapeError>(param_name, "it has shape ", value.shape(), ", but is now declared with ",
                      *declared.shape);
   }
   return value;

@@ -17,7 +17,7 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* operation = "save_csv";
+constexpr const char* save_csv_name = "save_csv";
 
 struct Column {
   std::string name;
@@ -38,7 +38,7 @@ std::vector<Column> columns_of(const Draws& draws) {
   std::vector<Column> columns;
   for (const char* name : MarkovChain::stat_names) {
     const auto stat = draws.stats.find(name);
-    if (stat == draws.stats.end()) fail<ModelError>(operation, "the draws lack '", name, "'");
+    if (stat == draws.stats.end()) fail<ModelError>(save_csv_name, "the draws lack '", name, "'");
     columns.push_back({stat->first + "__", stat->second});
   }
   std::map<std::string, std::string> owners;
@@ -46,7 +46,7 @@ std::vector<Column> columns_of(const Draws& draws) {
     const auto [owner, is_new] = owners.emplace(plain_name(name), name);
     if (!is_new)
       fail<ModelError>(site_label(name), "its column would be that of '", owner->second, "'");
-    const Shape& shape = view_of(operation, values).shape;
+    const Shape& shape = view_of(save_csv_name, values).shape;
     if (shape.rank() < 2 || axes_between(shape, 0, 2) != columns[0].draws.shape()) {
       fail<ShapeError>(site_label(name), "its shape must start with ", columns[0].draws.shape(),
                        ", got ", shape);
@@ -119,19 +119,19 @@ std::string timing_of(const Draws& draws, std::int64_t chains) {
 std::vector<std::string> Draws::save_csv(const std::string& path) const {
   const std::vector<Column> columns = columns_of(*this);
   const std::filesystem::path pattern(path);
-  if (!pattern.has_filename()) fail<FileError>(operation, "'", path, "' must name a file");
+  if (!pattern.has_filename()) fail<FileError>(save_csv_name, "'", path, "' must name a file");
   const std::int64_t chains = columns[0].draws.size(0);
   const auto path_of = [&](std::int64_t chain) -> std::string {
     return pattern.parent_path() /
            text_of(pattern.stem().string(), '_', chain + 1, pattern.extension().string());
   };
   if (std::error_code ignored; std::filesystem::exists(path_of(chains), ignored))
-    fail<FileError>(operation, "'", path_of(chains),
+    fail<FileError>(save_csv_name, "'", path_of(chains),
                     "' would pass for one of these chains; remove it");
   std::vector<std::string> paths;
   std::deque<OutputFile> files;
   for (std::int64_t chain = 0; chain < chains; ++chain) {
-    OutputFile& file = files.emplace_back(operation, paths.emplace_back(path_of(chain)));
+    OutputFile& file = files.emplace_back(save_csv_name, paths.emplace_back(path_of(chain)));
     const auto write = [&](const std::string& text) { file.write(std::as_bytes(std::span(text))); };
     write(settings_of(*this, chain) + titles_of(columns) + adaptation_of(*this, chain));
     for (std::int64_t draw = 0; draw < columns[0].draws.size(1); ++draw) {

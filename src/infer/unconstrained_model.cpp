@@ -17,7 +17,7 @@ using distributions::Transform;
 
 namespace {
 
-constexpr const char* operation = "UnconstrainedModel";
+constexpr const char* model_name = "UnconstrainedModel";
 constexpr int most_tries = 100;
 
 Trace run_with(const ModelCall& model, Run::Choose choose) {
@@ -40,8 +40,8 @@ Tensor prior_of(Site site, const Transform& transform, const Tensor& free, const
 class UnconstrainedModel::Reader {
  public:
   Reader(const UnconstrainedModel& model, const Tensor& u) : blocks_(model.blocks_), u_(u) {
-    if (view_of(operation, u).shape != Shape(model.size_))
-      fail<ShapeError>(operation, "it takes a vector of ", model.size_, ", got shape ", u.shape());
+    if (view_of(model_name, u).shape != Shape(model.size_))
+      fail<ShapeError>(model_name, "it takes a vector of ", model.size_, ", got shape ", u.shape());
   }
 
   Tensor next(const Site& site, const Transform& transform) {

@@ -16,7 +16,7 @@ using Json = nlohmann::json;
 static_assert(std::endian::native == std::endian::little,
               "The format's numbers are little-endian.");
 
-constexpr std::uint64_t most_header_bytes = 100'000'000;  // As the format says.
+constexpr std::uint64_t most_json_bytes = 100'000'000;  // As the format says.
 constexpr const char* metadata_key = "__metadata__";
 
 struct Entry {
@@ -51,7 +51,7 @@ Entry entry_from(const InputFile& file, const std::string& name, const Json& jso
 std::string read_header(InputFile& file) {
   std::uint64_t length = 0;
   file.read(std::as_writable_bytes(std::span(&length, 1)), "the header's length");
-  if (length > most_header_bytes)
+  if (length > most_json_bytes)
     file.reject("it is no safetensors file: its header would take ", length, " bytes");
   file.require_left(length, "the header");
   std::string text(length, ' ');

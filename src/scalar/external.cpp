@@ -8,12 +8,13 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr const char* name = "with_gradient";
+constexpr const char* with_gradient_name = "with_gradient";
 
 void require_one_each(std::size_t arguments, std::size_t partials) {
   if (partials == arguments) return;
-  fail<ShapeError>(name, "the gradient must have one partial derivative for each of the ",
-                   arguments, " elements of the arguments, got ", partials);
+  fail<ShapeError>(with_gradient_name,
+                   "the gradient must have one partial derivative for each of the ", arguments,
+                   " elements of the arguments, got ", partials);
 }
 
 }  // namespace
@@ -25,7 +26,8 @@ Real with_partials(double value, std::span<const Real> x, std::span<const double
 
 Dual with_partials(double value, std::span<const Dual> x, std::span<const double> /*partials*/) {
   if (std::ranges::all_of(x, &Dual::is_constant)) return value;
-  fail<TapeError>(name, "for a second derivative the gradient must take Real, but it takes double");
+  fail<TapeError>(with_gradient_name,
+                  "for a second derivative the gradient must take Real, but it takes double");
 }
 
 Dual with_partials(double value, std::span<const Dual> x, std::span<const Real> partials) {

@@ -13,7 +13,7 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr const char* name = "Real";
+constexpr const char* real_name = "Real";
 
 const View& view(const Tensor& x) { return *Access::view(x); }
 
@@ -22,13 +22,13 @@ Tensor transposed(const View& x) {
 }
 
 Tensor product(const View& a, const View& b) {
-  Tensor out = allocate(name, {a.shape[0], b.shape[1]}, f64);
+  Tensor out = allocate(real_name, {a.shape[0], b.shape[1]}, f64);
   backend_for(cpu()).matmul(a, b, view(out));
   return out;
 }
 
 Tensor solved(const Solve& solve, const View& b) {
-  Tensor x = allocate(name, b.shape, f64);
+  Tensor x = allocate(real_name, b.shape, f64);
   backend_for(cpu()).solve(solve, b, view(x));
   return x;
 }
@@ -41,8 +41,8 @@ Tensor solved(const View& factor, Triangle triangle, const View& b) {
 struct Factored {
   template <class A>
   explicit Factored(Strided<const A> a)
-      : lu(values_of(name, a)), permutation(allocate(name, a.rows, i64)) {
-    const Tensor info = allocate(name, {}, i64);
+      : lu(values_of(real_name, a)), permutation(allocate(real_name, a.rows, i64)) {
+    const Tensor info = allocate(real_name, {}, i64);
     backend_for(cpu()).factor(Factorisation::lu, view(lu), view(permutation), view(info));
     bad_pivot = *data_of<std::int64_t>(info) - 1;
   }
@@ -52,7 +52,7 @@ struct Factored {
 };
 
 Tensor matrix_of(std::span<const double> elements, const Shape& shape) {
-  Tensor x = allocate(name, shape, f64);
+  Tensor x = allocate(real_name, shape, f64);
   std::ranges::copy(elements, data_of<double>(x));
   return x;
 }
@@ -82,7 +82,7 @@ class Rule : public MatrixRule {
 
   template <class T>
   Links link(Strided<const T> x, MatrixPart part = MatrixPart::whole) {
-    const Tensor buffer = links_of(detail::name, x, part);
+    const Tensor buffer = links_of(real_name, x, part);
     return buffer.defined() ? Links(*hold_if(true, buffer), x.rows, x.columns) : Links();
   }
 
@@ -90,11 +90,11 @@ class Rule : public MatrixRule {
 };
 
 /// C = A B.
-class Product final : public Rule {
+class ProductRule final : public Rule {
  public:
   template <class A, class B>
-  Product(Strided<const A> a, Strided<const B> b, const Tensor& a_values, const Tensor& b_values,
-          const Tensor& c)
+  ProductRule(Strided<const A> a, Strided<const B> b, const Tensor& a_values,
+              const Tensor& b_values, const Tensor& c)
       : Rule("product", c),
         a_links_(link(a)),
         b_links_(link(b)),
@@ -109,8 +109,8 @@ class Product final : public Rule {
 
   Tensor forward(const double* nodes) const override {
     Tensor dc = zeros(shape_);
-    if (a_links_) dc += product(view(a_links_.push(name, nodes)), *b_);
-    if (b_links_) dc += product(*a_, view(b_links_.push(name, nodes)));
+    if (a_links_) dc += product(view(a_links_.push(real_name, nodes)), *b_);
+    if (b_links_) dc += product(*a_, view(b_links_.push(real_name, nodes)));
     return dc;
   }
 
@@ -157,8 +157,8 @@ class Solution final : public Rule {
 
   Tensor forward(const double* nodes) const override {
     Tensor change = zeros(shape_);
-    if (b_links_) change += b_links_.push(name, nodes);
-    if (a_links_) change -= product(view(a_links_.push(name, nodes)), *x_);
+    if (b_links_) change += b_links_.push(real_name, nodes);
+    if (a_links_) change -= product(view(a_links_.push(real_name, nodes)), *x_);
     return factor_.solve(change, false);
   }
 
@@ -189,7 +189,7 @@ class Lu final : public Rule {
 
   Tensor forward(const double* nodes) const override {
     const auto [l, u] = factors();
-    const Tensor left = solved(*lu_, {false, false, true}, view(links_.push(name, nodes)));
+    const Tensor left = solved(*lu_, {false, false, true}, view(links_.push(real_name, nodes)));
     const Tensor f =
         transposed(view(solved(*lu_, {true, true, false}, view(transposed(view(left))))));
     return joined(product(view(l), view(tril(f, -1))), product(view(triu(f)), view(u)));
@@ -225,7 +225,7 @@ constexpr auto assign = [](Real& element, const Real& output) { element = output
 
 template <class A>
 void solve_with(const Factor& factor, Strided<const A> a, MatrixPart part, Strided<Real> b) {
-  const Tensor x = factor.solve(values_of(name, b.read_only()), false);
+  const Tensor x = factor.solve(values_of(real_name, b.read_only()), false);
   auto rule = std::make_unique<Solution>(a, part, b.read_only(), factor, x);
   for_each_output(b, x, Rule::commit(std::move(rule)), assign);
 }
@@ -235,17 +235,18 @@ void solve_with(const Factor& factor, Strided<const A> a, MatrixPart part, Strid
 template <class A, class B>
 void add_product_by_rule(Strided<Real> c, const Real& scale, Strided<const A> a,
                          Strided<const B> b) {
-  const Tensor a_values = values_of(name, a);
-  const Tensor b_values = values_of(name, b);
+  const Tensor a_values = values_of(real_name, a);
+  const Tensor b_values = values_of(real_name, b);
   const Tensor values = product(view(a_values), view(b_values));
-  const NodeId first = Rule::commit(std::make_unique<Product>(a, b, a_values, b_values, values));
+  const NodeId first =
+      Rule::commit(std::make_unique<ProductRule>(a, b, a_values, b_values, values));
   for_each_output(c, values, first, [&](Real& total, const Real& term) { total += scale * term; });
 }
 
 template <class A>
 void substitute_by_rule(Strided<const A> lower, bool unit_diagonal, Strided<Real> b) {
   const MatrixPart part = unit_diagonal ? MatrixPart::strictly_lower : MatrixPart::lower;
-  const Tensor values = values_of(name, lower, part);
+  const Tensor values = values_of(real_name, lower, part);
   solve_with({&view(values), nullptr, unit_diagonal}, lower, part, b);
 }
 

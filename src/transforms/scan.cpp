@@ -11,7 +11,7 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr const char* name = "scan";
+constexpr const char* scan_name = "scan";
 constexpr std::size_t handle_bytes = 256;
 
 // A frame holds the state, then the parameters.
@@ -24,10 +24,10 @@ struct Loop {
 
   void advance(Frame& frame, std::int64_t count) const {
     for (const std::int64_t end = frame.step + count; frame.step < end; ++frame.step) {
-      Tensors next = run_forward(name, step, frame);
+      Tensors next = run_forward(scan_name, step, frame);
       if (next.size() != state_size) {
-        fail<ShapeError>(name, "the state must stay ", state_size, " tensors, got ", next.size(),
-                         " from step ", frame.step);
+        fail<ShapeError>(scan_name, "the state must stay ", state_size, " tensors, got ",
+                         next.size(), " from step ", frame.step);
       }
       for (std::size_t i = 0; i < state_size; ++i) {
         require_same_type(frame.tensors[i], next[i], frame.step);
@@ -35,7 +35,7 @@ struct Loop {
         const bool pins_more =
             next[i].storage_bytes() > next[i].logical_bytes() && !next[i].requires_grad();
         frame.tensors[i] =
-            pins_more ? materialise(name, *Access::view(next[i])) : std::move(next[i]);
+            pins_more ? materialise(scan_name, *Access::view(next[i])) : std::move(next[i]);
       }
     }
   }
@@ -55,8 +55,8 @@ struct Loop {
   Tensors reverse(Frame frame, Tensors gradients, const Fingerprint* expected) const {
     Tensors cotangents(state_size);
     std::swap_ranges(cotangents.begin(), cotangents.end(), gradients.begin());
-    return Reversal{name, step, needed, expected}(std::move(frame), std::move(cotangents),
-                                                  std::move(gradients));
+    return Reversal{scan_name, step, needed, expected}(std::move(frame), std::move(cotangents),
+                                                       std::move(gradients));
   }
 
   /// Measures the first step, forward and backward, and gives the rest of the budget to states.
@@ -64,7 +64,7 @@ struct Loop {
     // A broadcast state would make the first step look smaller than the rest.
     const ThreadUsage usage;
     for (Tensor& x : std::span(first.tensors).first(state_size)) {
-      if (!x.is_contiguous()) x = materialise(name, *Access::view(x));
+      if (!x.is_contiguous()) x = materialise(scan_name, *Access::view(x));
     }
     Frame frame = first;
     advance(frame, 1);
@@ -82,7 +82,7 @@ struct Loop {
     // The result and its cotangent stay alive too.
     const auto least = static_cast<std::size_t>(usage.peak_bytes() + 2 * state_bytes);
     if (budget < least) {
-      fail<OutOfMemory>(name, "one step needs a budget of ", least, " bytes, got ", budget);
+      fail<OutOfMemory>(scan_name, "one step needs a budget of ", least, " bytes, got ", budget);
     }
     // With a small state, the handles of a saved frame take more than its elements.
     const std::size_t frame_bytes = state_bytes + handle_bytes * (first.tensors.size() + 1);
@@ -92,11 +92,11 @@ struct Loop {
 
   static void require_same_type(const Tensor& before, const Tensor& after, std::int64_t step) {
     if (after.shape() != before.shape()) {
-      fail<ShapeError>(name, "the state must keep its shape ", before.shape(), ", got ",
+      fail<ShapeError>(scan_name, "the state must keep its shape ", before.shape(), ", got ",
                        after.shape(), " from step ", step);
     }
     if (after.dtype() != before.dtype()) {
-      fail<TypeError>(name, "the state must stay ", before.dtype(), ", got ", after.dtype(),
+      fail<TypeError>(scan_name, "the state must stay ", before.dtype(), ", got ", after.dtype(),
                       " from step ", step);
     }
   }
@@ -145,7 +145,7 @@ struct Memo {
 };
 
 struct ScanRule {
-  static constexpr auto name = detail::name;
+  static constexpr auto name = scan_name;
   Loop& loop;
   std::vector<Generator>& generators;
   std::size_t budget;
@@ -192,7 +192,8 @@ struct ScanRule {
 
 Tensors run_scan(const Replay& step, const ReplayArguments& arguments, std::size_t state_size,
                  std::int64_t steps, const ScanOptions& options) {
-  if (steps < 0) fail<DomainError>(name, "the number of steps must not be negative, got ", steps);
+  if (steps < 0)
+    fail<DomainError>(scan_name, "the number of steps must not be negative, got ", steps);
   if (steps == 0) return {arguments.tensors.data(), arguments.tensors.data() + state_size};
   Loop loop{step, state_size, steps};
   std::vector<Generator> generators = copies_of(arguments.generators);

@@ -27,7 +27,7 @@ std::string contents_of(const std::string& path) {
 }
 
 // It has a parameter with each kind of constraint.
-void model(Context& c) {
+void saved_model(Context& c) {
   const Tensor p = c.param("p", lg::tensor({0.25, 0.75}), sets::simplex);
   const Tensor scale = c.param("scale", lg::scalar(2.0, {.dtype = lg::f32}), sets::positive);
   const Tensor loc = c.param("loc/é", lg::ones(2), sets::interval(-1.0, lg::tensor({2.0, 3.0})));
@@ -36,7 +36,8 @@ void model(Context& c) {
 
 auto make_svi(const lg::optim::Optimizer& optimizer = lg::optim::Adam({.learning_rate = 0.1}),
               bool compiles = false) {
-  return lg::infer::SVI(model, lg::infer::AutoNormal(model), optimizer, {.compile = compiles});
+  return lg::infer::SVI(saved_model, lg::infer::AutoNormal(saved_model), optimizer,
+                        {.compile = compiles});
 }
 
 }  // namespace

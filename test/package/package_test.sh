@@ -46,6 +46,6 @@ else
   git -C "$scratch/origin" -c user.name=test -c user.email=test@example.org commit --quiet -m Snapshot
   build_and_run fetched -DGIT_URL="file://$scratch/origin" -DCMAKE_CXX_COMPILER=clang++ \
     -DBUILD_SHARED_LIBS=ON -DCMAKE_CXX_VISIBILITY_PRESET=hidden -DLEANGRAD_WIDE_KERNELS=OFF \
-    -DLEANGRAD_INSTALL=ON
+    -DLEANGRAD_INSTALL=ON -DCMAKE_UNITY_BUILD=ON
   use_installed "$scratch/fetched"
 fi

@@ -14,7 +14,7 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr const char* name = "compile";
+constexpr const char* compile_name = "compile";
 
 std::shared_ptr<const Program> share(const Program& program) {
   return {program.is_shared() ? program.owner() : nullptr, &program};
@@ -41,7 +41,7 @@ class Writer final : public Scribe {
       }
       // No stand-in is ever the last handle to its buffer, so none is overwritten.
       const Tensors arguments = frame.tensors;
-      for (const Tensor& result : run_forward(name, function, frame))
+      for (const Tensor& result : run_forward(compile_name, function, frame))
         script_.results.push_back(window_on(*Access::view(result)));
       note_advances(frame.generators);
       script_.outline = std::move(frame.outline);
@@ -159,8 +159,8 @@ class Writer final : public Scribe {
   Tensor stand_in(std::size_t argument) {
     if (!inputs_.tensors[argument]->defined()) return {};
     const View& view = *Access::view(*inputs_.tensors[argument]);
-    if (view.numel == 0) return allocate(name, view.shape, view.dtype);
-    Tensor standing = allocate_strided(name, view.shape, view.strides, view.dtype);
+    if (view.numel == 0) return allocate(compile_name, view.shape, view.dtype);
+    Tensor standing = allocate_strided(compile_name, view.shape, view.strides, view.dtype);
     const Storage& extent = *Access::view(standing)->storage;
     add_symbol(extent, {Buffer::Origin::argument, extent.shape, view.dtype, {}, argument});
     origins_[extent.symbol->buffer] = window_on(*Access::view(standing)).offset;
@@ -169,12 +169,12 @@ class Writer final : public Scribe {
 
   std::size_t buffer_of(const Storage& storage) {
     if (storage.symbol != nullptr) {
-      if (storage.symbol->script != id_) throw_symbolic(name, *storage.symbol);
+      if (storage.symbol->script != id_) throw_symbolic(compile_name, *storage.symbol);
       return storage.symbol->buffer;
     }
     if (const auto known = constants_.find(&storage); known != constants_.end())
       return known->second;
-    count_as_live(name, storage);
+    count_as_live(compile_name, storage);
     return constants_[&storage] = add(
                {Buffer::Origin::constant, storage.shape, storage.dtype, Access::share(&storage)});
   }
@@ -195,16 +195,17 @@ class Writer final : public Scribe {
       const Tensor earlier =
           updates || view.numel < storage.numel ? snapshot_of(storage) : Tensor();
       add_symbol(storage, {Buffer::Origin::computed, storage.shape, storage.dtype});
-      if (earlier.defined()) copy_into(name, Argument::of(earlier), storage);
+      if (earlier.defined()) copy_into(compile_name, Argument::of(earlier), storage);
     }
     return window_on(view);
   }
 
   void note_advances(const std::vector<Generator>& generators) {
     for (const Generator& each : generators) {
-      const RandomStream next = GeneratorAccess::stream(name, each);
+      const RandomStream next = GeneratorAccess::stream(compile_name, each);
       if (next.argument != std::ssize(script_.advances))
-        fail<TapeError>(name, "the function must not assign to a Generator that is its argument");
+        fail<TapeError>(compile_name,
+                        "the function must not assign to a Generator that is its argument");
       script_.advances.push_back(next.call);
     }
   }

@@ -1,0 +1,12 @@
+# Parsing headers takes most of a build, so a unity build compiles each folder as one source.
+# Names in unnamed namespaces must therefore differ within a folder.
+
+function(leangrad_group_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+endfunction()
