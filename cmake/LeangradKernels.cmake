@@ -20,6 +20,9 @@ else()
 endif()
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/cpu/isa/*.cpp")
+# These are long chains of dependent instructions, which GCC interleaves only if it is told to.
+set_source_files_properties(cpu/isa/elementary.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
 function(leangrad_add_kernels isa)
   set(target leangrad_kernels_${isa})
@@ -54,6 +57,15 @@ endfunction()
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   leangrad_add_kernels(baseline)
   return()
+endif()
+
+find_path(Xbyak_INCLUDE_DIR xbyak/xbyak.h)
+mark_as_advanced(Xbyak_INCLUDE_DIR)
+if(Xbyak_INCLUDE_DIR)
+  target_include_directories(leangrad SYSTEM PRIVATE ${Xbyak_INCLUDE_DIR})
+  target_compile_definitions(leangrad PRIVATE LEANGRAD_HAS_XBYAK)
+else()
+  message(STATUS "leangrad: without Xbyak no loops are generated, so long formulas run slower")
 endif()
 
 leangrad_add_kernels(baseline -march=x86-64-v2)

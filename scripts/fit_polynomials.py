@@ -27,24 +27,38 @@ class Fit:
     function: Callable[[Real], Real]
     low: float
     high: float
+    about_zero: bool = False  # It saves a subtraction, if the range is near zero.
+    share: float = 1  # The most that it contributes to the result, which scales its error.
 
     @property
     def centre(self) -> float:
-        return (self.low + self.high) / 2
+        return 0.0 if self.about_zero else (self.low + self.high) / 2
 
     def coefficients(self, tolerance: float) -> list[Real]:
         """In powers of the distance from the centre, the highest first."""
-        radius = mp.mpf(self.high - self.low) / 2
+        ends = [mp.mpf(end) - self.centre for end in (self.low, self.high)]
 
         def centred(t: Real) -> Real:
             return self.function(self.centre + t)
 
-        samples = [(t, centred(t)) for t in mp.linspace(-radius, radius, 200)]
+        samples = [(t, centred(t)) for t in mp.linspace(*ends, 200)]
         for terms in range(2, 40):
-            polynomial: list[Real] = mp.chebyfit(centred, [-radius, radius], terms)
+            polynomial: list[Real] = mp.chebyfit(centred, ends, terms)
             if all(abs(mp.polyval(polynomial, t) / y - 1) < tolerance for t, y in samples):
                 return polynomial
         raise ArithmeticError(f"{self.name} does not converge")
+
+
+def scaled_exp(r: Real) -> Real:
+    return mp.exp(r) / 2**64
+
+
+def atanh_ratio(w: Real) -> Real:
+    return mp.hyp2f1(0.5, 1, 1.5, w / 4)
+
+
+def atanh_rest(z: Real) -> Real:
+    return 2 * mp.hyp2f1(1.5, 1, 2.5, z) / 3
 
 
 def lgamma_near_two(t: Real) -> Real:
@@ -76,6 +90,9 @@ def erfinv_tail(r: Real) -> Real:
 
 
 FITS = [
+    Fit("scaled_exp", "e^r / 2^64, in r", scaled_exp, -0.347, 0.347),
+    Fit("atanh_ratio", "2 atanh(u / 2) / u, in u^2", atanh_ratio, 0, 0.118, about_zero=True),
+    Fit("atanh_rest", "2 (atanh(s) - s) / s^3, in s^2", atanh_rest, 0, 0.0295, True, share=0.01),
     Fit("lgamma_near_two", "lgamma(2 + t) / t, in t", lgamma_near_two, -0.75, 0.25),
     Fit("digamma_near_root", "x digamma(x) / (x - root), in x", digamma_near_root, 1, 2),
     Fit("scaled_erfcx", "(x + 1/2) erfcx(x), in x / (x + 4)", scaled_erfcx, 0, 1),
@@ -104,7 +121,7 @@ struct Fit {
 
 
 def definition(fit: Fit) -> str:
-    polynomials = [fit.coefficients(tolerance) for tolerance in TOLERANCES.values()]
+    polynomials = [fit.coefficients(tolerance / fit.share) for tolerance in TOLERANCES.values()]
     sizes = ", ".join(str(len(p)) for p in polynomials)
     lists = "".join("{" + ", ".join(repr(float(c)) for c in p) + "},\n" for p in polynomials)
     return (

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <tuple>
 
 #include "cpu/branches.hpp"
 
@@ -93,11 +94,12 @@ Graph with_combined_instructions(Graph graph) {
   return extract(graph, {.outputs = graph.outputs, .kept_inputs = graph.inputs}).graph;
 }
 
-// Each output's instructions run together, so that few values are live and they stay in cache.
-std::vector<Value> schedule(const Graph& graph, const Branches& branches) {
+// Each goal comes in turn, after what it needs.
+std::vector<Value> toward(const std::vector<Value>& goals, const Graph& graph,
+                          const Branches& branches) {
   std::vector<Value> order;
   std::vector<bool> done(graph.code.size());
-  std::vector<Value> pending(graph.outputs.rbegin(), graph.outputs.rend());
+  std::vector<Value> pending(goals.rbegin(), goals.rend());
   while (!pending.empty()) {
     const Value v = pending.back();
     std::vector<Value> earlier = branches.conditions_of(v);
@@ -114,9 +116,20 @@ std::vector<Value> schedule(const Graph& graph, const Branches& branches) {
   return order;
 }
 
+std::vector<Value> schedule(const Graph& graph, const Branches& branches, StepOrder order) {
+  std::vector<Value> goals = toward(graph.outputs, graph, branches);
+  if (order == StepOrder::by_output) return goals;
+  const auto turn = [&](Value v) {
+    const bool fusable = is_fusable(graph.code[v].opcode());
+    return std::tuple(fusable && branches.within[v] == 0, branches.within[v], fusable);
+  };
+  std::ranges::stable_sort(goals, {}, turn);
+  return toward(goals, graph, branches);
+}
+
 }  // namespace
 
-Code lower(const Graph& source) {
+Code lower(const Graph& source, StepOrder order) {
   const Graph graph =
       with_one_step_per_output(with_combined_instructions(with_checks_as_outputs(source)));
   Code code;
@@ -136,7 +149,7 @@ Code lower(const Graph& source) {
   std::vector<int> reads = count_reads(graph);
   std::vector<std::int32_t> free_registers;
   const Branches branches = find_branches(graph);
-  for (const Value v : schedule(graph, branches)) {
+  for (const Value v : schedule(graph, branches, order)) {
     const Instruction& instruction = graph.code[v];
     KernelCall step{instruction.opcode(), reads[v] > 0, {}, 0, output[v], branches.within[v]};
     step.from.fill(slot[instruction.operands[0]]);

@@ -37,11 +37,21 @@ struct Code {
   std::size_t first_register() const { return inputs + constants.size(); }
 };
 
+/// Whether an operation is a few machine instructions, which a generated loop can hold.
+constexpr bool is_fusable(Opcode opcode) {
+  return opcode < Opcode::lookup || opcode == Opcode::div || opcode == Opcode::sqrt;
+}
+
+enum class StepOrder : std::uint8_t {
+  by_output,     // Few values are live at once, so they stay in cache.
+  fusable_last,  // Few steps stand between the fusable ones.
+};
+
 /// Combines instructions and gives each value a register that is reused after its last read.
-Code lower(const Graph& source);
+Code lower(const Graph& source, StepOrder order);
 
 inline const Code& code_of(const Program& program) {
-  return program.derived<Code>({}, [&] { return lower(program.graph()); });
+  return program.derived<Code>({}, [&] { return lower(program.graph(), StepOrder::by_output); });
 }
 
 }  // namespace leangrad::detail

@@ -2,15 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
-#include <memory>
 #include <optional>
 
 #include "core/small_vector.hpp"
 #include "core/storage.hpp"
+#include "cpu/blocks.hpp"
 #include "cpu/branches.hpp"
 #include "cpu/cell.hpp"
 #include "cpu/dispatch.hpp"
+#include "cpu/generated_loop.hpp"
 #include "cpu/loop_nest.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/totals.hpp"
@@ -18,17 +20,19 @@
 namespace leangrad::detail {
 namespace {
 
-// Registers are staggered, so that a store to one does not seem to alias a load from the next.
-constexpr std::size_t stagger_bytes = 64;
+// Under this many elements, a program is not worth the time to generate its loops.
+constexpr std::int64_t least_fused = 512;
 constexpr std::int64_t least_prefetched = std::int64_t{1} << 16;
-constexpr std::size_t scratch_on_stack = std::size_t{40} << 10;
 
 // Longer blocks spread the cost of a call, if they still fit the first-level cache together.
-std::size_t block_bytes(const Launch& launch, const Code& code) {
+std::size_t block_bytes(const Launch& launch, const Code& code, const Runs* fused) {
   const auto is_array = [](const Argument& input) {
     return input.view != nullptr && input.view->numel > 1;
   };
   const auto arrays = static_cast<std::size_t>(std::ranges::count_if(launch.inputs, is_array));
+  const auto stored = static_cast<std::size_t>(
+      std::ranges::count_if(launch.outputs, [](const View* output) { return output->numel > 1; }));
+  if (fused != nullptr && fused->runs.size() == 1 && arrays + stored <= 2) return 16384;
   return code.registers + arrays <= 4 ? 8192 : 4096;
 }
 
@@ -41,26 +45,10 @@ bool is_one_element(const Tile& tile) {
   return (tile.columns == 1 || tile.column_stride == 0) && (tile.rows == 1 || tile.row_stride == 0);
 }
 
-// Shares out the memory of the next block among the passes over this one.
-class Prefetcher {
- public:
-  void restart(std::size_t bytes_per_pass) {
-    share_ = bytes_per_pass;
-    parts_.clear();
-    taken_ = 0;
-  }
-  void add(const std::byte* start, std::size_t bytes) {
-    for (std::size_t done = 0; done < bytes; done += share_) parts_.push_back(start + done);
-  }
-  const void* next(const void* otherwise) {
-    return taken_ < parts_.size() ? parts_[taken_++] : otherwise;
-  }
-
- private:
-  SmallVector<const std::byte*, 24> parts_;
-  std::size_t share_ = 0;
-  std::size_t taken_ = 0;
-};
+bool is_ordinary(const void* number, DType dtype) {
+  return dtype == f64 ? std::isnormal(*static_cast<const double*>(number))
+                      : std::isnormal(*static_cast<const float*>(number));
+}
 
 // Where one task writes one output.
 struct Target {
@@ -72,10 +60,11 @@ struct Target {
 // One thread's share of a launch.
 class Task {
  public:
-  Task(const Launch& launch, const Code& code, const LoopNest& nest,
+  Task(const Launch& launch, const Code& code, const Runs* fused, const LoopNest& nest,
        std::span<const Target> targets)
       : launch_(launch),
         code_(code),
+        fused_(fused),
         nest_(nest),
         targets_(targets),
         kernels_(kernels_for(launch.dtype)),
@@ -84,15 +73,13 @@ class Task {
         cells_(code.first_register(), boost::container::default_init),
         tiles_(code.inputs + targets.size()),
         loaded_(code.inputs),
-        register_lines_((block_bytes(launch, code) + stagger_bytes) / sizeof(CacheLine)) {
+        holds_bytes_(code.inputs),
+        loops_(fused != nullptr ? fused->runs.size() : 0),
+        scratch_(code.registers + tiles_.size(), block_bytes(launch, code, fused)) {
     for (std::size_t i = 0; i < code.first_register(); ++i) {
       if (i < code.inputs && launch.inputs[i].view != nullptr) continue;
       cells_[i] = number_in_slot(launch, code, i);
       slots_[i] = {&cells_[i], true};
-    }
-    if (const std::size_t needed = (code.registers + code.inputs) * register_lines_;
-        needed > stack_.size()) {
-      spilled_ = std::make_unique_for_overwrite<CacheLine[]>(needed);
     }
     for (std::size_t i = 0; i < code.inputs + launch.outputs.size(); ++i) {
       tiles_[i].row_stride = nest.strides(i)[nest.depth() - 2];
@@ -142,9 +129,23 @@ class Task {
       if (const View* view = launch_.inputs[i].view) load(i, *view);
     }
     const auto n = static_cast<std::size_t>(rows_ * columns);
-    if (launch_.numel >= least_prefetched) plan_prefetch(n);
+    // The processor fetches ahead well enough for a single loop.
+    if (launch_.numel >= least_prefetched && loops_.size() != 1) plan_prefetch(n);
     TakenArms taken(code_, kernels_, launch_.dtype, slots_.data(), n);
-    for (const KernelCall& step : code_.steps) {
+    if (fused_ == nullptr) return interpret(code_.steps, taken, n);
+    for (std::size_t i = 0; i < fused_->runs.size(); ++i) {
+      const Run& run = fused_->runs[i];
+      const auto varies = [&](std::int32_t slot) { return !slots_[slot].uniform; };
+      if (run.is_fused() && !taken.skips(run.steps[0]) && std::ranges::any_of(run.reads, varies)) {
+        run_loop(i, n);
+      } else {
+        interpret(run.steps, taken, n);
+      }
+    }
+  }
+
+  void interpret(std::span<const KernelCall> steps, TakenArms& taken, std::size_t n) {
+    for (const KernelCall& step : steps) {
       if (taken.skips(step)) {
         slots_[step.to] = TakenArms::unused;
       } else if (step.output == KernelCall::no_output) {
@@ -153,6 +154,42 @@ class Task {
         compute_output(step, n);
       }
     }
+  }
+
+  void run_loop(std::size_t position, std::size_t n) {
+    const Run& run = fused_->runs[position];
+    LoopForm form{launch_.dtype};
+    LoopOperands operands;
+    for (std::size_t i = 0; i < run.reads.size(); ++i) {
+      const auto slot = static_cast<std::size_t>(run.reads[i]);
+      operands.reads[i] = slots_[slot].data;
+      if (slots_[slot].uniform) form.uniform.set(i);
+      if (slots_[slot].uniform && run.factors[i] && !is_ordinary(slots_[slot].data, form.dtype))
+        form.has_ordinary_factors = false;
+      if (slot < code_.inputs && holds_bytes_[slot]) form.bytes.set(i);
+    }
+    SmallVector<std::int32_t, Run::most_steps> staged;
+    for (std::size_t i = 0; i < run.steps.size(); ++i) {
+      const KernelCall& step = run.steps[i];
+      if (step.output == KernelCall::no_output) {
+        if (!run.kept[i]) continue;
+        operands.blocks[i] = register_of(step);
+      } else if ((operands.totals[i] = total_of_tile(step.output)) != nullptr) {
+        form.summed.set(i);
+        if (run.kept[i]) operands.blocks[i] = register_of(step);
+      } else if ((operands.blocks[i] = block_of_tile(step.output)) == nullptr) {
+        operands.blocks[i] = stage_of(staged.emplace_back(step.output));
+      }
+      if (run.kept[i]) slots_[step.to] = {operands.blocks[i], false};
+    }
+
+    KnownLoop& last = loops_[position];
+    if (last.loop == nullptr || last.form != form) {
+      last = {form, &loop_of(*launch_.program, position, form)};
+    }
+    operands.ahead = prefetcher_.next(operands.reads[0]);
+    (*last.loop)(operands, n);
+    for (const std::int32_t output : staged) write(output, stage_of(output));
   }
 
   // Guesses that the next block of each dense operand follows this one.
@@ -177,8 +214,15 @@ class Task {
       slots_[input] = {view.data + tile.offset * element_bytes_, uniform};
       return;
     }
+    holds_bytes_[input] = fused_ != nullptr && !fused_->is_read_by_kernel[input] &&
+                          view.dtype == boolean && is_dense(tile) &&
+                          tile.rows * tile.columns % GeneratedLoop::most_lanes == 0;
+    if (holds_bytes_[input]) {
+      slots_[input] = {view.data + tile.offset, false};
+      return;
+    }
     if (uniform) tile.rows = tile.columns = 1;
-    void* block = scratch(code_.registers + input);
+    void* block = scratch_[code_.registers + input];
     slots_[input] = {block, uniform};
 
     // An input that is broadcast over the rows gives the same block again and again.
@@ -199,31 +243,42 @@ class Task {
   }
 
   void compute_output(const KernelCall& step, std::size_t n) {
-    const Target& target = targets_[step.output];
-    const Tile& tile = tiles_[code_.inputs + step.output];
-    if (target.summed && launch_.fold == Fold::sum && is_one_element(tile)) {
-      return add_to_total(step, target, tile, n);
-    }
-
-    if (!target.summed && target.dtype == launch_.dtype && is_dense(tile)) {
-      void* to = target.data + tile.offset * element_bytes_;
-      call(kernels_.map, step, to, n);
-      slots_[step.to] = {to, false};
-      return;
-    }
-    if (step.opcode == Opcode::copy && !slots_[step.from[0]].uniform) {
+    if (void* total = total_of_tile(step.output)) return add_to_total(step, total, n);
+    void* in_place = block_of_tile(step.output);
+    if (in_place == nullptr && step.opcode == Opcode::copy && !slots_[step.from[0]].uniform) {
       slots_[step.to] = slots_[step.from[0]];
     } else {
-      call(kernels_.map, step, register_of(step), n);
-      slots_[step.to] = {register_of(step), false};
+      void* to = in_place != nullptr ? in_place : register_of(step);
+      call(kernels_.map, step, to, n);
+      slots_[step.to] = {to, false};
     }
-    const auto write = target.summed ? kernels_.fold_into_totals[index(launch_.fold)]
-                                     : kernels_.store[index(target.dtype)];
-    write(slots_[step.to].data, tile, target.data);
+    if (in_place == nullptr) write(step.output, slots_[step.to].data);
   }
 
-  void add_to_total(const KernelCall& step, const Target& target, const Tile& tile, std::size_t n) {
-    void* total = target.data + tile.offset * static_cast<std::int64_t>(sizeof(Cell));
+  // The one total that the whole tile adds to, or else null.
+  void* total_of_tile(std::int32_t output) const {
+    const Target& target = targets_[output];
+    const Tile& tile = tiles_[code_.inputs + output];
+    if (!target.summed || launch_.fold != Fold::sum || !is_one_element(tile)) return nullptr;
+    return target.data + tile.offset * static_cast<std::int64_t>(sizeof(Cell));
+  }
+
+  // The output's own memory, if the tile lies in it as a block does, or else null.
+  void* block_of_tile(std::int32_t output) const {
+    const Target& target = targets_[output];
+    const Tile& tile = tiles_[code_.inputs + output];
+    if (target.summed || target.dtype != launch_.dtype || !is_dense(tile)) return nullptr;
+    return target.data + tile.offset * element_bytes_;
+  }
+
+  void write(std::int32_t output, const void* block) {
+    const Target& target = targets_[output];
+    const auto kernel = target.summed ? kernels_.fold_into_totals[index(launch_.fold)]
+                                      : kernels_.store[index(target.dtype)];
+    kernel(block, tiles_[code_.inputs + output], target.data);
+  }
+
+  void add_to_total(const KernelCall& step, void* total, std::size_t n) {
     if (!step.is_read_later && kernels_.add_to_total[index(step.opcode)] != nullptr) {
       return call(kernels_.add_to_total, step, total, n);
     }
@@ -239,15 +294,17 @@ class Task {
                               {to, n, n > 1 ? prefetcher_.next(to) : to});
   }
 
-  void* register_of(const KernelCall& step) { return scratch(step.to - code_.first_register()); }
+  void* register_of(const KernelCall& step) { return scratch_[step.to - code_.first_register()]; }
+  void* stage_of(std::int32_t output) { return scratch_[code_.registers + code_.inputs + output]; }
 
-  void* scratch(std::size_t i) {
-    const bool fits = (i + 1) * register_lines_ <= stack_.size();
-    return (fits ? stack_.data() : spilled_.get()) + i * register_lines_;
-  }
+  struct KnownLoop {
+    LoopForm form;
+    const GeneratedLoop* loop;
+  };
 
   const Launch& launch_;
   const Code& code_;
+  const Runs* fused_;
   const LoopNest& nest_;
   std::span<const Target> targets_;
   const TypedKernels& kernels_;
@@ -260,17 +317,21 @@ class Task {
   SmallVector<Cell, 24> cells_;
   SmallVector<Tile, 16> tiles_;
   SmallVector<Tile> loaded_;
+  SmallVector<bool, 32> holds_bytes_;
+  SmallVector<KnownLoop, 32> loops_;
   Prefetcher prefetcher_;
-  std::size_t register_lines_;
-  std::unique_ptr<CacheLine[]> spilled_;
-  std::array<CacheLine, scratch_on_stack / sizeof(CacheLine)> stack_;
+  ScratchBlocks scratch_;
 };
 
 }  // namespace
 
-bool execute_in_tiles(const Launch& launch, const Code& code) {
-  const LoopNest nest(
-      launch, static_cast<std::int64_t>(block_bytes(launch, code) / element_size(launch.dtype)));
+bool execute_in_tiles(const Launch& launch, const Code& plain) {
+  const bool fuses = launch.numel >= least_fused && launch.dtype != i64 && plain.steps.size() > 1 &&
+                     GeneratedLoop::is_available();
+  const Runs* fused = fuses ? &runs_of(*launch.program) : nullptr;
+  const Code& code = fuses ? fused->code : plain;
+  const LoopNest nest(launch, static_cast<std::int64_t>(block_bytes(launch, code, fused) /
+                                                        element_size(launch.dtype)));
 
   SmallVector<const View*> outputs(launch.outputs.begin(), launch.outputs.end());
   Tensor failures;
@@ -297,7 +358,7 @@ bool execute_in_tiles(const Launch& launch, const Code& code) {
       void* data = totals[i] ? totals[i]->for_task(task) : outputs[i]->data;
       targets.push_back({static_cast<std::byte*>(data), outputs[i]->dtype, totals[i].has_value()});
     }
-    Task(launch, code, nest, span_of(targets)).run(task);
+    Task(launch, code, fused, nest, span_of(targets)).run(task);
   });
 
   for (const std::optional<Totals>& sums : totals) {

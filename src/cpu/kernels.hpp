@@ -18,7 +18,7 @@ struct Source {
 
 /// One run of a kernel over a block.
 struct Pass {
-  static constexpr std::size_t fetch_ratio = 4;
+  static constexpr std::size_t fetch_ratio = 2;
 
   void* out;
   std::size_t n;

@@ -12,7 +12,15 @@
 namespace leangrad::detail {
 
 /// The kinds of thing derived from a program. A derived type names its own as `kind`.
-enum class Derived : std::uint8_t { capture_plans, expansion, stages, cpu_code, count };
+enum class Derived : std::uint8_t {
+  capture_plans,
+  expansion,
+  stages,
+  cpu_code,
+  cpu_runs,
+  cpu_loop,
+  count
+};
 
 /// How the dtypes of a program's outputs follow from those of its inputs.
 struct Signature {

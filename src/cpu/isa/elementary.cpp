@@ -9,11 +9,15 @@ namespace {
 
 // log(1 + x) = log(u) - ((u - 1) - x) / u with u = 1 + x rounded. It is twice as fast as SLEEF's.
 template <class V>
+HWY_INLINE V corrected(V log_u, V x) {
+  const V u = x + splat<V>(1);
+  return log_u - ((u - splat<V>(1)) - x) / u;
+}
+
+template <class V>
 HWY_INLINE V log1p(V x) {
-  const V u = hn::Add(x, splat<V>(1));
-  const V log_u = isa::log(u);
-  const V rounding = hn::Sub(hn::Sub(u, splat<V>(1)), x);
-  return hn::IfThenElse(hn::IsFinite(log_u), hn::Sub(log_u, hn::Div(rounding, u)), log_u);
+  const V log_u = isa::log(x + splat<V>(1));
+  return hn::IfThenElse(hn::IsFinite(log_u), corrected(log_u, x), log_u);
 }
 
 template <class T>
@@ -21,8 +25,13 @@ void add_typed(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
   define.costly(Opcode::exp, [](V a) { return sleef::exp(a); });
-  define.cheap(Opcode::log, [](V a) { return isa::log(a); });
-  define.cheap(Opcode::log1p, [](V a) { return log1p(a); });
+  define.mostly_usual(
+      Opcode::log, [](V a) { return isa::log(a); }, [](V a) { return is_positive_normal(a); },
+      [](V a) { return log_of_normal(a); });
+  define.mostly_usual(
+      Opcode::log1p, [](V a) { return log1p(a); },
+      [](V a) { return is_positive_normal(a + splat<V>(1)); },
+      [](V a) { return corrected(log_of_normal(a + splat<V>(1)), a); });
   define.cheap(Opcode::decay, [](V a) { return decay(a); });
   define.summable(Opcode::softplus_given, [](V a, V b) { return softplus_given(a, b); });
   define.cheap(Opcode::sigmoid_given, [](V a, V b) { return sigmoid_given(a, b); });

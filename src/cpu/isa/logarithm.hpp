@@ -13,10 +13,16 @@
 
 namespace leangrad::detail::isa {
 
+template <class V>
+HWY_INLINE auto is_positive_normal(V x) {
+  using Limits = std::numeric_limits<hn::TFromV<V>>;
+  return hn::And(x >= splat<V>(Limits::min()), x <= splat<V>(Limits::max()));
+}
+
 /// With x = 2^n (1 + f) and s = f / (2 + f), log(1 + f) = 2 atanh(s) = f - f^2 / 2 + s (f^2 / 2 +
 /// R). The large terms are exact, so only the last additions round noticeably.
 template <class V>
-HWY_INLINE V log(V x) {
+HWY_INLINE V log_of_normal(V x) {
   using T = hn::TFromV<V>;
   using Limits = std::numeric_limits<T>;
   using Bits = hwy::MakeUnsigned<T>;
@@ -35,17 +41,15 @@ HWY_INLINE V log(V x) {
 
   const V s = f / (f + splat<V>(2));
   const V z = s * s;
-  const V w = z * z;
-  constexpr int pairs = is_f64<V> ? 5 : 2;
-  const V odd =
-      power_series<pairs + (is_f64<V> ? 0 : 1)>(w, [](int k) { return 2.0 / (4 * k + 3); });
-  const V even = power_series<pairs>(w, [](int k) { return 2.0 / (4 * k + 5); });
   const V half_square = splat<V>(0.5) * f * f;
-  const V rest = hn::MulAdd(s, hn::MulAdd(z, odd, hn::MulAdd(w, even, half_square)),
+  const V rest = hn::MulAdd(s, hn::MulAdd(z, evaluate(fits::atanh_rest, z), half_square),
                             n * splat<V>(log_two_low<V>));
-  const V usual = hn::MulAdd(n, splat<V>(log_two_high<V>), f - (half_square - rest));
+  return hn::MulAdd(n, splat<V>(log_two_high<V>), f - (half_square - rest));
+}
 
-  const auto is_usual = hn::And(x >= splat<V>(Limits::min()), x <= splat<V>(Limits::max()));
+template <class V>
+HWY_INLINE V log(V x) {
+  using Limits = std::numeric_limits<hn::TFromV<V>>;
   // Under a mask, and in the arm of a select that is not taken, zeros and NaN are common.
   const auto unusual = [&] {
     const V zero = splat<V>(0);
@@ -54,7 +58,7 @@ HWY_INLINE V log(V x) {
         hn::And(x > zero, x < splat<V>(Limits::min())), [&] { return sleef::log(x); },
         hn::IfThenElse(x == zero, splat<V>(-Limits::infinity()), end));
   };
-  return patch(hn::Not(is_usual), unusual, usual);
+  return patch(hn::Not(is_positive_normal(x)), unusual, log_of_normal(x));
 }
 
 }  // namespace leangrad::detail::isa

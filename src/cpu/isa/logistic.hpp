@@ -1,42 +1,26 @@
-// The steps of softplus and sigmoid. Their arguments have narrow ranges, so inlined series without
-// special cases serve, at a third of the cost of the general exp, log1p and division.
+// The steps of softplus and sigmoid. Their arguments have narrow ranges, so inlined polynomials
+// without special cases serve, at a third of the cost of the general exp, log1p and division.
 #pragma once
 
-#include <array>
 #include <limits>
 #include <numbers>
 
-#include "cpu/isa/simd.hpp"
+#include "cpu/isa/piecewise.hpp"
 
 namespace leangrad::detail::isa {
 
-template <class V>
-inline constexpr bool is_double = std::is_same_v<hn::TFromV<V>, double>;
-
 /// log(2) in two parts, so that an exponent times the first is exact.
 template <class V>
-inline constexpr double log_two_high = is_double<V> ? 0x1.62e42fee00000p-1 : 0x1.62ep-1;
+inline constexpr double log_two_high = is_f64<V> ? 0x1.62e42fee00000p-1 : 0x1.62ep-1;
 template <class V>
 inline constexpr double log_two_low = (0x1.62e42fee00000p-1 -
                                        log_two_high<V>)+0x1.a39ef35793c76p-33;
-
-/// The sum of `coefficient(k) x^k` over the first `Terms` powers.
-template <int Terms, class V, class Coefficient>
-HWY_INLINE V power_series(V x, Coefficient /*coefficient*/) {
-  return [&]<int... K>(std::integer_sequence<int, K...>) HWY_ATTR {
-    constexpr std::array<double, Terms> highest_first = {Coefficient()(Terms - 1 - K)...};
-    V sum = splat<V>(highest_first[0]);
-    ((sum = K == 0 ? sum : hn::MulAdd(sum, x, splat<V>(highest_first[K]))), ...);
-    return sum;
-  }
-  (std::make_integer_sequence<int, Terms>());
-}
 
 /// a / b for b in [1, 4]. A 512-bit division takes 16 cycles, and two Newton steps take 4.
 template <class V>
 HWY_INLINE V divide_by_small(V a, V b) {
 #if HWY_TARGET <= HWY_AVX3
-  if constexpr (is_double<V>) {
+  if constexpr (is_f64<V>) {
     V r{_mm512_rcp14_pd(b.raw)};
     r = hn::MulAdd(hn::NegMulAdd(b, r, splat<V>(1)), r, r);
     const V q = hn::Mul(a, r);
@@ -54,7 +38,7 @@ HWY_INLINE V decay(V x) {
   // Adding this rounds to an integer, and leaves the exponent field of 2^(n + 64) in the low bits.
   constexpr double shifter = 1.5 / Limits::epsilon() + (Limits::max_exponent - 1) + 64;
 
-  const V underflow = splat<V>(is_double<V> ? 750 : 110);
+  const V underflow = splat<V>(is_f64<V> ? 750 : 110);
   const V size = hn::Abs(x);
   const V t = hn::IfThenElse(hn::Lt(underflow, size), underflow, size);
   const V shifted = hn::NegMulAdd(t, splat<V>(std::numbers::log2e), splat<V>(shifter));
@@ -62,11 +46,7 @@ HWY_INLINE V decay(V x) {
   const V r =
       hn::NegMulAdd(n, splat<V>(log_two_low<V>), hn::NegMulSub(n, splat<V>(log_two_high<V>), t));
 
-  const V scaled_exp_r = power_series<(is_double<V> ? 14 : 8)>(r, [](int k) {
-    double coefficient = 0x1p-64;
-    for (; k > 1; --k) coefficient /= k;
-    return coefficient;
-  });
+  const V scaled_exp_r = evaluate(fits::scaled_exp, r);
   const auto bits = hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), shifted);
   return hn::Mul(scaled_exp_r, hn::BitCast(Tag<T>(), hn::ShiftLeft<Limits::digits - 1>(bits)));
 }
@@ -78,8 +58,7 @@ HWY_INLINE V softplus_given(V x, V e) {
   const auto halves = hn::Lt(splat<V>(std::numbers::sqrt2 - 1), e);
   const V f = hn::IfThenElse(halves, hn::MulSub(e, splat<V>(0.5), splat<V>(0.5)), e);
   const V u = divide_by_small(f, hn::MulAdd(f, splat<V>(0.5), splat<V>(1)));
-  const V series = power_series<(is_double<V> ? 10 : 5)>(
-      hn::Mul(u, u), [](int k) { return 1.0 / (2 * k + 1) / (1 << (2 * k)); });
+  const V series = evaluate(fits::atanh_ratio, hn::Mul(u, u));
   const V offset = hn::IfThenElseZero(halves, splat<V>(std::numbers::ln2));
   return hn::Add(hn::MulAdd(u, series, offset), hn::Max(x, splat<V>(0)));
 }

@@ -1,6 +1,8 @@
 // Turns a function of vectors into a kernel over a block.
 #pragma once
 
+#include <algorithm>
+
 #include "cpu/isa/simd.hpp"
 
 namespace leangrad::detail::isa {
@@ -12,6 +14,7 @@ struct BlockReader {
   HWY_INLINE Vector<T> operator()(std::size_t i, std::size_t count) const {
     return load_some(data + i, count);
   }
+  HWY_INLINE BlockReader from(std::size_t i) const { return {data + i}; }
 };
 
 template <class T>
@@ -20,6 +23,7 @@ struct UniformReader {
   HWY_INLINE Vector<T> operator()(std::size_t /*i*/, std::size_t /*count*/ = 0) const {
     return value;
   }
+  HWY_INLINE UniformReader from(std::size_t /*i*/) const { return *this; }
 };
 
 /// Calls `Loop` with one reader for each of the first `Arity` sources. So each mix of uniform and
@@ -41,10 +45,14 @@ HWY_INLINE void with_readers(const Source* const* sources, const Pass& pass,
   }
 }
 
-template <class T>
+/// The share of `Vectors` vectors from element `i` on.
+template <class T, std::size_t Vectors>
 HWY_INLINE void fetch_ahead(const Pass& pass, std::size_t i) {
-  __builtin_prefetch(static_cast<const char*>(pass.ahead) + i * (sizeof(T) / Pass::fetch_ratio), 0,
-                     2);
+  constexpr std::size_t line_bytes = 64;
+  const char* start = static_cast<const char*>(pass.ahead) + i * (sizeof(T) / Pass::fetch_ratio);
+  for (std::size_t k = 0; k < Vectors * sizeof(Vector<T>) / Pass::fetch_ratio; k += line_bytes) {
+    __builtin_prefetch(start + k, 0, 2);
+  }
 }
 
 template <class T, class F, std::size_t Unroll>
@@ -57,7 +65,7 @@ struct MapLoop {
     std::size_t i = 0;
     if constexpr (Unroll > 1) {
       for (; i + Unroll * width <= n; i += Unroll * width) {
-        fetch_ahead<T>(pass, i);
+        fetch_ahead<T, Unroll>(pass, i);
         Vector<T> results[Unroll];
         for (std::size_t k = 0; k < Unroll; ++k) results[k] = F()(read(i + k * width)...);
         for (std::size_t k = 0; k < Unroll; ++k) {
@@ -66,10 +74,35 @@ struct MapLoop {
       }
     }
     for (; i + width <= n; i += width) {
-      fetch_ahead<T>(pass, i);
+      fetch_ahead<T, 1>(pass, i);
       hn::StoreU(F()(read(i)...), Tag<T>(), out + i);
     }
     if (i < n) store_some<T>(F()(read(i, n - i)...), out + i, n - i);
+  }
+};
+
+/// A map by `F`, which `Usual` equals wherever `IsUsual` holds. Without a branch between them the
+/// compiler can interleave four vectors, and each hides the latency of the others.
+template <class T, class F, class IsUsual, class Usual>
+struct MostlyUsualLoop {
+  template <class Reader>
+  static HWY_INLINE void run(const Pass pass, const Reader read) {
+    constexpr std::size_t width = lanes<T>;
+    T* out = static_cast<T*>(pass.out);
+    for (std::size_t i = 0; i < pass.n;) {
+      for (; i + 4 * width <= pass.n; i += 4 * width) {
+        fetch_ahead<T, 4>(pass, i);
+        const Vector<T> x[] = {read(i), read(i + width), read(i + 2 * width), read(i + 3 * width)};
+        const auto is_usual = hn::And(hn::And(IsUsual()(x[0]), IsUsual()(x[1])),
+                                      hn::And(IsUsual()(x[2]), IsUsual()(x[3])));
+        if (!hn::AllTrue(Tag<T>(), is_usual)) break;
+        const Vector<T> y[] = {Usual()(x[0]), Usual()(x[1]), Usual()(x[2]), Usual()(x[3])};
+        for (std::size_t k = 0; k < 4; ++k) hn::StoreU(y[k], Tag<T>(), out + i + k * width);
+      }
+      const std::size_t count = std::min(pass.n - i, 16 * width);
+      MapLoop<T, F, 1>::run({out + i, count}, read.from(i));
+      i += count;
+    }
   }
 };
 
@@ -84,7 +117,7 @@ struct SumLoop {
     for (auto& sum : sums) sum = hn::Zero(Tag<T>());
     std::size_t i = 0;
     for (; i + chains * width <= n; i += chains * width) {
-      fetch_ahead<T>(pass, i);
+      fetch_ahead<T, chains>(pass, i);
       for (std::size_t k = 0; k < chains; ++k) {
         sums[k] = hn::Add(sums[k], F()(read(i + k * width)...));
       }
@@ -121,6 +154,12 @@ class Definer {
   void summable(Opcode opcode, F f) const {
     cheap(opcode, f);
     table_.add_to_total[static_cast<std::size_t>(opcode)] = kernel<T, SumLoop<T, F>, arity<F>()>;
+  }
+
+  template <class F, class IsUsual, class Usual>
+  void mostly_usual(Opcode opcode, F /*f*/, IsUsual /*is_usual*/, Usual /*usual*/) const {
+    table_.map[static_cast<std::size_t>(opcode)] =
+        kernel<T, MostlyUsualLoop<T, F, IsUsual, Usual>, 1>;
   }
 
   template <class F>

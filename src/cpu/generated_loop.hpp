@@ -1,0 +1,42 @@
+// Machine code for one run, which keeps the values between its steps in registers.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "cpu/loop_body.hpp"
+
+namespace leangrad::detail {
+
+/// Where a loop finds each read, and puts the block or the total of each step that has one.
+struct LoopOperands {
+  std::array<const void*, Run::most_reads> reads;
+  std::array<void*, Run::most_steps> blocks;
+  std::array<void*, Run::most_steps> totals;
+  const void* ahead;  // As in a Pass.
+};
+
+class GeneratedLoop {
+ public:
+  static constexpr Derived kind = Derived::cpu_loop;
+  /// A loop reads bytes only from a block whose length is a multiple of this.
+  static constexpr std::size_t most_lanes = 8;
+
+  /// Whether this build, processor and system allow it, and the user has not turned it off.
+  static bool is_available();
+
+  GeneratedLoop(const LoopBody& body, DType dtype);
+  GeneratedLoop(const GeneratedLoop&) = delete;
+  ~GeneratedLoop();
+
+  void operator()(const LoopOperands& operands, std::size_t n) const;
+
+ private:
+  void* pages_;
+  std::size_t bytes_;
+};
+
+/// The loop for a run of `runs_of(program)`, made on first use.
+const GeneratedLoop& loop_of(const Program& program, std::size_t run, const LoopForm& form);
+
+}  // namespace leangrad::detail

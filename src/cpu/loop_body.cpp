@@ -1,0 +1,196 @@
+#include "cpu/loop_body.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+
+#include "cpu/dispatch.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+class BodyBuilder {
+ public:
+  using enum VectorOp::Kind;
+
+  explicit BodyBuilder(DType dtype)
+      : dtype_(dtype), zero_(number(0)), one_(number(1)), sign_(number(-0.0)) {}
+
+  int number(double value) {
+    const std::uint64_t single = std::bit_cast<std::uint32_t>(static_cast<float>(value));
+    return leaf(constant,
+                dtype_ == f64 ? std::bit_cast<std::uint64_t>(value) : single << 32U | single);
+  }
+
+  int leaf(VectorOp::Kind kind, std::uint64_t immediate) {
+    return intern({.kind = kind, .immediate = immediate, .is_invariant = kind <= broadcast});
+  }
+
+  int op(VectorOp::Kind kind, int a, int b = VectorOp::none, int c = VectorOp::none) {
+    const auto is_invariant = [&](int v) { return v == VectorOp::none || body_[v].is_invariant; };
+    return intern({kind, {a, b, c}, 0, is_invariant(a) && is_invariant(b) && is_invariant(c)});
+  }
+
+  void effect(VectorOp::Kind kind, int value, std::size_t step) {
+    body_.push_back({kind, {value, VectorOp::none, VectorOp::none}, step});
+  }
+
+  int as_number(int mask) {
+    const int value = op(bit_and, mask, one_);
+    masks_[value] = mask;
+    return value;
+  }
+
+  int as_ordinary(int value) { return *ordinary_.insert(value).first; }
+
+  int result_of(Opcode opcode, int a, int b, int c) {
+    switch (opcode) {
+      case Opcode::neg:
+        return op(bit_xor, a, sign_);
+      case Opcode::abs:
+        return op(bit_and_not, sign_, a);
+      case Opcode::add:
+        return op(add, a, b);
+      case Opcode::sub:
+        return op(sub, a, b);
+      case Opcode::mul:
+        return op(mul, a, b);
+      case Opcode::div:
+        return op(div, a, b);
+      case Opcode::sqrt:
+        return op(sqrt, a);
+      case Opcode::floor:
+        return op(floor, a);
+      case Opcode::ceil:
+        return op(ceil, a);
+      case Opcode::round:
+        return op(round, a);
+      case Opcode::mul_add:
+        return has_fma_ ? op(mul_add, a, b, c) : op(add, op(mul, a, b), c);
+      case Opcode::mul_sub:
+        return has_fma_ ? op(mul_sub, a, b, c) : op(sub, op(mul, a, b), c);
+      case Opcode::neg_mul_add:
+        return has_fma_ ? op(neg_mul_add, a, b, c) : op(sub, c, op(mul, a, b));
+      case Opcode::mul0:
+        return times_or_zero(a, b);
+      case Opcode::sub_mul0:
+        return times_or_zero(op(sub, a, b), c);
+      case Opcode::mul_where:
+        return op(bit_and, as_mask(c), op(mul, a, b));
+      case Opcode::minimum:
+        return op(blend, op(unordered, a, b), op(add, a, b), op(min, a, b));
+      case Opcode::maximum:
+        return op(blend, op(unordered, a, b), op(add, a, b), op(max, a, b));
+      case Opcode::equal:
+        return as_number(op(equal, a, b));
+      case Opcode::not_equal:
+        return as_number(op(not_equal, a, b));
+      case Opcode::less:
+        return as_number(op(less, a, b));
+      case Opcode::less_equal:
+        return as_number(op(less_equal, a, b));
+      case Opcode::unless_equal:
+        return op(bit_and_not, op(equal, a, b), c);
+      case Opcode::unless_less:
+        return op(bit_and_not, op(less, a, b), c);
+      case Opcode::unless_less_equal:
+        return op(bit_and_not, op(less_equal, a, b), c);
+      case Opcode::logical_not:
+        return as_number(op(bit_xor, as_mask(a), leaf(constant, ~std::uint64_t{0})));
+      case Opcode::logical_and:
+        return as_number(op(bit_and, as_mask(a), as_mask(b)));
+      case Opcode::logical_or:
+        return as_number(op(bit_or, as_mask(a), as_mask(b)));
+      case Opcode::select:
+        if (c == zero_) return op(bit_and, as_mask(a), b);
+        return b == zero_ ? op(bit_and_not, as_mask(a), c) : op(blend, as_mask(a), b, c);
+      default:  // Opcode::copy
+        return a;
+    }
+  }
+
+  LoopBody without_dead_code() && {
+    std::vector<bool> is_needed(body_.size());
+    for (std::size_t v = body_.size(); v-- > 0;) {
+      if (body_[v].kind == store || body_[v].kind == accumulate) is_needed[v] = true;
+      for (const int operand : body_[v].operands) {
+        if (is_needed[v] && operand != VectorOp::none) is_needed[operand] = true;
+      }
+    }
+    LoopBody needed;
+    std::vector<int> renamed;
+    for (VectorOp& each : body_) {
+      for (int& operand : each.operands) {
+        if (operand != VectorOp::none) operand = renamed[operand];
+      }
+      renamed.push_back(static_cast<int>(needed.size()));
+      if (is_needed[renamed.size() - 1]) needed.push_back(each);
+    }
+    return needed;
+  }
+
+ private:
+  int intern(const VectorOp& wanted) {
+    const auto position = static_cast<int>(std::ranges::find(body_, wanted) - body_.begin());
+    if (position == std::ssize(body_)) body_.push_back(wanted);
+    return position;
+  }
+
+  int as_mask(int value) {
+    const auto known = masks_.find(value);
+    return known != masks_.end() ? known->second : op(not_equal, value, zero_);
+  }
+
+  int times_or_zero(int a, int b) {
+    // Then only the sign of a zero can differ from a plain product's, and adding zero mends that.
+    if (ordinary_.contains(a) || ordinary_.contains(b)) return op(mul_add, a, b, zero_);
+    return op(bit_and, op(bit_and, as_mask(a), as_mask(b)), op(mul, a, b));
+  }
+
+  LoopBody body_;
+  std::map<int, int> masks_;  // Of the numbers that were made from one.
+  std::set<int> ordinary_;    // Numbers that are finite and not zero.
+  DType dtype_;
+  bool has_fma_ = kernels_fuse_multiply_add();
+  int zero_, one_, sign_;
+};
+
+}  // namespace
+
+LoopBody loop_body(const Code& code, const Run& run, const LoopForm& form) {
+  using enum VectorOp::Kind;
+  BodyBuilder build(form.dtype);
+  std::map<std::int32_t, int> in_slot;
+  // A block is loaded where it is first read, so that it holds a register no longer than it must.
+  const auto read = [&](std::size_t slot) {
+    if (const auto known = in_slot.find(slot); known != in_slot.end()) return known->second;
+    if (slot >= code.inputs && slot < code.first_register()) {
+      return build.number(code.constants[slot - code.inputs].real());
+    }
+    const auto i = std::ranges::find(run.reads, slot) - run.reads.begin();
+    if (form.bytes[i]) return build.as_number(build.leaf(load_mask, i));
+    if (!form.uniform[i]) return build.leaf(load, i);
+    const int value = build.leaf(broadcast, i);
+    return run.factors[i] && form.has_ordinary_factors ? build.as_ordinary(value) : value;
+  };
+
+  std::map<std::int32_t, int> terms;  // All checks have one output, and so one accumulator.
+  for (std::size_t i = 0; i < run.steps.size(); ++i) {
+    const KernelCall& step = run.steps[i];
+    const std::array from{read(step.from[0]), read(step.from[1]), read(step.from[2])};
+    const int value = in_slot[step.to] = build.result_of(step.opcode, from[0], from[1], from[2]);
+    if (run.kept[i] || (step.output != KernelCall::no_output && !form.summed[i])) {
+      build.effect(store, value, i);
+    }
+    if (!form.summed[i]) continue;
+    const auto [term, is_first] = terms.emplace(step.output, value);
+    if (!is_first) term->second = build.op(add, term->second, value);
+    if (std::ranges::count(run.steps.subspan(i + 1), step.output, &KernelCall::output) == 0) {
+      build.effect(accumulate, term->second, i);
+    }
+  }
+  return std::move(build).without_dead_code();
+}
+
+}  // namespace leangrad::detail

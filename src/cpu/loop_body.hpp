@@ -1,0 +1,75 @@
+// A run as vector instructions in SSA form, in which a condition is a mask and not a number.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "cpu/runs.hpp"
+#include "leangrad/core/dtype.hpp"
+
+namespace leangrad::detail {
+
+/// What a run's loop depends on besides its steps.
+struct LoopForm {
+  DType dtype;
+  Run::Reads uniform = {};           // One element stands for the block.
+  Run::Reads bytes = {};             // Booleans as tensors store them.
+  Run::Steps summed = {};            // The block adds to one total. Any other output is stored.
+  bool has_ordinary_factors = true;  // Every uniform factor is finite and not zero.
+
+  bool operator==(const LoopForm&) const = default;
+};
+
+struct VectorOp {
+  enum class Kind : std::uint8_t {
+    // The immediate is the bits of 64 bits' worth of lanes.
+    constant,
+    // The immediate is the position of a read.
+    broadcast,
+    load,
+    load_mask,
+    // The immediate is the position of a step.
+    store,
+    accumulate,
+
+    add,
+    sub,
+    mul,
+    div,
+    sqrt,
+    mul_add,
+    mul_sub,
+    neg_mul_add,
+    min,
+    max,
+    floor,
+    ceil,
+    round,
+    bit_and,
+    bit_and_not,  // ~a & b
+    bit_or,
+    bit_xor,
+    equal,
+    not_equal,  // True for NaN.
+    less,
+    less_equal,
+    unordered,
+    blend,  // a ? b : c
+  };
+  static constexpr int none = -1;
+
+  Kind kind;
+  std::array<int, 3> operands = {none, none, none};
+  std::uint64_t immediate = 0;
+  bool is_invariant = false;
+
+  bool operator==(const VectorOp&) const = default;
+};
+
+using LoopBody = std::vector<VectorOp>;
+
+/// Gives the same bits as the kernels would for every element, and has no dead instruction.
+LoopBody loop_body(const Code& code, const Run& run, const LoopForm& form);
+
+}  // namespace leangrad::detail

@@ -1,0 +1,138 @@
+// Short tensors take the precompiled kernels, and long ones generated loops where there are any.
+#include <bit>
+#include <random>
+
+#include "support.hpp"
+
+namespace {
+
+using lg::Expr;
+
+// Its values are combined in a random order, so that more of them are live than there are
+// registers.
+Expr random_formula(unsigned seed, Expr x, Expr y, Expr scale, Expr flag) {
+  std::mt19937 random(seed);
+  std::vector<Expr> values = {x, y, scale, x * 0.0, y + 1.5};
+  std::vector<Expr> flags = {flag};
+  const auto any = [&](const std::vector<Expr>& from) { return from[random() % from.size()]; };
+  for (unsigned step = 0; step < 3 + seed % 60; ++step) {
+    const Expr a = any(values);
+    const Expr b = any(values);
+    const Expr p = any(flags);
+    const Expr q = any(flags);
+    const std::array conditions{a < b, a <= b, a == b, a != b, !p, p && q, p || q};
+    flags.push_back(conditions[random() % conditions.size()]);
+    const std::array choices{-a,
+                             a + b,
+                             a - b,
+                             a * b + y,
+                             a * b - x,
+                             x - a * b,
+                             a / b,
+                             lg::abs(a),
+                             lg::sqrt(a),
+                             lg::floor(a),
+                             lg::ceil(a),
+                             lg::round(a),
+                             lg::minimum(a, b),
+                             lg::maximum(a, b),
+                             lg::mul0(a, b),
+                             lg::mul0(a - b, scale),
+                             lg::where(p, a, b),
+                             lg::where(p, a * b, 0),
+                             lg::where(a < b, 0, x),
+                             lg::where(p, lg::log(a), b)};
+    values.push_back(choices[random() % choices.size()]);
+  }
+  // Selects keep one NaN from hiding every other value.
+  Expr result = values.back();
+  for (const Expr& value : values) result = lg::where(any(flags) && value == value, value, result);
+  return result;
+}
+
+Tensor with_special_values(lg::Generator& rng, std::int64_t n, lg::DType dtype) {
+  const Tensor special = lg::tensor({0.0, -0.0, inf, -inf, not_a_number, 0.5, 2.5, 1e-42, -1e-310});
+  const Tensor chosen = lg::index_select(special, 0, (9 * lg::rand(rng, n)).to(lg::i64));
+  return lg::where(lg::rand(rng, n) < 0.25, chosen, 3 * lg::randn(rng, n)).to(dtype);
+}
+
+std::size_t count_different(const Tensor& a, const Tensor& b) {
+  const std::vector<double> left = a.to_vector();
+  const std::vector<double> right = b.to_vector();
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    const bool same =
+        std::bit_cast<std::uint64_t>(left[i]) == std::bit_cast<std::uint64_t>(right[i]);
+    count += same || (std::isnan(left[i]) && std::isnan(right[i])) ? 0 : 1;
+  }
+  return count;
+}
+
+// What `f` gives for pieces of the rows that are too short for a generated loop.
+template <class F>
+Tensor piece_by_piece(const Tensor& x, F f) {
+  std::vector<Tensor> pieces;
+  for (std::int64_t start = 0; start < x.size(0); start += 100) {
+    pieces.push_back(f([&](const Tensor& each) {
+      return lg::slice(each, 0, start, std::min(start + 100, x.size(0)));
+    }));
+  }
+  return lg::cat(pieces);
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(cpu_generated_loops, Fixture)
+
+BOOST_AUTO_TEST_CASE(an_element_has_the_same_bits_in_a_long_tensor_as_in_a_short_one) {
+  const std::array scales{0.75, -3.0, 0.0, inf, not_a_number};
+  for (unsigned seed = 0; seed < 240; ++seed) {
+    const auto f = lg::fuse([seed](Expr x, Expr y, Expr scale, Expr flag) {
+      return random_formula(seed, x, y, scale, flag);
+    });
+    const lg::DType dtype = seed / 60 % 2 == 0 ? lg::f64 : lg::f32;
+    const std::int64_t n = 600 + (seed % 2 == 0 ? 0 : seed % 17);
+    const Tensor x = with_special_values(rng, n, dtype);
+    const Tensor y = with_special_values(rng, n, dtype);
+    const Tensor flag = lg::rand(rng, n) < (seed % 7 == 0 ? 0.0 : 0.5);
+    for (const double scale : {scales[seed % 2], scales[2 + seed % 3]}) {
+      const Tensor expected =
+          piece_by_piece(x, [&](auto part) { return f(part(x), part(y), scale, part(flag)); });
+      BOOST_TEST_INFO("seed " << seed << ", scale " << scale);
+      BOOST_CHECK_EQUAL(count_different(f(x, y, scale, flag), expected), 0);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(sums_and_checks_reach_the_last_element_and_no_further) {
+  const auto odd_numbers =
+      lg::fuse([](Expr i, Expr keep) { return lg::where(keep, 2 * i + 1, 0) / (i < 1e9); });
+  for (const lg::DType dtype : {lg::f32, lg::f64}) {
+    for (std::int64_t n = 2040; n < 2060; ++n) {
+      const Tensor i = lg::arange(n, {.dtype = dtype});
+      CHECK_VALUES(odd_numbers.sum(i, i >= 0), {static_cast<double>(n * n)});
+      BOOST_CHECK(std::isfinite(dist::Normal(0.0, n - i).log_prob_sum(i).item()));
+      BOOST_CHECK_THROW(dist::Normal(0.0, n - 1 - i).log_prob_sum(i), lg::DomainError);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(gradients_reach_broadcast_and_strided_inputs) {
+  const auto f =
+      lg::fuse([](Expr x, Expr row, Expr column) { return (x - row) * (x - row) * column; });
+  for (const std::int64_t columns : {3, 37, 1500}) {
+    const Tensor x = lg::transpose(lg::randn(rng, {columns, 200}));
+    const Tensor row = lg::randn(rng, columns);
+    const Tensor column = lg::randn(rng, {200, 1});
+    const auto [value, grads] =
+        lg::value_and_grad([&](const auto& a, const auto& b, const auto& c) {
+          return f.sum(a, b, c);
+        })(x, row, column);
+    const Tensor slopes = 2 * (x - row) * column;
+    CHECK_AGREES(grads[0], slopes);
+    CHECK_AGREES(grads[1], -lg::sum(slopes, 0));
+    CHECK_AGREES(grads[2], lg::unsqueeze(lg::sum(lg::square(x - row), 1), 1));
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
