@@ -134,6 +134,20 @@ BOOST_AUTO_TEST_CASE(a_compiled_function_survives_any_failure) {
   }
 }
 
+// The last tile is too short for the first one's loop, so its own is made after `x` has changed.
+BOOST_AUTO_TEST_CASE(a_temporary_is_overwritten_whole_or_not_at_all) {
+  const Tensor i = lg::arange(4101.0);
+  const Tensor keep = i < 4000;
+  for (std::int64_t n = 0;; ++n) {
+    const auto f =
+        lg::fuse([n](lg::Expr x, lg::Expr p) { return lg::where(p, x * x, -x) + (n + 0.5); });
+    Tensor x = i + 0;
+    Tensor y;
+    if (!fails_at(n, [&] { y = f(std::move(x), keep); })) break;
+    CHECK_AGREES(y.defined() ? y : x, y.defined() ? lg::where(keep, i * i, -i) + (n + 0.5) : i);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_backward_pass_resumes_after_any_failure) {
   lg::set_cache_limit(0);
   for (std::uint64_t seed = 0; seed < 16; ++seed) {

@@ -19,7 +19,9 @@ constexpr int vector_bytes = 32;
 // A window of this table is the mask for the first few lanes.
 constexpr std::array<std::int32_t, 16> leading_ones = {-1, -1, -1, -1, -1, -1, -1, -1};
 
-// rdi points to the operands, rsi counts the elements, and rcx is the position among them.
+// rdi points to the operands and r8 to what is prefetched. rcx is the position, and rdx the end of
+// the whole vectors. rsi is the count of elements, then of those left over, then their mask's
+// address.
 class Assembler : public Xbyak::CodeGenerator {
  public:
   Assembler(const LoopBody& body, DType dtype, std::vector<std::uint8_t>& buffer)

@@ -21,19 +21,24 @@ class ScratchBlocks {
     return places_[block];
   }
 
+  /// After this, no use of a block can fail.
+  void reserve() {
+    if (spilled_ || places_.size() <= on_stack()) return;
+    spilled_ =
+        std::make_unique_for_overwrite<CacheLine[]>((places_.size() - on_stack()) * lines_each_);
+  }
+
  private:
   // Blocks are staggered, so that a store to one does not seem to alias a load from the next.
   static constexpr std::size_t stagger_lines = 1;
   static constexpr std::size_t lines_on_stack = 640;
 
+  std::size_t on_stack() const { return lines_on_stack / lines_each_; }
+
   CacheLine* next_place() {
-    const std::size_t on_stack = lines_on_stack / lines_each_;
-    if (used_ < on_stack) return stack_.data() + used_++ * lines_each_;
-    if (!spilled_) {
-      spilled_ =
-          std::make_unique_for_overwrite<CacheLine[]>((places_.size() - on_stack) * lines_each_);
-    }
-    return spilled_.get() + (used_++ - on_stack) * lines_each_;
+    if (used_ < on_stack()) return stack_.data() + used_++ * lines_each_;
+    reserve();
+    return spilled_.get() + (used_++ - on_stack()) * lines_each_;
   }
 
   SmallVector<CacheLine*, 64> places_;

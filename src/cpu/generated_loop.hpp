@@ -19,7 +19,7 @@ struct LoopOperands {
 class GeneratedLoop {
  public:
   static constexpr Derived kind = Derived::cpu_loop;
-  /// A loop reads bytes only from a block whose length is a multiple of this.
+  /// Bytes are read in whole vectors, so the caller must give a multiple of this many.
   static constexpr std::size_t most_lanes = 8;
 
   /// Whether this build, processor and system allow it, and the user has not turned it off.
@@ -36,7 +36,8 @@ class GeneratedLoop {
   std::size_t bytes_;
 };
 
-/// The loop for a run of `runs_of(program)`, made on first use.
-const GeneratedLoop& loop_of(const Program& program, std::size_t run, const LoopForm& form);
+/// The loop for a run of `runs_of(program)`, made on first use. Null if the system refuses the
+/// memory.
+const GeneratedLoop* loop_of(const Program& program, std::size_t run, const LoopForm& form);
 
 }  // namespace leangrad::detail

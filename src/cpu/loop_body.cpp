@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <set>
+#include <stdexcept>
 
 #include "cpu/dispatch.hpp"
 
@@ -24,7 +25,9 @@ class BodyBuilder {
   }
 
   int leaf(VectorOp::Kind kind, std::uint64_t immediate) {
-    return intern({.kind = kind, .immediate = immediate, .is_invariant = kind <= broadcast});
+    return intern({.kind = kind,
+                   .immediate = immediate,
+                   .is_invariant = kind == constant || kind == broadcast});
   }
 
   int op(VectorOp::Kind kind, int a, int b = VectorOp::none, int c = VectorOp::none) {
@@ -105,8 +108,10 @@ class BodyBuilder {
       case Opcode::select:
         if (c == zero_) return op(bit_and, as_mask(a), b);
         return b == zero_ ? op(bit_and_not, as_mask(a), c) : op(blend, as_mask(a), b, c);
-      default:  // Opcode::copy
+      case Opcode::copy:
         return a;
+      default:
+        throw std::logic_error("a fusable opcode has no vector instructions");
     }
   }
 
@@ -143,7 +148,7 @@ class BodyBuilder {
   }
 
   int times_or_zero(int a, int b) {
-    // Then only the sign of a zero can differ from a plain product's, and adding zero mends that.
+    // With an ordinary factor only the sign of a zero differs from a * b, and adding 0 mends that.
     if (ordinary_.contains(a) || ordinary_.contains(b)) return op(mul_add, a, b, zero_);
     return op(bit_and, op(bit_and, as_mask(a), as_mask(b)), op(mul, a, b));
   }

@@ -23,7 +23,7 @@ struct LoopForm {
 
 struct VectorOp {
   enum class Kind : std::uint8_t {
-    // The immediate is the bits of 64 bits' worth of lanes.
+    // The immediate is a pattern of bits, which repeats across the vector.
     constant,
     // The immediate is the position of a read.
     broadcast,

@@ -91,7 +91,7 @@ BOOST_AUTO_TEST_CASE(an_element_has_the_same_bits_in_a_long_tensor_as_in_a_short
       return random_formula(seed, x, y, scale, flag);
     });
     const lg::DType dtype = seed / 60 % 2 == 0 ? lg::f64 : lg::f32;
-    const std::int64_t n = 600 + (seed % 2 == 0 ? 0 : seed % 17);
+    const std::int64_t n = 1040 + (seed % 2 == 0 ? 0 : seed % 17);
     const Tensor x = with_special_values(rng, n, dtype);
     const Tensor y = with_special_values(rng, n, dtype);
     const Tensor flag = lg::rand(rng, n) < (seed % 7 == 0 ? 0.0 : 0.5);
@@ -133,6 +133,15 @@ BOOST_AUTO_TEST_CASE(gradients_reach_broadcast_and_strided_inputs) {
     CHECK_AGREES(grads[1], -lg::sum(slopes, 0));
     CHECK_AGREES(grads[2], lg::unsqueeze(lg::sum(lg::square(x - row), 1), 1));
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_temporary_is_overwritten_and_other_folds_work) {
+  const auto f = lg::fuse([](Expr x, Expr keep) { return lg::where(keep, x * x - x, -x); });
+  const Tensor i = lg::arange(4101.0);
+  const Tensor expected = lg::where(i < 4000, i * (i - 1), -i);
+  CHECK_AGREES(f(i + 0, i < 4000), expected);
+  CHECK_VALUES(lg::compile([&](const Tensor& x) { return lg::amax(f(x, x < 4000)); })(i),
+               {3999.0 * 3998});
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,30 @@
+// One thread's share of a launch, which it runs tile by tile.
+#pragma once
+
+#include <span>
+
+#include "cpu/loop_nest.hpp"
+#include "cpu/runs.hpp"
+
+namespace leangrad::detail {
+
+inline constexpr std::size_t longest_block = 16384;
+
+/// What all the tasks of a launch share.
+struct TilePlan {
+  const Runs* fused;  // Null if the kernels run every step.
+  std::size_t block_bytes;
+  LoopNest nest;
+};
+
+/// Where one task writes one output.
+struct Target {
+  std::byte* data;
+  DType dtype;
+  bool summed;
+};
+
+void run_task(const Launch& launch, const Code& code, const TilePlan& plan,
+              std::span<const Target> targets, std::int64_t task);
+
+}  // namespace leangrad::detail
