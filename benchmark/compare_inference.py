@@ -22,9 +22,9 @@ def build_cmdstan(name: str, prefix: Path) -> Path:
         log(f"building {name} for CmdStan")
         program.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, program.parent)
-        # Eigen must align as it does in the part of CmdStan that is already built.
-        flags = "CXXFLAGS_OPTIM=-march=native -DEIGEN_MAX_ALIGN_BYTES=16 -DSTAN_NO_RANGE_CHECKS"
-        make = ["make", "-C", str(prefix / "bin/cmdstan"), "STANCFLAGS=--O1", flags]
+        flags = ["STANCFLAGS=--O1", "CXXFLAGS_OPTIM=-march=native -DSTAN_NO_RANGE_CHECKS"]
+        # Eigen allocates differently with these flags, so CmdStan's own part is built again too.
+        make = ["make", "-C", str(prefix / "bin/cmdstan"), "STAN_FLAGS=_native", *flags]
         run(["micromamba", "run", "-p", prefix, *make, program])
     return program
 
