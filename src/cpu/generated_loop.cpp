@@ -62,8 +62,8 @@ void GeneratedLoop::operator()(const LoopOperands& operands, std::size_t n) cons
 const GeneratedLoop* loop_of(const Program& program, std::size_t run, const LoopForm& form) try {
   const std::uint64_t variant =
       4 * run + (form.dtype == f64 ? 2 : 0) + (form.has_ordinary_factors ? 1 : 0);
-  const Program::Key key{form.uniform.to_ullong() << Run::most_reads | form.bytes.to_ullong(),
-                         variant << Run::most_steps | form.summed.to_ullong()};
+  const Program::Key key{form.uniform.to_ullong() << StepRun::most_reads | form.bytes.to_ullong(),
+                         variant << StepRun::most_steps | form.summed.to_ullong()};
   return &program.derived<GeneratedLoop>(key, [&] {
     const Runs& runs = runs_of(program);
     return GeneratedLoop(loop_body(runs.code, runs.runs[run], form), form.dtype);

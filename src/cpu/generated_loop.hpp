@@ -10,9 +10,9 @@ namespace leangrad::detail {
 
 /// Where a loop finds each read, and puts the block or the total of each step that has one.
 struct LoopOperands {
-  std::array<const void*, Run::most_reads> reads;
-  std::array<void*, Run::most_steps> blocks;
-  std::array<void*, Run::most_steps> totals;
+  std::array<const void*, StepRun::most_reads> reads;
+  std::array<void*, StepRun::most_steps> blocks;
+  std::array<void*, StepRun::most_steps> totals;
   const void* ahead;  // As in a Pass.
 };
 

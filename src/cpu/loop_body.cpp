@@ -163,7 +163,7 @@ class BodyBuilder {
 
 }  // namespace
 
-LoopBody loop_body(const Code& code, const Run& run, const LoopForm& form) {
+LoopBody loop_body(const Code& code, const StepRun& run, const LoopForm& form) {
   using enum VectorOp::Kind;
   BodyBuilder build(form.dtype);
   std::map<std::int32_t, int> in_slot;

@@ -13,9 +13,9 @@ namespace leangrad::detail {
 /// What a run's loop depends on besides its steps.
 struct LoopForm {
   DType dtype;
-  Run::Reads uniform = {};           // One element stands for the block.
-  Run::Reads bytes = {};             // Booleans as tensors store them.
-  Run::Steps summed = {};            // The block adds to one total. Any other output is stored.
+  StepRun::Reads uniform = {};       // One element stands for the block.
+  StepRun::Reads bytes = {};         // Booleans as tensors store them.
+  StepRun::Steps summed = {};        // The block adds to one total. Any other output is stored.
   bool has_ordinary_factors = true;  // Every uniform factor is finite and not zero.
 
   bool operator==(const LoopForm&) const = default;
@@ -70,6 +70,6 @@ struct VectorOp {
 using LoopBody = std::vector<VectorOp>;
 
 /// Gives the same bits as the kernels would for every element, and has no dead instruction.
-LoopBody loop_body(const Code& code, const Run& run, const LoopForm& form);
+LoopBody loop_body(const Code& code, const StepRun& run, const LoopForm& form);
 
 }  // namespace leangrad::detail

@@ -5,13 +5,13 @@
 namespace leangrad::detail {
 namespace {
 
-Run longest_run(std::span<const KernelCall> steps) {
-  Run run{steps.first(0)};
+StepRun longest_run(std::span<const KernelCall> steps) {
+  StepRun run{steps.first(0)};
   do {
     const KernelCall& step = steps[run.steps.size()];
     const bool may_join = is_fusable(steps[0].opcode) && is_fusable(step.opcode) &&
                           step.within == steps[0].within &&
-                          run.reads.size() + max_arity <= Run::most_reads;
+                          run.reads.size() + max_arity <= StepRun::most_reads;
     if (!run.steps.empty() && !may_join) break;
     for (int i = 0; i < max_arity; ++i) {
       if (std::ranges::count(run.steps, step.from[i], &KernelCall::to) > 0) continue;
@@ -21,7 +21,7 @@ Run longest_run(std::span<const KernelCall> steps) {
         run.factors.set(read);
     }
     run.steps = steps.first(run.steps.size() + 1);
-  } while (run.steps.size() < std::min(steps.size(), Run::most_steps));
+  } while (run.steps.size() < std::min(steps.size(), StepRun::most_steps));
   return run;
 }
 
@@ -35,7 +35,7 @@ Runs::Runs(const Graph& graph)
   }
 
   std::vector<bool> is_live(is_read_by_kernel.size());
-  std::for_each(runs.rbegin(), runs.rend(), [&](Run& run) {
+  std::for_each(runs.rbegin(), runs.rend(), [&](StepRun& run) {
     for (std::size_t i = run.steps.size(); i-- > 0;) {
       run.kept[i] = is_live[run.steps[i].to];
       is_live[run.steps[i].to] = false;

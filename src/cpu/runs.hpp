@@ -10,7 +10,7 @@
 namespace leangrad::detail {
 
 /// Adjacent steps that lie within the same arms.
-struct Run {
+struct StepRun {
   static constexpr std::size_t most_steps = 32;
   static constexpr std::size_t most_reads = 32;
   using Steps = std::bitset<most_steps>;
@@ -32,7 +32,7 @@ struct Runs {
   Runs(const Runs&) = delete;
 
   Code code;
-  std::vector<Run> runs;
+  std::vector<StepRun> runs;
   std::vector<bool> is_read_by_kernel;  // For each slot. Otherwise only generated loops read it.
 };
 

@@ -118,7 +118,7 @@ class Task {
     TakenArms taken(code_, kernels_, launch_.dtype, slots_.data(), n);
     if (fused_ == nullptr) return interpret(code_.steps, taken, n);
     for (std::size_t i = 0; i < fused_->runs.size(); ++i) {
-      const Run& run = fused_->runs[i];
+      const StepRun& run = fused_->runs[i];
       const auto varies = [&](std::int32_t slot) { return !slots_[slot].uniform; };
       const bool is_worthwhile =
           run.is_fused() && !taken.skips(run.steps[0]) && std::ranges::any_of(run.reads, varies);
@@ -140,7 +140,7 @@ class Task {
 
   // It does not throw, since earlier tiles may have overwritten an input.
   bool try_loop(std::size_t position, std::size_t n) {
-    const Run& run = fused_->runs[position];
+    const StepRun& run = fused_->runs[position];
     LoopOperands operands;
     const LoopForm form = gather(run, operands);
     KnownLoop& last = loops_[position];
@@ -154,7 +154,7 @@ class Task {
       return false;
     }
 
-    SmallVector<std::int32_t, Run::most_steps> unwritten;
+    SmallVector<std::int32_t, StepRun::most_steps> unwritten;
     for (std::size_t i = 0; i < run.steps.size(); ++i) {
       const KernelCall& step = run.steps[i];
       void*& block = operands.blocks[i];
@@ -173,7 +173,7 @@ class Task {
   }
 
   // Fills in the reads and the totals.
-  LoopForm gather(const Run& run, LoopOperands& operands) const {
+  LoopForm gather(const StepRun& run, LoopOperands& operands) const {
     LoopForm form{launch_.dtype};
     for (std::size_t i = 0; i < run.reads.size(); ++i) {
       const auto slot = static_cast<std::size_t>(run.reads[i]);
