@@ -7,6 +7,6 @@
 namespace leangrad::detail {
 
 /// Runs any launch, and says whether its checks passed.
-bool execute_in_tiles(const Launch& launch, const Code& code);
+bool execute_in_tiles(const Launch& launch, const Code& plain);
 
 }  // namespace leangrad::detail

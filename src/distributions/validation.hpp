@@ -20,7 +20,7 @@ struct Condition {
 
 using Visit = std::function<void(const Condition&)>;
 
-void for_each_condition(const Region& region, const Tensor& x, const Visit& visit);
+void for_each_condition(const Region& region, const Tensor& given, const Visit& visit);
 
 /// Throws DomainError unless it holds wherever the mask does.
 void require(const char* name, const char* subject, const Condition& condition,
