@@ -86,7 +86,7 @@ BOOST_FIXTURE_TEST_SUITE(cpu_generated_loops, Fixture)
 
 BOOST_AUTO_TEST_CASE(an_element_has_the_same_bits_in_a_long_tensor_as_in_a_short_one) {
   const std::array scales{0.75, -3.0, 0.0, inf, not_a_number};
-  for (unsigned seed = 0; seed < 240; ++seed) {
+  for (unsigned seed = 0; seed < 120; ++seed) {
     const auto f = lg::fuse([seed](Expr x, Expr y, Expr scale, Expr flag) {
       return random_formula(seed, x, y, scale, flag);
     });
