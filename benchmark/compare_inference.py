@@ -41,7 +41,7 @@ def efficiency(stem: Path, name: str, prefix: Path) -> tuple[float, float]:
         for row in rows
         if not row["name"].endswith("__") and not row["name"].startswith(DERIVED.get(name, "#"))
     ]
-    times = (re.findall(r"(\S+) seconds \(Total\)", file.read_text())[0] for file in files)
+    times = (re.findall(r" (\S+) seconds \(Total\)", file.read_text())[0] for file in files)
     return min(sizes), sum(map(float, times))
 
 
