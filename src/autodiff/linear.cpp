@@ -146,7 +146,7 @@ void add_part_to(Tensor& total, const Shape& shape, const Part& part, const Tens
   Tensor sum = apply_builtin(AddPart{part, result}, total, term);
 
   const std::array inputs{Argument::of(target), Argument::of(term)};
-  const View* output = &*Access::view(target);
+  const View* output = Access::view(target);
   launch(
       {name, &program_of(fn::add), term.dtype(), term.shape(), term.numel(), inputs, {&output, 1}});
   total = std::move(sum);
