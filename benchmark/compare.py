@@ -48,6 +48,7 @@ class Workload:
     drops_constants: bool = False  # Whether the peers' values differ from ours by a constant.
 
 
+SINGLE_PRECISION = ("perceptron",)
 SIZES = (10**4, 10**6, 10**7)
 ARRAY_PEERS = ("jax", "torch", "stan")
 SCALAR_PEERS = ("stan_scalar", "adept", "cppad", "adolc")
@@ -203,10 +204,10 @@ def prepare(program: str, peers: Path) -> Command:
     return [prefix / "bin/python", SOURCES / f"{program}_peer.py"]
 
 
-def time_leangrad(binary: Path, name: str) -> Result:
+def time_leangrad(binary: Path, name: str, *more: str) -> Result:
     # Google Benchmark appends options such as /real_time to a name.
     flags = [f"--benchmark_filter=^{name}(/|$)", f"--benchmark_repetitions={REPETITIONS}"]
-    output = run([binary, *flags, "--benchmark_format=json"])
+    output = run([binary, *flags, *more, "--benchmark_format=json"])
     rows = json.loads(output)["benchmarks"] if output.strip() else []
     medians = [row for row in rows if row.get("aggregate_name") == "median"]
     if len(medians) != 1:
@@ -226,10 +227,11 @@ def time_peer(command: Command, name: str) -> list[Result]:
 
 def check_agreement(ours: Result, theirs: Result, drops_constants: bool) -> None:
     # A gradient's entries may cancel, so the floor follows the value, which grows with their count.
-    floor = 1e-12 * abs(theirs.value)
+    tolerance = 1e-3 if ours.workload in SINGLE_PRECISION else 1e-9
+    floor = tolerance / 1000 * abs(theirs.value)
     for field in ("gradient_sum",) if drops_constants else ("value", "gradient_sum"):
         a, b = getattr(ours, field), getattr(theirs, field)
-        if not (math.isfinite(b) and math.isclose(a, b, rel_tol=1e-9, abs_tol=floor)):
+        if not (math.isfinite(b) and math.isclose(a, b, rel_tol=tolerance, abs_tol=floor)):
             other = f"{theirs.peer} ({theirs.form})"
             sys.exit(f"{ours.workload}: {field} is {a!r} in leangrad but {b!r} in {other}")
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <vector>
 
 #include <benchmark/benchmark.h>
@@ -10,19 +11,34 @@
 
 namespace lg = leangrad;
 
+/// LEANGRAD_BENCHMARK_ON_GPU moves every workload to the first GPU.
+inline const bool is_on_gpu = std::getenv("LEANGRAD_BENCHMARK_ON_GPU") != nullptr;
+inline const lg::DeviceScope benchmark_scope(is_on_gpu ? lg::cuda(0) : lg::cpu());
+
+/// One, unless LEANGRAD_BENCHMARK_THREADS says otherwise.
+inline int benchmark_threads() {
+  const char* given = std::getenv("LEANGRAD_BENCHMARK_THREADS");
+  return given != nullptr ? std::atoi(given) : 1;
+}
+
 /// A tensor whose element i, in row-major order, is `element(i)`.
 template <class F>
 lg::Tensor tabulate(const lg::Shape& shape, F element) {
-  std::vector<double> values = lg::zeros(shape).to_vector();
+  std::vector<double> values = lg::zeros(shape, {.device = lg::cpu()}).to_vector();
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = element(static_cast<double>(i));
   return lg::tensor(values, shape);
 }
 
-/// Times `work` on one thread, and reports its peak above the inputs, and the bytes of its tape.
+/// Times `work` until its device is idle, and reports its peak above the inputs, and the bytes of
+/// its tape.
 template <class Work>
 void time_and_count(benchmark::State& state, Work work, const lg::MemoryReport& tape) {
-  lg::set_num_threads(1);
-  for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(work());
+  lg::set_num_threads(benchmark_threads());
+  work();
+  for ([[maybe_unused]] auto iteration : state) {
+    benchmark::DoNotOptimize(work());
+    if (is_on_gpu) lg::synchronize(lg::default_device());
+  }
 
   const std::size_t inputs = lg::memory_stats().live_bytes;
   lg::reset_peak_memory();

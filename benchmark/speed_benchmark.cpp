@@ -127,7 +127,38 @@ void tiny_cholesky_solves(benchmark::State& state) {
       8);
 }
 
-BENCHMARK(masked_normal)->Arg(10'000)->Arg(1'000'000)->Arg(10'000'000);
+Tensor sines(const lg::Shape& shape, double frequency, double size) {
+  return tabulate(shape, [=](double i) { return size * std::sin(frequency * i); });
+}
+
+// The mean cross-entropy of a batch, with the gradients of both layers.
+void perceptron(benchmark::State& state) {
+  const Tensor images = sines({256, 784}, 0.37, 1).to(lg::f32);
+  const Tensor labels = tabulate(256, [](double i) { return std::fmod(i, 10); }).to(lg::i64);
+  const auto loss = [&](const Tensor& w1, const Tensor& b1, const Tensor& w2, const Tensor& b2) {
+    const Tensor logits = lg::matmul(lg::relu(lg::matmul(images, w1) + b1), w2) + b2;
+    return -dist::Categorical::from_logits(logits).log_prob_sum(labels) / 256;
+  };
+  const auto weights = [](const lg::Shape& shape) { return sines(shape, 1.3, 0.05).to(lg::f32); };
+  measure(state, loss, weights({784, 256}), weights(256), weights({256, 10}), weights(10));
+}
+
+// As in ADBench, each component has a lower triangle that whitens it.
+void gaussian_mixture(benchmark::State& state) {
+  const Tensor points = sines({1000, 64}, 0.37, 1);
+  const auto log_likelihood = [&](const Tensor& logits, const Tensor& means, const Tensor& roots) {
+    const Tensor lower = lg::tril(roots);
+    const Tensor shifts = lg::squeeze(lg::matmul(lower, lg::unsqueeze(means, -1)), -1);
+    const Tensor mapped = lg::matmul(points, lg::transpose(lg::reshape(lower, {-1, 64})));
+    const Tensor distances = lg::sum(lg::square(lg::reshape(mapped, {1000, 100, 64}) - shifts), -1);
+    const Tensor scales = lg::sum(lg::log(lg::diagonal(roots, 0, -2, -1)), -1);
+    return lg::sum(lg::logsumexp(lg::log_softmax(logits, 0) + scales - 0.5 * distances, -1));
+  };
+  measure(state, log_likelihood, sines(100, 1, 1), sines({100, 64}, 1.3, 0.5),
+          lg::squeeze(matrices(100, 64), 1) / 4);
+}
+
+BENCHMARK(masked_normal)->Arg(10'000)->Arg(1'000'000)->Arg(10'000'000)->Arg(100'000'000);
 BENCHMARK(bernoulli_logit)->Arg(10'000)->Arg(1'000'000)->Arg(10'000'000);
 BENCHMARK(student_t)->Arg(1'000'000);
 BENCHMARK(gamma_rates)->Arg(1'000'000);
@@ -139,5 +170,7 @@ BENCHMARK(solve_triangular)->Arg(1)->Arg(8);
 BENCHMARK(cholesky_solve)->Arg(1)->Arg(8);
 BENCHMARK(lu_solve)->Arg(1)->Arg(8);
 BENCHMARK(tiny_cholesky_solves);
+BENCHMARK(perceptron);
+BENCHMARK(gaussian_mixture);
 
 }  // namespace

@@ -1,6 +1,6 @@
 // Logistic regression of one column of a CSV file on the others, plus an intercept.
 //
-//   logistic_regression [FILE.csv --response COLUMN]
+//   logistic_regression [FILE.csv --response COLUMN] [--device cpu|cuda|cuda:N]
 #include <cstdio>
 #include <exception>
 #include <iostream>
@@ -18,7 +18,12 @@ namespace dist = lg::distributions;
 
 namespace {
 
-void fit(const RegressionData& data) {
+void fit(RegressionData data) {
+  // Nothing after these lines depends on the device.
+  const lg::DeviceScope scope(data.device);
+  data.predictors = data.predictors.to(data.device);
+  data.response = data.response.to(data.device);
+
   // A missing response is NaN. The mask keeps it out of the value and of every derivative.
   const lg::Tensor observed = data.response == data.response;
 

@@ -5,8 +5,10 @@ find_package(nlohmann_json 3.4 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp transforms/compile/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/cuda/[^/]*$")
 add_library(leangrad ${sources})
 add_library(leangrad::leangrad ALIAS leangrad)
+include(LeangradCuda)
 leangrad_group_by_folder(leangrad)
 
 target_compile_features(leangrad PUBLIC cxx_std_20)

@@ -9,12 +9,18 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_tes
 if(NOT TARGET example_csv)
   list(FILTER sources EXCLUDE REGEX "^examples/")
 endif()
+if(NOT LEANGRAD_CUDA)
+  list(FILTER sources EXCLUDE REGEX "^cuda/")
+endif()
 list(FILTER sources INCLUDE REGEX "${LEANGRAD_TEST_FILES}")
 
-add_library(test_support OBJECT main.cpp support.cpp random_program.cpp ops/sweep.cpp ops/table.cpp)
+add_library(test_support OBJECT main.cpp support.cpp random_program.cpp cuda/agreement.cpp
+  ops/sweep.cpp ops/table.cpp)
 target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(test_support PUBLIC leangrad::leangrad Boost::unit_test_framework
   Threads::Threads OpenMP::OpenMP_CXX)
+set_source_files_properties(support.cpp PROPERTIES
+  COMPILE_DEFINITIONS "TEST_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
 # The time goes to compiling the tests, not to running them.
 target_compile_options(test_support PUBLIC -O0)
 
@@ -25,12 +31,10 @@ leangrad_group_by_folder(leangrad_tests)
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set_target_properties(leangrad_tests PROPERTIES UNITY_BUILD ON)
 endif()
-target_compile_definitions(leangrad_tests PRIVATE
-  NPY_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/interop/npy"
-  SAVED_STATES="${CMAKE_CURRENT_SOURCE_DIR}/infer/states")
 
 list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE suites)
 list(REMOVE_DUPLICATES suites)
+list(REMOVE_ITEM suites cuda)
 foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND leangrad_tests --run_test=${suite}_*)
 endforeach()
@@ -107,4 +111,8 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
       add_script_test(${way}_package package/package_test.sh ${way} ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})
     endforeach()
   endif()
+endif()
+
+if(LEANGRAD_CUDA)
+  add_subdirectory(cuda)
 endif()

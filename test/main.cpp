@@ -1,11 +1,14 @@
 #define BOOST_TEST_MODULE leangrad
 #define BOOST_TEST_NO_MAIN
+
 #include <iostream>
 
-#include <boost/test/unit_test.hpp>
 #include <leangrad/leangrad.hpp>
 
+#include "support.hpp"
+
 int main(int argc, char** argv) {
+  const leangrad::DeviceScope scope(is_run_on_gpu() ? leangrad::cuda(0) : leangrad::cpu());
   try {
     leangrad::instruction_set();
   } catch (const leangrad::DeviceError& error) {

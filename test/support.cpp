@@ -1,6 +1,7 @@
 #include "support.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <iomanip>
 
 namespace {
@@ -22,6 +23,13 @@ Outcome compare(const std::vector<double>& actual, const std::vector<double>& ex
 }
 
 }  // namespace
+
+bool is_run_on_gpu() { return std::getenv("LEANGRAD_TEST_ON_GPU") != nullptr; }
+
+std::string test_file(const std::string& name) {
+  const char* copy = std::getenv("LEANGRAD_TEST_DATA");
+  return std::string(copy != nullptr ? copy : TEST_FOLDER).append("/").append(name);
+}
 
 void Fixture::teardown() const { BOOST_CHECK_EQUAL(live_bytes(), live_at_start); }
 

@@ -24,6 +24,17 @@ using Outcome = boost::test_tools::assertion_result;
 inline constexpr double inf = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
+/// Whether this run puts its tensors on a GPU, or on the simulator.
+bool is_run_on_gpu();
+
+/// Marks a test of what holds only on the CPU, which such a run leaves out.
+#define CPU_ONLY *boost::unit_test::label("cpu_only")
+/// Marks one that would take too long on the simulator.
+#define LARGE *boost::unit_test::label("large")
+
+/// The path of a file in the test folder, or in the copy of it that LEANGRAD_TEST_DATA names.
+std::string test_file(const std::string& name);
+
 inline std::size_t live_bytes() { return lg::memory_stats().live_bytes; }
 
 /// The most storage that `work` holds at once, above what was live before.

@@ -32,14 +32,34 @@ def per_point_inputs(n: int) -> tuple[Any, Any, Any]:
     return 3 + 2.5 * np.sin(i), y, np.floor(2 * y - 1)
 
 
+def matrices(count: int, n: int) -> Any:
+    rows = np.arange(1.0, n + 1)
+    members = np.arange(count).reshape(count, 1, 1)
+    return 2 * np.eye(n) + np.cos(np.outer(rows, rows) + members) * (0.5 / np.sqrt(n))
+
+
 def solve_inputs(count: int) -> tuple[Any, Any, Any]:
     """The matrices, the right-hand sides, and the weights of the solution in the loss."""
     count, sides, n = (count, 1000 if count == 1 else 500, 200) if count else (10**4, 1, 8)
-    rows = np.arange(1.0, n + 1)
-    members = np.arange(count).reshape(count, 1, 1)
     i = np.arange(count * sides * n, dtype=np.float64).reshape(count, sides, n)
-    a = 2 * np.eye(n) + np.cos(np.outer(rows, rows) + members) * (0.5 / np.sqrt(n))
-    return a, np.sin(i), np.sin(i + 0.5)
+    return matrices(count, n), np.sin(i), np.sin(i + 0.5)
+
+
+def sines(shape: tuple[int, ...], frequency: float, size: float) -> Any:
+    return size * np.sin(frequency * np.arange(np.prod(shape), dtype=np.float64)).reshape(shape)
+
+
+def perceptron_inputs() -> tuple[Any, ...]:
+    """The weights and biases of both layers, the images and their labels."""
+    layers = (sines(shape, 1.3, 0.05) for shape in ((784, 256), (256,), (256, 10), (10,)))
+    reals = (*layers, sines((256, 784), 0.37, 1))
+    return *(each.astype(np.float32) for each in reals), np.arange(256) % 10
+
+
+def gaussian_mixture_inputs() -> tuple[Any, ...]:
+    """The logits, the means, the matrices whose lower triangles whiten, and the points."""
+    roots = matrices(100, 64) / 4
+    return sines((100,), 1, 1), sines((100, 64), 1.3, 0.5), roots, sines((1000, 64), 0.37, 1)
 
 
 def seconds_per_call(call: Callable[[], object]) -> float:

@@ -1,6 +1,7 @@
 """PyTorch, eager and compiled. Usage: torch_peer.py WORKLOAD..."""
 
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,8 @@ import torch
 
 # The C++ wrapper takes Python out from between the compiled kernels.
 COMPILER_OPTIONS = {"cpp_wrapper": True}
+# There it is timed only eagerly, and each call waits for the device, as leangrad's do.
+IS_ON_GPU = "LEANGRAD_BENCHMARK_ON_GPU" in os.environ
 
 
 def measure(workload: str, f: Callable[..., Any], variables: tuple[Any, ...], *data: Any) -> None:
@@ -17,7 +20,10 @@ def measure(workload: str, f: Callable[..., Any], variables: tuple[Any, ...], *d
 
     def eager() -> Any:
         value = f(*leaves, *data)
-        return torch.autograd.grad(value, leaves), value
+        gradients = torch.autograd.grad(value, leaves)
+        if IS_ON_GPU:
+            torch.cuda.synchronize()
+        return gradients, value
 
     # Compiling the gradient with the value lets the two passes fuse.
     torch.compiler.reset()
@@ -27,7 +33,8 @@ def measure(workload: str, f: Callable[..., Any], variables: tuple[Any, ...], *d
     def compiled() -> Any:
         return fused(*variables, *data)
 
-    for peer, call in (("PyTorch eager", eager), ("PyTorch compiled", compiled)):
+    modes = (("PyTorch eager", eager), ("PyTorch compiled", compiled))
+    for peer, call in modes[:1] if IS_ON_GPU else modes:
         seconds = harness.seconds_per_call(call)
         gradients, value = call()
         gradient_sum = sum(g.sum().item() for g in gradients)
@@ -111,6 +118,35 @@ def poisson(workload: str, n: int) -> None:
         measure(workload, f, (rate,), k)
 
 
+def perceptron(workload: str, _: int) -> None:
+    def library(w1: Any, b1: Any, w2: Any, b2: Any, images: Any, labels: Any) -> Any:
+        hidden = torch.addmm(b1, images, w1).relu()
+        return torch.nn.functional.cross_entropy(torch.addmm(b2, hidden, w2), labels)
+
+    *layers, images, labels = map(torch.tensor, harness.perceptron_inputs())
+    measure(workload, library, tuple(layers), images, labels)
+
+
+def gaussian_mixture(workload: str, _: int) -> None:
+    def total(logits: Any, roots: Any, whitened: Any) -> Any:
+        scales = roots.diagonal(0, -2, -1).log().sum(-1)
+        return (
+            (logits.log_softmax(0) + scales - 0.5 * whitened.square().sum(-1)).logsumexp(-1).sum()
+        )
+
+    def batched(logits: Any, means: Any, roots: Any, points: Any) -> Any:
+        return total(logits, roots, ((points - means[:, None]) @ roots.tril().mT).transpose(0, 1))
+
+    def folded(logits: Any, means: Any, roots: Any, points: Any) -> Any:
+        lower = roots.tril()
+        mapped = (points @ lower.reshape(-1, 64).T).reshape(1000, 100, 64)
+        return total(logits, roots, mapped - (lower @ means[..., None])[..., 0])
+
+    *variables, points = map(torch.tensor, harness.gaussian_mixture_inputs())
+    for f in (batched, folded):
+        measure(workload, f, tuple(variables), points)
+
+
 def lu_solve(a: Any, b: Any) -> Any:
     no_swaps = torch.arange(1, a.shape[-1] + 1, dtype=torch.int32).expand(a.shape[:-1])
     return torch.linalg.lu_solve(a, no_swaps, b)
@@ -139,7 +175,10 @@ def solves(workload: str, count: int) -> None:
 
 if __name__ == "__main__":
     torch.set_default_dtype(torch.float64)
+    if IS_ON_GPU:
+        torch.set_default_device("cuda")
     torch.set_num_threads(1)
     torch.set_num_interop_threads(1)
     densities = (masked_normal, bernoulli_logit, student_t, gamma_rates, poisson)
-    harness.main({f.__name__: f for f in densities} | dict.fromkeys(SOLVERS, solves))
+    models = (*densities, perceptron, gaussian_mixture)
+    harness.main({f.__name__: f for f in models} | dict.fromkeys(SOLVERS, solves))

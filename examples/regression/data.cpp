@@ -16,7 +16,8 @@ namespace lg = leangrad;
 
 namespace {
 
-constexpr std::string_view usage = "usage: logistic_regression [FILE.csv --response COLUMN]";
+constexpr std::string_view usage =
+    "usage: logistic_regression [FILE.csv --response COLUMN] [--device cpu|cuda|cuda:N]";
 
 template <class... Parts>
 [[noreturn]] void reject(const Parts&... parts) {
@@ -95,6 +96,14 @@ void require_independent_predictors(const RegressionData& data) {
   }
 }
 
+lg::Device device_named(const std::string& name) {
+  if (name == "cpu") return lg::cpu();
+  for (int index = 0; index <= UINT8_MAX; ++index) {
+    if (name == "cuda" || name == "cuda:" + std::to_string(index)) return lg::cuda(index);
+  }
+  reject("--device needs cpu, cuda or cuda:N, got '", name, "'");
+}
+
 RegressionData checked(RegressionData data) {
   const auto observed = lg::sum(data.response == data.response).item<std::size_t>();
   std::cout << "Rows fitted: " << observed << ". Rows masked because the response is missing: "
@@ -112,6 +121,7 @@ std::optional<RegressionData> load_data(const std::vector<std::string>& argument
   constexpr std::string_view joined_option = "--response=";
   std::optional<std::string> file;
   std::optional<std::string> response;
+  lg::Device device;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const std::string& argument = arguments[i];
     if (argument == "--help" || argument == "-h") {
@@ -123,13 +133,19 @@ std::optional<RegressionData> load_data(const std::vector<std::string>& argument
       response = arguments[i];
     } else if (argument.starts_with(joined_option)) {
       response = argument.substr(joined_option.size());
+    } else if (argument == "--device") {
+      device = device_named(++i < arguments.size() ? arguments[i] : "");
+    } else if (argument.starts_with("--device=")) {
+      device = device_named(argument.substr(argument.find('=') + 1));
     } else if (argument.starts_with('-') || file) {
       reject("unexpected argument '", argument, "'\n", usage);
     } else {
       file = argument;
     }
   }
-  if (file && response) return checked(file_data(*file, *response));
-  if (file || response) reject("a file and --response go together\n", usage);
-  return checked(generated_data());
+  if (file.has_value() != response.has_value())
+    reject("a file and --response go together\n", usage);
+  RegressionData data = checked(file ? file_data(*file, *response) : generated_data());
+  data.device = device;
+  return data;
 }

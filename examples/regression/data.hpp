@@ -12,6 +12,7 @@ struct RegressionData {
   std::vector<std::string> names;  ///< Of the predictors.
   leangrad::Tensor predictors;     ///< Rows by predictors.
   leangrad::Tensor response;       ///< 0, 1, or NaN where it is missing.
+  leangrad::Device device = {};    // Where to fit it.
 };
 
 /// Reads what the command line names, and prints what was used and what was left out.

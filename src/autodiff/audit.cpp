@@ -42,6 +42,11 @@ std::unordered_set<const View*> exclusive_storages(const std::vector<Entry*>& en
   return exclusive;
 }
 
+DeviceUse& use_of(std::vector<DeviceUse>& uses, Device device) {
+  const auto known = std::ranges::find(uses, device, &DeviceUse::device);
+  return known != uses.end() ? *known : uses.emplace_back(DeviceUse{device});
+}
+
 }  // namespace
 
 MemoryReport audit(const Recording& recording) {
@@ -61,9 +66,13 @@ MemoryReport audit(const Recording& recording) {
     }
     for_each_saved(*entry, [&](const View& view) {
       const std::size_t stored = counted.insert(view.storage).second ? view.storage->bytes : 0;
+      const std::size_t alone = exclusive.contains(view.storage) ? stored : 0;
+      DeviceUse& use = use_of(report.devices, view.device);
+      use.saved_bytes += stored;
+      use.exclusive_bytes += alone;
       row += {.closure_bytes = sizeof(Holding),
               .saved_bytes = stored,
-              .exclusive_bytes = exclusive.contains(view.storage) ? stored : 0,
+              .exclusive_bytes = alone,
               .logical_bytes = bytes_for(view.numel, view.dtype)};
     });
     report += row;

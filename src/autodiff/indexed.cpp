@@ -14,7 +14,8 @@ struct Gather {
   const Tensor& index;
 
   Tensor forward(const Tensor& x) const {
-    Tensor y = allocate(name, index.shape(), x.dtype());
+    require_same_device(name, x.device(), index.device());
+    Tensor y = allocate(name, index.shape(), x.dtype(), x.device());
     if (y.numel() != 0) {
       backend_for(x.device())
           .gather(axis, *Access::view(x), *Access::view(index), *Access::view(y));
@@ -56,7 +57,7 @@ Tensor pick_elements(const char* name, const Tensor& x,
                      const std::function<Tensor(const Tensor&)>& pick) {
   const Tensor base = unexpanded(x);
   if (!base.defined()) return pick(x);
-  const Tensor numbers = leangrad::arange(static_cast<double>(base.numel()), {.dtype = i64});
+  const Tensor numbers = leangrad::arange(static_cast<double>(base.numel()), {i64, x.device()});
   const Tensor positions = pick(expand_to(reshape_to(name, numbers, base.shape()), x.shape()));
   const Tensor list = reshape_to(name, positions, positions.numel());
   return reshape_to(name,
@@ -70,7 +71,9 @@ void add_gathered(Gradients& gradients, int axis, const Tensor& index, const Ten
 
 void scatter_add_to(Tensor& total, const Shape& shape, int axis, const Tensor& index,
                     const Tensor& term, const char* name) {
-  const Tensor result = writable(name, total, shape, term.dtype());
+  require_same_device(name, term.device(), index.device());
+  if (total.defined()) require_same_device(name, total.device(), term.device());
+  const Tensor result = writable(name, total, shape, Template(term));
   Tensor sum = apply_builtin(ScatterAdd{name, axis, index, result}, total, term);
   if (term.numel() != 0) {
     backend_for(term.device())

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autodiff/pointwise.hpp"
+#include "core/copies.hpp"
 #include "core/storage.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
@@ -47,7 +48,8 @@ struct Sum : Summation {
     }
     const bool scales = repeats != 1 || divisor != 1;
     const DType widest = is_floating_point(dtype) ? f64 : i64;
-    Tensor sums = allocate(name, with_unit_axes(distinct, axes), scales ? widest : dtype);
+    Tensor sums =
+        allocate(name, with_unit_axes(distinct, axes), scales ? widest : dtype, x.device());
     const Tensor terms =
         distinct == x.shape() ? x : make_view(*Access::view(x), distinct, x.strides());
     copy_into(name, Argument::of(terms), *Access::view(sums));
@@ -83,14 +85,20 @@ Tensor filled(const Shape& shape, double value, DType dtype, Device device) {
   return shape.empty() ? element : broadcast_view(*Access::view(element), shape);
 }
 
+Tensor filled(const ProjectTo& type, double value) {
+  return filled(type.shape(), value, type.dtype(), type.device());
+}
+
 Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t highest) {
   // Element (i, j) of a view with strides (-1, 1) depends on j - i alone.
   const std::int64_t rows = x.size(-2);
   const std::int64_t columns = x.size(-1);
   if (x.numel() == 0) return x;
-  const Tensor diagonals = allocate(name, rows + columns - 1, boolean);
-  for (std::int64_t k = 1 - rows; k < columns; ++k) {
-    data_of<bool>(diagonals)[k + rows - 1] = lowest <= k && k <= highest;
+  const Tensor diagonals = full(name, rows + columns - 1, {}, {boolean, x.device()});
+  const std::int64_t first = std::max(lowest, 1 - rows);
+  if (const std::int64_t last = std::min(highest, columns - 1); first <= last) {
+    const Tensor kept = slice_view(*Access::view(diagonals), 0, first + rows - 1, last - first + 1);
+    fill_elements(name, *Access::view(kept), Scalar::of(true));
   }
   Tensor inside = make_view(*Access::view(diagonals), {rows, columns}, {-1, 1}, rows - 1);
   // A small dense mask lets the kernel treat each matrix of a batch as one row.
@@ -132,8 +140,8 @@ void add_to(Tensor& total, Tensor& term) {
               : pointwise(add, std::move(total), std::move(term));
 }
 
-Tensor writable(const char* name, Tensor& total, const Shape& shape, DType dtype) {
-  if (!total.defined()) total = zeros(shape, {.dtype = dtype});
+Tensor writable(const char* name, Tensor& total, const Shape& shape, Template like) {
+  if (!total.defined()) total = zeros(shape, {like.dtype(), like.device()});
   if (!is_overwritable(*Access::view(total))) return materialise(name, *Access::view(total));
   forget_contents(*Access::view(total));
   return untracked(total);
@@ -141,7 +149,7 @@ Tensor writable(const char* name, Tensor& total, const Shape& shape, DType dtype
 
 void add_part_to(Tensor& total, const Shape& shape, const Part& part, const Tensor& term) {
   const char* name = AddPart::name;
-  const Tensor result = writable(name, total, shape, term.dtype());
+  const Tensor result = writable(name, total, shape, Template(term));
   const Tensor target = part.of(result);
   Tensor sum = apply_builtin(AddPart{part, result}, total, term);
 

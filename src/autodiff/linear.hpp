@@ -11,7 +11,10 @@
 namespace leangrad::detail {
 
 /// One untracked element, broadcast.
-Tensor filled(const Shape& shape, double value, DType dtype, Device device = cpu());
+Tensor filled(const Shape& shape, double value, DType dtype, Device device = default_device());
+
+/// The same in the shape, dtype and device of a gradient.
+Tensor filled(const ProjectTo& type, double value);
 
 /// `x` where `lowest <= column - row <= highest` in its last two axes, and zero elsewhere.
 Tensor band(const char* name, const Tensor& x, std::int64_t lowest, std::int64_t highest);
@@ -35,7 +38,7 @@ void add_to(Tensor& total, Tensor& term);
 
 /// A buffer in which to add to `total`: its own if nothing else holds it, and otherwise a copy.
 /// An undefined total first becomes zeros.
-Tensor writable(const char* name, Tensor& total, const Shape& shape, DType dtype);
+Tensor writable(const char* name, Tensor& total, const Shape& shape, Template like);
 
 /// Adds to one part of `total`, which has `shape` or is undefined and stands for zeros.
 void add_part_to(Tensor& total, const Shape& shape, const Part& part, const Tensor& term);

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/devices.hpp"
 #include "leangrad/autodiff/memory_report.hpp"
 
 namespace leangrad {
@@ -28,6 +29,10 @@ std::string detail::valid_utf8(const std::string& text) { return Json::parse(tex
 std::string MemoryReport::to_json() const {
   Json report = json_of(*this);
   report["rows"] = report["timeline"] = Json::array();
+  report["devices"] = Json::object();
+  for (const auto& [device, saved, exclusive] : devices)
+    report["devices"][detail::name_of(device)] = {{"saved_bytes", saved},
+                                                  {"exclusive_bytes", exclusive}};
   for (const MemoryRow& row : rows) {
     Json& added = report["rows"].emplace_back(json_of(row));
     added.update({{"name", row.name}, {"scope", row.scope}, {"entries", row.entries}});

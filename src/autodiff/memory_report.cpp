@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "autodiff/audit.hpp"
+#include "core/devices.hpp"
 
 namespace leangrad {
 namespace {
@@ -52,6 +53,11 @@ std::string label_of(const MemoryRow& row) {
 
 }  // namespace
 
+DeviceUse MemoryReport::on(Device device) const {
+  const auto found = std::ranges::find(devices, device, &DeviceUse::device);
+  return found != devices.end() ? *found : DeviceUse{device};
+}
+
 MemoryReport MemoryReport::by_operation() const { return grouped(*this, &MemoryRow::name); }
 
 MemoryReport MemoryReport::by_scope() const { return grouped(*this, &MemoryRow::scope); }
@@ -71,6 +77,11 @@ std::ostream& operator<<(std::ostream& out, const MemoryReport& report) {
       {"operation", "record B", "closure B", "storage B", "exclusive B", "logical B"}};
   for (const MemoryRow& row : report.rows) lines.push_back(line_of(label_of(row), row));
   lines.push_back(line_of("total", report));
+  for (const auto& [device, saved, exclusive] : report.devices) {
+    if (report.devices.size() == 1 && device == cpu()) break;
+    lines.push_back({"on " + detail::name_of(device), "-", "-", with_commas(saved),
+                     with_commas(exclusive), "-"});
+  }
 
   std::array<std::size_t, std::tuple_size_v<Line>> widths = {};
   for (const Line& line : lines) {

@@ -26,6 +26,13 @@ DType computed_dtype(const PointwiseCall& call) {
   return real && widest == i64 ? f64 : widest;
 }
 
+Device device_of(const PointwiseCall& call) {
+  for (const Argument& argument : call.arguments) {
+    if (argument.view != nullptr) return argument.view->device;
+  }
+  return default_device();
+}
+
 bool has_integers(const PointwiseCall& call) {
   return std::ranges::any_of(
       call.arguments, [](const Argument& x) { return x.view != nullptr && x.view->dtype == i64; });
@@ -90,9 +97,9 @@ bool try_before_expansion(const Call& call, std::span<Tensor> outputs) {
 
   SmallVector<ResultType> results;
   for (const ResultType& result : call.results) results.push_back({&space, result.dtype});
-  evaluate_on_tapes(
-      {call.operation, call.program, call.dtype, space, span_of(inputs), span_of(results)},
-      outputs);
+  evaluate_on_tapes({call.operation, call.program, call.dtype, space, span_of(inputs),
+                     span_of(results), call.device},
+                    outputs);
   for (Tensor& output : outputs) output = expand_to(output, call.space);
   return true;
 }
@@ -116,9 +123,14 @@ bool try_uniform(const PointwiseCall& call, std::span<Tensor> outputs) {
   }
   if (first == nullptr || !is_floating_point(first->dtype)) return false;
   const ResultType result{&first->shape, first->dtype};
-  evaluate_on_tapes(
-      {call.operation, &call.program, first->dtype, first->shape, call.arguments, {&result, 1}},
-      outputs);
+  evaluate_on_tapes({call.operation,
+                     &call.program,
+                     first->dtype,
+                     first->shape,
+                     call.arguments,
+                     {&result, 1},
+                     first->device},
+                    outputs);
   return true;
 }
 
@@ -136,8 +148,8 @@ bool try_uniform(const PointwiseCall& call, std::span<Tensor> outputs) {
     results.push_back({sums ? call.summed_shape : &space, is_boolean ? boolean_result : dtype});
   }
   const DType computed = call.exact_integers && dtype == f32 && has_integers(call) ? f64 : dtype;
-  const Call typed{call.operation, &call.program,  computed,
-                   space,          call.arguments, span_of(results)};
+  const Call typed{call.operation, &call.program,    computed,       space,
+                   call.arguments, span_of(results), device_of(call)};
   if (sums || !try_before_expansion(typed, outputs)) evaluate_on_tapes(typed, outputs);
 }
 

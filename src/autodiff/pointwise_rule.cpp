@@ -39,6 +39,7 @@ struct Closure {
 
 bool is_constant_one(const Tensor& x) {
   if (x.requires_grad() || x.numel() != 1 || is_symbolic(x)) return false;
+  if (x.device() != cpu()) return Access::view(x)->storage->is_known_one;
   return x.dtype() == f64 ? *data_of<double>(x) == 1 : *data_of<float>(x) == 1;
 }
 
@@ -109,11 +110,13 @@ class Backward {
       for (Argument& input : inputs) input.expiring = nullptr;
     }
 
+    const Device device = sweep_.type_of(targets[0]).device();
     if (targets.size() == 1 && sweep_.type_of(targets[0]).has_shape(space)) {
       const ResultType result{&space, sweep_.type_of(targets[0]).dtype()};
       Tensor gradient;
-      evaluate_on_tapes({sweep_.operation(), &program, closure_.dtype, space, inputs, {&result, 1}},
-                        {&gradient, 1});
+      evaluate_on_tapes(
+          {sweep_.operation(), &program, closure_.dtype, space, inputs, {&result, 1}, device},
+          {&gradient, 1});
       return sweep_.add_unchecked(targets[0], std::move(gradient));
     }
 
@@ -126,7 +129,7 @@ class Backward {
     }
     SmallVector<Tensor, 4> gradients(targets.size());
     evaluate_on_tapes(
-        {sweep_.operation(), &program, closure_.dtype, space, inputs, span_of(results)},
+        {sweep_.operation(), &program, closure_.dtype, space, inputs, span_of(results), device},
         span_of(gradients));
     for (std::size_t i = 0; i < targets.size(); ++i) {
       sweep_.add_unchecked(targets[i], std::move(gradients[i]));
@@ -198,7 +201,8 @@ class Forward {
   }
 
   Call call_with(const Program& program, std::span<const ResultType> results) const {
-    return {call_.operation, &program, call_.dtype, call_.space, span_of(inputs_), results};
+    return {call_.operation,  &program, call_.dtype, call_.space,
+            span_of(inputs_), results,  call_.device};
   }
 
   [[gnu::noinline]] SmallVector<Tensor, 4> evaluate_with_residuals() const {

@@ -14,10 +14,16 @@ namespace {
 
 const Sweep& sweep_of(const Gradients& gradients) { return static_cast<const Sweep&>(gradients); }
 
-void require_dtype(const char* operation, std::size_t input, DType dtype, const Tensor& gradient) {
-  if (gradient.dtype() == dtype) return;
-  fail<TypeError>(operation, "the gradient of input ", input, " must be ", dtype, ", got ",
-                  gradient.dtype(), "; ProjectTo converts it");
+void require_type(const char* operation, std::size_t input, const ProjectTo& type,
+                  const Tensor& gradient) {
+  if (gradient.device() != type.device()) {
+    fail<TypeError>(operation, "the gradient of input ", input, " must be on ", type.device(),
+                    ", got ", gradient.device(), "; Template allocates it there");
+  }
+  if (gradient.dtype() != type.dtype()) {
+    fail<TypeError>(operation, "the gradient of input ", input, " must be ", type.dtype(), ", got ",
+                    gradient.dtype(), "; ProjectTo converts it");
+  }
 }
 
 // Whether a slice of this shape, at this position, lies inside `whole`.
@@ -118,7 +124,7 @@ void Gradients::add(std::size_t input, Tensor gradient) {
   detail::Node* node = sweep.edge(input);
   if (node == nullptr || !gradient.defined()) return;
   if (!node->type.matches(gradient)) {
-    detail::require_dtype(sweep.operation(), input, node->type.dtype(), gradient);
+    detail::require_type(sweep.operation(), input, node->type, gradient);
     detail::fail<ShapeError>(sweep.operation(), "the gradient of input ", input,
                              " must have shape ", node->type.shape(), ", got ", gradient.shape(),
                              "; ProjectTo sums broadcast axes");
@@ -130,7 +136,7 @@ void Gradients::add_slice(std::size_t input, SlicePosition position, Tensor grad
   auto& sweep = static_cast<detail::Sweep&>(*this);
   detail::Node* node = sweep.edge(input);
   if (node == nullptr || !gradient.defined()) return;
-  detail::require_dtype(sweep.operation(), input, node->type.dtype(), gradient);
+  detail::require_type(sweep.operation(), input, node->type, gradient);
   const Shape whole = node->type.shape();
   position.axis = detail::checked_axis(sweep.operation(), position.axis, whole.rank());
   if (!detail::fits(gradient.shape(), position, whole)) {

@@ -10,6 +10,7 @@
 #include "autodiff/sweep.hpp"
 #include "core/fail.hpp"
 #include "core/scope_exit.hpp"
+#include "core/storage.hpp"
 
 namespace leangrad {
 namespace detail {
@@ -74,7 +75,7 @@ struct TapeState {
     gradients.reserve(sources.size());
     for (const Node* source : sources) {
       if (source != nullptr && !source->cotangent.defined()) {
-        source->cotangent = filled(source->type.shape(), 0, source->type.dtype());
+        source->cotangent = filled(source->type, 0);
       }
       gradients.push_back(source != nullptr ? source->cotangent : Tensor());
     }
@@ -130,6 +131,7 @@ void require_cotangents(const char* operation, std::span<const Tensor> cotangent
     const ProjectTo output = type_of(i);
     const Tensor& given = cotangents[i];
     if (!given.defined() || output.matches(given)) continue;
+    require_same_device(operation, output.device(), given.device());
     if (given.dtype() != output.dtype()) {
       fail<TypeError>(operation, "the cotangent must be ", output.dtype(), " like the output, got ",
                       given.dtype());
@@ -213,7 +215,7 @@ std::vector<Tensor> Tape::consume(const char* operation, const Tensor& loss,
   if (!is_floating_point(loss.dtype())) {
     fail<TypeError>(operation, "the loss must be f32 or f64, got ", loss.dtype());
   }
-  Tensor one = filled(loss.shape(), 1, loss.dtype());
+  Tensor one = filled(loss.shape(), 1, loss.dtype(), loss.device());
   return consume(operation, {&loss, 1}, sources, {&one, 1});
 }
 
@@ -261,8 +263,7 @@ std::vector<Tensor> Pullback::call_on_one(const Operand& cotangent) const {
   const Argument& given = argument_of("pullback", cotangent);
   std::vector<Tensor> cotangents = {Access::share(given.view, given.place)};
   if (given.view == nullptr && state.outputs.size() == 1) {
-    const ProjectTo& output = state.outputs[0].type;
-    cotangents[0] = filled(output.shape(), given.number.real(), output.dtype());
+    cotangents[0] = filled(state.outputs[0].type, given.number.real());
   }
   return (*this)(cotangents);
 }

@@ -4,14 +4,14 @@
 #include <new>
 
 #include "autodiff/audit.hpp"
-#include "leangrad/core/memory.hpp"
+#include "core/devices.hpp"
 
 namespace leangrad::detail {
 
 void Timeline::step(const Recording& recording) noexcept {
   constexpr std::size_t most_samples = 512;
   const std::size_t step = steps_++;
-  const std::size_t live = memory_stats().live_bytes;
+  const std::size_t live = all_live_bytes();
   const bool is_backward = !recording.is_open();
   if (!samples_.empty() && step < samples_.back().step + stride_ &&
       samples_.back().is_backward == is_backward) {

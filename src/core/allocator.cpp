@@ -5,7 +5,6 @@
 #include <new>
 
 #include "core/fail.hpp"
-#include "core/sanitizer.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -18,8 +17,6 @@ std::size_t class_of(std::size_t bytes) {
 }
 
 std::size_t bytes_of(std::size_t size_class) { return (size_class % 8 + 9) << (size_class / 8); }
-
-bool is_cached(std::size_t bytes) { return recycle_small_blocks || bytes >= std::size_t{1} << 22; }
 
 }  // namespace
 
@@ -51,6 +48,24 @@ void Allocator::charge_adopted(std::size_t bytes) noexcept {
   raise_peak(live_.fetch_add(bytes, std::memory_order_relaxed) + bytes);
 }
 
+template <class Take>
+auto Allocator::from_source(const char* operation, std::size_t bytes, Take take) {
+  try {
+    if (const auto taken = take()) return taken;
+    release_cache();
+    if (const auto taken = take()) return taken;
+  } catch (...) {
+    refund(bytes);
+    throw;
+  }
+  refund(bytes);
+  if (device_ != cpu()) {
+    fail<OutOfMemory>(operation, device_, " has no room for ", bytes, " bytes with ", live_.load(),
+                      " live");
+  }
+  fail<OutOfMemory>(operation, "the system refused ", bytes, " bytes with ", live_.load(), " live");
+}
+
 void* Allocator::allocate(const char* operation, std::size_t bytes) {
   const std::size_t live = reserve(operation, bytes);
   const std::size_t size_class = class_of(bytes);
@@ -66,16 +81,8 @@ void* Allocator::allocate(const char* operation, std::size_t bytes) {
     }
     shrink_cache_to(cache_room());
   }
-  if (block == nullptr) block = source_.acquire(capacity);
-  if (block == nullptr) {
-    release_cache();
-    block = source_.acquire(capacity);
-  }
-  if (block == nullptr) {
-    refund(bytes);
-    fail<OutOfMemory>(operation, "the system refused ", bytes, " bytes with ", live - bytes,
-                      " live");
-  }
+  if (block == nullptr)
+    block = from_source(operation, bytes, [&] { return source_.acquire(operation, capacity); });
   raise_peak(live);
   return block;
 }
@@ -98,17 +105,24 @@ void Allocator::free(void* block, std::size_t bytes) noexcept {
   }
 }
 
-void* Allocator::reserve_addresses(const char* operation, std::size_t bytes) const {
-  void* block = source_.acquire(bytes);
+void* Allocator::reserve_addresses(const char* operation, std::size_t bytes) {
+  void* block = source_.reserve(operation, bytes);
   if (block == nullptr)
     fail<OutOfMemory>(operation, "the system refused ", bytes, " bytes of addresses");
   ThreadUsage::took(bytes);
   return block;
 }
 
-void Allocator::release_reserved(void* block, std::size_t bytes, bool was_charged) noexcept {
-  was_charged ? refund(bytes) : ThreadUsage::freed(bytes);
-  source_.release(block, bytes);
+void Allocator::commit_reserved(const char* operation, void* block, std::size_t bytes) {
+  const std::size_t live = reserve(operation, bytes);
+  from_source(operation, bytes, [&] { return source_.commit(operation, block, bytes); });
+  raise_peak(live);
+  ThreadUsage::freed(bytes);  // Reserving it took them already.
+}
+
+void Allocator::release_reserved(void* block, std::size_t bytes, bool is_committed) noexcept {
+  is_committed ? refund(bytes) : ThreadUsage::freed(bytes);
+  source_.unreserve(block, bytes, is_committed);
 }
 
 // Live and cached bytes together stay under the memory limit.

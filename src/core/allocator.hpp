@@ -16,10 +16,19 @@
 namespace leangrad::detail {
 
 /// Where a device's blocks come from.
-struct MemorySource {
-  /// A block aligned to 64 bytes, or null.
-  void* (*acquire)(std::size_t bytes) noexcept;
-  void (*release)(void* block, std::size_t bytes) noexcept;
+class MemorySource {
+ public:
+  /// A block aligned to 64 bytes, or null if there is no room.
+  virtual void* acquire(const char* operation, std::size_t bytes) = 0;
+  virtual void release(void* block, std::size_t bytes) noexcept = 0;
+
+  /// Addresses that may take no memory until they are committed. These two fail as acquire() does.
+  virtual void* reserve(const char* operation, std::size_t bytes) = 0;
+  virtual bool commit(const char* operation, void* block, std::size_t bytes) = 0;
+  virtual void unreserve(void* block, std::size_t bytes, bool is_committed) noexcept = 0;
+
+ protected:
+  ~MemorySource() = default;
 };
 
 /// Measures the storage that this thread takes, from construction on. Other threads do not disturb
@@ -53,7 +62,9 @@ class ThreadUsage {
 
 class Allocator {
  public:
-  explicit Allocator(MemorySource source) : source_(source) {}
+  /// A block under `least_cached` bytes has exactly its size, and goes straight back to the source.
+  Allocator(MemorySource& source, Device device, std::size_t least_cached, std::size_t cache_limit)
+      : source_(source), device_(device), least_cached_(least_cached), cache_limit_(cache_limit) {}
 
   /// Counts `bytes` as live, or throws OutOfMemory if that would pass the limit.
   void charge(const char* operation, std::size_t bytes);
@@ -68,9 +79,10 @@ class Allocator {
   void* allocate(const char* operation, std::size_t bytes);
   void free(void* block, std::size_t bytes) noexcept;
 
-  /// A block that is not counted as live, and whose pages cost nothing until they are touched.
-  void* reserve_addresses(const char* operation, std::size_t bytes) const;
-  void release_reserved(void* block, std::size_t bytes, bool was_charged) noexcept;
+  /// A block that is not counted as live, and costs little, until it is committed.
+  void* reserve_addresses(const char* operation, std::size_t bytes);
+  void commit_reserved(const char* operation, void* block, std::size_t bytes);
+  void release_reserved(void* block, std::size_t bytes, bool is_committed) noexcept;
 
   MemoryStats stats() const;
   void reset_peak() { peak_ = live_.load(); }
@@ -83,12 +95,18 @@ class Allocator {
   /// Adds `bytes` to the live count, and returns the new count.
   std::size_t reserve(const char* operation, std::size_t bytes);
   void raise_peak(std::size_t live) noexcept;
+  bool is_cached(std::size_t bytes) const noexcept { return bytes >= least_cached_; }
+  /// Tries `take()` again with an empty cache. The bytes are live already, and stay so if it works.
+  template <class Take>
+  auto from_source(const char* operation, std::size_t bytes, Take take);
   std::size_t cache_room() const noexcept;
   void shrink_cache_to(std::size_t bytes) noexcept;
 
   static constexpr std::size_t size_classes = std::size_t{64} * 8;
 
-  MemorySource source_;
+  MemorySource& source_;
+  Device device_;
+  std::size_t least_cached_;
   std::atomic<std::size_t> live_ = 0;
   std::atomic<std::size_t> peak_ = 0;
   std::atomic<std::size_t> limit_ = no_memory_limit;
@@ -96,13 +114,10 @@ class Allocator {
   mutable std::mutex cache_mutex_;
   std::array<std::vector<void*>, size_classes> cache_;
   std::size_t cached_ = 0;
-  std::size_t cache_limit_ = std::size_t{512} << 20;
+  std::size_t cache_limit_;
 };
 
 /// It is never destroyed, so a static tensor can outlive any other object.
 Allocator& host_allocator();
-
-/// Throws DeviceError unless tensors can live on `device`.
-void require_available(const char* operation, Device device);
 
 }  // namespace leangrad::detail

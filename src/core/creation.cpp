@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
+#include "core/copies.hpp"
 #include "core/elements.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
@@ -15,14 +15,14 @@ namespace {
 // A tensor whose element i, in row-major order, is element(i).
 template <class F>
 Tensor generate(const char* operation, const Shape& shape, DType dtype, Device device, F element) {
-  Tensor result = detail::allocate(operation, shape, dtype, device);
+  Tensor result = detail::allocate(operation, shape, dtype, cpu());
   detail::count_as_live(operation, *detail::Access::view(result)->storage);
   const std::int64_t numel = result.numel();
   detail::with_element_type(dtype, [&]<class T>(T) {
     T* data = detail::data_of<T>(result);
     for (std::int64_t i = 0; i < numel; ++i) data[i] = detail::convert<T>(operation, element(i));
   });
-  return result;
+  return device == cpu() ? result : detail::placed_on(operation, result, device);
 }
 
 template <class F>
@@ -55,15 +55,9 @@ Tensor detail::full(const char* operation, const Shape& shape, Scalar value,
                     const TensorOptions& options) {
   const DType dtype = options.dtype.value_or(value.dtype == boolean ? boolean : f64);
   Tensor result = allocate(operation, shape, dtype, options.device);
-  with_element_type(dtype, [&]<class T>(T) {
-    const T element =
-        value.dtype == f64 ? convert<T>(operation, value.real()) : static_cast<T>(value.bits);
-    if (value.bits == 0) {
-      std::memset(data_of<T>(result), 0, result.storage_bytes());
-    } else {
-      std::fill_n(data_of<T>(result), result.numel(), element);
-    }
-  });
+  const View& view = *Access::view(result);
+  fill_elements(operation, view, value);
+  view.storage->is_known_one = view.numel == 1 && value.real() == 1;
   return result;
 }
 
@@ -100,10 +94,8 @@ Tensor detail::matrix(std::initializer_list<std::initializer_list<double>> rows,
 
 Tensor detail::eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options) {
   Tensor result = detail::full("eye", {rows, columns}, detail::Scalar::of(0), options);
-  detail::with_element_type(result.dtype(), [&]<class T>(T) {
-    T* data = detail::data_of<T>(result);
-    for (std::int64_t i = 0; i < std::min(rows, columns); ++i) data[i * columns + i] = T{1};
-  });
+  const Tensor diagonal = make_view(*Access::view(result), std::min(rows, columns), columns + 1);
+  fill_elements("eye", *Access::view(diagonal), Scalar::of(1));
   return result;
 }
 

@@ -6,9 +6,9 @@
 
 #include <sys/mman.h>
 
-#include "core/allocator.hpp"
-#include "core/fail.hpp"
+#include "core/devices.hpp"
 #include "core/pool.hpp"
+#include "core/sanitizer.hpp"
 
 namespace leangrad {
 namespace detail {
@@ -34,47 +34,79 @@ void* map_huge_pages(std::size_t bytes) noexcept {
   return block;
 }
 
-void* acquire(std::size_t bytes) noexcept {
-  return is_mapped(bytes) ? map_huge_pages(bytes) : ::operator new(bytes, cache_line, std::nothrow);
-}
-
-void release(void* block, std::size_t bytes) noexcept {
-  if (is_mapped(bytes)) {
-    munmap(block, bytes);
-  } else {
-    ::operator delete(block, cache_line);
+// Pages cost nothing until they are touched, so any block serves as a reserved one.
+class HostMemory final : public MemorySource {
+ public:
+  void* acquire(const char* /*operation*/, std::size_t bytes) override {
+    return is_mapped(bytes) ? map_huge_pages(bytes)
+                            : ::operator new(bytes, cache_line, std::nothrow);
   }
-}
+  void release(void* block, std::size_t bytes) noexcept override {
+    if (is_mapped(bytes)) {
+      munmap(block, bytes);
+    } else {
+      ::operator delete(block, cache_line);
+    }
+  }
+  void* reserve(const char* operation, std::size_t bytes) override {
+    return acquire(operation, bytes);
+  }
+  bool commit(const char* /*operation*/, void* /*block*/, std::size_t /*bytes*/) override {
+    return true;
+  }
+  void unreserve(void* block, std::size_t bytes, bool /*is_committed*/) noexcept override {
+    release(block, bytes);
+  }
+};
+
+constinit HostMemory host_memory;
 
 }  // namespace
 
 Allocator& host_allocator() {
-  static auto* const allocator = new Allocator({acquire, release});
+  static auto* const allocator = new Allocator(
+      host_memory, cpu(), recycle_small_blocks ? 0 : 2 * huge_page, std::size_t{512} << 20);
   return *allocator;
 }
 
-void require_available(const char* operation, Device device) {
-  if (device != cpu()) {
-    fail<DeviceError>(operation,
-                      "only the cpu is available, because there is no CUDA backend; got ", device);
-  }
+std::size_t all_live_bytes() {
+  std::size_t live = memory_stats(cpu()).live_bytes;
+  for (const Device device : devices_in_use()) live += memory_stats(device).live_bytes;
+  return live;
 }
 
 }  // namespace detail
 
-MemoryStats memory_stats() { return detail::host_allocator().stats(); }
+using detail::allocator_of;
 
-void reset_peak_memory() { detail::host_allocator().reset_peak(); }
+MemoryStats memory_stats() { return memory_stats(default_device()); }
+MemoryStats memory_stats(Device device) { return allocator_of("memory_stats", device).stats(); }
+
+void reset_peak_memory() { reset_peak_memory(default_device()); }
+void reset_peak_memory(Device device) { allocator_of("reset_peak_memory", device).reset_peak(); }
 
 void release_cached_memory() {
+  constexpr const char* name = "release_cached_memory";
   detail::host_allocator().release_cache();
   detail::Pool::release();
+  for (const Device device : detail::devices_in_use()) {
+    allocator_of(name, device).release_cache();
+    // The driver gives up a freed block only once the work before it is done.
+    detail::device_memory(name, device).wait(name);
+  }
 }
 
-void set_memory_limit(std::size_t bytes) { detail::host_allocator().set_limit(bytes); }
+void set_memory_limit(std::size_t bytes) { set_memory_limit(bytes, default_device()); }
+void set_memory_limit(std::size_t bytes, Device device) {
+  allocator_of("set_memory_limit", device).set_limit(bytes);
+}
 
-std::size_t memory_limit() { return detail::host_allocator().limit(); }
+std::size_t memory_limit() { return memory_limit(default_device()); }
+std::size_t memory_limit(Device device) { return allocator_of("memory_limit", device).limit(); }
 
-void set_cache_limit(std::size_t bytes) { detail::host_allocator().set_cache_limit(bytes); }
+void set_cache_limit(std::size_t bytes) { set_cache_limit(bytes, default_device()); }
+void set_cache_limit(std::size_t bytes, Device device) {
+  allocator_of("set_cache_limit", device).set_cache_limit(bytes);
+}
 
 }  // namespace leangrad

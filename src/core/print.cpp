@@ -3,8 +3,8 @@
 #include <sstream>
 #include <string>
 
+#include "core/copies.hpp"
 #include "core/elements.hpp"
-#include "core/storage.hpp"
 #include "leangrad/core/tensor.hpp"
 
 namespace leangrad {
@@ -84,15 +84,21 @@ std::ostream& operator<<(std::ostream& out, DType dtype) {
   return out << "bits";
 }
 
+std::string detail::name_of(Device device) {
+  return device == cpu() ? "cpu" : std::string("cuda:").append(std::to_string(device.index));
+}
+
 std::ostream& operator<<(std::ostream& out, Device device) {
-  return device == cpu() ? out << "cpu" : out << "cuda:" << static_cast<int>(device.index);
+  return out << detail::name_of(device);
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& x) {
   if (!x.defined()) return out << opening << "undefined)";
-  detail::require_elements("print", *detail::Access::view(x));
-  out << opening << (x.numel() == 0 ? "[]" : Printer(*detail::Access::view(x), out).text());
-  return out << ", shape=" << x.shape() << ", dtype=" << x.dtype() << ')';
+  const Tensor readable = detail::on_host("print", *detail::Access::view(x));
+  out << opening << (x.numel() == 0 ? "[]" : Printer(*detail::Access::view(readable), out).text());
+  out << ", shape=" << x.shape() << ", dtype=" << x.dtype();
+  if (x.device() != cpu()) out << ", device=" << x.device();
+  return out << ')';
 }
 
 }  // namespace leangrad

@@ -4,7 +4,6 @@
 #include <new>
 #include <utility>
 
-#include "core/allocator.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/pool.hpp"
@@ -15,8 +14,8 @@ namespace {
 // Elements up to this size lie in the same block as their Storage.
 constexpr std::size_t inline_bytes = 256;
 
-std::size_t block_bytes(std::size_t bytes, bool adopted) {
-  return sizeof(Storage) + (bytes <= inline_bytes && !adopted ? bytes : 0);
+std::size_t block_bytes(std::size_t bytes, bool lies_apart) {
+  return sizeof(Storage) + (bytes <= inline_bytes && !lies_apart ? bytes : 0);
 }
 
 // A storage with its layout and no buffer, which frees itself unless it is released.
@@ -29,10 +28,10 @@ struct Unfilled {
 };
 
 std::unique_ptr<Storage, Unfilled> new_storage(const char* operation, const Shape& shape,
-                                               DType dtype, bool adopted) {
+                                               DType dtype, bool lies_apart) {
   const std::int64_t numel = checked_numel(operation, shape);
   const std::size_t bytes = bytes_for(numel, dtype);
-  const std::size_t block_size = block_bytes(bytes, adopted);
+  const std::size_t block_size = block_bytes(bytes, lies_apart);
   std::unique_ptr<Storage, Unfilled> storage(new (Pool::allocate(block_size)) Storage,
                                              Unfilled{block_size});
   storage->storage = storage.get();
@@ -50,6 +49,24 @@ std::unique_ptr<Storage, Unfilled> new_storage(const char* operation, const Shap
   return storage;
 }
 
+// While a script is recorded, a buffer that is not tiny is only reserved.
+void take_buffer(const char* operation, Storage& storage, Allocator& allocator) {
+  storage.is_reserved = this_thread_script != 0 && storage.bytes > inline_bytes;
+  storage.is_counted = !storage.is_reserved;
+  storage.data = static_cast<std::byte*>(storage.is_reserved
+                                             ? allocator.reserve_addresses(operation, storage.bytes)
+                                             : allocator.allocate(operation, storage.bytes));
+}
+
+[[gnu::noinline]] Tensor allocate_on_device(const char* operation, const Shape& shape, DType dtype,
+                                            Device device) {
+  Allocator& allocator = allocator_of(operation, device);
+  auto storage = new_storage(operation, shape, dtype, true);
+  storage->device = device;
+  take_buffer(operation, *storage, allocator);
+  return Access::make(Shared<View>(storage.release()));
+}
+
 }  // namespace
 
 void destroy(const View* view) noexcept {
@@ -61,14 +78,16 @@ void destroy(const View* view) noexcept {
     return;
   }
   const bool adopted = storage->owner != nullptr;
+  const bool is_on_host = storage->device == cpu();
+  Allocator& allocator = allocator_of("free", storage->device);
   if (storage->is_reserved) {
-    host_allocator().release_reserved(storage->data, storage->bytes, storage->is_counted);
-  } else if (adopted || storage->bytes <= inline_bytes) {
-    host_allocator().refund(storage->bytes);
+    allocator.release_reserved(storage->data, storage->bytes, storage->is_counted);
+  } else if (adopted || (is_on_host && storage->bytes <= inline_bytes)) {
+    allocator.refund(storage->bytes);
   } else {
-    host_allocator().free(storage->data, storage->bytes);
+    allocator.free(storage->data, storage->bytes);
   }
-  Unfilled{block_bytes(storage->bytes, adopted)}(storage);
+  Unfilled{block_bytes(storage->bytes, adopted || !is_on_host)}(storage);
 }
 
 std::uint64_t content_id(const Storage& storage) {
@@ -99,33 +118,27 @@ void throw_symbolic(const char* operation, const Symbol& symbol) {
 
 void count_as_live(const char* operation, const Storage& storage) {
   if (storage.is_counted) return;
-  host_allocator().charge(operation, storage.bytes);
-  ThreadUsage::freed(storage.bytes);  // Reserving it took them already.
+  allocator_of(operation, storage.device).commit_reserved(operation, storage.data, storage.bytes);
   storage.is_counted = true;
 }
 
 Tensor allocate(const char* operation, const Shape& shape, DType dtype, Device device) {
-  if (device != cpu()) require_available(operation, device);
+  if (device != cpu()) return allocate_on_device(operation, shape, dtype, device);
   auto storage = new_storage(operation, shape, dtype, false);
   if (storage->bytes <= inline_bytes) {
     host_allocator().charge(operation, storage->bytes);
     storage->data = reinterpret_cast<std::byte*>(storage.get() + 1);
-  } else if (this_thread_script != 0) {
-    storage->data =
-        static_cast<std::byte*>(host_allocator().reserve_addresses(operation, storage->bytes));
-    storage->is_reserved = true;
-    storage->is_counted = false;
   } else {
-    storage->data = static_cast<std::byte*>(host_allocator().allocate(operation, storage->bytes));
+    take_buffer(operation, *storage, host_allocator());
   }
   return Access::make(Shared<View>(storage.release()));
 }
 
 Tensor allocate_strided(const char* operation, const Shape& shape, const Strides& strides,
-                        DType dtype) {
+                        DType dtype, Device device) {
   const auto [before, after] = reach_of(shape, strides);
-  return make_view(*Access::view(allocate(operation, after - before + 1, dtype)), shape, strides,
-                   -before);
+  return make_view(*Access::view(allocate(operation, after - before + 1, dtype, device)), shape,
+                   strides, -before);
 }
 
 Tensor adopt(const void* data, DType dtype, const Shape& shape, std::unique_ptr<Owner> owner) {

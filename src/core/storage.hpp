@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/devices.hpp"
 #include "leangrad/core/creation.hpp"
 #include "leangrad/core/symbolic.hpp"
 #include "leangrad/core/tensor.hpp"
@@ -38,7 +39,8 @@ struct Storage : View {
   mutable std::atomic<std::uint64_t> content_id = 0;
   mutable std::shared_ptr<const Symbol> symbol;
   bool is_reserved = false;
-  mutable bool is_counted = true;  // Among the live bytes.
+  mutable bool is_counted = true;     // Among the live bytes.
+  mutable bool is_known_one = false;  // It tells a device's seed without waiting for it.
 };
 
 /// Counts a reserved buffer that turns out to hold elements.
@@ -55,11 +57,11 @@ inline void require_elements(const char* operation, const View& view) {
 std::uint64_t content_id(const Storage& storage);
 
 /// A contiguous tensor whose elements the caller must write before anyone reads them.
-Tensor allocate(const char* operation, const Shape& shape, DType dtype, Device device = cpu());
+Tensor allocate(const char* operation, const Shape& shape, DType dtype, Device device);
 
 /// The same with any strides, on the least buffer that they fit in. It must have elements.
 Tensor allocate_strided(const char* operation, const Shape& shape, const Strides& strides,
-                        DType dtype);
+                        DType dtype, Device device);
 
 /// Another window on the storage of `base`, starting `offset` elements after it.
 Tensor make_view(const View& base, Shape shape, Strides strides, std::int64_t offset = 0);
@@ -80,11 +82,14 @@ inline bool is_overwritable(const View& view) {
 /// Notes that the buffer of `view` has been overwritten.
 inline void forget_contents(const View& view) {
   view.storage->content_id.store(0, std::memory_order_relaxed);
+  view.storage->is_known_one = false;
 }
 
+/// The elements, for host code to read or write.
 template <class T>
 T* data_of(const Tensor& x) {
   require_elements("compile", *Access::view(x));
+  require_host("read", Access::view(x)->device);
   return reinterpret_cast<T*>(Access::view(x)->data);
 }
 

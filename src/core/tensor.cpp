@@ -1,5 +1,6 @@
 #include "leangrad/core/tensor.hpp"
 
+#include "core/copies.hpp"
 #include "core/elements.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
@@ -13,13 +14,6 @@ std::int64_t Tensor::size(std::int64_t axis) const {
 }
 
 std::size_t Tensor::storage_bytes() const { return view("storage_bytes").storage->bytes; }
-
-Device cuda(int index) {
-  if (index < 0 || index > UINT8_MAX) {
-    detail::fail<DeviceError>("cuda", "the index must be in [0, 255], got ", index);
-  }
-  return {Device::Kind::cuda, static_cast<std::uint8_t>(index)};
-}
 
 namespace detail {
 
@@ -44,6 +38,11 @@ void read_elements(const char* operation, const Tensor& x, DType dtype, void* ou
   require_readable(operation, Access::place(x));
   if (view.numel == 0) return;
   require_elements(operation, view);
+  if (view.device != cpu()) {
+    if (view.contiguous && view.dtype == dtype)
+      return device_memory(operation, view.device).download(operation, view, out);
+    return read_elements(operation, on_host(operation, view), dtype, out);
+  }
   with_element_type(view.dtype, [&]<class From>(From) {
     with_element_type(dtype, [&]<class To>(To) {
       const From* from = data_of<From>(x);

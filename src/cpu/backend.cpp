@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/allocator.hpp"
 #include "core/layout.hpp"
 #include "core/storage.hpp"
 #include "cpu/dispatch.hpp"
@@ -58,6 +57,8 @@ class CpuBackend final : public Backend {
     scatter_add_lanes(axis, x, index, out);
   }
 
+  void recode(const View& from, const View& to) const override { recode_integers(from, to); }
+
   void random(Noise noise, RandomStream stream, const View& out) const override {
     constexpr std::int64_t draws_per_task = std::int64_t{1} << 14;
     const TypedKernels& kernels = kernels_for(out.dtype);
@@ -79,13 +80,10 @@ class CpuBackend final : public Backend {
   }
 };
 
-constexpr CpuBackend cpu_backend;
+constexpr CpuBackend on_cpu;
 
 }  // namespace
 
-const Backend& device_backend(Device device) {
-  if (device != cpu()) require_available("kernel", device);
-  return cpu_backend;
-}
+const Backend& cpu_backend() { return on_cpu; }
 
 }  // namespace leangrad::detail

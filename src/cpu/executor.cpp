@@ -45,7 +45,7 @@ bool execute_in_tiles(const Launch& launch, const Code& plain) {
   SmallVector<const View*> outputs(launch.outputs.begin(), launch.outputs.end());
   Tensor failures;
   if (!launch.program->graph().checks.empty()) {
-    failures = allocate(launch.operation, {}, f64);
+    failures = allocate(launch.operation, {}, f64, cpu());
     outputs.push_back(Access::view(failures));
   }
 

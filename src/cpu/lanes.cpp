@@ -186,4 +186,21 @@ void scatter_add_lanes(int axis, const View& x, const View& index, const View& o
       });
 }
 
+void recode_integers(const View& from, const View& to) {
+  const bool narrows = from.dtype == i64;
+  const View& wide = narrows ? from : to;
+  const View& narrow = narrows ? to : from;
+  const std::int64_t width = narrow.shape[-1];
+  auto* next = reinterpret_cast<std::uint8_t*>(narrow.data);
+  for (std::int64_t& integer : std::span(reinterpret_cast<std::int64_t*>(wide.data), wide.numel)) {
+    if (narrows) {
+      for (std::int64_t k = 0; k < width; ++k)
+        *next++ = static_cast<std::uint8_t>(integer >> 8 * k);
+    } else {
+      integer = 0;
+      for (std::int64_t k = 0; k < width; ++k) integer |= std::int64_t{*next++} << 8 * k;
+    }
+  }
+}
+
 }  // namespace leangrad::detail

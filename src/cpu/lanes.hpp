@@ -9,5 +9,6 @@ void scan_lanes(const Scan& scan, const View& x, const View& links, const View& 
 void order_lanes(const Ordering& ordering, const View& x, const View& out);
 void gather_lanes(int axis, const View& x, const View& index, const View& out);
 void scatter_add_lanes(int axis, const View& x, const View& index, const View& out);
+void recode_integers(const View& from, const View& to);
 
 }  // namespace leangrad::detail

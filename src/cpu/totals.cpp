@@ -29,7 +29,8 @@ Totals::Totals(const Launch& launch, const View& output, std::int64_t copies)
       fold_(launch.fold),
       copies_(copies) {
   const std::int64_t count = copies * output.numel;
-  if (copies > 1 || output.dtype != dtype_) buffer_ = allocate(launch.operation, count, dtype_);
+  if (copies > 1 || output.dtype != dtype_)
+    buffer_ = allocate(launch.operation, count, dtype_, cpu());
   if (dtype_ == i64) {
     std::fill_n(static_cast<std::int64_t*>(for_task(0)), count, identity_of<std::int64_t>(fold_));
   } else {

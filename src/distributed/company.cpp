@@ -15,7 +15,9 @@ void Company::note(const std::shared_ptr<Group>& group) {
 
 bool Company::any(bool says) const {
   for (const auto& group : groups_) {
-    const auto vote = [&](const std::vector<Tensor>&) { return std::vector{scalar(says ? 1 : 0)}; };
+    const auto vote = [&](const std::vector<Tensor>&) {
+      return std::vector{scalar(says ? 1 : 0, {.device = cpu()})};
+    };
     says = group->sum("Monitor", {}, vote)[0].item() > 0;
   }
   return says;

@@ -145,7 +145,7 @@ std::vector<Tensor> Group::sum(const char* name, const std::vector<Tensor>& inpu
   transport_->sum(all);
   std::span<const double> rest = all;
   for (Tensor& x : terms) {
-    x = tensor(rest.first(x.numel()), x.shape(), {.dtype = x.dtype()});
+    x = tensor(rest.first(x.numel()), x.shape(), {x.dtype(), x.device()});
     rest = rest.subspan(x.numel());
   }
   return terms;

@@ -86,6 +86,15 @@ DType dtype_of_parameters(const Chain& chain) {
   return widest;
 }
 
+std::optional<Device> device_of_parameters(const Chain& chain) {
+  for (const Link& link : chain.links) {
+    for (const Held& each : link.bijector->parameters) {
+      if (each.tensor.defined()) return each.tensor.device();
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<Region> stages_of(const Chain& chain, const Region& region, DType dtype) {
   std::vector stages{region};
   for (const Link& link : chain.links) {
@@ -97,6 +106,8 @@ std::vector<Region> stages_of(const Chain& chain, const Region& region, DType dt
 }
 
 Region image_of(const Chain& chain, const Region& region) {
+  const DeviceScope scope = on_first_of(
+      {device_of_parameters(chain), device_of(region.low), device_of(region.high), cpu()});
   const DType given =
       real_dtype(real_dtype(dtype_of_parameters(chain), region.low, boolean), region.high, boolean);
   Region image = stages_of(chain, region, real_dtype(given, {})).back();
@@ -108,6 +119,7 @@ Region image_of(const Chain& chain, const Region& region) {
 }
 
 Walk& Walk::along(const Chain& chain) {
+  const DeviceScope scope = on_first_of({device_of(point.value), device_of_parameters(chain)});
   point.value = tensor_for(point.value, real_dtype(dtype_of_parameters(chain), point.value));
   if (value().dim() < rank) {
     fail<ShapeError>(chain.links.empty() ? "Transform" : chain.links[0].bijector->name,

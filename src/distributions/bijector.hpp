@@ -56,6 +56,7 @@ int rank_after(const Chain& chain, int rank);
 
 /// The widest dtype of its parameters.
 DType dtype_of_parameters(const Chain& chain);
+std::optional<Device> device_of_parameters(const Chain& chain);
 
 /// The set that it maps `region` onto, or one that holds that.
 Region image_of(const Chain& chain, const Region& region);

@@ -55,6 +55,8 @@ using namespace detail;
 
 Tensor Constraint::check(const Operand& value) const {
   const Held x("check", value);
+  const DeviceScope scope =
+      on_first_of({device_of(x), device_of(region_.low), device_of(region_.high)});
   Admission admission;
   admission.admit("check", region_, tensor_for(x, real_dtype(boolean, x)), Validation::none);
   return admission.counted;

@@ -7,6 +7,7 @@
 #include "distributions/validation.hpp"
 #include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/views.hpp"
+#include "random/generator_access.hpp"
 
 namespace leangrad::distributions {
 
@@ -20,18 +21,22 @@ Shape full_shape(const Batch& batch) {
 
 // The generator advances only once nothing more can fail.
 Tensor draw(const Batch& given, Generator& generator, const Shape& sample_shape, bool tracked) {
+  const DeviceScope scope = beside(given, GeneratorAccess::device(generator));
   Batch batch = unless_masked(given);
   batch.is_tracked = tracked;
   const Shape shape = joined(batch.law->name, sample_shape, batch.shape);
   checked_numel(batch.law->name, joined(batch.law->name, shape, batch.law->event_shape));
   Generator advanced = generator;
+  GeneratorAccess::move_to(advanced, default_device());
   Tensor draws = batch.law->sample(
       batch, {advanced, shape, real_dtype(batch.law->dtype, {}, generator.dtype())});
+  GeneratorAccess::move_to(advanced, generator.device());
   generator = advanced;
   return draws;
 }
 
 Tensor moment(const Batch& batch, Statistic which) {
+  const DeviceScope scope = beside(batch);
   return expand_to(batch.law->statistic(unless_masked(batch), which), full_shape(batch));
 }
 
@@ -42,6 +47,7 @@ Tensor curve(const Distribution& d, Curve which, const Operand& at) {
                     d.event_shape());
   }
   const Held x(law.name, at);
+  const DeviceScope scope = beside(d.batch(), device_of(x));
   const Batch batch = unless_masked(d.batch());
   const Shape space = broadcast(law.name, shape_of(x), batch.shape);
   if (which == Curve::icdf && !law.has_rsample() && law.support().domain.integer)
@@ -66,6 +72,7 @@ Shape Distribution::event_shape() const {
 }
 
 Constraint Distribution::support() const {
+  const DeviceScope scope = beside(batch_);
   return constraints::independent(Constraint(batch_.law->support()), batch_.joined);
 }
 
@@ -73,6 +80,7 @@ Tensor Distribution::parameter(std::string_view name) const {
   const Held* found = batch_.law->parameter(name);
   if (found == nullptr)
     fail<TypeError>(batch_.law->name, "it was given no parameter named '", name, "'");
+  const DeviceScope scope = beside(batch_);
   return found->tensor.defined() ? found->tensor
                                  : tensor_for(*found, real_dtype(batch_.law->dtype, {}));
 }
@@ -107,6 +115,7 @@ Tensor Distribution::stddev() const { return sqrt(variance()); }
 
 Tensor Distribution::entropy() const {
   const Law& law = *batch_.law;
+  const DeviceScope scope = beside(batch_);
   if (batch_.is_all_masked) return filled(batch_shape(), 0, real_dtype(law.dtype, {}));
   return total_of_events(batch_, law.statistic(batch_, Statistic::entropy));
 }

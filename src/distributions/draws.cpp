@@ -6,6 +6,7 @@
 #include "core/storage.hpp"
 #include "distributions/incomplete.hpp"
 #include "kernel/backend.hpp"
+#include "kernel/samplers.hpp"
 #include "leangrad/ops/views.hpp"
 #include "random/generator_access.hpp"
 
@@ -31,7 +32,7 @@ Tensor by_rejection(Sampler sampler, Generator& generator, const Shape& shape, c
                     const Tensor& b) {
   const Tensor first = cast(untracked(a), f64);
   const Tensor second = cast(untracked(b), f64);
-  Tensor draws = allocate("sample", shape, f64, generator.device());
+  Tensor draws = allocate("sample", shape, f64, GeneratorAccess::device(generator));
   if (draws.numel() > 0) {
     backend_for(draws.device())
         .sample(sampler, GeneratorAccess::stream("sample", generator), *Access::view(first),

@@ -353,6 +353,8 @@ Tensor kl_divergence(const Distribution& p, const Distribution& q) {
     fail<ShapeError>(name, "both must have one event shape, got ", p.event_shape(), " and ",
                      q.event_shape());
   }
+  const DeviceScope outer = beside(q.batch());
+  const DeviceScope scope = beside(p.batch());
   const Shape shape = broadcast(name, p.batch_shape(), q.batch_shape());
   const DType dtype = real_dtype(std::max(p.batch().law->dtype, q.batch().law->dtype), {});
   if (p.batch().is_all_masked || q.batch().is_all_masked) return filled(shape, 0, dtype);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autodiff/linear.hpp"
+#include "core/devices.hpp"
 #include "core/fail.hpp"
 #include "distributions/by_search.hpp"
 #include "leangrad/ops/exponential.hpp"
@@ -38,10 +39,13 @@ Tensor Law::curve(const Batch& batch, Curve which, const Held& x) const {
 
 void Law::include(const Held& given, int inner) {
   const Tensor& x = given.tensor;
-  if (x.defined()) include(axes_between(x.shape(), 0, std::max(x.dim() - inner, 0)), x.dtype());
+  if (x.defined())
+    include(axes_between(x.shape(), 0, std::max(x.dim() - inner, 0)), x.dtype(), x.device());
 }
 
-void Law::include(const Shape& batch, DType widest) {
+void Law::include(const Shape& batch, DType widest, std::optional<Device> place) {
+  if (device && place) require_same_device(name, *device, *place);
+  if (place) device = place;
   batch_shape = broadcast(name, batch_shape, batch);
   dtype = std::max(dtype, widest);
 }
@@ -50,6 +54,7 @@ void Law::lacks(const char* what) const { fail<TypeError>(name, "this family has
 
 Tensor score(const Batch& batch, const Point& x, bool summed) {
   const Law& law = *batch.law;
+  const DeviceScope scope = beside(batch, device_of(x.value));
   const Shape given = shape_of(x.value);
   const int outer = given.rank() - law.event_shape.rank();
   const Shape space = broadcast(law.name, axes_between(given, 0, std::max(outer, 0)), batch.shape);
@@ -111,6 +116,15 @@ Shape shape_of(const Held& x) { return x.tensor.defined() ? x.tensor.shape() : S
 bool is_identical(const Held& a, const Held& b) {
   return Access::view(a.tensor) == Access::view(b.tensor) &&
          (a.tensor.defined() || a.number == b.number);
+}
+
+DeviceScope on_first_of(std::initializer_list<std::optional<Device>> devices) {
+  const auto* known = std::ranges::find_if(devices, &std::optional<Device>::has_value);
+  return DeviceScope(known != devices.end() ? **known : default_device());
+}
+
+DeviceScope beside(const Batch& batch, std::optional<Device> otherwise) {
+  return on_first_of({batch.law->device, device_of(batch.mask), otherwise});
 }
 
 DType real_dtype(DType parameters, const Held& x, DType otherwise) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "core/non_finite.hpp"
@@ -61,14 +62,15 @@ class Law {
   const char* name;
   Shape batch_shape;
   Shape event_shape;
-  DType dtype = boolean;  // The widest of the parameters that are tensors.
+  DType dtype = boolean;         // The widest of the parameters that are tensors.
+  std::optional<Device> device;  // Of those, if there are any.
 
  protected:
   explicit Law(const char* family) : name(family) {}
 
   /// Broadcasts the batch with all but `inner` axes of a parameter, and widens the dtype.
   void include(const Held& given, int inner = 0);
-  void include(const Shape& batch, DType widest);
+  void include(const Shape& batch, DType widest, std::optional<Device> place);
 
   [[noreturn]] void lacks(const char* what) const;
 };
@@ -100,6 +102,15 @@ Tensor tensor_for(const Held& x, DType dtype);
 Shape shape_of(const Held& x);
 /// Whether they are known to be equal without reading them.
 bool is_identical(const Held& a, const Held& b);
+
+inline std::optional<Device> device_of(const Held& x) {
+  return x.tensor.defined() ? std::optional(x.tensor.device()) : std::nullopt;
+}
+
+/// While it lives, numbers and constants go to the first of these devices that is known.
+DeviceScope on_first_of(std::initializer_list<std::optional<Device>> devices);
+/// The same for that of a batch's parameters or its mask, or else another.
+DeviceScope beside(const Batch& batch, std::optional<Device> otherwise = {});
 
 /// The distance from 1 to the next number of a floating-point dtype.
 inline double epsilon_of(DType dtype) { return dtype == f32 ? 0x1p-23 : 0x1p-52; }

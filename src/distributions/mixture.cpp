@@ -29,8 +29,9 @@ class MixtureLaw final : public Law {
       fail<ShapeError>(name, "the components' batch shape must end in the ", choice_->categories,
                        " categories, got ", shape);
     }
-    include(mixing_.shape, choice_->dtype);
-    include(axes_between(shape, 0, shape.rank() - 1), components_.law->dtype);
+    include(mixing_.shape, choice_->dtype, choice_->device);
+    include(axes_between(shape, 0, shape.rank() - 1), components_.law->dtype,
+            components_.law->device);
     event_shape = components.event_shape();
     // The mixture takes over their mask, but for what that hides within an event.
     components_.is_all_masked = false;

@@ -44,7 +44,8 @@ class TransformedLaw final : public Law {
         transform.forward_shape(joined(name, base.batch_shape(), base.event_shape()));
     const int outer = image.rank() - rank_after(forward_, base.event_shape().rank());
     include(axes_between(image, 0, outer),
-            std::max(base_.law->dtype, dtype_of_parameters(forward_)));
+            std::max(base_.law->dtype, dtype_of_parameters(forward_)), base_.law->device);
+    include({}, dtype, device_of_parameters(forward_));
     event_shape = axes_between(image, outer, image.rank());
     if (transform.inverse_shape(image) != joined(name, batch_shape, base.event_shape())) {
       fail<ShapeError>(name, "the transform must not broadcast the event shape ",

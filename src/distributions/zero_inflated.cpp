@@ -28,7 +28,7 @@ class ZeroInflatedLaw final : public Law {
         has_density_(!base.support().is_discrete()) {
     if (!base.event_shape().empty())
       fail<ShapeError>(name, "the base must be univariate, got event shape ", base.event_shape());
-    include(base_.shape, base_.law->dtype);
+    include(base_.shape, base_.law->dtype, base_.law->device);
     include(gate_);
   }
 

@@ -75,7 +75,7 @@ Tensor Context::deterministic(std::string_view name, const Tensor& value,
 
 void Context::factor(std::string_view name, const Operand& log_factor) {
   const Tensor terms = at_site(name, [&] { return as_value("factor", log_factor); });
-  const Tensor unit = scalar(0.0, {.dtype = real_dtype(terms.dtype(), {})});
+  const Tensor unit = scalar(0.0, {real_dtype(terms.dtype(), {}), terms.device()});
   record(run_, run_.enclose(name, Site::Kind::factor, Delta(unit, terms), unit));
 }
 

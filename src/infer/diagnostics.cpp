@@ -56,7 +56,7 @@ Reals normal_scores(const Reals& x) {
     for (std::size_t i = begin; i < end; ++i)
       shares[order[i]] = (rank - 0.375) / (static_cast<double>(x.size()) + 0.25);
   }
-  return ndtri(tensor(shares)).to_vector();
+  return ndtri(tensor(shares, {.device = cpu()})).to_vector();
 }
 
 // Chains of one length, each about its own mean.

@@ -9,6 +9,7 @@
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
+#include "random/generator_access.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -179,6 +180,7 @@ template <class Work>
 auto Fit::attempt(Generator& generator, const ModelAndGuide& call, const Work& work) {
   if (current_script() != 0)
     fail<TapeError>(svi_name, "a compiled function must not call it; use its option `compile`");
+  const DeviceScope scope(GeneratorAccess::device(generator));
   std::optional<Params> before;
   try {
     if (options.vectorize_particles && measured_ranks_ != call.ranks) {

@@ -14,6 +14,7 @@
 #include "leangrad/ops/views.hpp"
 #include "leangrad/transforms/compile.hpp"
 #include "leangrad/transforms/grad.hpp"
+#include "random/generator_access.hpp"
 
 namespace leangrad::infer {
 
@@ -49,14 +50,16 @@ auto compiled_if_possible(F f, bool compiles) {
   };
 }
 
-HostDensity on_host(const std::function<Tensor(const Tensor&)>& f, const Shape& shape, DType dtype,
-                    bool compiles) {
-  return [=, evaluate = compiled_if_possible(value_and_grad(f), compiles)](
-             std::span<const double> x, std::span<double> gradient) {
-    const auto [value, grads] = evaluate(tensor(x, shape, {.dtype = dtype}));
-    read_elements(nuts_name, grads[0], f64, gradient.data());
-    return value.item();
-  };
+HostDensity host_density(const std::function<Tensor(const Tensor&)>& f, const Shape& shape,
+                         DType dtype, bool compiles) {
+  return
+      [=, device = default_device(), evaluate = compiled_if_possible(value_and_grad(f), compiles)](
+          std::span<const double> x, std::span<double> gradient) {
+        const DeviceScope scope(device);
+        const auto [value, grads] = evaluate(tensor(x, shape, {.dtype = dtype}));
+        read_elements(nuts_name, grads[0], f64, gradient.data());
+        return value.item();
+      };
 }
 
 void start(MarkovChain& chain, const Target& target) {
@@ -137,8 +140,10 @@ Draws sample(Generator& generator, const Target& target, const NUTSOptions& opti
   if (target.size == 0) fail<ModelError>(nuts_name, "there is nothing to sample");
   Reporter reporter(nuts_name, options.monitor,
                     (options.warmup_steps + options.num_samples) * options.num_chains);
+  const std::vector<double> seeds = rand(generator, options.num_chains, {.dtype = f64}).to_vector();
+  const DeviceScope host(cpu());
   Chains chains;
-  for (const double seed : rand(generator, options.num_chains, {.dtype = f64}).to_vector()) {
+  for (const double seed : seeds) {
     start(chains.emplace_back(target.density, target.size, options,
                               std::bit_cast<std::uint64_t>(seed)),
           target);
@@ -161,7 +166,7 @@ Samples sites_at(const UnconstrainedModel& model, const Tensor& u, const Tensor&
   std::vector<Tensor> columns;
   for (const auto& [name, value] : sites) {
     columns.push_back(allocate(nuts_name, joined(nuts_name, {u.size(0), u.size(1)}, value.shape()),
-                               value.dtype()));
+                               value.dtype(), cpu()));
   }
   for (std::int64_t draw = 0; draw < u.size(0) * u.size(1); ++draw) {
     const std::vector<Tensor> values = values_at(u[draw / u.size(1)][draw % u.size(1)]);
@@ -175,7 +180,7 @@ Samples sites_at(const UnconstrainedModel& model, const Tensor& u, const Tensor&
     }
   }
   auto column = columns.begin();
-  for (auto& site : sites) site.second = *column++;
+  for (auto& site : sites) site.second = column++->to(u.device());
   return sites;
 }
 
@@ -203,18 +208,20 @@ NUTS::NUTS(NUTSOptions options) : options_(std::move(options)) {
 }
 
 Draws NUTS::run_model(Generator& generator, const ModelCall& call) const {
+  const Device device = GeneratorAccess::device(generator);
+  const DeviceScope scope(device);
   const UnconstrainedModel model(options_.init_values, call);
   Tensor last_start;
   const auto place = [&](const Reals& offsets) {
-    last_start = model.unconstrain(options_.init_values, tensor(offsets));
+    last_start = model.unconstrain(options_.init_values, tensor(offsets, {.device = device}));
     return last_start.to_vector();
   };
   const Target target{static_cast<std::size_t>(model.size()),
-                      on_host(std::cref(model), model.size(), f64, options_.compile),
+                      host_density(std::cref(model), model.size(), f64, options_.compile),
                       options_.init_radius.value_or(2), place};
   Generator advanced = generator;
   Draws draws = sample(advanced, target, options_);
-  draws.samples = sites_at(model, draws["x"], last_start, options_.compile);
+  draws.samples = sites_at(model, draws["x"].to(device), last_start, options_.compile);
   generator = advanced;
   return draws;
 }
@@ -224,9 +231,10 @@ Draws NUTS::run_tensor(Generator& generator,
                        const Tensor& start) const {
   if (!is_floating_point(view_of(nuts_name, start).dtype))
     fail<TypeError>(nuts_name, "the start must be f32 or f64, got ", start.dtype());
-  return run_host(generator,
-                  on_host(std::cref(log_density), start.shape(), start.dtype(), options_.compile),
-                  start);
+  const DeviceScope scope(start.device());
+  return run_host(
+      generator,
+      host_density(std::cref(log_density), start.shape(), start.dtype(), options_.compile), start);
 }
 
 Draws NUTS::run_host(Generator& generator, const HostDensity& density, const Tensor& start) const {
@@ -242,7 +250,8 @@ Draws NUTS::run_host(Generator& generator, const HostDensity& density, const Ten
       {static_cast<std::size_t>(start.numel()), density, options_.init_radius.value_or(0), place},
       options_);
   Tensor& x = draws.samples["x"];
-  x = cast(reshape(x, joined(nuts_name, {x.size(0), x.size(1)}, start.shape())), start.dtype());
+  x = cast(reshape(x, joined(nuts_name, {x.size(0), x.size(1)}, start.shape())), start.dtype())
+          .to(start.device());
   generator = advanced;
   return draws;
 }

@@ -9,6 +9,7 @@
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/views.hpp"
+#include "random/generator_access.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -54,10 +55,16 @@ Tensor Subsample::indices(std::string_view plate) {
     fail<ModelError>("plate", "'", plate,
                      "' cannot draw a subsample, since a log-density must not be random");
   }
-  given = compute_on_host("plate", rand(*source, count, {.dtype = f64}), count, i64,
+  // A shuffle is sequential, so the host does it.
+  const Device device = GeneratorAccess::device(*source);
+  const DeviceScope host(cpu());
+  Generator on_host = *source;
+  GeneratorAccess::move_to(on_host, cpu());
+  given = compute_on_host("plate", rand(on_host, count, {.dtype = f64}), count, i64,
                           [all = size](const Tensor& uniform, const Tensor& chosen) {
                             shuffle_first(uniform.to_vector(), all, data_of<std::int64_t>(chosen));
-                          });
+                          })
+              .to(device);
   return given;
 }
 

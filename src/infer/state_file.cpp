@@ -94,7 +94,7 @@ class Loader {
 
   Tensor take(const std::string& name) {
     auto found = contents_.tensors.extract(name);
-    return found ? std::move(found.mapped()) : Tensor();
+    return found ? found.mapped().to(default_device()) : Tensor();
   }
 
   Param param_from(const std::string& name, const Json& json) {
@@ -141,7 +141,8 @@ void save_state(const std::string& path, const UpdateRule& rule, const SavedStat
   Safetensors contents;
   const auto put = [&](const std::string& name, const Tensor& x) {
     if (x.defined())
-      contents.tensors[name] = x.is_contiguous() ? x : materialise(operation, *Access::view(x));
+      contents.tensors[name] =
+          (x.is_contiguous() ? x : materialise(operation, *Access::view(x))).to(cpu());
   };
   const Generator& source = state.generator;
   Json json = {

@@ -4,6 +4,7 @@
 #include "infer/prediction.hpp"
 #include "infer/reporter.hpp"
 #include "infer/state_file.hpp"
+#include "random/generator_access.hpp"
 
 namespace leangrad {
 
@@ -52,6 +53,7 @@ void SVIState::save(const std::string& path, const Generator& generator) const {
 }
 
 void SVIState::load(const std::string& path, Generator& generator) {
+  const DeviceScope scope(GeneratorAccess::device(generator));
   SavedState saved = load_state(path, *held(fit_).rule);
   fit_->replace_params(std::move(saved.params));
   fit_->steps = saved.steps;

@@ -39,8 +39,9 @@ Tensor prior_of(Site site, const Transform& transform, const Tensor& free, const
 // Hands out the coordinates of each latent site in turn.
 class UnconstrainedModel::Reader {
  public:
-  Reader(const UnconstrainedModel& model, const Tensor& u) : blocks_(model.blocks_), u_(u) {
-    if (view_of(model_name, u).shape != Shape(model.size_))
+  Reader(const UnconstrainedModel& model, const Tensor& u)
+      : blocks_(model.blocks_), u_(u), scope_(view_of(model_name, u).device) {
+    if (u.shape() != Shape(model.size_))
       fail<ShapeError>(model_name, "it takes a vector of ", model.size_, ", got shape ", u.shape());
   }
 
@@ -69,6 +70,7 @@ class UnconstrainedModel::Reader {
 
   const std::vector<Block>& blocks_;
   const Tensor& u_;
+  DeviceScope scope_;
   std::size_t block_ = 0;
   std::int64_t used_ = 0;
 };

@@ -16,7 +16,8 @@ HostMatrix host_matrix(const char* operation, const Tensor& x) {
           rank > 0 ? view.strides[0] : 1, rank > 1 ? view.strides[1] : 1};
 }
 
-void require_dtype(const char* operation, const Tensor& x, DType dtype) {
+void require_mappable(const char* operation, const Tensor& x, DType dtype) {
+  require_host(operation, x.device());
   if (x.dtype() != dtype)
     fail<TypeError>(operation, "the dtype must be ", dtype, ", got ", x.dtype());
 }

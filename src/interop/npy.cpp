@@ -8,6 +8,7 @@
 #include <limits>
 #include <string_view>
 
+#include "core/copies.hpp"
 #include "core/elements.hpp"
 #include "core/layout.hpp"
 #include "core/storage.hpp"
@@ -40,7 +41,7 @@ template <class Stored, class Element>
 Tensor read_as(InputFile& file, const Shape& shape, bool swaps_bytes) {
   const auto count = static_cast<std::size_t>(numel_of(shape));
   file.require_left(count * sizeof(Stored), "the elements");
-  Tensor x = allocate("load_npy", shape, dtype_of<Element>);
+  Tensor x = allocate("load_npy", shape, dtype_of<Element>, cpu());
   Element* next = data_of<Element>(x);
 
   std::array<std::array<std::byte, sizeof(Stored)>, block_bytes / sizeof(Stored)> block;
@@ -127,14 +128,15 @@ Tensor load_npy(const std::string& path) {
     file.reject("the dtype must be bool, an integer, float16, float32 or float64, got '",
                 header.descr, "'");
   }
-  if (!header.fortran_order) return format->read(file, header.shape, swaps_bytes);
-  const Tensor stored = format->read(file, reversed(header.shape), swaps_bytes);
+  const Shape shape = header.fortran_order ? reversed(header.shape) : header.shape;
+  Tensor stored = placed_on("load_npy", format->read(file, shape, swaps_bytes), default_device());
+  if (!header.fortran_order) return stored;
   return make_view(*Access::view(stored), header.shape, reversed(stored.strides()));
 }
 
 void save_npy(const std::string& path, const Tensor& x) {
-  const View& view = view_of("save_npy", x);
-  require_elements("save_npy", view);
+  const Tensor readable = on_host("save_npy", view_of("save_npy", x));
+  const View& view = *Access::view(readable);
   OutputFile file("save_npy", path);
   write_npy_header(file, {descr_of(view.dtype), false, view.shape});
   write_elements(file, view);

@@ -89,7 +89,7 @@ Safetensors read_safetensors(InputFile& file) {
     if (range.first != std::exchange(position, range.second))
       file.reject("the elements of '", name, "' must start where those before them end");
     file.require_left(range.second - range.first, "a tensor");
-    file.read(bytes_of(contents.tensors[name] = allocate("load", shape, dtype)), "a tensor");
+    file.read(bytes_of(contents.tensors[name] = allocate("load", shape, dtype, cpu())), "a tensor");
   }
   file.require_end();
   return contents;

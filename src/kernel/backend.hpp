@@ -28,6 +28,15 @@ struct Launch {
   std::span<const Argument> inputs;
   std::span<const View* const> outputs;
   Fold fold = Fold::sum;  // A program with checks can only sum.
+
+  /// Where its operands are. If it has only numbers to check, the CPU does that.
+  Device device() const {
+    if (!outputs.empty()) return outputs[0]->device;
+    for (const Argument& input : inputs) {
+      if (input.view != nullptr) return input.view->device;
+    }
+    return cpu();
+  }
 };
 
 /// A running combination along one axis, from its start or else from its end.
@@ -76,12 +85,7 @@ struct Solve {
 
 enum class Noise : std::uint8_t { uniform, normal };
 
-/// A distribution that is drawn by rejection.
-enum class Sampler : std::uint8_t {
-  log_gamma,  // The logarithm of a draw with the shape a and rate 1.
-  poisson,    // With the mean a.
-  binomial,   // With a trials, and the log-odds b.
-};
+enum class Sampler : std::uint8_t;
 
 /// Names the random numbers of one call.
 struct RandomStream {
@@ -123,6 +127,10 @@ class Backend {
   /// out[index[t]] += x[t]
   virtual void scatter_add(int axis, const View& x, const View& index, const View& out) const = 0;
 
+  /// Copies integers that are not negative between two contiguous arrays. One is i64, and the
+  /// other has a row of bytes for each, the lowest first.
+  virtual void recode(const View& from, const View& to) const = 0;
+
   /// Fills a contiguous array. Element i depends only on the stream and on i.
   virtual void random(Noise noise, RandomStream stream, const View& out) const = 0;
 
@@ -142,7 +150,13 @@ class Backend {
 /// What operations call. While compile() records, it records.
 const Backend& backend_for(Device device);
 
-/// The backend that does the work. The cpu folder defines it.
-const Backend& device_backend(Device device);
+// The folder of each name defines these two.
+const Backend& cpu_backend();
+const Backend& cuda_backend();
+
+/// The backend that does the work.
+inline const Backend& device_backend(Device device) {
+  return device == cpu() ? cpu_backend() : cuda_backend();
+}
 
 }  // namespace leangrad::detail

@@ -47,7 +47,8 @@ Tensor* donor_for(const Call& call, std::int64_t numel) {
   const auto [shape, dtype] = call.results[0];
   for (const Argument& input : call.inputs) {
     if (input.expiring != nullptr && input.view != nullptr && is_overwritable(*input.view) &&
-        input.view->dtype == dtype && input.view->numel == numel && input.view->shape == *shape) {
+        input.view->device == call.device && input.view->dtype == dtype &&
+        input.view->numel == numel && input.view->shape == *shape) {
       return input.expiring;
     }
   }
@@ -65,7 +66,8 @@ void run(const Call& call, const Shape& space, std::int64_t numel, std::span<Ten
   const int rank = call.space.rank();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const auto [shape, dtype] = call.results[i];
-    outputs[i] = allocate(call.operation, without_repeats(*shape, repeated, rank), dtype);
+    outputs[i] =
+        allocate(call.operation, without_repeats(*shape, repeated, rank), dtype, call.device);
   }
   const Shape distinct = without_repeats(call.space, repeated, rank);
   run(call, distinct, numel_of(distinct), outputs);
@@ -88,7 +90,8 @@ void evaluate(const Call& call, std::span<Tensor> outputs) {
     evaluate_once_and_broadcast(call, repeated, outputs);
   } else {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      outputs[i] = allocate(call.operation, *call.results[i].shape, call.results[i].dtype);
+      outputs[i] =
+          allocate(call.operation, *call.results[i].shape, call.results[i].dtype, call.device);
     }
     run(call, call.space, numel, outputs);
   }

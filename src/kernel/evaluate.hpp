@@ -21,6 +21,7 @@ struct Call {
   const Shape& space;
   std::span<const Argument> inputs;
   std::span<const ResultType> results;
+  Device device;
 };
 
 /// Along an axis on which every input is broadcast, the results are broadcast too. The only result

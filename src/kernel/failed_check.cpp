@@ -4,9 +4,9 @@
 #include <bit>
 #include <optional>
 
+#include "core/copies.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "core/storage.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -15,11 +15,12 @@ Tensor compute(const Launch& failed, const Graph& graph, Value value, const Shap
                std::span<const Argument> inputs, DType dtype) {
   const Program probe(*failed.program,
                       extract(graph, {.outputs = {value}, .kept_inputs = graph.inputs}).graph);
-  Tensor result = allocate(failed.operation, space, dtype);
+  Tensor result = allocate(failed.operation, space, dtype, failed.device());
   const View* output = Access::view(result);
-  device_backend(cpu()).pointwise(
-      {failed.operation, &probe, failed.dtype, space, output->numel, inputs, {&output, 1}});
-  return result;
+  device_backend(failed.device())
+      .pointwise(
+          {failed.operation, &probe, failed.dtype, space, output->numel, inputs, {&output, 1}});
+  return on_host(failed.operation, *output);
 }
 
 std::optional<Shape> first_failure(const Launch& failed, const Check& check) {

@@ -1,8 +1,8 @@
 #include "kernel/launch.hpp"
 
 #include <algorithm>
-#include <cstring>
 
+#include "core/copies.hpp"
 #include "core/layout.hpp"
 #include "core/small_vector.hpp"
 #include "core/storage.hpp"
@@ -48,7 +48,7 @@ class StagedRun {
     // An invalid parameter may be masked, which only the whole program can tell.
     if (!run_stage(stages.before, dtype, invariant_space,
                    make_values(hoisted, invariant_space, dtype))) {
-      return device_backend(cpu()).pointwise(request_);
+      return device_backend(request_.device()).pointwise(request_);
     }
     values_.push_back(Argument::of(request_.numel));
     return run_stage(stages.loop, dtype, request_.space, make_values(stages.totals, {}, f64)) &&
@@ -62,8 +62,8 @@ class StagedRun {
   Outputs make_values(std::size_t count, const Shape& shape, DType dtype) {
     Outputs views;
     for (std::size_t i = 0; i < count; ++i) {
-      values_.push_back(
-          Argument::of(held_.emplace_back(allocate(request_.operation, shape, dtype))));
+      values_.push_back(Argument::of(
+          held_.emplace_back(allocate(request_.operation, shape, dtype, request_.device()))));
       views.push_back(values_.back().view);
     }
     return views;
@@ -105,6 +105,8 @@ bool may_stage(const Launch& request) {
   candidates.erase(std::unique(candidates.begin(), candidates.end()), candidates.end());
 
   for (const AxisSet axes : candidates) {
+    // A GPU's kernel does that before its loop, which costs less than two more launches.
+    if (axes == 0 && request.device() != cpu()) continue;
     const Shape invariant_space = only_axes(request.space, axes);
     if (numel_of(invariant_space) > request.numel / least_repeats) continue;
     OperandSet invariant = 0;
@@ -120,19 +122,31 @@ bool may_stage(const Launch& request) {
       return StagedRun(request)(stages, invariant_space);
     }
   }
-  return device_backend(cpu()).pointwise(request);
+  return device_backend(request.device()).pointwise(request);
 }
 
 bool run(const Launch& request) {
-  return may_stage(request) ? run_in_stages(request) : device_backend(cpu()).pointwise(request);
+  return may_stage(request) ? run_in_stages(request)
+                            : device_backend(request.device()).pointwise(request);
+}
+
+void require_one_device(const Launch& request) {
+  const View* first = nullptr;
+  for (const Argument& input : request.inputs) {
+    if (first == nullptr) first = input.view;
+    if (input.view != nullptr)
+      require_same_device(request.operation, first->device, input.view->device);
+  }
+  if (first != nullptr) require_same_device(request.operation, request.device(), first->device);
 }
 
 }  // namespace
 
 void launch(const Launch& request) {
+  require_one_device(request);
   if (request.numel == 0) {
     for (const View* sums : request.outputs) {
-      std::memset(sums->data, 0, bytes_for(sums->numel, sums->dtype));
+      if (sums->numel > 0) fill_elements(request.operation, *sums, {});
     }
     return;
   }

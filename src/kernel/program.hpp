@@ -19,6 +19,7 @@ enum class Derived : std::uint8_t {
   cpu_code,
   cpu_runs,
   cpu_loop,
+  cuda_kernels,
   count
 };
 

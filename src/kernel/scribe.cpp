@@ -26,7 +26,7 @@ const Backend& owner_of(Views arrays) { return device_backend(arrays[0]->device)
 class Front final : public Backend {
  public:
   bool pointwise(const Launch& launch) const override {
-    return device_backend(cpu()).pointwise(launch);
+    return device_backend(launch.device()).pointwise(launch);
   }
 
   void matmul(const View& a, const View& b, const View& out) const override {
@@ -86,6 +86,11 @@ class Front final : public Backend {
             [axis](Views in, Views to, RandomStream) {
               owner_of(to).scatter_add(axis, *in[0], *in[1], *to[0]);
             });
+  }
+
+  void recode(const View& from, const View& to) const override {
+    perform({"sort", Primitive::recode, list(from), list(to)},
+            [](Views in, Views out, RandomStream) { owner_of(out).recode(*in[0], *out[0]); });
   }
 
   void random(Noise noise, RandomStream stream, const View& out) const override {

@@ -19,6 +19,7 @@ using Views = std::span<const View* const>;
 /// Two effects of one kind, other than `host`, do the same if their attributes and reads are equal.
 enum class Primitive : std::uint8_t {
   host,
+  transfer,
   matmul,
   factor,
   solve,
@@ -26,6 +27,7 @@ enum class Primitive : std::uint8_t {
   order,
   gather,
   scatter_add,
+  recode,
   random,
   sample,
   search
@@ -94,6 +96,10 @@ class Scribe {
 /// Does the work, or records it.
 template <class Work>
 void perform(const Effect& effect, const Work& work) {
+  if (!effect.writes.empty() && effect.primitive != Primitive::transfer) {
+    for (const View* view : effect.reads)
+      require_same_device(effect.name, view->device, effect.writes[0]->device);
+  }
   if (Scribe* scribe = Scribe::current()) return scribe->write(effect, work);
   for (const View* view : effect.reads) require_elements(effect.name, *view);
   work(effect.reads, effect.writes, effect.stream);
@@ -108,11 +114,11 @@ void check_on_host(const char* name, const Tensor& x, Check check) {
           });
 }
 
-/// The same for `fill(x, result)`, which writes every element of a new tensor.
+/// The same for `fill(x, result)`, which writes every element of a new tensor. Both are on the CPU.
 template <class Fill>
 Tensor compute_on_host(const char* name, const Tensor& x, const Shape& shape, DType dtype,
                        Fill fill) {
-  Tensor result = allocate(name, shape, dtype);
+  Tensor result = allocate(name, shape, dtype, cpu());
   perform({name, Primitive::host, std::array{Access::view(x)}, std::array{Access::view(result)}},
           [fill](Views reads, Views writes, RandomStream /*stream*/) {
             fill(Access::share(reads[0]), Access::share(writes[0]));

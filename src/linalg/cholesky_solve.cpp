@@ -43,7 +43,7 @@ struct FewColumns {
         const Tensor right = -matmul(columns_as_rows(*x, db), tril(*l));
         const Tensor left = transpose(columns_as_rows(db, *x));
         // Unlike tril(), this reuses the buffer of the product.
-        const Tensor is_lower = tril(leangrad::ones(inner_shape(*l), {.dtype = boolean}));
+        const Tensor is_lower = tril(leangrad::ones(inner_shape(*l), {boolean, l->device()}));
         gradients.add(0, where(is_lower, product_to(left, right, l->shape()), 0));
       }
       if (gradients.needs(1)) gradients.add(1, gradients.projector(1)(db));

@@ -4,9 +4,7 @@
 #include <optional>
 
 #include "autodiff/linear.hpp"
-#include "core/storage.hpp"
-#include "kernel/evaluate.hpp"
-#include "kernel/scribe.hpp"
+#include "autodiff/pointwise.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/diagonal.hpp"
@@ -31,21 +29,17 @@ FactoredMatrix matrix_of(const char* name, const Tensor& a, const Factored& fact
   return FactoredMatrix::of_matrix(name, a, factored.matrices, factored.extra);
 }
 
-// Whether each permutation takes an odd number of swaps.
+// A permutation takes an odd number of swaps if an odd number of its pairs are out of order.
 Tensor is_odd(const Tensor& permutations) {
-  return compute_on_host("det", permutations, batch_of(permutations, 1), boolean,
-                         [](const Tensor& orders, const Tensor& odd) {
-                           const std::int64_t n = orders.size(-1);
-                           const Tensor scratch = materialise("det", *Access::view(orders));
-                           for (std::int64_t member = 0; member < odd.numel(); ++member) {
-                             std::int64_t* order = data_of<std::int64_t>(scratch) + member * n;
-                             bool& parity = data_of<bool>(odd)[member] = false;
-                             for (std::int64_t i = 0; i < n; ++i) {
-                               for (; order[i] != i; parity = !parity)
-                                 std::swap(order[i], order[order[i]]);
-                             }
-                           }
-                         });
+  static const Program& is_inverted = define_program(
+      "det", 4, [](std::span<const Expr> in) { return in[0] < in[1] && in[2] > in[3]; });
+  const Tensor rows =
+      leangrad::arange(static_cast<double>(permutations.size(-1)), {i64, permutations.device()});
+  const Shape batch = batch_of(permutations, 1);
+  const Tensor half =
+      0.5 * pointwise_sum("det", is_inverted, joined("det", batch, {1, 1}), unsqueeze(rows, -1),
+                          rows, unsqueeze(permutations, -1), unsqueeze(permutations, -2));
+  return reshape(half != floor(half), batch);
 }
 
 Tensor pivots_of(const Factored& factored) { return diagonal(factored.matrices, 0, -2, -1); }

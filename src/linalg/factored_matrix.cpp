@@ -41,7 +41,8 @@ struct Solution {
   const Tensor& permutation;
 
   Tensor forward(const Tensor& factor, const Tensor& b) const {
-    Tensor x = allocate(name, solution_shape(name, factor, b), b.dtype());
+    require_same_device(name, factor.device(), b.device());
+    Tensor x = allocate(name, solution_shape(name, factor, b), b.dtype(), b.device());
     if (x.numel() == 0) return x;
     const auto triangles = triangles_of(form, transposed);
     backend_for(x.device())

@@ -51,7 +51,7 @@ Tensor per_matrix(const Tensor& values) {
   return reshape(values, joined("reshape", values.shape(), {1, 1}));
 }
 
-Tensor identity_like(const Tensor& a) { return leangrad::eye(a.size(-1), {.dtype = a.dtype()}); }
+Tensor identity_like(const Tensor& a) { return leangrad::eye(a.size(-1), {a.dtype(), a.device()}); }
 
 Tensor rows_in_order(const Tensor& x, const Tensor& order) {
   return gather(x, -2, expand(unsqueeze(order, -1), x.shape()));
@@ -63,8 +63,8 @@ Factored factor(const char* name, Factorisation kind, const Tensor& a) {
   const Shape inner =
       kind == Factorisation::qr ? Shape{n, n} : Shape(kind == Factorisation::cholesky ? 0 : n);
   const Tensor extra = allocate(name, joined(name, batch_of(matrices), inner),
-                                kind == Factorisation::lu ? i64 : a.dtype());
-  const Tensor info = detail::full(name, batch_of(matrices), Scalar::of(0), {.dtype = i64});
+                                kind == Factorisation::lu ? i64 : a.dtype(), a.device());
+  const Tensor info = detail::full(name, batch_of(matrices), Scalar::of(0), {i64, a.device()});
   if (matrices.numel() != 0) {
     backend_for(a.device())
         .factor(kind, *Access::view(matrices), *Access::view(extra), *Access::view(info));
@@ -89,7 +89,7 @@ void require_success(const char* name, const Tensor& statuses, const char* requi
 
 Tensor first_true(const Tensor& bad_diagonal) {
   if (bad_diagonal.numel() == 0 || !may_have_failed(bad_diagonal))
-    return filled(batch_of(bad_diagonal, 1), 0, i64);
+    return filled(batch_of(bad_diagonal, 1), 0, i64, bad_diagonal.device());
   return where(any(bad_diagonal, -1), argmax(bad_diagonal, -1) + 1, 0);
 }
 

@@ -89,8 +89,8 @@ std::optional<RankRepair> rank_repair(const Tensor& a, const Tensor& inverse_tra
       ranks[i] = 0;
     }
   }
-  return RankRepair{tensor(updates, a.shape(), {.dtype = a.dtype()}) * rows * columns,
-                    tensor(ranks, info.shape())};
+  return RankRepair{tensor(updates, a.shape(), {a.dtype(), a.device()}) * rows * columns,
+                    tensor(ranks, info.shape(), {.device = a.device()})};
 }
 
 }  // namespace leangrad::detail

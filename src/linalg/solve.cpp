@@ -78,7 +78,8 @@ void require_permutation(const Tensor& lu, const Tensor& permutation) {
                      permutation.shape());
   }
   check_on_host("lu_solve", without_repeats(permutation, 1), [](const Tensor& orders) {
-    const Tensor rows = leangrad::arange(static_cast<double>(orders.size(-1)), {.dtype = i64});
+    const Tensor rows =
+        leangrad::arange(static_cast<double>(orders.size(-1)), {i64, orders.device()});
     if (!all(sort(orders).values == rows).item<bool>()) {
       fail<DomainError>("lu_solve", "the permutation must hold each of the ", rows.numel(),
                         " rows once");

@@ -25,7 +25,7 @@ namespace {
 using Kind = Scan::Kind;
 
 Tensor run(const char* name, const Scan& scan, const Tensor& x, const Tensor& links) {
-  Tensor y = allocate(name, x.shape(), x.dtype());
+  Tensor y = allocate(name, x.shape(), x.dtype(), x.device());
   if (y.numel() != 0) {
     backend_for(x.device()).scan(scan, *Access::view(x), *Access::view(links), *Access::view(y));
   }
@@ -135,7 +135,7 @@ int axis_of(const char* name, const Tensor& x, std::int64_t axis) {
 }
 
 Tensor product_of(const Tensor& x, const Reduction& over) {
-  if (over.count == 0) return filled(over.shape, 1, std::max(x.dtype(), i64));
+  if (over.count == 0) return filled(over.shape, 1, std::max(x.dtype(), i64), x.device());
   if (!is_floating_point(x.dtype())) return apply_builtin(Prod{over}, as_number(x));
 
   // A broadcast axis is read once: it raises the products to a power, or else it stays broadcast.

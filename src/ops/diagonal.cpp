@@ -55,7 +55,7 @@ struct OnDiagonal {
   const Shape& shape;
 
   Tensor forward(const Tensor& x) const {
-    Tensor matrix = detail::full(name, shape, Scalar::of(0), {.dtype = x.dtype()});
+    Tensor matrix = detail::full(name, shape, Scalar::of(0), {x.dtype(), x.device()});
     copy_into(name, Argument::of(x), *Access::view(diagonal.forward(matrix)));
     return matrix;
   }

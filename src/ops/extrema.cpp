@@ -24,7 +24,8 @@ Tensor winners(const char* name, const Tensor& x, const Tensor& extreme) {
             x.dtype(),
             x.shape(),
             std::array{Argument::of(x), Argument::of(extreme)},
-            {&type, 1}},
+            {&type, 1},
+            x.device()},
            {&bits, 1});
   return bits;
 }
@@ -54,7 +55,8 @@ Tensor extreme_of(const Tensor& x, const Reduction& over, Fold which) {
 }
 
 Tensor truth_of(const Tensor& x, const Reduction& over, Fold which) {
-  if (over.count == 0) return filled(over.shape, which == Fold::minimum ? 1 : 0, boolean);
+  if (over.count == 0)
+    return filled(over.shape, which == Fold::minimum ? 1 : 0, boolean, x.device());
   return over.finish(over.extreme(which, sum_to(over.name, x, x.shape(), boolean)));
 }
 

@@ -4,13 +4,17 @@
 
 #include "autodiff/indexed.hpp"
 #include "autodiff/linear.hpp"
+#include "autodiff/pointwise.hpp"
 #include "autodiff/recording.hpp"
+#include "core/copies.hpp"
 #include "core/elements.hpp"
 #include "core/storage.hpp"
 #include "kernel/scribe.hpp"
+#include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/pad.hpp"
 #include "leangrad/ops/reduce.hpp"
+#include "leangrad/ops/sort.hpp"
 #include "leangrad/ops/views.hpp"
 #include "ops/batch.hpp"
 
@@ -26,10 +30,19 @@ void require_integers(const char* name, const Tensor& index) {
   }
 }
 
+bool has_any_outside(const Tensor& index, std::int64_t size) {
+  static const Program& is_outside = define_program(
+      "index", 2, [](std::span<const Expr> in) { return in[0] < 0 || in[0] >= in[1]; });
+  return pointwise_sum("index", is_outside, {}, without_repeats(index, 0), size).item() > 0;
+}
+
 void require_indices(const char* name, const Tensor& index, int axis, std::int64_t size) {
   require_integers(name, index);
   if (index.numel() == 0) return;
-  check_on_host(name, index, [=](const Tensor& list) {
+  check_on_host(name, index, [=](const Tensor& given) {
+    // From a device they are fetched only to find the one at fault.
+    if (given.device() != cpu() && !has_any_outside(given, size)) return;
+    const Tensor list = on_host(name, *Access::view(given));
     const Shape distinct = distinct_shape(*Access::view(list));
     const std::int64_t* indices = data_of<std::int64_t>(list);
     std::int64_t position = 0;
@@ -81,7 +94,7 @@ Tensor source_of(const char* name, const Operand& source, const Tensor& x, const
   const Argument& given = argument_of(name, source);
   if (given.view != nullptr) return Access::share(given.view, given.place);
   const DType dtype = is_floating_point(x.dtype()) ? x.dtype() : given.number.dtype;
-  return expand_to(detail::full(name, {}, given.number, {.dtype = dtype}), shape);
+  return expand_to(detail::full(name, {}, given.number, {dtype, x.device()}), shape);
 }
 
 Tensor added_at(const char* name, const Tensor& x, int axis, const Tensor& index,
@@ -102,13 +115,25 @@ Tensor added_at(const char* name, const Tensor& x, int axis, const Tensor& index
   return total + pad(part, widths);
 }
 
+// A stable sort brings the true flags to the front without a pass that is sequential.
+Tensor positions_by_sorting(const Tensor& flags, std::int64_t count, const Shape& input) {
+  Tensor chosen = topk(reshape(flags, -1), count).indices;
+  if (input == flags.shape()) return chosen;
+  const Tensor numbers =
+      leangrad::arange(static_cast<double>(numel_of(input)), {i64, flags.device()});
+  return gather_at("masked_select", reshape(expand(reshape(numbers, input), flags.shape()), -1), 0,
+                   chosen);
+}
+
 // The row-major positions, in a tensor of shape `input`, that a mask selects when they broadcast.
 Tensor selected_positions(const Tensor& mask, const Shape& input) {
   constexpr const char* name = "masked_select";
   require_elements(name, *Access::view(mask));
   const Tensor wide = expand_to(cast(mask, boolean), broadcast(name, input, mask.shape()));
-  Tensor positions = allocate(name, sum(wide).item<std::int64_t>(), i64);
-  if (positions.numel() == 0) return positions;
+  const auto count = sum(wide).item<std::int64_t>();
+  if (count > 0 && mask.device() != cpu()) return positions_by_sorting(wide, count, input);
+  Tensor positions = allocate(name, count, i64, mask.device());
+  if (count == 0) return positions;
 
   View numbering;
   numbering.shape = input;
@@ -200,10 +225,10 @@ Tensor one_hot(const Tensor& index, std::int64_t num_classes) {
   }
   require_indices("one_hot", index, index.dim(), num_classes);
   Tensor result = detail::full("one_hot", joined("one_hot", index.shape(), num_classes),
-                               Scalar::of(0), {.dtype = i64});
+                               Scalar::of(0), {i64, index.device()});
   const Tensor column = unsqueeze(index, -1);
-  scatter_add_to(result, Shape(result.shape()), index.dim(), column, filled(column.shape(), 1, i64),
-                 "one_hot");
+  scatter_add_to(result, Shape(result.shape()), index.dim(), column,
+                 filled(column.shape(), 1, i64, index.device()), "one_hot");
   return result;
 }
 

@@ -49,11 +49,11 @@ Tensor pad_axis(const Tensor& x, int axis, std::int64_t before, std::int64_t aft
   if (size == 0) {
     fail<ShapeError>("pad", "only a constant can pad an empty axis, got shape ", x.shape());
   }
-  const Tensor index = allocate("pad", shape[axis], i64);
+  const Tensor index = allocate("pad", shape[axis], i64, cpu());
   for (std::int64_t i = 0; i < shape[axis]; ++i) {
     data_of<std::int64_t>(index)[i] = source_of(i - before, size, options.mode);
   }
-  return index_select(x, axis, index);
+  return index_select(x, axis, index.to(x.device()));
 }
 
 }  // namespace

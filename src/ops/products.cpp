@@ -131,6 +131,7 @@ void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out) {
 }  // namespace
 
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Shape& shape) {
+  require_same_device(name, a.device(), b.device());
   if (a.numel() == 0 || b.numel() == 0) return filled(shape, 0, a.dtype(), a.device());
   Tensor left = a;
   Tensor right = b;

@@ -40,7 +40,8 @@ Tensor Reduction::fold(Fold how, const Program& program, std::span<const Argumen
   for (int axis = 0; axis < space.rank(); ++axis) {
     distinct[axis] = contains(axes, axis) ? 1 : space[axis];
   }
-  const Tensor results = allocate(name, distinct, dtype);
+  const Tensor results =
+      allocate(name, distinct, dtype, std::ranges::find_if(inputs, &Argument::view)->view->device);
   const View* output = Access::view(results);
   launch({name, &program, std::max(dtype, i64), space, numel_of(space), inputs, {&output, 1}, how});
   return expand_to(results, kept);

@@ -31,7 +31,7 @@ Tensor log_of_sum(const Tensor& x, const Tensor& top, const Reduction& over) {
 Tensor log_sum_exp(const Tensor& given, const Reduction& over) {
   const Tensor x = as_real(over.name, given);
   if (over.count == 0) {
-    return filled(over.shape, -std::numeric_limits<double>::infinity(), x.dtype());
+    return filled(over.shape, -std::numeric_limits<double>::infinity(), x.dtype(), x.device());
   }
   const Tensor top = over.extreme(Fold::maximum, x);
   return over.finish(log_of_sum(x, top, over) + top);

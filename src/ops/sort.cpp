@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "autodiff/indexed.hpp"
 #include "core/fail.hpp"
 #include "core/storage.hpp"
-#include "kernel/scribe.hpp"
+#include "kernel/backend.hpp"
 #include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/piecewise.hpp"
+#include "leangrad/ops/views.hpp"
 #include "ops/reduction.hpp"
 
 namespace leangrad {
@@ -21,41 +23,24 @@ Tensor first_positions(const char* name, const Tensor& x, const Ordering& orderi
                        std::int64_t count) {
   Shape shape = x.shape();
   shape[ordering.axis] = count;
-  Tensor positions = allocate(name, shape, i64);
+  Tensor positions = allocate(name, shape, i64, x.device());
   if (positions.numel() != 0) {
     backend_for(x.device()).order(ordering, *Access::view(x), *Access::view(positions));
   }
   return positions;
 }
 
-std::span<std::int64_t> indices_in(const Tensor& contiguous) {
-  return {data_of<std::int64_t>(contiguous), static_cast<std::size_t>(contiguous.numel())};
+Tensor recoded(const char* name, const Tensor& from, const Shape& shape, DType dtype) {
+  Tensor to = allocate(name, shape, dtype, from.device());
+  if (to.numel() != 0) backend_for(to.device()).recode(*Access::view(from), *Access::view(to));
+  return to;
 }
 
 // Contiguous indices below `bound`, as opaque bytes: the fewest whole ones that hold each.
 Tensor narrowed(const char* name, const Tensor& indices, std::int64_t bound) {
   const std::int64_t width = divide_up(
       std::bit_width(static_cast<std::uint64_t>(std::max<std::int64_t>(bound - 1, 1))), 8);
-  return compute_on_host(name, indices, {indices.numel(), width}, boolean,
-                         [width](const Tensor& wide, const Tensor& bytes) {
-                           std::uint8_t* next = data_of<std::uint8_t>(bytes);
-                           for (const std::int64_t index : indices_in(wide)) {
-                             for (std::int64_t k = 0; k < width; ++k)
-                               *next++ = static_cast<std::uint8_t>(index >> (8 * k));
-                           }
-                         });
-}
-
-Tensor widened(const Tensor& narrow, const Shape& shape) {
-  return compute_on_host("sort", narrow, shape, i64,
-                         [width = narrow.size(1)](const Tensor& bytes, const Tensor& wide) {
-                           const std::uint8_t* next = data_of<std::uint8_t>(bytes);
-                           for (std::int64_t& index : indices_in(wide)) {
-                             index = 0;
-                             for (std::int64_t k = 0; k < width; ++k)
-                               index |= std::int64_t{*next++} << (8 * k);
-                           }
-                         });
+  return recoded(name, indices, {indices.numel(), width}, boolean);
 }
 
 struct Reorder {
@@ -67,7 +52,7 @@ struct Reorder {
   auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
     return [axis = axis, bytes = capture.save(narrowed(name, indices, x.size(axis)))](
                const Tensor& dy, Gradients& gradients) {
-      add_gathered(gradients, axis, widened(*bytes, dy.shape()), dy);
+      add_gathered(gradients, axis, recoded("sort", *bytes, dy.shape(), i64), dy);
     };
   }
 };
@@ -85,6 +70,19 @@ Sorted first_in_order(const char* name, const Tensor& x, const Ordering& orderin
   return {pick_elements(name, x, reorder), indices};
 }
 
+// Row-major positions within the `axes` of shape `some`, as positions within those of `all`.
+Tensor among_all(Tensor rest, const Shape& some, const Shape& all, AxisSet axes) {
+  Tensor positions = rest * 0;
+  for (std::int64_t axis = all.rank() - 1, stride = 1; axis >= 0; --axis) {
+    if (!contains(axes, axis)) continue;
+    const Tensor outer = cast(floor(rest / some[axis]), i64);
+    positions = positions + (rest - outer * some[axis]) * stride;
+    rest = outer;
+    stride *= all[axis];
+  }
+  return positions;
+}
+
 Tensor position_of_extreme(const Tensor& x, const Reduction& over, bool largest) {
   over.require_elements(x);
   // Along a broadcast axis the first index wins, so only that is searched.
@@ -93,21 +91,8 @@ Tensor position_of_extreme(const Tensor& x, const Reduction& over, bool largest)
   const Reduction searched(over.name, distinct.shape(), over.axes, true);
   const Tensor lanes = searched.flatten(distinct);
   Tensor positions = first_positions(over.name, lanes, {lanes.dim() - 1, largest, true}, 1);
-  const auto among_all = [all = x.shape(), some = distinct.shape(), axes = over.axes](
-                             const Tensor& found, const Tensor& result) {
-    std::ranges::transform(indices_in(found), indices_in(result).begin(), [&](std::int64_t rest) {
-      std::int64_t position = 0;
-      for (std::int64_t axis = all.rank() - 1, stride = 1; axis >= 0; --axis) {
-        if (!contains(axes, axis)) continue;
-        position += rest % some[axis] * stride;
-        rest /= some[axis];
-        stride *= all[axis];
-      }
-      return position;
-    });
-  };
   if (searched.count != over.count)
-    positions = compute_on_host(over.name, positions, positions.shape(), i64, among_all);
+    positions = among_all(positions, distinct.shape(), x.shape(), over.axes);
   return over.finish(expand_to(reshape_to(over.name, positions, searched.kept), over.kept));
 }
 

@@ -27,7 +27,8 @@ Tensor truncate(const Tensor& x) {
   const Argument input = Argument::of(x);
   const ResultType result{&x.shape(), i64};
   Tensor output;
-  evaluate({"cast", &checked, x.dtype(), x.shape(), {&input, 1}, {&result, 1}}, {&output, 1});
+  evaluate({"cast", &checked, x.dtype(), x.shape(), {&input, 1}, {&result, 1}, x.device()},
+           {&output, 1});
   return output;
 }
 
@@ -146,10 +147,5 @@ Tensor select(const Tensor& x, std::int64_t axis, std::int64_t index) {
 Tensor Tensor::operator[](std::int64_t index) const { return select(*this, 0, index); }
 
 Tensor Tensor::to(DType dtype) const { return cast(*this, dtype); }
-
-Tensor Tensor::to(Device device) const {
-  if (view("to").device != device) require_available("to", device);
-  return *this;
-}
 
 }  // namespace leangrad

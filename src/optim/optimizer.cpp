@@ -20,7 +20,7 @@ namespace leangrad {
 using namespace detail;
 
 std::vector<Tensor> UpdateRule::start(const Tensor& x) const {
-  std::vector state{x, scalar(0.0)};
+  std::vector state{x, scalar(0.0, {.device = x.device()})};
   state.resize(2 + slots().size(), zeros_like(x));
   return state;
 }
@@ -63,7 +63,8 @@ class AdamRule final : public UpdateRule {
     const Tensor rate = options_.learning_rate * exp(step * std::log(options_.lrd)) * root /
                         weight(options_.betas[0]);
     // Pyro adds eps before it corrects the bias, and PyTorch after.
-    const Tensor eps = is_clipped_ ? scalar(options_.eps) : options_.eps * root;
+    const Tensor eps =
+        is_clipped_ ? scalar(options_.eps, {.device = x.device()}) : options_.eps * root;
 
     const auto update = [&](Expr value, Expr slope, Expr mean, Expr square, Expr size, Expr least) {
       const auto& [first, second] = options_.betas;

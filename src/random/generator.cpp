@@ -16,7 +16,8 @@ Tensor draw(const char* operation, Noise noise, Generator& generator, const Shap
   if (!is_floating_point(dtype)) {
     fail<TypeError>(operation, "the dtype must be f32 or f64, got ", dtype);
   }
-  const Device device = options.device != cpu() ? options.device : generator.device();
+  const Device device =
+      options.device != default_device() ? options.device : GeneratorAccess::device(generator);
   const RandomStream stream = GeneratorAccess::stream(operation, generator);
   Tensor draws = allocate(operation, shape, dtype, device);
   if (draws.numel() > 0) backend_for(device).random(noise, stream, *Access::view(draws));

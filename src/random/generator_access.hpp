@@ -12,6 +12,12 @@ struct GeneratorAccess {
   /// What stands for a generator that is an argument of the current script.
   static Generator stand_in(const Generator& generator, int argument);
 
+  /// Where it draws: on its own GPU, or else on the default device.
+  static Device device(const Generator& generator) {
+    return generator.device_ != cpu() ? generator.device_ : default_device();
+  }
+  static void move_to(Generator& generator, Device device) { generator.device_ = device; }
+
   static void require_state(const char* operation, const Generator& generator);
 };
 

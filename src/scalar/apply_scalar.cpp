@@ -67,7 +67,7 @@ struct Curvature {
     std::vector<Real> tangents(y.size());
     std::ranges::transform(y, tangents.begin(), ChainRule::tangent);
     stream.close(tangents);
-    return tensor(Sweeper(stream, tangents).backward(w.to_vector()));
+    return tensor(Sweeper(stream, tangents).backward(w.to_vector()), {.device = cpu()});
   }
 
   auto pullback(Capture& capture, const Tensor& x, const Tensor& w, const Tensor& /*u*/,
@@ -119,7 +119,7 @@ struct JacobianProduct {
 
   Tensor forward(const Tensor& v, const Tensors& /*x*/) const {
     const std::vector<double> given = v.to_vector();
-    Tensor product = allocate(name, transposed ? call.inputs : call.outputs, f64);
+    Tensor product = allocate(name, transposed ? call.inputs : call.outputs, f64, cpu());
     const std::span<double> result = elements_of(product);
     if (call.stream == nullptr) {
       multiply(data_of<double>(buffers[0]), given, result);
@@ -179,7 +179,7 @@ struct ScalarRegion {
     auto [shape, y] =
         function->call(needs(0) ? watched<Real>(*stream, point) : flattened<Real>(point));
     stream->close(y);
-    Tensor values = tensor(flattened<double>(y), shape);
+    Tensor values = tensor(flattened<double>(y), shape, {.device = cpu()});
     if (!needs(0)) return {values, {}};
 
     const std::size_t m = y.size();
@@ -188,7 +188,7 @@ struct ScalarRegion {
     const std::size_t stream_bytes = sizeof(Stream) + stream->saved_bytes() + m * sizeof(Real);
     const bool is_small = std::min(m, n) <= most_sweeps && m * n * sizeof(double) <= stream_bytes;
     if (m == 1 || is_small) {
-      const Tensor jacobian = allocate(name, m * n, f64);
+      const Tensor jacobian = allocate(name, m * n, f64, cpu());
       Sweeper(*stream, y).jacobian(elements_of(jacobian));
       return {values, {call, {jacobian}}};
     }
@@ -218,6 +218,7 @@ Tensor run_scalar(const std::shared_ptr<ScalarFunction>& function, std::span<con
   Tensors flat;
   DType widest = boolean;
   for (const Tensor& x : inputs) {
+    require_host(name, x.device());
     widest = std::max(widest, x.dtype());
     flat.push_back(cast(x.dim() == 1 ? x : reshape(x, x.numel()), f64));
   }

@@ -22,13 +22,13 @@ Tensor transposed(const View& x) {
 }
 
 Tensor product(const View& a, const View& b) {
-  Tensor out = allocate(real_name, {a.shape[0], b.shape[1]}, f64);
+  Tensor out = allocate(real_name, {a.shape[0], b.shape[1]}, f64, cpu());
   backend_for(cpu()).matmul(a, b, view(out));
   return out;
 }
 
 Tensor solved(const Solve& solve, const View& b) {
-  Tensor x = allocate(real_name, b.shape, f64);
+  Tensor x = allocate(real_name, b.shape, f64, cpu());
   backend_for(cpu()).solve(solve, b, view(x));
   return x;
 }
@@ -41,8 +41,8 @@ Tensor solved(const View& factor, Triangle triangle, const View& b) {
 struct Factored {
   template <class A>
   explicit Factored(Strided<const A> a)
-      : lu(values_of(real_name, a)), permutation(allocate(real_name, a.rows, i64)) {
-    const Tensor info = allocate(real_name, {}, i64);
+      : lu(values_of(real_name, a)), permutation(allocate(real_name, a.rows, i64, cpu())) {
+    const Tensor info = allocate(real_name, {}, i64, cpu());
     backend_for(cpu()).factor(Factorisation::lu, view(lu), view(permutation), view(info));
     bad_pivot = *data_of<std::int64_t>(info) - 1;
   }
@@ -52,7 +52,7 @@ struct Factored {
 };
 
 Tensor matrix_of(std::span<const double> elements, const Shape& shape) {
-  Tensor x = allocate(real_name, shape, f64);
+  Tensor x = allocate(real_name, shape, f64, cpu());
   std::ranges::copy(elements, data_of<double>(x));
   return x;
 }
@@ -108,7 +108,7 @@ class ProductRule final : public Rule {
   }
 
   Tensor forward(const double* nodes) const override {
-    Tensor dc = zeros(shape_);
+    Tensor dc = zeros(shape_, {.device = cpu()});
     if (a_links_) dc += product(view(a_links_.push(real_name, nodes)), *b_);
     if (b_links_) dc += product(*a_, view(b_links_.push(real_name, nodes)));
     return dc;
@@ -156,7 +156,7 @@ class Solution final : public Rule {
   }
 
   Tensor forward(const double* nodes) const override {
-    Tensor change = zeros(shape_);
+    Tensor change = zeros(shape_, {.device = cpu()});
     if (b_links_) change += b_links_.push(real_name, nodes);
     if (a_links_) change -= product(view(a_links_.push(real_name, nodes)), *x_);
     return factor_.solve(change, false);

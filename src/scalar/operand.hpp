@@ -44,7 +44,7 @@ class Links {
 
   /// The tangents of the elements, from those of the nodes.
   Tensor push(const char* operation, const double* tangents) const {
-    Tensor pushed = allocate(operation, {rows_, columns_}, f64);
+    Tensor pushed = allocate(operation, {rows_, columns_}, f64, cpu());
     for (std::int64_t i = 0; i < rows_ * columns_; ++i) {
       data_of<double>(pushed)[i] = slopes_[i] != 0 ? slopes_[i] * tangents[nodes()[i]] : 0;
     }
@@ -63,7 +63,7 @@ class Links {
 
 template <class T>
 Tensor values_of(const char* operation, Strided<const T> x, MatrixPart part = MatrixPart::whole) {
-  Tensor values = allocate(operation, {x.rows, x.columns}, f64);
+  Tensor values = allocate(operation, {x.rows, x.columns}, f64, cpu());
   double* row = data_of<double>(values);
   for (std::ptrdiff_t i = 0; i < x.rows; ++i, row += x.columns) {
     const std::ptrdiff_t read = columns_in(part, i, x.columns);
@@ -78,7 +78,7 @@ Tensor values_of(const char* operation, Strided<const T> x, MatrixPart part = Ma
 template <class T>
 Tensor links_of(const char* operation, Strided<const T> x, MatrixPart part = MatrixPart::whole) {
   if constexpr (std::is_same_v<T, Real>) {
-    Tensor buffer = allocate(operation, Links::doubles_for(x.rows * x.columns), f64);
+    Tensor buffer = allocate(operation, Links::doubles_for(x.rows * x.columns), f64, cpu());
     const Links links(*Access::view(buffer), x.rows, x.columns);
     const NodeId base = cursor.base;
     bool varies = false;

@@ -101,7 +101,7 @@ const View& Stream::hold(Tensor buffer) {
 void Stream::extend() {
   require_room(0);
   constexpr std::size_t doubles = chunk_statements * sizeof(Statement) / sizeof(double);
-  auto* chunk = reinterpret_cast<Statement*>(hold(allocate(operation_, doubles, f64)).data);
+  auto* chunk = reinterpret_cast<Statement*>(hold(allocate(operation_, doubles, f64, cpu())).data);
   runs_.push_back(open_run());
   cursor.next = chunk;
   cursor.end = chunk + chunk_statements;

@@ -56,7 +56,7 @@ bool is_nan(double x) { return std::isnan(x); }
 
 Sweeper::Sweeper(const Stream& stream, std::span<const Real> outputs)
     : stream_(stream), outputs_(outputs) {
-  if (stream.nodes_ > few_.size()) many_ = allocate(stream.operation_, stream.nodes_, f64);
+  if (stream.nodes_ > few_.size()) many_ = allocate(stream.operation_, stream.nodes_, f64, cpu());
   nodes_ = {many_.defined() ? data_of<double>(many_) : few_.data(), stream.nodes_};
 }
 

@@ -87,7 +87,8 @@ Estimate Differences::at_step(std::size_t variable, const std::vector<double>& d
     std::vector<double> values = centre.to_vector();
     for (std::size_t i = 0; i < values.size(); ++i) values[i] += distance * direction[i];
     Trial moved{{}, trial_.variables, {}};
-    moved.variables[variable].elements = tensor(values, centre.shape(), {.dtype = centre.dtype()});
+    moved.variables[variable].elements =
+        tensor(values, centre.shape(), {centre.dtype(), centre.device()});
     return trial_.function(moved.arguments());
   };
   Tensors before;

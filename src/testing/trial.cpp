@@ -21,7 +21,7 @@ constexpr std::int64_t most_elements_tried = 24;
 
 // The same elements in column-major order, with a gap after each.
 Tensor scattered(const Tensor& x) {
-  const Tensor buffer = leangrad::full(2 * x.numel() + 1, 1, {.dtype = x.dtype()});
+  const Tensor buffer = leangrad::full(2 * x.numel() + 1, 1, {x.dtype(), x.device()});
   Strides strides;
   for (std::int64_t stride = 2; const std::int64_t size : x.shape()) {
     strides.push_back(std::exchange(stride, stride * std::max<std::int64_t>(size, 1)));
@@ -33,18 +33,21 @@ Tensor scattered(const Tensor& x) {
 
 // Weights of both signs, away from zero, for each floating-point result.
 Tensors cotangents_for(const Tensors& results) {
+  const DeviceScope host(cpu());
   Generator generator(1);
   Tensors cotangents;
   for (const Tensor& y : results) {
     const Tensor u = rand(generator, y.shape());
-    cotangents.push_back(is_floating_point(y.dtype()) ? cast(u + 0.5 - 2.0 * (u < 0.5), y.dtype())
-                                                      : Tensor());
+    cotangents.push_back(is_floating_point(y.dtype())
+                             ? cast(u + 0.5 - 2.0 * (u < 0.5), y.dtype()).to(y.device())
+                             : Tensor());
   }
   return cotangents;
 }
 
 // All of a small gradient. Of a large one, a sample with its ends and its largest entry.
 std::vector<std::int64_t> elements_to_try(const std::vector<double>& gradient) {
+  const DeviceScope host(cpu());
   const std::int64_t numel = std::ssize(gradient);
   if (numel <= most_elements_tried) {
     return leangrad::arange(static_cast<double>(numel)).to_vector<std::int64_t>();

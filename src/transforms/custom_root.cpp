@@ -116,7 +116,7 @@ Tensor solve_densely(const Equation& equation, const Tensors& point, const Tenso
 // The pullback of a linear map is its transpose.
 Pullback transpose_of(const Pullback& map, const Tensor& like) {
   Tape tape;
-  const Tensor u = tape.watch(filled(like.shape(), 0, like.dtype()));
+  const Tensor u = tape.watch(filled(like.shape(), 0, like.dtype(), like.device()));
   return tape.pullback({map(u)[0]}, {u});
 }
 

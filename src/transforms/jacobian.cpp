@@ -18,7 +18,7 @@ std::vector<Tensor> jacobians_from(const char* operation, const Pullback& pullba
   for (const Tensor& x : inputs) checked_numel(operation, joined(operation, y.shape(), x.shape()));
 
   const Tensor positions =
-      reshape(leangrad::arange(static_cast<double>(y.numel()), {.dtype = i64}), y.shape());
+      reshape(leangrad::arange(static_cast<double>(y.numel()), {i64, y.device()}), y.shape());
   std::vector<std::vector<Tensor>> rows(inputs.size());
   std::vector<Tensor> cotangents(outputs.size());
   for (std::int64_t i = 0; i < y.numel(); ++i) {
@@ -30,7 +30,7 @@ std::vector<Tensor> jacobians_from(const char* operation, const Pullback& pullba
   std::vector<Tensor> blocks;
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     const Shape shape = joined(operation, y.shape(), inputs[k].shape());
-    blocks.push_back(rows[k].empty() ? zeros(shape, {.dtype = inputs[k].dtype()})
+    blocks.push_back(rows[k].empty() ? zeros(shape, {inputs[k].dtype(), inputs[k].device()})
                                      : reshape(stack(rows[k]), shape));
   }
   return blocks;

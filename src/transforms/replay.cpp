@@ -22,6 +22,7 @@ double element_at(const View& view, std::int64_t position) {
     position =
         std::inner_product(index.begin(), index.end(), view.strides.begin(), std::int64_t{0});
   }
+  if (view.device != cpu()) return make_view(view, {}, {}, position).item();
   return with_element_type(view.dtype, [&]<class T>(T) {
     return static_cast<double>(reinterpret_cast<const T*>(view.data)[position]);
   });

@@ -99,7 +99,7 @@ BOOST_AUTO_TEST_CASE(the_gradient_of_an_expansion_is_never_stored_at_full_size) 
                  100'000);
 }
 
-BOOST_AUTO_TEST_CASE(the_report_prints_the_largest_row_first) {
+BOOST_AUTO_TEST_CASE(the_report_prints_the_largest_row_first, CPU_ONLY) {
   const Tensor y = lg::exp(-x);
   std::ostringstream text;
   text << tape.memory();

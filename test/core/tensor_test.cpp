@@ -91,7 +91,7 @@ BOOST_AUTO_TEST_CASE(bad_reads_throw) {
   CHECK_THROWS(DomainError, "item: a value must be finite", lg::scalar(not_a_number).item<int>());
   CHECK_THROWS(DomainError, "must fit the integer type", lg::scalar(-1.0).item<unsigned>());
   CHECK_THROWS(TypeError, "shape: a tensor must be defined", Tensor().shape());
-  CHECK_THROWS(DeviceError, "to: only the cpu is available", lg::zeros(1).to(lg::cuda(0)));
+  CHECK_THROWS(DeviceError, "to: ", lg::zeros(1).to(lg::cuda(255)));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

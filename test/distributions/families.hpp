@@ -28,8 +28,7 @@ struct Reference {
 
 inline const std::vector<Reference>& references() {
   static const auto all = [] {
-    const std::string here = __FILE__;
-    std::ifstream file(here.substr(0, here.rfind('/')) + "/references.txt");
+    std::ifstream file(test_file("distributions/references.txt"));
     std::vector<Reference> read;
     for (std::string line, field; std::getline(file, line);) {
       std::istringstream fields(line);

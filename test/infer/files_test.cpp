@@ -66,7 +66,7 @@ BOOST_AUTO_TEST_CASE(a_state_resumes_to_the_same_bits) {
 
 BOOST_AUTO_TEST_CASE(version_1_still_opens) {
   auto svi = make_svi();
-  svi.load(SAVED_STATES "/version_1.safetensors", rng);
+  svi.load(test_file("infer/states/version_1.safetensors"), rng);
   BOOST_CHECK(svi.steps() == 1 && rng.seed() == 7 && rng.calls() == 1);
   // Adam's first step moves each unconstrained number by its rate.
   CHECK_VALUES(lg::abs(lg::log(svi.param("scale") / 2)), {0.1}, 1e-5);

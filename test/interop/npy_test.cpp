@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_literals;
 
-fs::path sample(const std::string& name) { return fs::path(NPY_SAMPLES) / (name + ".npy"); }
+fs::path sample(const std::string& name) { return test_file("interop/npy/" + name + ".npy"); }
 
 std::string contents(const fs::path& path) {
   std::ifstream file(path, std::ios::binary);
@@ -81,7 +81,7 @@ BOOST_AUTO_TEST_CASE(every_integer_type_and_spelling_is_read) {
                {3, 4});
 }
 
-BOOST_AUTO_TEST_CASE(any_view_comes_back_and_none_is_materialised) {
+BOOST_AUTO_TEST_CASE(any_view_comes_back_and_none_is_materialised, CPU_ONLY) {
   const Tensor x = lg::randn(rng, {70, 50});
   for (const Tensor& view : {lg::transpose(x), lg::flip(x, 0).to(lg::f32), lg::transpose(x > 0),
                              lg::expand(x[0], {100, 50}), lg::zeros({0, 3})}) {

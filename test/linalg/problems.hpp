@@ -21,7 +21,7 @@ inline Tensor symmetric_part(const Tensor& a) { return (a + lg::transpose(a)) / 
 /// A rotation of the rows, for each matrix.
 inline Tensor rotation_for(const Tensor& a) {
   const std::int64_t n = a.size(-1);
-  const Tensor rows = lg::arange(1, n + 1, {.dtype = lg::i64});
+  const Tensor rows = lg::arange(1, n + 1, {lg::i64, a.device()});
   Shape shape = a.shape();
   shape.erase(-1);
   return lg::expand(lg::where(rows == n, 0, rows), shape);

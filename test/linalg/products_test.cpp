@@ -26,7 +26,7 @@ BOOST_AUTO_TEST_CASE(values_by_hand) {
                {-1.2, -1.6, 1.2, 1.6});
 }
 
-BOOST_AUTO_TEST_CASE(differences_are_never_stored) {
+BOOST_AUTO_TEST_CASE(differences_are_never_stored, LARGE) {
   const auto f = [](const Tensor& x, const Tensor& y) { return lg::sum(lg::cdist(x, y)); };
   const Tensor x = lg::ones({300, 500});
   const Tensor y = 3 * x;

@@ -252,7 +252,8 @@ BOOST_AUTO_TEST_CASE(a_long_f32_batch_is_not_copied_to_f64) {
   const auto [x, pullback] = lg::vjp([&](const Tensor& m) { return lg::solve(m, b); }, a);
   const std::size_t peak = peak_bytes_of(
       [&, &pullback = pullback] { CHECK_VALUES(pullback(b)[0], std::vector(400, -200.0), 1e-5); });
-  BOOST_CHECK_LT(peak, x.storage_bytes() + 100'000);
+  const std::size_t panel = is_run_on_gpu() ? 4U << 17U : 0;  // The CPU's is not tensor storage.
+  BOOST_CHECK_LT(peak, x.storage_bytes() + 100'000 + panel);
 }
 
 BOOST_AUTO_TEST_CASE(integers_take_the_dtype_of_the_other_operand) {

@@ -57,7 +57,7 @@ BOOST_AUTO_TEST_CASE(tensor_split_gives_exactly_the_count) {
   CHECK_THROWS(ShapeError, "stack: shapes must be equal", lg::stack({x, x[0]}));
 }
 
-BOOST_AUTO_TEST_CASE(the_input_is_freed_while_the_tape_lives) {
+BOOST_AUTO_TEST_CASE(the_input_is_freed_while_the_tape_lives, CPU_ONLY) {
   bool is_freed = false;
   std::vector<double> buffer(500'000, 1.0);
   lg::Tape tape;

@@ -64,7 +64,7 @@ BOOST_AUTO_TEST_CASE(a_circular_pad_wraps_around_what_is_left) {
                {2, 5, 2, 5});
 }
 
-BOOST_AUTO_TEST_CASE(picking_from_an_expansion_never_stores_it) {
+BOOST_AUTO_TEST_CASE(picking_from_an_expansion_never_stores_it, CPU_ONLY) {
   const std::vector<OperationRow> rows = {
       {"gather", OF_X(lg::gather(x[0], 1, lg::ones({x[0].size(0), 1}, {.dtype = lg::i64}))), 0},
       {"index_select", OF_X(lg::index_select(x[0], 0, indices({1}))), 0},

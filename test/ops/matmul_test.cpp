@@ -91,7 +91,7 @@ BOOST_AUTO_TEST_CASE(every_edge_of_a_tile) {
   CHECK_AGREES(tiled(a), plain(a));
 }
 
-BOOST_AUTO_TEST_CASE(long_f32_products_keep_their_digits) {
+BOOST_AUTO_TEST_CASE(long_f32_products_keep_their_digits, LARGE) {
   const Tensor x = lg::full({400'000, 3}, 0.1, {.dtype = lg::f32});
   const Tensor ones = lg::ones(400'000, {.dtype = lg::f32});
   CHECK_VALUES(lg::matmul(ones, x), std::vector(3, 40000.000596046448), 1e-5);

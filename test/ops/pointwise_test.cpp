@@ -98,7 +98,7 @@ BOOST_AUTO_TEST_CASE(the_logistic_family_keeps_its_tails) {
   CHECK_VALUES(slopes(x), {0, 0, tail, 0.25, tail, 0, 0, not_a_number});
 }
 
-BOOST_AUTO_TEST_CASE(a_temporary_gives_up_its_buffer_and_a_copy_never_changes) {
+BOOST_AUTO_TEST_CASE(a_temporary_gives_up_its_buffer_and_a_copy_never_changes, CPU_ONLY) {
   const Tensor x = lg::ones(10'000);
   BOOST_CHECK_EQUAL(
       peak_bytes_of([&] { CHECK_VALUES(lg::sum(lg::sqrt((x + 1) * 2) - x), {10'000}); }), 80'008);

@@ -53,7 +53,7 @@ BOOST_AUTO_TEST_CASE(values_by_hand) {
   CHECK_VALUES(lg::exp(lg::logcumsumexp(lg::log(lg::arange(1, 4)), 0)), {1, 3, 6});
 }
 
-BOOST_AUTO_TEST_CASE(large_strided_reductions_agree_with_loops) {
+BOOST_AUTO_TEST_CASE(large_strided_reductions_agree_with_loops, CPU_ONLY) {
   for (const lg::DType dtype : {lg::i64, lg::f32, lg::f64}) {
     const Tensor x =
         lg::flip(lg::permute((1000 * lg::randn(rng, {300, 3, 90})).to(dtype), {2, 0, 1}), 1);
@@ -165,7 +165,7 @@ BOOST_AUTO_TEST_CASE(nan_spreads) {
   CHECK_VALUES(lg::stack({lg::argmax(x), lg::argmin(x)}), {77, 77});
 }
 
-BOOST_AUTO_TEST_CASE(long_f32_reductions_keep_their_digits) {
+BOOST_AUTO_TEST_CASE(long_f32_reductions_keep_their_digits, LARGE) {
   constexpr double t = 0.10000000149011612;
   const Tensor x = lg::full({1'000'000, 3}, 0.1, {.dtype = lg::f32});
   CHECK_VALUES(lg::cumsum(x, 0)[-1], std::vector(3, 1e6 * t), 1e-5);

@@ -1,5 +1,7 @@
 #include "ops/table.hpp"
 
+#include "cuda/agreement.hpp"
+
 namespace {
 
 Tensors draw_arguments(const OperationRow& row, const Shape& shape, lg::DType dtype) {
@@ -16,9 +18,19 @@ Tensors draw_arguments(const OperationRow& row, const Shape& shape, lg::DType dt
 void check_rows(const std::vector<OperationRow>& rows) {
   for (const OperationRow& row : rows) {
     BOOST_TEST_CONTEXT(row.name) {
-      const auto listed = [&](const Tensors& x) { return Tensors{row.apply(x)}; };
-      LEANGRAD_CHECK_RULE(listed, draw_arguments(row, {3, 4}, lg::f64));
-      LEANGRAD_CHECK_RULE(listed, draw_arguments(row, {3, 4}, lg::f32));
+      if (is_run_on_gpu()) {
+        // A constant that a row makes must go where its arguments are.
+        const auto beside = [&](const Tensors& x) {
+          const lg::DeviceScope scope(x[0].device());
+          return row.apply(x);
+        };
+        check_agreement(beside, draw_arguments(row, {3, 4}, lg::f64));
+        check_agreement(beside, draw_arguments(row, {3, 4}, lg::f32), 1, 1e-4);
+      } else {
+        const auto listed = [&](const Tensors& x) { return Tensors{row.apply(x)}; };
+        LEANGRAD_CHECK_RULE(listed, draw_arguments(row, {3, 4}, lg::f64));
+        LEANGRAD_CHECK_RULE(listed, draw_arguments(row, {3, 4}, lg::f32));
+      }
 
       const Tensors large = draw_arguments(row, {1000, 500}, lg::f64);
       const auto budget = static_cast<std::size_t>(row.saved_bits * 1000 * 500 / 8);

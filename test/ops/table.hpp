@@ -17,7 +17,8 @@ struct OperationRow {
   std::vector<Range> arguments = {{}};
 };
 
-/// Derivatives are checked on 3 x 4 arguments, and bytes on 1000 x 500 ones.
+/// Derivatives are checked on 3 x 4 arguments, and bytes on 1000 x 500 ones. On a GPU they are
+/// compared with the CPU's.
 void check_rows(const std::vector<OperationRow>& rows);
 
 /// The function of a row. Its arguments are `x[0]`, `x[1]` and so on.

@@ -190,7 +190,7 @@ BOOST_AUTO_TEST_CASE(a_chain_saves_at_most_one_array) {
   CHECK_AGREES(fast(x), slope(x));
 }
 
-BOOST_AUTO_TEST_CASE(a_loop_holds_a_few_arrays_however_long_it_is) {
+BOOST_AUTO_TEST_CASE(a_loop_holds_a_few_arrays_however_long_it_is, CPU_ONLY) {
   const Tensor x = lg::randn(rng, 10'000);
   const auto check = [&](const auto& f) {
     const auto fast = lg::compile(f);

@@ -158,7 +158,7 @@ BOOST_AUTO_TEST_CASE(a_rule_of_your_own_runs_in_each_replay) {
                ragged(lg::ones(2)));
 }
 
-BOOST_AUTO_TEST_CASE(scalar_code_branches_in_each_replay) {
+BOOST_AUTO_TEST_CASE(scalar_code_branches_in_each_replay, CPU_ONLY) {
   const auto branch = [](const auto& v) { return v[0] > 0 ? v[0] * v[0] * v[1] : -v[1]; };
   const auto f = [&](In x) { return lg::apply_scalar<std::vector>(branch, 2 * x); };
   const auto fast = lg::compile([&](In x) { return std::pair(lg::grad(f)(x), lg::hvp(f, x, x)); });
@@ -172,7 +172,7 @@ BOOST_AUTO_TEST_CASE(scalar_code_branches_in_each_replay) {
                })(lg::ones(2)));
 }
 
-BOOST_AUTO_TEST_CASE(a_reference_to_a_local_variable_is_never_replayed) {
+BOOST_AUTO_TEST_CASE(a_reference_to_a_local_variable_is_never_replayed, CPU_ONLY) {
   const auto by_reference = [](In x, double k) {
     return lg::apply_scalar<std::vector>([&](const auto& v) { return k * v[0] * v[0]; }, x);
   };
@@ -201,7 +201,7 @@ BOOST_AUTO_TEST_CASE(a_reference_to_a_local_variable_is_never_replayed) {
   BOOST_CHECK(lasting.plan(x).is_compiled);
 }
 
-BOOST_AUTO_TEST_CASE(a_change_inside_an_opaque_call_is_noticed) {
+BOOST_AUTO_TEST_CASE(a_change_inside_an_opaque_call_is_noticed, CPU_ONLY) {
   double k = 2;
   const auto fast = lg::compile([&](In x) {
     return lg::apply_scalar<std::vector>([k](const auto& v) { return k * v[0]; }, x);

@@ -109,7 +109,7 @@ BOOST_AUTO_TEST_CASE(scan_has_derivatives_of_every_order) {
   LEANGRAD_CHECK_RULE(f, lg::randn(rng, 2), lg::randn(rng, 2), lg::randn(rng, 7));
 }
 
-BOOST_AUTO_TEST_CASE(scan_stays_within_any_budget_and_gives_the_same_gradient) {
+BOOST_AUTO_TEST_CASE(scan_stays_within_any_budget_and_gives_the_same_gradient, LARGE) {
   const auto step = [](const Tensor& x, std::int64_t i, lg::Generator& generator, const Tensor& w) {
     return x + 0.01 * noisy_layer(x, generator, w[i], 0.1);
   };
@@ -137,7 +137,7 @@ BOOST_AUTO_TEST_CASE(scan_stays_within_any_budget_and_gives_the_same_gradient) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(ten_thousand_steps_on_ten_thousand_elements_fit_16_mb) {
+BOOST_AUTO_TEST_CASE(ten_thousand_steps_on_ten_thousand_elements_fit_16_mb, LARGE) {
   std::int64_t calls = 0;
   const auto step = [&](const Tensor& x, std::int64_t /*i*/) {
     return ++calls, x / (1 + 1e-4 * x);

@@ -93,23 +93,26 @@ inline std::span<Tensor> tensors_in(std::span<Tensor> list) { return list; }
 
 /// The dtype that a number takes beside these arguments.
 template <class... Arguments>
-DType dtype_for_numbers(const Arguments&... arguments) {
-  bool has_f32 = false;
-  bool has_f64 = false;
+TensorOptions type_for_numbers(const Arguments&... arguments) {
+  TensorOptions type;
   [[maybe_unused]] const auto note = [&]<class T>(const T& argument) {
     if constexpr (std::same_as<T, Tensor>) {
-      has_f32 = has_f32 || (argument.defined() && argument.dtype() == f32);
-      has_f64 = has_f64 || (argument.defined() && argument.dtype() == f64);
+      if (!argument.defined()) return;
+      type.device = argument.device();
+      if (is_floating_point(argument.dtype()))
+        type.dtype = type.dtype == f64 ? f64 : argument.dtype();
+    } else if constexpr (std::same_as<T, std::vector<Tensor>>) {
+      if (!argument.empty() && argument[0].defined()) type.device = argument[0].device();
     }
   };
   (note(arguments), ...);
-  return has_f32 && !has_f64 ? f32 : f64;
+  return {type.dtype.value_or(f64), type.device};
 }
 
 template <class T>
-auto as_rule_input(const T& input, [[maybe_unused]] DType dtype) {
+auto as_rule_input(const T& input, [[maybe_unused]] const TensorOptions& type) {
   if constexpr (Number<T>) {
-    return scalar(input, {.dtype = dtype});
+    return scalar(input, type);
   } else {
     return input;
   }
@@ -207,10 +210,11 @@ class RuleApplication final : public Application {
 /// apply() for the library's own rules, which compile() sees into.
 template <class Rule, class... Inputs>
 auto apply_builtin(const Rule& rule, const Inputs&... inputs) {
-  [[maybe_unused]] const DType dtype = (Number<Inputs> || ...) ? dtype_for_numbers(inputs...) : f64;
+  [[maybe_unused]] const TensorOptions type =
+      (Number<Inputs> || ...) ? type_for_numbers(inputs...) : TensorOptions{f64, cpu()};
   return [&](auto... held) {
     return std::move(RuleApplication<Rule, decltype(held)...>(rule, held...).output());
-  }(as_rule_input(inputs, dtype)...);
+  }(as_rule_input(inputs, type)...);
 }
 
 /// A function of tensors that may read their elements.
@@ -321,8 +325,8 @@ auto apply_recorded(const Rule& rule, const Inputs&... inputs)
 template <class Rule, class... Inputs>
 auto apply(const Rule& rule, const Inputs&... inputs) {
   if (detail::current_script() == 0) return detail::apply_builtin(rule, inputs...);
-  [[maybe_unused]] const DType dtype = detail::dtype_for_numbers(inputs...);
-  return detail::apply_recorded(rule, detail::as_rule_input(inputs, dtype)...);
+  [[maybe_unused]] const TensorOptions type = detail::type_for_numbers(inputs...);
+  return detail::apply_recorded(rule, detail::as_rule_input(inputs, type)...);
 }
 
 }  // namespace leangrad

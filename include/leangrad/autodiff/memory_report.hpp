@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "leangrad/core/device.hpp"
+
 namespace leangrad {
 
 /// The bytes that some tape entries hold.
@@ -37,18 +39,29 @@ struct MemoryRow : MemoryUse {
   std::size_t entries = 1;  ///< How many entries it stands for.
 };
 
+/// The storage that a tape holds on one device. Closures and records are always on the host.
+struct DeviceUse {
+  Device device;                    ///< Which one.
+  std::size_t saved_bytes = 0;      ///< Its part of MemoryUse::saved_bytes.
+  std::size_t exclusive_bytes = 0;  ///< Its part of MemoryUse::exclusive_bytes.
+};
+
 /// The storage at one moment of the forward or the backward pass.
 struct MemorySample {
   std::size_t step = 0;        ///< The operations and pullbacks that have run before it.
   bool is_backward = false;    ///< Which pass it belongs to.
-  std::size_t live_bytes = 0;  ///< All live storage, on the tape or not.
+  std::size_t live_bytes = 0;  ///< All live storage of all devices, on the tape or not.
   std::map<std::string, std::size_t> saved_bytes;  ///< The part that each operation holds.
 };
 
 /// A tape's totals, and its entries.
 struct MemoryReport : MemoryUse {
-  std::vector<MemoryRow> rows;         ///< One for each operation on the tape, largest first.
-  std::vector<MemorySample> timeline;  ///< Empty unless the tape was asked to keep one.
+  std::vector<MemoryRow> rows;          ///< One for each operation on the tape, largest first.
+  std::vector<MemorySample> timeline;   ///< Empty unless the tape was asked to keep one.
+  std::vector<DeviceUse> devices = {};  ///< One for each device that holds any of its storage.
+
+  /// What one device holds, which may be nothing.
+  DeviceUse on(Device device) const;
 
   /// The same totals, with one row for each name of an operation.
   MemoryReport by_operation() const;
@@ -61,7 +74,7 @@ struct MemoryReport : MemoryUse {
   std::string to_svg() const;
 };
 
-/// Prints a table with one line for each row, then the totals.
+/// Prints a table with one line for each row, then the totals, and each device's if one is a GPU.
 std::ostream& operator<<(std::ostream& out, const MemoryReport& report);
 
 /// Names the operations that this thread records while it lives, for memory reports. Scopes nest.

@@ -38,7 +38,7 @@ enum class Structure : std::uint8_t {
 /// Turns a cotangent into a gradient for one tensor, which it does not keep alive.
 class ProjectTo {
  public:
-  /// Notes the shape and dtype of `x`. A structure is stated, never inferred.
+  /// Notes the shape, dtype and device of `x`. A structure is stated, never inferred.
   explicit ProjectTo(const Tensor& x, Structure structure = Structure::dense);
 
   /// Sums the axes that were broadcast, casts, and restores the structure. It is differentiable.
@@ -49,14 +49,19 @@ class ProjectTo {
   Shape shape() const { return shape_.unpack(); }
   /// The dtype of the gradient.
   DType dtype() const noexcept { return dtype_; }
+  /// Where the gradient lives.
+  Device device() const noexcept { return device_; }
   /// Whether that is its shape.
   bool has_shape(const Shape& shape) const noexcept { return shape_.equals(shape); }
-  /// Whether `x` has that shape and dtype.
-  bool matches(const Tensor& x) const { return x.dtype() == dtype_ && shape_.equals(x.shape()); }
+  /// Whether `x` has that shape, dtype and device.
+  bool matches(const Tensor& x) const {
+    return x.dtype() == dtype_ && x.device() == device_ && shape_.equals(x.shape());
+  }
 
  private:
   detail::PackedShape shape_;
   DType dtype_;
+  Device device_;
   Structure structure_;
 };
 

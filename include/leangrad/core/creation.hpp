@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -21,7 +22,8 @@ namespace leangrad {
 /// The type and place of a new tensor.
 struct TensorOptions {
   std::optional<DType> dtype = std::nullopt;  ///< Unset: f64, or that of a typed container.
-  Device device = cpu();                      ///< Where it lives.
+  /// Where it lives. Unset: the default device, which for a compile-time constant is the CPU.
+  Device device = std::is_constant_evaluated() ? cpu() : default_device();
 };
 
 namespace detail {
@@ -140,8 +142,8 @@ inline Tensor arange(double end, const TensorOptions& options = {}) {
 /// `count` evenly spaced values from exactly `first` to exactly `last`.
 Tensor linspace(double first, double last, std::int64_t count, const TensorOptions& options = {});
 
-/// Wraps a row-major buffer without copying it. The library never writes to the buffer, and nothing
-/// else may while a tensor refers to it.
+/// Wraps a row-major buffer on the host without copying it. The library never writes to the buffer,
+/// and nothing else may while a tensor refers to it.
 ///
 /// `deleter(data)` is called once: when the last view goes, or at once if this call throws.
 template <class T, class Deleter>

@@ -63,7 +63,7 @@ class Tensor {
 
   /// Converts to another dtype. See cast().
   Tensor to(DType dtype) const;
-  /// Moves to another device.
+  /// A copy on another device. Its gradient is copied back.
   Tensor to(Device device) const;
   /// A view of one index of the first axis, without that axis. Negative ones count from the end.
   Tensor operator[](std::int64_t index) const;
@@ -121,7 +121,7 @@ class Tensor {
   detail::Shared<detail::Place> place_;
 };
 
-/// Prints the elements, then the shape and dtype. Long axes show only their ends.
+/// Prints the elements, the shape, the dtype and any GPU. Long axes show only their ends.
 std::ostream& operator<<(std::ostream& out, const Tensor& x);
 
 namespace detail {

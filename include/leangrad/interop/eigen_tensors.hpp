@@ -60,11 +60,11 @@ template <class T>
 using EigenMap = Eigen::Map<const Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>,
                             Eigen::Unaligned, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
 
-/// The same without a copy, for a tensor whose elements are `T`. It must outlive the map.
+/// The same without a copy, for a tensor of `T` on the CPU. It must outlive the map.
 template <Element T = double>
 EigenMap<T> map_eigen(const Tensor& x) {
   const detail::HostMatrix layout = detail::host_matrix("map_eigen", x);
-  detail::require_dtype("map_eigen", x, dtype_of<T>);
+  detail::require_mappable("map_eigen", x, dtype_of<T>);
   return {static_cast<const T*>(layout.data),
           layout.rows,
           layout.columns,

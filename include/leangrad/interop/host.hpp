@@ -16,6 +16,6 @@ struct HostMatrix {
 };
 
 HostMatrix host_matrix(const char* operation, const Tensor& x);
-void require_dtype(const char* operation, const Tensor& x, DType dtype);
+void require_mappable(const char* operation, const Tensor& x, DType dtype);
 
 }  // namespace leangrad::detail

@@ -31,7 +31,7 @@ class Generator {
 
   /// The default dtype of its draws.
   DType dtype() const noexcept { return dtype_; }
-  /// Where its draws live.
+  /// Where its draws live. If that is the CPU, they follow a DeviceScope.
   Device device() const noexcept { return device_; }
 
  private:

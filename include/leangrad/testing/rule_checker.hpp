@@ -59,9 +59,9 @@ testing::CheckResult check_spread(const F& f, const Arguments& given,
     // A copy is called, so that a rule inside it is gone when the pullback runs.
     return to_list(std::decay_t<F>(f)(Tensor(arguments[I])...));
   };
-  const DType dtype = dtype_for_numbers(std::get<I>(given)...);
+  const TensorOptions type = type_for_numbers(std::get<I>(given)...);
   return testing::check_rule(testing::TensorFunction(listed),
-                             {as_rule_input(std::get<I>(given), dtype)...}, options);
+                             {as_rule_input(std::get<I>(given), type)...}, options);
 }
 
 }  // namespace leangrad::detail

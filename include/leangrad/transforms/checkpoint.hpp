@@ -25,10 +25,10 @@ auto checkpoint(F f) {
   return [f = std::move(f)]<class... Arguments>(Arguments&&... arguments) {
     using namespace detail;
     constexpr bool convert = numbers_become_tensors<const F&, Arguments...>();
-    [[maybe_unused]] const DType dtype = dtype_for_numbers(arguments...);
+    [[maybe_unused]] const TensorOptions type = type_for_numbers(arguments...);
     ReplayArguments collected;
     const auto call = [f, getters = std::tuple{collected.add<convert>(
-                              std::forward<Arguments>(arguments), dtype)...}](Frame& frame) {
+                              std::forward<Arguments>(arguments), type)...}](Frame& frame) {
       return std::apply([&](const auto&... get) { return f(get(frame)...); }, getters);
     };
     const Replay replay = make_replay([call](Frame& frame) { return to_list(call(frame)); });

@@ -124,10 +124,10 @@ class Compiled {
     using namespace detail;
     if constexpr ((RealNumber<Arguments> || ...) &&
                   !std::is_invocable_v<F&, Passed<Arguments>...>) {
-      const DType dtype = dtype_for_numbers(arguments...);
+      const TensorOptions type = type_for_numbers(arguments...);
       return [&](auto&&... held) {
         return with_call(use, held...);
-      }(hold_argument<true>(arguments, dtype)...);
+      }(hold_argument<true>(arguments, type)...);
     } else {
       const auto make = [&] {
         ReplayArguments collected;

@@ -52,11 +52,11 @@ T from_list(std::vector<Tensor> list) {
 
 /// An argument as the function will get it: tensors by value, so that they can be watched.
 template <bool NumberBecomesTensor, class T>
-decltype(auto) hold_argument(T&& argument, [[maybe_unused]] DType dtype) {
+decltype(auto) hold_argument(T&& argument, [[maybe_unused]] const TensorOptions& type) {
   if constexpr (TensorArgument<T>) {
     return std::remove_cvref_t<T>(std::forward<T>(argument));
   } else if constexpr (NumberBecomesTensor && RealNumber<T>) {
-    return scalar(argument, {.dtype = dtype});
+    return scalar(argument, type);
   } else {
     return static_cast<T&&>(argument);
   }
@@ -90,8 +90,8 @@ class Differentiation {
   template <class F, class... Arguments>
   auto call(F& f, Arguments&&... arguments) {
     constexpr bool convert = numbers_become_tensors<F&, Arguments...>();
-    [[maybe_unused]] const DType dtype = dtype_for_numbers(arguments...);
-    return call_held(f, hold_argument<convert>(std::forward<Arguments>(arguments), dtype)...);
+    [[maybe_unused]] const TensorOptions type = type_for_numbers(arguments...);
+    return call_held(f, hold_argument<convert>(std::forward<Arguments>(arguments), type)...);
   }
 
   /// One gradient for each argument, where a vector counts as its elements. Those of arguments that

@@ -31,7 +31,12 @@ struct Replay {
 
 template <class Run>
 Replay make_replay(Run run) {
-  return {std::move(run), sizeof(Run)};
+  // It may run again where another device is the default.
+  return {[run = std::move(run), device = default_device()](Frame& frame) mutable {
+            const DeviceScope scope(device);
+            return run(frame);
+          },
+          sizeof(Run)};
 }
 
 /// Collects the tensors and generators of a call's arguments.
@@ -39,9 +44,9 @@ class ReplayArguments {
  public:
   /// Returns a function that gives the argument again from a Frame.
   template <bool NumberBecomesTensor = false, class T>
-  auto add(T&& argument, [[maybe_unused]] DType dtype = f64) {
+  auto add(T&& argument, [[maybe_unused]] const TensorOptions& type = {}) {
     if constexpr (NumberBecomesTensor && RealNumber<T>) {
-      return add(scalar(argument, {.dtype = dtype}));
+      return add(scalar(argument, type));
     } else if constexpr (TensorArgument<T>) {
       const std::size_t begin = tensors.size();
       for (Tensor& tensor : to_list(std::forward<T>(argument))) {

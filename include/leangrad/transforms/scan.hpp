@@ -40,11 +40,11 @@ auto scan(Step step, const State& initial, std::int64_t steps, const ScanOptions
   using namespace detail;
   constexpr bool convert =
       !std::is_invocable_v<const Step&, const State&, std::int64_t, Parameters...>;
-  [[maybe_unused]] const DType dtype = dtype_for_numbers(initial, parameters...);
+  [[maybe_unused]] const TensorOptions type = type_for_numbers(initial, parameters...);
   ReplayArguments collected;
   const auto get_state = collected.add(initial);
   const std::size_t state_size = collected.tensors.size();
-  const std::tuple getters{collected.add<convert>(std::forward<Parameters>(parameters), dtype)...};
+  const std::tuple getters{collected.add<convert>(std::forward<Parameters>(parameters), type)...};
   const Replay replay = make_replay([step = std::move(step), get_state, getters](Frame& frame) {
     return to_list(std::apply(
         [&](const auto&... get) { return step(get_state(frame), frame.step, get(frame)...); },

@@ -16,6 +16,7 @@ constexpr const char* name = "compile";
 struct Arguments {
   explicit Arguments(const CompiledCall& call) {
     key.push_back(reinterpret_cast<std::intptr_t>(call.signature));
+    add_type(f64, default_device());
     for (const auto& [given, generator, value] : call.arguments) {
       key.insert(key.end(), {value, std::ssize(given)});
       for (const Tensor& x : given) add(x);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/copies.hpp"
 #include "core/elements.hpp"
 #include "core/layout.hpp"
 #include "kernel/evaluate.hpp"
@@ -40,14 +41,17 @@ std::optional<Scalar> as_number(const Argument& input) {
   if (view == nullptr) return input.number;
   if (!is_constant(view) || view->dtype == packed_bits || numel_of(distinct_shape(*view)) != 1)
     return std::nullopt;
-  return with_element_type(
-      view->dtype, [&]<class T>(T) { return Scalar::of(*reinterpret_cast<const T*>(view->data)); });
+  const Tensor element = on_host("compile", *view);
+  return with_element_type(view->dtype,
+                           [&]<class T>(T) { return Scalar::of(*data_of<T>(element)); });
 }
 
 Tensor snapshot_of(const Storage& storage) {
   const Scribe::Turn pause(nullptr);
   const std::size_t size = element_size(storage.dtype);
-  const bool is_uniform = std::memcmp(storage.data, storage.data + size, storage.bytes - size) == 0;
+  const Tensor readable = on_host("compile", storage);
+  const std::byte* bytes = data_of<std::byte>(readable);
+  const bool is_uniform = std::memcmp(bytes, bytes + size, storage.bytes - size) == 0;
   const Tensor distinct = is_uniform ? make_view(storage, {}, {}) : Access::share(&storage);
   return materialise("compile", *Access::view(distinct));
 }

@@ -116,6 +116,7 @@ class Fuser {
       const Step& group = groups_[i];
       if (writes_an_array && readers_[i].size() >= most_readers) continue;
       if (group.is_kernel() && group.fold == Fold::sum && group.space == step.space &&
+          group.device == step.device &&
           (group.dtype == step.dtype || is_logical(step) || is_logical(group)) &&
           operands(group) + operands(step) <= most_fused_operands &&
           group.graph.code.size() + step.graph.code.size() <= most_fused_instructions &&

@@ -61,7 +61,8 @@ void assign_lifetimes(Script& script) {
       if (is_placed[write.buffer]) continue;
       is_placed[write.buffer] = true;
       Buffer& buffer = script.buffers[write.buffer];
-      if (buffer.bytes() <= most_scratch_bytes && !escapes[write.buffer]) {
+      if (buffer.device == cpu() && buffer.bytes() <= most_scratch_bytes &&
+          !escapes[write.buffer]) {
         buffer.scratch_offset = scratch.take(padded(buffer));
       } else {
         buffer.slot = slots.take(1);

@@ -12,9 +12,9 @@ constinit const Function lookup{"lookup", 3, Typing::arithmetic, Opcode::lookup}
 Window number(std::int64_t value) { return {.number = Scalar::of(value)}; }
 
 // 0, 1, 2, ... along one axis of a space.
-Window counter(Script& script, const Shape& space, int axis) {
-  const Tensor counts = leangrad::arange(static_cast<double>(space[axis]));
-  script.buffers.push_back({Buffer::Origin::constant, counts.shape(), f64, counts});
+Window counter(Script& script, const Shape& space, int axis, Device device) {
+  const Tensor counts = leangrad::arange(static_cast<double>(space[axis]), {f64, device});
+  script.buffers.push_back({Buffer::Origin::constant, counts.shape(), f64, device, counts});
   Window window{script.buffers.size() - 1, 0, std::vector(space.rank(), 1),
                 std::vector(space.rank(), 0)};
   window.shape[axis] = space[axis];
@@ -36,13 +36,15 @@ void turn_into_lookup(Script& script, Step& gather) {
   Step kernel{.kind = Step::Kind::kernel,
               .names = gather.names,
               .dtype = dtype,
+              .device = script.buffers[x.buffer].device,
               .space = without_unit_axes(out.shape)};
   const auto read = [&](const Window& window) { return load(kernel, aligned(window, out.shape)); };
   Value position = kernel.graph.append_constant(0);
   for (int axis = 0; axis < x.shape.rank(); ++axis) {
     if (x.shape[axis] == 1 || x.strides[axis] == 0) continue;
     const Value index =
-        read(axis == gather.attributes ? gather.reads[1] : counter(script, out.shape, axis));
+        read(axis == gather.attributes ? gather.reads[1]
+                                       : counter(script, out.shape, axis, kernel.device));
     const Value steps =
         x.strides[axis] == 1
             ? index

@@ -24,7 +24,7 @@ void Machine::run(const Inputs& inputs, std::span<Tensor> results) {
 void Machine::start(const Inputs& inputs) {
   inputs_ = inputs;
   if (script_.scratch_bytes > 0)
-    scratch_ = allocate("compile", script_.scratch_bytes / sizeof(double), f64);
+    scratch_ = allocate("compile", script_.scratch_bytes / sizeof(double), f64, cpu());
 }
 
 Machine::Operands Machine::operands_for(const Step& step) const {
@@ -40,6 +40,7 @@ Machine::Operands Machine::operands_for(const Step& step) const {
       view.numel = numel_of(window.shape);
       const Buffer& buffer = script_.buffers[window.buffer];
       view.dtype = buffer.dtype;
+      view.device = buffer.device;
       view.contiguous = is_contiguous(window.shape, window.strides);
       view.shape = window.shape;
       view.strides = window.strides;
@@ -97,7 +98,9 @@ void Machine::adopt(const char* name, std::size_t buffer, Tensor elements) {
         "in a compiled function it must give the same shape and dtype in every call, but it gave ",
         wanted.dtype, " ", wanted.shape, " and then ", view.dtype, " ", view.shape);
   }
+  require_same_device(name, wanted.device, view.device);
   slot_of(wanted) = is_overwritable(view) ? std::move(elements) : materialise(name, view);
+  forget_contents(*Access::view(slot_of(wanted)));
 }
 
 void Machine::release(std::size_t buffer) { slot_of(script_.buffers[buffer]) = {}; }
@@ -127,7 +130,7 @@ void Machine::run_step(std::size_t index) {
     for (const std::size_t each : operands.filled) {
       const Buffer& buffer = script_.buffers[each];
       if (!slot_of(buffer).defined())
-        slot_of(buffer) = allocate(step.names[0], buffer.shape, buffer.dtype);
+        slot_of(buffer) = allocate(step.names[0], buffer.shape, buffer.dtype, buffer.device);
     }
     for (const Anchor& anchor : operands.anchors) point(anchor);
 

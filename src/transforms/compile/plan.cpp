@@ -16,7 +16,7 @@ constexpr std::size_t most_reverse_plans = 8;
 
 Tensor with_strides(const Tensor& x, const Strides& strides) {
   if (x.strides() == strides || x.numel() == 0) return x;
-  Tensor copy = allocate_strided("compile", x.shape(), strides, x.dtype());
+  Tensor copy = allocate_strided("compile", x.shape(), strides, x.dtype(), x.device());
   const View& to = *Access::view(copy);
   const Shape distinct = distinct_shape(to);
   copy_into("compile", Argument::of(make_view(*Access::view(x), distinct, x.strides())),

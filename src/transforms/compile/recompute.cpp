@@ -131,6 +131,7 @@ class Recomputer {
     Step both{.kind = Step::Kind::kernel,
               .writes = to.writes,
               .dtype = to.dtype,
+              .device = to.device,
               .space = to.space,
               .fold = to.fold};
     const std::vector<Value> recomputed = copy_values(from, wanted, both, [&](const Window& read) {

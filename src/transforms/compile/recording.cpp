@@ -64,6 +64,7 @@ class Writer final : public Scribe {
               .names = {launch.operation},
               .program = share(*launch.program),
               .dtype = launch.dtype,
+              .device = launch.device(),
               .space = launch.space,
               .fold = launch.fold};
     for (const View* output : launch.outputs) {
@@ -107,8 +108,9 @@ class Writer final : public Scribe {
     Tensors results;
     for (Tensor& elements : found) {
       const View& like = view_of(called, elements);
-      step.writes.push_back(written(
-          *Access::view(results.emplace_back(allocate(called, like.shape, like.dtype))), false));
+      step.writes.push_back(written(*Access::view(results.emplace_back(
+                                        allocate(called, like.shape, like.dtype, like.device))),
+                                    false));
       const Turn pause(nullptr);
       machine_.adopt(called, step.writes.back().buffer, std::move(elements));
     }
@@ -134,7 +136,8 @@ class Writer final : public Scribe {
 
   void expect_parts(const View& whole) override {
     if (whole.numel > 0)
-      add_symbol(*whole.storage, {Buffer::Origin::computed, whole.shape, whole.dtype});
+      add_symbol(*whole.storage,
+                 {Buffer::Origin::computed, whole.shape, whole.dtype, whole.device});
   }
 
   void fence() override {
@@ -159,10 +162,12 @@ class Writer final : public Scribe {
   Tensor stand_in(std::size_t argument) {
     if (!inputs_.tensors[argument]->defined()) return {};
     const View& view = *Access::view(*inputs_.tensors[argument]);
-    if (view.numel == 0) return allocate(compile_name, view.shape, view.dtype);
-    Tensor standing = allocate_strided(compile_name, view.shape, view.strides, view.dtype);
+    if (view.numel == 0) return allocate(compile_name, view.shape, view.dtype, view.device);
+    Tensor standing =
+        allocate_strided(compile_name, view.shape, view.strides, view.dtype, view.device);
     const Storage& extent = *Access::view(standing)->storage;
-    add_symbol(extent, {Buffer::Origin::argument, extent.shape, view.dtype, {}, argument});
+    add_symbol(extent,
+               {Buffer::Origin::argument, extent.shape, view.dtype, view.device, {}, argument});
     origins_[extent.symbol->buffer] = window_on(*Access::view(standing)).offset;
     return standing;
   }
@@ -175,8 +180,8 @@ class Writer final : public Scribe {
     if (const auto known = constants_.find(&storage); known != constants_.end())
       return known->second;
     count_as_live(compile_name, storage);
-    return constants_[&storage] = add(
-               {Buffer::Origin::constant, storage.shape, storage.dtype, Access::share(&storage)});
+    return constants_[&storage] = add({Buffer::Origin::constant, storage.shape, storage.dtype,
+                                       storage.device, Access::share(&storage)});
   }
 
   Window window_on(const View& view) {
@@ -194,7 +199,7 @@ class Writer final : public Scribe {
     if (storage.symbol == nullptr) {
       const Tensor earlier =
           updates || view.numel < storage.numel ? snapshot_of(storage) : Tensor();
-      add_symbol(storage, {Buffer::Origin::computed, storage.shape, storage.dtype});
+      add_symbol(storage, {Buffer::Origin::computed, storage.shape, storage.dtype, storage.device});
       if (earlier.defined()) copy_into(compile_name, Argument::of(earlier), storage);
     }
     return window_on(view);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/copies.hpp"
 #include "core/layout.hpp"
 
 namespace leangrad::detail {
@@ -21,9 +22,15 @@ void append(std::vector<std::int64_t>& numbers, const Window& window) {
 }
 
 bool is_same_buffer(const Buffer& a, const Buffer& b) {
-  if (a.origin != b.origin || a.shape != b.shape || a.dtype != b.dtype) return false;
-  return !a.constant.defined() || a.bytes() == 0 ||
-         std::memcmp(data_of<void>(a.constant), data_of<void>(b.constant), a.bytes()) == 0;
+  if (a.origin != b.origin || a.shape != b.shape || a.dtype != b.dtype || a.device != b.device)
+    return false;
+  if (!a.constant.defined() || a.bytes() == 0 ||
+      Access::view(a.constant) == Access::view(b.constant))
+    return true;
+  const auto readable = [](const Buffer& each) {
+    return on_host("compile", *Access::view(each.constant));
+  };
+  return std::memcmp(data_of<void>(readable(a)), data_of<void>(readable(b)), a.bytes()) == 0;
 }
 
 }  // namespace
@@ -59,6 +66,7 @@ std::vector<std::int64_t> signature_of(const Script& script, const Step& step) {
   }
   for (const Window& write : step.writes) {
     numbers.push_back(code(script.buffers[write.buffer].dtype));
+    numbers.push_back(std::bit_cast<std::uint16_t>(script.buffers[write.buffer].device));
     append(numbers, script.buffers[write.buffer].shape);
     append(numbers, write);
   }

@@ -20,6 +20,7 @@ struct Buffer {
   Origin origin;
   Shape shape;
   DType dtype;
+  Device device;
   Tensor constant = {};
   std::size_t slot = nowhere;            // Which argument it is, or where a replay holds it.
   std::size_t scratch_offset = nowhere;  // Or else where it lies among the small ones.
@@ -60,6 +61,7 @@ struct Step {
   std::shared_ptr<const Program> program = nullptr;
   Graph graph = {};
   DType dtype = f64;
+  Device device = cpu();
   Shape space = {};
   Fold fold = Fold::sum;
 

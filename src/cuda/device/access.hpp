@@ -1,0 +1,31 @@
+// How device code reaches memory and the functions that only CUDA's library has.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#ifdef __CUDACC_RTC__
+#include "cuda/device/hardware.cuh"
+#else
+// The library includes kernels only for their arguments. The simulator runs them, and defines
+// these.
+namespace leangrad::detail::gpu {
+
+const void* readable(const void* address, std::size_t bytes);
+void* writable(void* address, std::size_t bytes);
+
+template <class T>
+T load(const T* address) {
+  return *static_cast<const T*>(readable(address, sizeof(T)));
+}
+
+template <class T, class Value>
+void store(T* address, Value value) {
+  *static_cast<T*>(writable(address, sizeof(T))) = static_cast<T>(value);
+}
+
+double sinpi(double x);
+double cospi(double x);
+
+}  // namespace leangrad::detail::gpu
+#endif

@@ -1,0 +1,46 @@
+// All the device code that only a GPU can run. The simulator has its own version of each name.
+#pragma once
+
+#include <cstdint>
+
+#define USING_LEANGRAD using namespace leangrad::detail::gpu;
+
+/// Starts the one kernel of a module.
+#define KERNEL(Arguments) \
+  extern "C" __global__ void __launch_bounds__(256) run(const __grid_constant__ Arguments a)
+
+template <class T>
+T load(const T* address) {
+  return *address;
+}
+
+template <class T, class Value>
+void store(T* address, Value value) {
+  *address = value;
+}
+
+/// Sets one bit of an array that starts as zeros. The threads that share a word write it together.
+inline void store_bit(unsigned char* bytes, long long at, bool is_set) {
+  unsigned bits = unsigned{is_set} << (at & 31);
+#if __CUDA_ARCH__ >= 800
+  const unsigned sharers = __match_any_sync(__activemask(), at >> 5);
+  bits = __reduce_or_sync(sharers, bits);
+  if (threadIdx.x % 32 != __ffs(sharers) - 1) return;
+#endif
+  if (bits != 0) atomicOr(reinterpret_cast<unsigned*>(bytes) + (at >> 5), bits);
+}
+
+/// Folds the totals of each `width` threads that are `step` apart, pairwise in a fixed order. It
+/// returns true in the one thread that then holds the result. The whole block must call it.
+template <class T>
+bool block_fold(T* total, T (*fold)(T, T), unsigned width, unsigned step) {
+  __shared__ T totals[256];
+  const unsigned member = threadIdx.x / step % width;
+  for (unsigned half = width / 2; half > 0; half /= 2) {
+    __syncthreads();
+    totals[threadIdx.x] = *total;
+    __syncthreads();
+    if (member < half) *total = fold(*total, totals[threadIdx.x + half * step]);
+  }
+  return member == 0;
+}

@@ -1,0 +1,32 @@
+// Every kernel that is written by hand, and not printed from a program.
+#pragma once
+
+#include "cuda/device/draws.hpp"
+#include "cuda/device/indexing.hpp"
+#include "cuda/device/orthogonal.hpp"
+#include "cuda/device/scans.hpp"
+#include "cuda/device/sorts.hpp"
+#include "cuda/device/triangles.hpp"
+
+namespace leangrad::detail::gpu {
+
+/// The one argument of such a kernel.
+template <class Kernel>
+struct ForEach {
+  Kernel kernel;
+  Index count;
+};
+
+/// Calls `visit(kernel)` with one of each, whose arguments are all zero.
+template <class Visit>
+void for_each_written_kernel(Visit visit) {
+  [&]<class... Kernels>(Kernels... each) {
+    (visit(each), ...);
+  }(Fill{}, SummariseChunks{}, ScanChunks{}, SortShortRuns{}, MergeRuns{}, Gather{}, ScatterLanes{},
+    SumSortedBlocks{}, ScatterSorted{}, Recode{}, DrawPairs{}, DrawByRejection{}, SearchTotals{},
+    ListAddresses{}, TransposeSquares{}, JudgeCholesky{}, JudgeLu{}, FindBadPivots{}, ApplySwaps{},
+    MovePanels{}, ScaleColumns{}, TakeR{}, TakeQ{}, MeasureSymmetric{}, ScaleSymmetric{},
+    TakeEigensystem{});
+}
+
+}  // namespace leangrad::detail::gpu

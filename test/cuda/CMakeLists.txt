@@ -1,0 +1,49 @@
+# Everything here has the label `cuda`. scripts/gpu-check runs the same suites on a real GPU.
+find_package(CUDAToolkit REQUIRED)
+target_include_directories(leangrad_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+
+add_executable(compile_kernels compile_kernels.cpp)
+target_include_directories(compile_kernels PRIVATE "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(compile_kernels PRIVATE leangrad::leangrad)
+
+find_program(Tcc_PROGRAM tcc)
+find_library(Lapacke_LIBRARY lapacke)
+find_library(Blas_LIBRARY blas)
+if(NOT Tcc_PROGRAM OR NOT Lapacke_LIBRARY OR NOT Blas_LIBRARY)
+  message(STATUS "leangrad: without tcc, LAPACKE and a BLAS there is no CUDA simulator")
+  return()
+endif()
+add_subdirectory(simulator)
+
+set(kernels "${CMAKE_CURRENT_BINARY_DIR}/kernels")
+set(simulated "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/simulator" LEANGRAD_CUDA_RECYCLE=0
+  "LEANGRAD_CUDA_CACHE=${kernels}" LEANGRAD_TEST_ON_GPU=1)
+
+add_test(NAME cuda_forgets_kernels COMMAND ${CMAKE_COMMAND} -E rm -rf ${kernels})
+set_tests_properties(cuda_forgets_kernels PROPERTIES LABELS cuda FIXTURES_SETUP no_kernels)
+
+# Each line is one test. Under a sanitizer, only the backend's own suites fit the time.
+file(STRINGS suites.txt lines)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS suites.txt)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  list(FILTER lines INCLUDE REGEX "^cuda_")
+endif()
+foreach(suites IN LISTS lines)
+  string(REGEX MATCH "^[a-z_]+" first ${suites})
+  add_test(NAME simulated_${first} COMMAND leangrad_tests --run_test=${suites}:!@cpu_only:!@large)
+  set_tests_properties(simulated_${first} PROPERTIES LABELS cuda ENVIRONMENT "${simulated}"
+    FIXTURES_REQUIRED no_kernels FIXTURES_SETUP kernels)
+endforeach()
+
+if(TARGET logistic_regression)
+  add_test(NAME simulated_demo COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/demo_test.sh" $<TARGET_FILE:logistic_regression>)
+  set_tests_properties(simulated_demo PROPERTIES LABELS cuda ENVIRONMENT "${simulated}"
+    FIXTURES_REQUIRED no_kernels FIXTURES_SETUP kernels)
+endif()
+
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  foreach(architecture IN ITEMS 80 90)
+    add_test(NAME nvrtc_compiles_for_sm_${architecture} COMMAND compile_kernels --cover ${architecture} ${kernels})
+    set_tests_properties(nvrtc_compiles_for_sm_${architecture} PROPERTIES LABELS cuda FIXTURES_REQUIRED kernels)
+  endforeach()
+endif()

@@ -1,0 +1,84 @@
+// Mistakes that a backend could make, which the simulator must catch.
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cuda/libraries.hpp"
+#include "cuda/on_gpu.hpp"
+
+namespace {
+
+namespace backend = lg::detail::gpu;
+
+// Runs a kernel whose thread i does `statement` to the array p.
+void run_planted(const std::string& statement, const Tensor& array, std::int64_t threads) {
+  const backend::Queue queue("planted", gpu);
+  const void* p = lg::detail::Access::view(array)->data;
+  const std::string source =
+      "#include \"cuda/device/access.hpp\"\n"
+      "typedef struct { double* p; } Arguments;\n"
+      "KERNEL(Arguments) { const int i = threadIdx.x; " +
+      statement + "; }\n";
+  queue.launch(queue.kernel_for(source), 1, threads, &p);
+}
+
+Tensor unwritten(std::int64_t count) {
+  return lg::detail::allocate("planted", count, lg::f64, gpu);
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(cuda_faults, BesideGpu, NEEDS_SIMULATOR)
+
+BOOST_AUTO_TEST_CASE(a_host_read_of_device_memory) {
+  const Tensor x = lg::ones(4, {.device = gpu});
+  CHECK_THROWS(TypeError, "it runs only on the cpu", lg::detail::data_of<double>(x));
+  const pid_t child = fork();
+  if (child == 0) {
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+    signal(SIGSEGV, SIG_DFL);
+    close(STDERR_FILENO);
+    static_cast<void>(*reinterpret_cast<volatile const char*>(lg::detail::Access::view(x)->data));
+    _exit(0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  BOOST_CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+}
+
+BOOST_AUTO_TEST_CASE(an_access_out_of_bounds) {
+  const Tensor x = unwritten(4);
+  run_planted("store(a.p + i, i)", x, 4);
+  CHECK_VALUES(x, {0, 1, 2, 3});
+  CHECK_THROWS(DeviceError, "a write is out of bounds", run_planted("store(a.p + i, i)", x, 5));
+  CHECK_THROWS(DeviceError, "a read is", run_planted("store(a.p + i, load(a.p + i - 1))", x, 4));
+}
+
+BOOST_AUTO_TEST_CASE(an_unwritten_output) {
+  const Tensor x = unwritten(4);
+  run_planted("store(a.p + i, i)", x, 3);
+  CHECK_THROWS(DeviceError, "never written", x.to_vector());
+  CHECK_THROWS(DeviceError, "never written", lg::sum(x));
+}
+
+BOOST_AUTO_TEST_CASE(a_wrong_leading_dimension) {
+  const Tensor a = lg::eye(3, {.device = gpu});
+  const Tensor b = lg::ones({2, 3}, {.device = gpu});
+  const auto solve_with = [&](std::int64_t leading) {
+    const backend::LibraryQueue queue("planted", gpu);
+    const auto data = [](const Tensor& x) {
+      return backend::elements_of<double>(*lg::detail::Access::view(x));
+    };
+    const double one = 1;
+    queue.check(backend::cublas("planted").cublasDtrsm_64(
+        queue.blas(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT,
+        3, 2, &one, data(a), 3, data(b), leading));
+  };
+  solve_with(3);
+  CHECK_THROWS(DeviceError, "a leading dimension must be at least the number of rows",
+               solve_with(2));
+  CHECK_THROWS(DeviceError, "out of bounds", solve_with(4));
+}
+
+BOOST_AUTO_TEST_SUITE_END()

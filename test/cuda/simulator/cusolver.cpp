@@ -1,0 +1,187 @@
+// cuSOLVER, by LAPACK. Each routine asks for a workspace, and checks that it gets it.
+#include <cstring>
+#include <limits>
+#include <vector>
+
+#include <cusolverDn.h>
+#include <lapacke.h>
+
+#include "cuda/simulator/matrices.hpp"
+
+namespace {
+
+using namespace simulator;
+using std::int64_t, std::size_t;
+
+template <class Work>
+cusolverStatus_t solver_call(cusolverDnHandle_t handle, Work work) {
+  return checked_call(handle, CUSOLVER_STATUS_INVALID_VALUE, work);
+}
+
+char letter_of(cublasFillMode_t fill) { return fill == CUBLAS_FILL_MODE_UPPER ? 'U' : 'L'; }
+
+size_t workspace_for(int64_t n) { return 64 * static_cast<size_t>(n); }
+
+cusolverStatus_t ask_for(int64_t n, size_t* on_device, size_t* on_host) {
+  *on_device = *on_host = workspace_for(n);
+  return CUSOLVER_STATUS_SUCCESS;
+}
+
+void use_workspace(int64_t n, void* on_device, size_t device_size, void* on_host,
+                   size_t host_size) {
+  require(std::min(device_size, host_size) >= workspace_for(n),
+          "the workspace must be as large as was asked for");
+  vector_at<char>(on_device, static_cast<int64_t>(device_size), Use::write);
+  std::memset(on_host, 0, host_size);
+}
+
+// The manual lets the batched routine destroy the other triangle.
+template <class T>
+void potrf(cublasFillMode_t fill, int64_t n, void* address, int64_t lda, int* info) {
+  T* a = matrix_at<T>(address, n, n, lda, Use::update);
+  *vector_at<int>(info, 1, Use::write) = routine_for<T>(LAPACKE_spotrf_work, LAPACKE_dpotrf_work)(
+      LAPACK_COL_MAJOR, letter_of(fill), n, a, lda);
+  for (int64_t i = 0; i < n; ++i) {
+    for (int64_t j = 0; j < i; ++j)
+      a[fill == CUBLAS_FILL_MODE_UPPER ? j * lda + i : i * lda + j] =
+          std::numeric_limits<T>::quiet_NaN();
+  }
+}
+
+template <class T>
+cusolverStatus_t potrf_batched(cusolverDnHandle_t handle, cublasFillMode_t fill, int n, T** list,
+                               int lda, int* info, int count) {
+  return solver_call(handle, [&] {
+    require(count >= 1, "a batch must not be empty");
+    for (int i = 0; i < count; ++i)
+      potrf<T>(fill, n, *vector_at<T*>(list + i, 1, Use::read), lda, info + i);
+  });
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
+  *handle = reinterpret_cast<cusolverDnHandle_t>(new Handle);
+  return has_context() ? CUSOLVER_STATUS_SUCCESS : CUSOLVER_STATUS_NOT_INITIALIZED;
+}
+cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t stream) {
+  reinterpret_cast<Handle*>(handle)->stream = stream;
+  return CUSOLVER_STATUS_SUCCESS;
+}
+cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t* params) {
+  *params = reinterpret_cast<cusolverDnParams_t>(new Handle);
+  return CUSOLVER_STATUS_SUCCESS;
+}
+
+cusolverStatus_t cusolverDnXpotrf_bufferSize(cusolverDnHandle_t, cusolverDnParams_t,
+                                             cublasFillMode_t, int64_t n, cudaDataType, const void*,
+                                             int64_t, cudaDataType, size_t* on_device,
+                                             size_t* on_host) {
+  return ask_for(n, on_device, on_host);
+}
+cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t,
+                                  cublasFillMode_t fill, int64_t n, cudaDataType type, void* a,
+                                  int64_t lda, cudaDataType compute, void* on_device,
+                                  size_t device_size, void* on_host, size_t host_size, int* info) {
+  return solver_call(handle, [&] {
+    require(type == compute, "the types must agree");
+    use_workspace(n, on_device, device_size, on_host, host_size);
+    with_type(type, [&]<class T>(T) { potrf<T>(fill, n, a, lda, info); });
+  });
+}
+cusolverStatus_t cusolverDnSpotrfBatched(cusolverDnHandle_t handle, cublasFillMode_t fill, int n,
+                                         float** a, int lda, int* info, int count) {
+  return potrf_batched(handle, fill, n, a, lda, info, count);
+}
+cusolverStatus_t cusolverDnDpotrfBatched(cusolverDnHandle_t handle, cublasFillMode_t fill, int n,
+                                         double** a, int lda, int* info, int count) {
+  return potrf_batched(handle, fill, n, a, lda, info, count);
+}
+
+cusolverStatus_t cusolverDnXgetrf_bufferSize(cusolverDnHandle_t, cusolverDnParams_t, int64_t,
+                                             int64_t n, cudaDataType, const void*, int64_t,
+                                             cudaDataType, size_t* on_device, size_t* on_host) {
+  return ask_for(n, on_device, on_host);
+}
+cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t, int64_t m,
+                                  int64_t n, cudaDataType type, void* a, int64_t lda,
+                                  int64_t* pivots, cudaDataType compute, void* on_device,
+                                  size_t device_size, void* on_host, size_t host_size, int* info) {
+  return solver_call(handle, [&] {
+    require(type == compute, "the types must agree");
+    use_workspace(n, on_device, device_size, on_host, host_size);
+    std::vector<int> swaps(std::min(m, n));
+    with_type(type, [&]<class T>(T) {
+      *vector_at<int>(info, 1, Use::write) =
+          routine_for<T>(LAPACKE_sgetrf_work, LAPACKE_dgetrf_work)(
+              LAPACK_COL_MAJOR, m, n, matrix_at<T>(a, m, n, lda, Use::update), lda, swaps.data());
+    });
+    std::copy(swaps.begin(), swaps.end(),
+              vector_at<int64_t>(pivots, std::ssize(swaps), Use::write));
+  });
+}
+
+cusolverStatus_t cusolverDnXgeqrf_bufferSize(cusolverDnHandle_t, cusolverDnParams_t, int64_t,
+                                             int64_t n, cudaDataType, const void*, int64_t,
+                                             cudaDataType, const void*, cudaDataType,
+                                             size_t* on_device, size_t* on_host) {
+  return ask_for(n, on_device, on_host);
+}
+cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t, int64_t m,
+                                  int64_t n, cudaDataType type, void* a, int64_t lda, cudaDataType,
+                                  void* tau, cudaDataType, void* on_device, size_t device_size,
+                                  void* on_host, size_t host_size, int* info) {
+  return solver_call(handle, [&] {
+    require(type == CUDA_R_64F, "only f64 is simulated");
+    use_workspace(n, on_device, device_size, on_host, host_size);
+    *vector_at<int>(info, 1, Use::write) = LAPACKE_dgeqrf_work(
+        LAPACK_COL_MAJOR, m, n, matrix_at<double>(a, m, n, lda, Use::update), lda,
+        vector_at<double>(tau, std::min(m, n), Use::write), std::vector<double>(n).data(), n);
+  });
+}
+cusolverStatus_t cusolverDnDorgqr_bufferSize(cusolverDnHandle_t, int, int n, int, const double*,
+                                             int, const double*, int* length) {
+  *length = n;
+  return CUSOLVER_STATUS_SUCCESS;
+}
+cusolverStatus_t cusolverDnDorgqr(cusolverDnHandle_t handle, int m, int n, int k, double* a,
+                                  int lda, const double* tau, double* work, int length, int* info) {
+  return solver_call(handle, [&] {
+    require(m >= n && n >= k && length >= n,
+            "the sizes must fall, and the workspace must be as large as was asked for");
+    *vector_at<int>(info, 1, Use::write) = LAPACKE_dorgqr_work(
+        LAPACK_COL_MAJOR, m, n, k, matrix_at<double>(a, m, n, lda, Use::update), lda,
+        vector_at<double>(tau, k, Use::read), vector_at<double>(work, length, Use::write), length);
+  });
+}
+
+cusolverStatus_t cusolverDnXsyevBatched_bufferSize(cusolverDnHandle_t, cusolverDnParams_t,
+                                                   cusolverEigMode_t, cublasFillMode_t, int64_t n,
+                                                   cudaDataType, const void*, int64_t, cudaDataType,
+                                                   const void*, cudaDataType, size_t* on_device,
+                                                   size_t* on_host, int64_t count) {
+  return ask_for(n * count, on_device, on_host);
+}
+cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnParams_t,
+                                        cusolverEigMode_t mode, cublasFillMode_t fill, int64_t n,
+                                        cudaDataType type, void* a, int64_t lda, cudaDataType,
+                                        void* values, cudaDataType, void* on_device,
+                                        size_t device_size, void* on_host, size_t host_size,
+                                        int* info, int64_t count) {
+  return solver_call(handle, [&] {
+    require(type == CUDA_R_64F, "only f64 is simulated");
+    require(n * lda * count <= INT32_MAX, "the batch must have fewer than 2^31 elements");
+    use_workspace(n * count, on_device, device_size, on_host, host_size);
+    for (int64_t i = 0; i < count; ++i) {
+      *vector_at<int>(info + i, 1, Use::write) = LAPACKE_dsyev(
+          LAPACK_COL_MAJOR, mode == CUSOLVER_EIG_MODE_VECTOR ? 'V' : 'N', letter_of(fill), n,
+          matrix_at<double>(static_cast<double*>(a) + i * n * lda, n, n, lda, Use::update), lda,
+          vector_at<double>(static_cast<double*>(values) + i * n, n, Use::write));
+    }
+  });
+}
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
