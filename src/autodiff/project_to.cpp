@@ -66,8 +66,9 @@ Tensor restore(Structure structure, const Tensor& x) {
 ProjectTo::ProjectTo(const Tensor& x, Structure structure)
     : shape_(detail::view_of("ProjectTo", x).shape),
       dtype_(x.dtype()),
-      device_(x.device()),
-      structure_(structure) {
+      structure_(structure),
+      kind_(x.device().kind),
+      index_(x.device().index) {
   if (structure != Structure::dense && (x.dim() < 2 || x.size(-1) != x.size(-2))) {
     detail::fail<ShapeError>("ProjectTo", "a structure needs square matrices, got shape ",
                              x.shape());

@@ -50,19 +50,21 @@ class ProjectTo {
   /// The dtype of the gradient.
   DType dtype() const noexcept { return dtype_; }
   /// Where the gradient lives.
-  Device device() const noexcept { return device_; }
+  Device device() const noexcept { return {kind_, index_}; }
   /// Whether that is its shape.
   bool has_shape(const Shape& shape) const noexcept { return shape_.equals(shape); }
   /// Whether `x` has that shape, dtype and device.
   bool matches(const Tensor& x) const {
-    return x.dtype() == dtype_ && x.device() == device_ && shape_.equals(x.shape());
+    return x.dtype() == dtype_ && x.device() == device() && shape_.equals(x.shape());
   }
 
  private:
   detail::PackedShape shape_;
-  DType dtype_;
-  Device device_;
-  Structure structure_;
+  // Each output on a tape has one of these, so it is packed.
+  DType dtype_ : 3;
+  Structure structure_ : 3;
+  Device::Kind kind_ : 2;
+  std::uint8_t index_;
 };
 
 /// An empty stand-in for a tensor, which allocates a gradient where it belongs.
