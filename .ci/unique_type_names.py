@@ -12,7 +12,7 @@ from pathlib import Path
 
 OPENS = re.compile(r"(?:inline )?namespace ?([\w:]*) \{$")
 DEFINES = re.compile(
-    r"(?:struct|class|enum class) (?:\[\[\w+\]\] )?(\w+)(?: final)?(?: :.*| \{.*)$"
+    r"(?:struct|class|enum class) (?:\[\[\w+\]\] )?(\w+)(?: final)?(?: :[^;]*|(?: :.*)? \{.*)$"
 )
 
 owners: dict[str, set[Path]] = defaultdict(set)
