@@ -1,23 +1,10 @@
 // One 1000 x 1000 f32 matrix against a million right-hand sides, which take 4 GB.
 // The resident size confirms the allocator's figure, since it includes every workspace.
-#include <fstream>
-#include <string>
-
 #include "measure.hpp"
 
 namespace {
 
 using lg::Tensor;
-
-// A figure from the kernel's account of this process.
-double status_bytes(const std::string& key) {
-  std::ifstream status("/proc/self/status");
-  double kilobytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == key) status >> kilobytes;
-  }
-  return kilobytes * 1024;
-}
 
 // `work` must take no more than `arrays` tensors the size of `b`, and a little.
 template <class Work>
@@ -27,16 +14,15 @@ void measure_beyond(benchmark::State& state, std::int64_t rows, int arrays, Work
   const Tensor b = lg::rand(generator, {rows, 1000, 1000, 1});
   lg::release_cached_memory();
   lg::reset_peak_memory();
-  std::ofstream("/proc/self/clear_refs") << 5;  // Resets the peak resident size.
   const auto live = static_cast<double>(lg::memory_stats().live_bytes);
-  const double resident = status_bytes("VmRSS:");
+  const ResidentPeak resident;
 
   Tensor x;
   for ([[maybe_unused]] auto iteration : state) x = work(a, b);
   const double allowed = arrays * static_cast<double>(b.storage_bytes());
   state.counters["peak_bytes_beyond"] =
       static_cast<double>(lg::memory_stats().peak_bytes) - live - allowed;
-  state.counters["resident_bytes_beyond"] = status_bytes("VmHWM:") - resident - allowed;
+  state.counters["resident_bytes_beyond"] = resident.bytes() - allowed;
   state.counters["residual"] = lg::amax(lg::abs(lg::matmul(a, x[-1]) - b[-1])).item();
 }
 

@@ -1,4 +1,4 @@
-// The workloads of Real that compare.py times beside the peers, recording included.
+// The workloads of Real that are timed beside the peers, recording included.
 #include <numeric>
 #include <vector>
 

@@ -1,4 +1,4 @@
-// The workloads that compare.py times beside the peers.
+// The workloads that are timed beside the peers.
 #include <cmath>
 
 #include "measure.hpp"
@@ -9,7 +9,7 @@ namespace dist = lg::distributions;
 using lg::Tensor;
 
 void masked_normal(benchmark::State& state) {
-  const Tensor y = tabulate(state.range(0), [](double i) { return 3 * std::sin(i); });
+  const Tensor y = tabulate(scaled(state.range(0)), [](double i) { return 3 * std::sin(i); });
   const Tensor observed = tabulate(y.shape(), [](double i) { return std::sin(0.7 * i); }) > -0.9;
   const auto log_likelihood = [&](const Tensor& mu, const Tensor& sigma) {
     return dist::Normal(mu, sigma).mask(observed).log_prob_sum(y);
@@ -18,7 +18,7 @@ void masked_normal(benchmark::State& state) {
 }
 
 void bernoulli_logit(benchmark::State& state) {
-  const Tensor k = tabulate(state.range(0), [](double i) { return std::sin(1.7 * i); }) > 0;
+  const Tensor k = tabulate(scaled(state.range(0)), [](double i) { return std::sin(1.7 * i); }) > 0;
   const auto log_likelihood = [&](const Tensor& x) {
     return dist::Bernoulli::from_logits(x).log_prob_sum(k);
   };
@@ -31,7 +31,7 @@ Tensor positive_sines(std::int64_t n, double frequency) {
 }
 
 void student_t(benchmark::State& state) {
-  const Tensor y = positive_sines(state.range(0), 1.7);
+  const Tensor y = positive_sines(scaled(state.range(0)), 1.7);
   const auto log_likelihood = [&](const Tensor& loc, const Tensor& df, const Tensor& scale) {
     return dist::StudentT(df, loc, scale).log_prob_sum(y);
   };
@@ -39,7 +39,7 @@ void student_t(benchmark::State& state) {
 }
 
 void gamma_rates(benchmark::State& state) {
-  const Tensor y = positive_sines(state.range(0), 1.7);
+  const Tensor y = positive_sines(scaled(state.range(0)), 1.7);
   const auto log_likelihood = [&](const Tensor& rate, const Tensor& concentration) {
     return dist::Gamma(concentration, rate).log_prob_sum(y);
   };
@@ -47,7 +47,7 @@ void gamma_rates(benchmark::State& state) {
 }
 
 void poisson(benchmark::State& state) {
-  const Tensor k = lg::floor(2 * positive_sines(state.range(0), 1.7) - 1);
+  const Tensor k = lg::floor(2 * positive_sines(scaled(state.range(0)), 1.7) - 1);
   const auto log_likelihood = [&](const Tensor& rate) {
     return dist::Poisson(rate).log_prob_sum(k);
   };
@@ -56,9 +56,10 @@ void poisson(benchmark::State& state) {
 
 void small_ops(benchmark::State& state) {
   const Tensor c = lg::full(8, 0.999);
+  const std::int64_t steps = scaled(1000);
   const auto recurrence = [&](const Tensor& x) {
     Tensor y = x;
-    for (int step = 0; step < 1000; ++step) y = y * c + x;
+    for (std::int64_t step = 0; step < steps; ++step) y = y * c + x;
     return lg::sum(y);
   };
   measure(state, recurrence, tabulate(8, [](double i) { return 0.1 * (i + 1); }));
@@ -73,14 +74,8 @@ void row_slices(benchmark::State& state) {
     }
     return total;
   };
-  measure(state, sum_of_squares, tabulate({1000, 500}, [](double i) { return std::sin(i); }));
-}
-
-// Symmetric and diagonally heavy, so it serves as a matrix and as each kind of factor.
-Tensor matrices(std::int64_t count, std::int64_t n) {
-  const Tensor rows = lg::arange(1, n + 1);
-  const Tensor members = lg::reshape(lg::arange(static_cast<double>(count)), {count, 1, 1, 1});
-  return 2 * lg::eye(n) + lg::cos(lg::outer(rows, rows) + members) * (0.5 / std::sqrt(n));
+  measure(state, sum_of_squares,
+          tabulate({scaled(1000), 500}, [](double i) { return std::sin(i); }));
 }
 
 template <class Solve>
@@ -96,7 +91,7 @@ void measure_solves(benchmark::State& state, Solve solve, std::int64_t count, st
 // One matrix against 1000 right-hand sides, or eight against 500 each.
 template <class Solve>
 void measure_broadcast(benchmark::State& state, Solve solve) {
-  measure_solves(state, solve, state.range(0), state.range(0) == 1 ? 1000 : 500, 200);
+  measure_solves(state, solve, state.range(0), scaled(state.range(0) == 1 ? 1000 : 500), 200);
 }
 
 void solve(benchmark::State& state) {
@@ -123,21 +118,18 @@ void lu_solve(benchmark::State& state) {
 
 void tiny_cholesky_solves(benchmark::State& state) {
   measure_solves(
-      state, [](const Tensor& a, const Tensor& b) { return lg::cholesky_solve(a, b); }, 10'000, 1,
-      8);
-}
-
-Tensor sines(const lg::Shape& shape, double frequency, double size) {
-  return tabulate(shape, [=](double i) { return size * std::sin(frequency * i); });
+      state, [](const Tensor& a, const Tensor& b) { return lg::cholesky_solve(a, b); },
+      scaled(10'000), 1, 8);
 }
 
 // The mean cross-entropy of a batch, with the gradients of both layers.
 void perceptron(benchmark::State& state) {
-  const Tensor images = sines({256, 784}, 0.37, 1).to(lg::f32);
-  const Tensor labels = tabulate(256, [](double i) { return std::fmod(i, 10); }).to(lg::i64);
+  const std::int64_t batch = scaled(256);
+  const Tensor images = sines({batch, 784}, 0.37, 1).to(lg::f32);
+  const Tensor labels = tabulate(batch, [](double i) { return std::fmod(i, 10); }).to(lg::i64);
   const auto loss = [&](const Tensor& w1, const Tensor& b1, const Tensor& w2, const Tensor& b2) {
     const Tensor logits = lg::matmul(lg::relu(lg::matmul(images, w1) + b1), w2) + b2;
-    return -dist::Categorical::from_logits(logits).log_prob_sum(labels) / 256;
+    return -dist::Categorical::from_logits(logits).log_prob_sum(labels) / batch;
   };
   const auto weights = [](const lg::Shape& shape) { return sines(shape, 1.3, 0.05).to(lg::f32); };
   measure(state, loss, weights({784, 256}), weights(256), weights({256, 10}), weights(10));
@@ -145,12 +137,12 @@ void perceptron(benchmark::State& state) {
 
 // As in ADBench, each component has a lower triangle that whitens it.
 void gaussian_mixture(benchmark::State& state) {
-  const Tensor points = sines({1000, 64}, 0.37, 1);
+  const Tensor points = sines({scaled(1000), 64}, 0.37, 1);
   const auto log_likelihood = [&](const Tensor& logits, const Tensor& means, const Tensor& roots) {
     const Tensor lower = lg::tril(roots);
     const Tensor shifts = lg::squeeze(lg::matmul(lower, lg::unsqueeze(means, -1)), -1);
     const Tensor mapped = lg::matmul(points, lg::transpose(lg::reshape(lower, {-1, 64})));
-    const Tensor distances = lg::sum(lg::square(lg::reshape(mapped, {1000, 100, 64}) - shifts), -1);
+    const Tensor distances = lg::sum(lg::square(lg::reshape(mapped, {-1, 100, 64}) - shifts), -1);
     const Tensor scales = lg::sum(lg::log(lg::diagonal(roots, 0, -2, -1)), -1);
     return lg::sum(lg::logsumexp(lg::log_softmax(logits, 0) + scales - 0.5 * distances, -1));
   };
