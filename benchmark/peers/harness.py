@@ -4,7 +4,7 @@ import json
 import statistics
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -83,9 +83,18 @@ def report(
     print(json.dumps(line | {"value": value, "gradient_sum": gradient_sum}), flush=True)
 
 
+def requests() -> Iterator[str]:
+    """The arguments, or else the lines of input. An empty line of output ends each line's reply."""
+    yield from sys.argv[1:]
+    if not sys.argv[1:]:
+        for line in sys.stdin:
+            yield line.strip()
+            print(flush=True)
+
+
 def main(workloads: Mapping[str, Callable[[str, int], None]]) -> None:
-    """Runs each NAME or NAME/SIZE on the command line."""
-    for workload in sys.argv[1:]:
+    """Runs each NAME or NAME/SIZE that is requested."""
+    for workload in requests():
         name, _, size = workload.partition("/")
         if name not in workloads:
             sys.exit(f"unknown workload: {workload}")

@@ -122,6 +122,37 @@ def poisson(workload: str, n: int) -> None:
         measure(workload, f, rate, k)
 
 
+def perceptron(workload: str, _: int) -> None:
+    def library(layers: Any, images: Any, labels: Any) -> Any:
+        w1, b1, w2, b2 = layers
+        logits = jax.nn.relu(images @ w1 + b1) @ w2 + b2
+        return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], 1).mean()
+
+    *layers, images, labels = map(jnp.array, harness.perceptron_inputs())
+    measure(workload, library, layers, images, labels)
+
+
+def gaussian_mixture(workload: str, _: int) -> None:
+    def total(logits: Any, roots: Any, distances: Any) -> Any:
+        scales = jnp.log(jnp.diagonal(roots, 0, -2, -1)).sum(-1)
+        return jax.nn.logsumexp(jax.nn.log_softmax(logits) + scales - 0.5 * distances, -1).sum()
+
+    def batched(theta: Any, points: Any) -> Any:
+        logits, means, roots = theta
+        whitened = (points - means[:, None]) @ jnp.tril(roots).mT
+        return total(logits, roots, jnp.square(whitened).sum(-1).T)
+
+    def folded(theta: Any, points: Any) -> Any:
+        logits, means, roots = theta
+        lower = jnp.tril(roots)
+        mapped = (points @ lower.reshape(-1, 64).T).reshape(1000, 100, 64)
+        return total(logits, roots, jnp.square(mapped - (lower @ means[..., None])[..., 0]).sum(-1))
+
+    *theta, points = map(jnp.array, harness.gaussian_mixture_inputs())
+    for f in (batched, folded):
+        measure(workload, f, theta, points)
+
+
 SOLVERS: dict[str, Callable[[Any, Any], Any]] = {
     "solve": jnp.linalg.solve,
     "solve_triangular": lambda a, b: linalg.solve_triangular(a, b, lower=True),
@@ -145,9 +176,14 @@ def solves(workload: str, count: int) -> None:
         measure(workload, f, (a, b), weights)
 
 
-if __name__ == "__main__":
+def configure() -> None:
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+if __name__ == "__main__":
+    configure()
     densities = (masked_normal, bernoulli_logit, student_t, gamma_rates, poisson)
-    harness.main({f.__name__: f for f in densities} | dict.fromkeys(SOLVERS, solves))
+    models = (*densities, perceptron, gaussian_mixture)
+    harness.main({f.__name__: f for f in models} | dict.fromkeys(SOLVERS, solves))
