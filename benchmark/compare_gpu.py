@@ -11,7 +11,8 @@ import os
 import sys
 from pathlib import Path
 
-from compare import SOURCES, Result, check_agreement, run, time_leangrad
+from processes import SOURCES, run
+from timing import Result, check_agreement, time_leangrad
 
 BANDWIDTH_TARGET = 0.7
 SPEED_TARGET = 3

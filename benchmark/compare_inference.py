@@ -8,7 +8,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from compare import BUILD, PEER_ENVIRONMENT, POSTERIORS, SOURCES, log, run
+from processes import BUILD, PEER_ENVIRONMENT, SOURCES, log, pin_to_one_core, run
+from speed_workloads import POSTERIORS
 
 CHAINS = 4
 MOST_ERRORS = 4.5  # Of the 391 means of radon, one in 400 runs would pass this by chance.
@@ -97,7 +98,7 @@ def main() -> None:
     parser.add_argument("--examples", type=Path, required=True, help="holds leangrad's programs")
     parser.add_argument("--filter", default="", help="a regular expression for the models' names")
     args = parser.parse_args()
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Every child inherits this one core.
+    pin_to_one_core()
     names = [name for name in POSTERIORS if re.search(args.filter, name)]
     if names and "LEANGRAD_POSTERIORS" in os.environ:
         compare_nuts(names, args.peers.resolve(), args.examples)

@@ -1,6 +1,6 @@
-// The eight posteriors as stanc compiles them, without constant terms. compare.py writes the
-// models' header, and beside it the data of each with the point `u`. Usage: stan_posteriors_peer
-// MODEL...
+// The eight posteriors as stanc compiles them, without constant terms. peer_builds.py writes
+// the models' header, and beside it the data of each with the point `u`. Usage:
+// stan_posteriors_peer MODEL...
 #include <fstream>
 #include <string>
 #include <vector>

@@ -1,0 +1,123 @@
+"""Every measurement of scripts/bench. Each is named SECTION/CASE, and gives figures for JSON."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from memory_targets import PEAK, SAVED
+from processes import ONE_THREAD, PEER_ENVIRONMENT, Figures, Peer, run_benchmark
+from scaling_tables import SCALE
+from speed_workloads import COMPUTE_BOUND, WORKLOADS, Workload, is_runnable
+from timing import Result, check_agreement, time_beside_peers, time_leangrad
+
+MEMORY_PEERS = {"PyTorch": "torch_memory", "JAX": "jax_memory"}
+# A fixed threshold returns freed arrays to the kernel, so the resident size follows live bytes.
+RETURN_FREED = {"MALLOC_MMAP_THRESHOLD_": "65536"}
+ONCE = "--benchmark_min_time=1e-9"
+THRICE = ("--benchmark_repetitions=3", "--benchmark_min_time=0.05")
+LARGEST_SCALED = 10**6  # Points. The next size would take gigabytes.
+
+
+@dataclass(frozen=True)
+class Bench:
+    binaries: Path
+    peers: Mapping[str, Peer]
+    cores: list[int]  # This process is pinned to the last.
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    binary: str
+    take: Callable[[Bench, Path], object]
+    programs: tuple[str, ...] = ()
+    obstacle: str = ""  # Why it cannot be taken here.
+
+
+def environment_of(program: str) -> dict[str, str]:
+    return ONE_THREAD | RETURN_FREED if program in MEMORY_PEERS.values() else PEER_ENVIRONMENT
+
+
+def beside_memory_peers(bench: Bench, name: str, ours: Figures, *counters: str) -> Figures:
+    peers = {peer: bench.peers[p].measure(name)[0] for peer, p in MEMORY_PEERS.items()}
+
+    def answer(peer: str, figures: Figures) -> Result:
+        return Result(name, peer, "memory", 0, figures["value"], figures["gradient_sum"])
+
+    if "value" in ours:
+        for peer, figures in peers.items():
+            check_agreement(answer("leangrad", ours), answer(peer, figures), drops_constants=False)
+    return {"leangrad": {counter: ours[counter] for counter in counters}} | peers
+
+
+def saved(case: str, bench: Bench, binary: Path) -> Figures:
+    [ours] = run_benchmark(binary, case, ONCE)
+    return beside_memory_peers(bench, f"saved/{case}", ours, "saved_bytes", "closure_bytes")
+
+
+def peak(case: str, bench: Bench, binary: Path) -> Figures:
+    [ours] = run_benchmark(binary, f"peak/{case}", ONCE, **RETURN_FREED)
+    return beside_memory_peers(bench, f"peak/{case}", ours, "peak_bytes", "resident_bytes")
+
+
+def speed(workload: Workload, bench: Bench, binary: Path) -> list[Figures]:
+    return [asdict(result) for result in time_beside_peers(workload, binary, bench.peers)]
+
+
+def threads(name: str, bench: Bench, binary: Path) -> list[float]:
+    os.sched_setaffinity(0, bench.cores[-2:])
+    one, two = (time_leangrad(binary, name, LEANGRAD_BENCHMARK_THREADS=count) for count in "12")
+    os.sched_setaffinity(0, bench.cores[-1:])
+    check_agreement(one, two, drops_constants=False)
+    return [one.seconds, two.seconds]
+
+
+def cost(rows: list[Figures], counter: str) -> Figures:
+    return {"seconds": median(r["seconds"] for r in rows), "bytes": max(r[counter] for r in rows)}
+
+
+def ten_times(name: str, _: Bench, binary: Path) -> list[Figures]:
+    runs = (
+        run_benchmark(binary, name, *THRICE, LEANGRAD_BENCHMARK_SCALE=str(k)) for k in (1, SCALE)
+    )
+    return [cost(rows, "peak_bytes") for rows in runs]
+
+
+def longer_tape(tape: str, length: int, _: Bench, binary: Path) -> list[Figures]:
+    runs = (run_benchmark(binary, f"{tape}/{n}", *THRICE) for n in (length, SCALE * length))
+    return [cost(rows, "resident_bytes") for rows in runs]
+
+
+def long_fit(name: str, _: Bench, binary: Path) -> Figures:
+    [row] = run_benchmark(binary, name)
+    prefix = "resident_at_"
+    samples = [(int(key.removeprefix(prefix)), row[key]) for key in row if key.startswith(prefix)]
+    return {"seconds": row["seconds"], "resident": sorted(samples)}
+
+
+def all_measurements() -> Iterator[Measurement]:
+    programs = tuple(MEMORY_PEERS.values())
+    for take, targets in ((saved, SAVED), (peak, PEAK)):
+        for case in (case for target in targets for case in target.cases):
+            name = f"{take.__name__}/{case}"
+            yield Measurement(name, "memory_benchmark", partial(take, case), programs)
+    for w in WORKLOADS:
+        obstacle = "" if is_runnable(w) else "LEANGRAD_POSTERIORS names no folder of data"
+        yield Measurement(f"speed/{w.name}", w.binary, partial(speed, w), w.programs, obstacle)
+    obstacle = "" if len(os.sched_getaffinity(0)) > 1 else "there is only one core"
+    for name in COMPUTE_BOUND:
+        yield Measurement(
+            f"threads/{name}", "speed_benchmark", partial(threads, name), (), obstacle
+        )
+    for w in WORKLOADS:
+        if w.binary == "speed_benchmark" and w.count <= LARGEST_SCALED:
+            yield Measurement(f"scaling/{w.name}", w.binary, partial(ten_times, w.name))
+    for tape in ("tensor_tape", "real_tape"):
+        for length in (10**5, 10**6):
+            name = f"scaling/{tape}/{length}"
+            yield Measurement(name, "tape_length_benchmark", partial(longer_tape, tape, length))
+    for name in ("svi_compiled", "svi_eager"):
+        yield Measurement(f"long_fit/{name}", "svi_benchmark", partial(long_fit, name))
