@@ -4,13 +4,10 @@
 
 #include <cstddef>
 
-// Under its own name it would clash with another version of it in the same program.
-#define Xbyak leangrad_xbyak
-#include <xbyak/xbyak.h>
-
 #include "cpu/generated_loop.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/loop_registers.hpp"
+#include "cpu/xbyak.hpp"
 
 namespace leangrad::detail {
 namespace {

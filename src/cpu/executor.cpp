@@ -33,7 +33,7 @@ std::size_t block_bytes(const Launch& launch, const Code& code, const Runs* fuse
 
 bool execute_in_tiles(const Launch& launch, const Code& plain) {
   const bool fuses = launch.numel >= least_fused && launch.dtype != i64 && plain.steps.size() > 1 &&
-                     GeneratedLoop::is_available();
+                     Executable::is_available();
   const Runs* fused = fuses ? &runs_of(*launch.program) : nullptr;
   const Code& code = fuses ? fused->code : plain;
   const std::size_t bytes = block_bytes(launch, code, fused);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 
+#include "cpu/executable.hpp"
 #include "cpu/loop_body.hpp"
 
 namespace leangrad::detail {
@@ -22,18 +23,14 @@ class GeneratedLoop {
   /// Bytes are read in whole vectors, so the caller must give a multiple of this many.
   static constexpr std::size_t most_lanes = 8;
 
-  /// Whether this build, processor and system allow it, and the user has not turned it off.
-  static bool is_available();
-
   GeneratedLoop(const LoopBody& body, DType dtype);
-  GeneratedLoop(const GeneratedLoop&) = delete;
-  ~GeneratedLoop();
 
-  void operator()(const LoopOperands& operands, std::size_t n) const;
+  void operator()(const LoopOperands& operands, std::size_t n) const {
+    code_.function_at<void(const LoopOperands*, std::size_t)>(0)(&operands, n);
+  }
 
  private:
-  void* pages_;
-  std::size_t bytes_;
+  Executable code_;
 };
 
 /// The loop for a run of `runs_of(program)`, made on first use. Null if the system refuses the

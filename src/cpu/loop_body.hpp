@@ -32,6 +32,9 @@ struct VectorOp {
     // The immediate is the position of a step.
     store,
     accumulate,
+    // Only in straight-line code, where every immediate of a load or a store is a packed Address.
+    store_mask,
+    call,  // The immediate is a packed KernelRequest. It is skipped unless the mask a is set.
 
     add,
     sub,
@@ -64,6 +67,7 @@ struct VectorOp {
   std::uint64_t immediate = 0;
   bool is_invariant = false;
 
+  bool is_effect() const { return kind >= Kind::store && kind <= Kind::call; }
   bool operator==(const VectorOp&) const = default;
 };
 

@@ -5,6 +5,8 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/scope_exit.hpp"
+#include "cpu/executable.hpp"
+#include "cpu/scalar_assembler.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
 
@@ -16,7 +18,13 @@ void Machine::run(const Inputs& inputs, std::span<Tensor> results) {
     std::ranges::fill(slots_, Tensor());
   });
   start(inputs);
-  for (std::size_t i = 0; i < script_.steps.size(); ++i) run_step(i);
+  std::size_t next = 0;
+  for (const Shortcut& shortcut : script_.shortcuts) {
+    while (next < shortcut.begin) run_step(next++);
+    take(shortcut);
+    next = shortcut.end;
+  }
+  while (next < script_.steps.size()) run_step(next++);
   std::ranges::transform(script_.results, results.begin(),
                          [&](const Window& each) { return tensor_in(each); });
 }
@@ -118,6 +126,27 @@ void Machine::call_opaque(const Step& step) {
     adopt(step.names[0], step.writes[i].buffer, std::move(found[i]));
 }
 
+void Machine::take(const Shortcut& shortcut) {
+  const Step& last = script_.steps[shortcut.end - 1];
+  room_.resize(script_.shortcut_room);
+  bases_.clear();
+  bases_.push_back(reinterpret_cast<std::byte*>(room_.data()));
+  bases_.push_back(scratch_.defined() ? Access::view(scratch_)->data : nullptr);
+  for (const std::size_t each : shortcut.buffers) {
+    const Buffer& buffer = script_.buffers[each];
+    if (buffer.origin == Buffer::Origin::computed) provide(last.names[0], buffer);
+    bases_.push_back(base_of(buffer).data);
+  }
+  script_.code->function_at<StraightFunction>(shortcut.entry)(bases_.data());
+  if (*bases_[0] != std::byte{0}) fail<DomainError>("compile", "a check has failed");
+  for (const std::size_t buffer : last.frees) release(buffer);
+}
+
+void Machine::provide(const char* name, const Buffer& buffer) {
+  if (!slot_of(buffer).defined())
+    slot_of(buffer) = allocate(name, buffer.shape, buffer.dtype, buffer.device);
+}
+
 void Machine::run_step(std::size_t index) {
   const Step& step = script_.steps[index];
   if (step.kind == Step::Kind::opaque) {
@@ -127,11 +156,7 @@ void Machine::run_step(std::size_t index) {
     Operands& operands = operands_[index];
     if (operands.views == nullptr) operands = operands_for(step);
 
-    for (const std::size_t each : operands.filled) {
-      const Buffer& buffer = script_.buffers[each];
-      if (!slot_of(buffer).defined())
-        slot_of(buffer) = allocate(step.names[0], buffer.shape, buffer.dtype, buffer.device);
-    }
+    for (const std::size_t each : operands.filled) provide(step.names[0], script_.buffers[each]);
     for (const Anchor& anchor : operands.anchors) point(anchor);
 
     const Views writes = Views(operands.pointers).subspan(step.reads.size());

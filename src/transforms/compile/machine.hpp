@@ -54,13 +54,17 @@ class Machine {
   const View& base_of(const Buffer& buffer) const;
   void point(const Anchor& anchor) const;
   Tensor& slot_of(const Buffer& buffer);
+  void provide(const char* name, const Buffer& buffer);
   void call_opaque(const Step& step);
+  void take(const Shortcut& shortcut);
 
   const Script& script_;
   Inputs inputs_;
   Tensor scratch_;
   std::vector<Tensor> slots_;
   std::vector<Operands> operands_;
+  std::vector<double> room_;
+  std::vector<std::byte*> bases_;
 };
 
 /// Throws TapeError if a result is tracked.

@@ -1,5 +1,5 @@
-// The optimisations of a script, in the order in which they run. None depends on a size, except
-// through which sizes are equal, so another batch size gives the same kernels.
+// The optimisations of a script, in the order in which they run. Until the last two, none depends
+// on a size, except through which sizes are equal, so another batch size gives the same kernels.
 #pragma once
 
 #include "transforms/compile/script.hpp"
@@ -29,5 +29,8 @@ std::size_t close_kernels(Script& script);
 
 /// Frees each buffer at its last use, and packs the small ones into one block.
 void assign_lifetimes(Script& script);
+
+/// Makes machine code for each run of small kernels, where the system allows that.
+void add_shortcuts(Script& script);
 
 }  // namespace leangrad::detail

@@ -76,6 +76,7 @@ Plan::Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters
   remove_dead_code(fused_);
   counters->kernels_built += close_kernels(fused_);
   assign_lifetimes(fused_);
+  add_shortcuts(fused_);
   assign_lifetimes(verbatim_);
 }
 

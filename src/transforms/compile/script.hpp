@@ -75,6 +75,15 @@ struct Step {
   bool is_kernel() const { return kind == Kind::kernel; }
 };
 
+/// Machine code that does the steps [begin, end) at once. Only the last of them frees anything.
+struct Shortcut {
+  std::size_t begin, end;
+  std::size_t entry;                 // Where its function starts in the script's code.
+  std::vector<std::size_t> buffers;  // Its bases after its own room and the scratch block.
+};
+
+class Executable;
+
 struct Script {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
@@ -82,7 +91,10 @@ struct Script {
   std::vector<std::int64_t> outline;
   std::vector<std::uint64_t> advances;  // Of each generator.
   std::size_t scratch_bytes = 0;
-  bool is_replayable = true;  // If it is not, it is empty.
+  std::vector<Shortcut> shortcuts;
+  std::shared_ptr<const Executable> code;
+  std::size_t shortcut_room = 0;  // In doubles.
+  bool is_replayable = true;      // If it is not, it is empty.
 };
 
 /// Which steps touch one buffer. The results count as read after every step.
