@@ -62,9 +62,14 @@ class ThreadUsage {
 
 class Allocator {
  public:
-  /// A block under `least_cached` bytes has exactly its size, and goes straight back to the source.
-  Allocator(MemorySource& source, Device device, std::size_t least_cached, std::size_t cache_limit)
-      : source_(source), device_(device), least_cached_(least_cached), cache_limit_(cache_limit) {}
+  /// Only blocks in this range are rounded up and cached. Others go straight back to the source.
+  struct Caching {
+    std::size_t least_block, largest_block;
+    std::size_t limit;  // Of all of them together, to start with.
+  };
+
+  Allocator(MemorySource& source, Device device, const Caching& caching)
+      : source_(source), device_(device), caching_(caching), cache_limit_(caching.limit) {}
 
   /// Counts `bytes` as live, or throws OutOfMemory if that would pass the limit.
   void charge(const char* operation, std::size_t bytes);
@@ -95,7 +100,9 @@ class Allocator {
   /// Adds `bytes` to the live count, and returns the new count.
   std::size_t reserve(const char* operation, std::size_t bytes);
   void raise_peak(std::size_t live) noexcept;
-  bool is_cached(std::size_t bytes) const noexcept { return bytes >= least_cached_; }
+  bool is_cached(std::size_t bytes) const noexcept {
+    return bytes >= caching_.least_block && bytes <= caching_.largest_block;
+  }
   /// Tries `take()` again with an empty cache. The bytes are live already, and stay so if it works.
   template <class Take>
   auto from_source(const char* operation, std::size_t bytes, Take take);
@@ -106,7 +113,7 @@ class Allocator {
 
   MemorySource& source_;
   Device device_;
-  std::size_t least_cached_;
+  Caching caching_;
   std::atomic<std::size_t> live_ = 0;
   std::atomic<std::size_t> peak_ = 0;
   std::atomic<std::size_t> limit_ = no_memory_limit;

@@ -64,8 +64,9 @@ constinit HostMemory host_memory;
 }  // namespace
 
 Allocator& host_allocator() {
-  static auto* const allocator = new Allocator(
-      host_memory, cpu(), recycle_small_blocks ? 0 : 2 * huge_page, std::size_t{512} << 20);
+  static auto* const allocator =
+      new Allocator(host_memory, cpu(),
+                    {recycle_small_blocks ? 0 : 2 * huge_page, SIZE_MAX, std::size_t{512} << 20});
   return *allocator;
 }
 

@@ -114,7 +114,10 @@ void check(const char* operation, cublasStatus_t status) {
 void check(const char* operation, cusolverStatus_t status) {
   if (status == CUSOLVER_STATUS_SUCCESS) return;
   throw_failure(operation, status == CUSOLVER_STATUS_ALLOC_FAILED, "cuSOLVER reports status ",
-                static_cast<int>(status));
+                static_cast<int>(status),
+                status == CUSOLVER_STATUS_INVALID_VALUE
+                    ? ", an invalid value, as for a matrix that is too large for it"
+                    : "");
 }
 
 }  // namespace leangrad::detail::gpu

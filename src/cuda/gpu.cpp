@@ -75,7 +75,7 @@ Gpu& Gpu::of(const char* operation, Device device) {
 int cuda_device_count() {
   try {
     return detail::gpu::count_devices("cuda_device_count");
-  } catch (const DeviceError&) {
+  } catch (const Error&) {
     return 0;
   }
 }

@@ -1,6 +1,5 @@
 // Scans, sorts and scatters along one axis.
 #include <algorithm>
-#include <optional>
 
 #include "cuda/queue.hpp"
 #include "cuda/spaces.hpp"
@@ -42,22 +41,26 @@ void order_lanes(const Ordering& ordering, const View& x, const View& out) {
   const SortKeys keys{array_of(x), lanes_of(x.shape, ordering.axis, x, out), ordering.descending,
                       ordering.nan_first};
   const Index length = keys.lanes.length;
-  std::optional<Queue::Scratch<Index>> earlier;
-  std::optional<Queue::Scratch<Index>> later;
-  const auto runs_of = [&](Index span) {
+  struct Level {
+    Tensor room;
+    Runs runs;
+  };
+  const auto level_of = [&](Index span) {
     const Index kept = std::min(span, out.shape[ordering.axis]);
     const Index per_lane = length / span * kept + std::min(length % span, kept);
-    earlier = std::exchange(later, std::nullopt);
-    Index* room = span >= length ? elements_of<Index>(out)
-                                 : later.emplace(queue, keys.lanes.count * per_lane).data();
-    return Runs{room, span, kept, per_lane};
+    const Tensor room =
+        span >= length ? make_view(out, {}, {})
+                       : allocate(queue.operation, keys.lanes.count * per_lane, i64, out.device);
+    return Level{room, {elements_of<Index>(*Access::view(room)), span, kept, per_lane}};
   };
 
-  Runs runs = runs_of(shortest_run);
-  queue.for_each(x.numel, SortShortRuns{keys, runs});
-  while (runs.span < length) {
-    const Runs from = std::exchange(runs, runs_of(2 * runs.span));
-    queue.for_each(keys.lanes.count * from.per_lane, MergeRuns{keys, from, runs});
+  Level sorted = level_of(shortest_run);
+  queue.for_each(x.numel, SortShortRuns{keys, sorted.runs});
+  while (sorted.runs.span < length) {
+    const Level merged = level_of(2 * sorted.runs.span);
+    queue.for_each(keys.lanes.count * sorted.runs.per_lane,
+                   MergeRuns{keys, sorted.runs, merged.runs});
+    sorted = merged;
   }
 }
 

@@ -6,20 +6,11 @@
 #include "kernel/evaluate.hpp"
 
 namespace leangrad::detail::gpu {
-namespace {
-
-// A handle takes memory of its own, which cached blocks must not stand in the way of.
-void make_room(const Queue& queue) {
-  allocator_of(queue.operation, queue.gpu.device).release_cache();
-  queue.wait();
-}
-
-}  // namespace
 
 cublasHandle_t LibraryQueue::blas() const {
   if (gpu.blas == nullptr) {
     const Cublas& api = cublas(operation);
-    make_room(*this);
+    make_room();
     cublasHandle_t made = nullptr;
     check(api.cublasCreate(&made));
     check(api.cublasSetStream(made, gpu.stream));
@@ -31,7 +22,7 @@ cublasHandle_t LibraryQueue::blas() const {
 cusolverDnHandle_t LibraryQueue::solver() const {
   if (gpu.solver == nullptr) {
     const Cusolver& api = cusolver(operation);
-    make_room(*this);
+    make_room();
     cusolverDnHandle_t made = nullptr;
     check(api.cusolverDnCreate(&made));
     check(api.cusolverDnSetStream(made, gpu.stream));

@@ -33,19 +33,12 @@ class LibraryQueue : public Queue {
 struct Workspace {
   /// `ask(on_device, on_host)` calls its bufferSize.
   template <class Ask>
-  Workspace(const Queue& queue, Ask ask) : owner(queue) {
+  Workspace(const Queue& queue, Ask ask) {
     queue.check(ask(&device_bytes, &host_bytes));
     device.emplace(queue, static_cast<Index>(device_bytes));
     host.resize(host_bytes);
   }
-  /// The stream may still be using the host's part.
-  ~Workspace() {
-    if (host_bytes > 0) owner.gpu.api.cuStreamSynchronize(owner.gpu.stream);
-  }
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
 
-  const Queue& owner;
   std::size_t device_bytes = 0, host_bytes = 0;
   std::optional<Queue::Scratch<char>> device;
   std::vector<std::byte> host;

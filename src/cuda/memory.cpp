@@ -15,9 +15,12 @@ namespace gpu {
 namespace {
 
 // Checkers see a block's bounds and its freeing only if each one comes from the driver.
-std::size_t least_recycled_bytes() {
+Allocator::Caching caching_for(const Queue& queue) {
+  std::size_t total = 0;
+  queue.check(queue.gpu.api.cuDeviceTotalMem(&total, queue.gpu.handle));
   const char* setting = std::getenv("LEANGRAD_CUDA_RECYCLE");
-  return setting != nullptr && std::string_view(setting) == "0" ? SIZE_MAX : 0;
+  const bool recycles = setting == nullptr || std::string_view(setting) != "0";
+  return {.least_block = recycles ? 0 : SIZE_MAX, .largest_block = total / 8, .limit = total / 8};
 }
 
 std::size_t rounded_up(std::size_t bytes, std::size_t unit) {
@@ -27,9 +30,7 @@ std::size_t rounded_up(std::size_t bytes, std::size_t unit) {
 class GpuMemory final : public DeviceMemory, MemorySource {
  public:
   explicit GpuMemory(const Queue& queue)
-      : gpu_(queue.gpu),
-        api_(gpu_.api),
-        allocator_(*this, gpu_.device, least_recycled_bytes(), total_bytes(queue) / 8) {
+      : gpu_(queue.gpu), api_(gpu_.api), allocator_(*this, gpu_.device, caching_for(queue)) {
     pages_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
     pages_.location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu_.handle};
     if (api_.cuMemGetAllocationGranularity(&page_bytes_, &pages_,
@@ -66,12 +67,6 @@ class GpuMemory final : public DeviceMemory, MemorySource {
   void wait(const char* operation) override { Queue(operation, gpu_.device).wait(); }
 
  private:
-  static std::size_t total_bytes(const Queue& queue) {
-    std::size_t total = 0;
-    queue.check(queue.gpu.api.cuDeviceTotalMem(&total, queue.gpu.handle));
-    return total;
-  }
-
   // A full device is no error yet. Waiting lets the driver take back what has been freed.
   template <class Take>
   bool try_to(const char* operation, Take take) {

@@ -7,6 +7,24 @@
 
 namespace leangrad::detail::gpu {
 
+namespace {
+
+double* doubles_in(const Tensor& x) { return elements_of<double>(*Access::view(x)); }
+
+// Brings each run along the last axis to size 1, and returns the sizes that they had.
+Tensor normalise(const Queue& queue, const Tensor& runs, bool clears_not_finite) {
+  Shape shape = runs.shape();
+  const Index run = std::exchange(shape[-1], 1);
+  Tensor sizes = allocate(queue.operation, shape, f64, runs.device());
+  launch({queue.operation, &program_of(fn::abs), f64, runs.shape(), runs.numel(),
+          std::array{Argument::of(runs)}, std::array{Access::view(sizes)}, Fold::maximum});
+  queue.for_each(runs.numel(),
+                 DivideBySizes{doubles_in(runs), doubles_in(sizes), run, clears_not_finite});
+  return sizes;
+}
+
+}  // namespace
+
 void factor_qr(const View& matrices, const View& r) {
   const LibraryQueue queue("qr", matrices.device);
   const Cusolver& api = cusolver(queue.operation);
@@ -18,13 +36,12 @@ void factor_qr(const View& matrices, const View& r) {
   const Tensor copy = allocate(queue.operation, {count, n, m}, f64, matrices.device);
   const Tensor transposed = make_view(matrices, copy.shape(), {size, 1, n});
   copy_into(queue.operation, Argument::of(transposed), *Access::view(copy));
-  auto* a = elements_of<double>(*Access::view(copy));
-  const auto sizes = queue.scratch<double>(count * n);
+  double* a = doubles_in(copy);
+  const Tensor sizes = normalise(queue, copy, false);
   const auto signs = queue.scratch<double>(count * n);
   const auto taus = queue.scratch<double>(count * n);
   const auto status =
       queue.scratch<int>(1);  // It tells only of wrong arguments, as the result does.
-  queue.for_each(count * n, ScaleColumns{a, sizes.data(), m});
 
   Workspace room(queue, [&](std::size_t* on_device, std::size_t* on_host) {
     return api.cusolverDnXgeqrf_bufferSize(queue.solver(), queue.solver_params(), m, n, CUDA_R_64F,
@@ -37,7 +54,7 @@ void factor_qr(const View& matrices, const View& r) {
                                      room.device->data(), room.device_bytes, room.host.data(),
                                      room.host_bytes, status.data()));
   }
-  queue.for_each(r.numel, TakeR{a, sizes.data(), signs.data(), array_of(r), m, n});
+  queue.for_each(r.numel, TakeR{a, doubles_in(sizes), signs.data(), array_of(r), m, n});
 
   int length = 0;
   queue.check(api.cusolverDnDorgqr_bufferSize(queue.solver(), m, n, n, a, m, taus.data(), &length));
@@ -60,30 +77,29 @@ void factor_eigh(const View& matrices, const View& values) {
   const Index n = matrices.shape[-1];
   const Index size = as_int(queue.operation, n * n);
   const Index count = matrices.numel / size;
-  const auto a = queue.scratch<double>(matrices.numel);
+  const Tensor copy = allocate(queue.operation, {count, size}, f64, matrices.device);
+  double* a = doubles_in(copy);
   const auto found = queue.scratch<double>(values.numel);
-  const auto sizes = queue.scratch<double>(count);
+
   const auto statuses = queue.scratch<int>(count);
-  queue.for_each(count, MeasureSymmetric{array_of(matrices), sizes.data(), n});
-  queue.for_each(matrices.numel, ScaleSymmetric{array_of(matrices), sizes.data(), a.data(), n});
+  queue.for_each(matrices.numel, Symmetrise{array_of(matrices), a, n});
+  const Tensor sizes = normalise(queue, copy, true);
 
   const Index most = std::clamp<Index>(most_elements / size, 1, most_matrices);
   for (Index first = 0; first < count; first += most) {
     const Index batch = std::min(most, count - first);
     Workspace room(queue, [&](std::size_t* on_device, std::size_t* on_host) {
       return api.cusolverDnXsyevBatched_bufferSize(
-          queue.solver(), queue.solver_params(), with_vectors, lower, n, CUDA_R_64F, a.data(), n,
+          queue.solver(), queue.solver_params(), with_vectors, lower, n, CUDA_R_64F, a, n,
           CUDA_R_64F, found.data(), CUDA_R_64F, on_device, on_host, batch);
     });
-    queue.check(api.cusolverDnXsyevBatched(queue.solver(), queue.solver_params(), with_vectors,
-                                           lower, n, CUDA_R_64F, a.data() + first * size, n,
-                                           CUDA_R_64F, found.data() + first * n, CUDA_R_64F,
-                                           room.device->data(), room.device_bytes, room.host.data(),
-                                           room.host_bytes, statuses.data() + first, batch));
+    queue.check(api.cusolverDnXsyevBatched(
+        queue.solver(), queue.solver_params(), with_vectors, lower, n, CUDA_R_64F, a + first * size,
+        n, CUDA_R_64F, found.data() + first * n, CUDA_R_64F, room.device->data(), room.device_bytes,
+        room.host.data(), room.host_bytes, statuses.data() + first, batch));
   }
-  queue.for_each(values.numel,
-                 TakeEigensystem{a.data(), found.data(), sizes.data(), statuses.data(),
-                                 array_of(matrices), array_of(values), n});
+  queue.for_each(values.numel, TakeEigensystem{a, found.data(), doubles_in(sizes), statuses.data(),
+                                               array_of(matrices), array_of(values), n});
 }
 
 }  // namespace leangrad::detail::gpu

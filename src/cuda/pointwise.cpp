@@ -60,10 +60,14 @@ const Program& identity_for(std::size_t count) {
 
 class Pass {
  public:
-  /// Only the last pass stores and checks, since a stored output may overwrite an input.
-  Pass(const Queue& queue, const Launch& launch, AxisSet folded, bool is_last,
-       bool may_split = true)
-      : queue_(queue), launch_(launch), tiling_(launch, folded, may_split) {
+  struct Job {
+    AxisSet folded;
+    bool is_last;  // Only that one stores and checks, since a stored output may overwrite an input.
+    bool may_split;
+  };
+
+  Pass(const Queue& queue, const Launch& launch, const Job& job)
+      : queue_(queue), launch_(launch), tiling_(launch, job.folded, job.may_split) {
     operands_.reserve(launch.inputs.size() + launch.outputs.size());
     for (const Argument& input : launch.inputs) {
       const bool varies = tiling_.varies(operands_.size());
@@ -71,7 +75,7 @@ class Pass {
     }
     for (const View* output : launch.outputs) {
       const AxisSet own = folded_axes(*output, launch.space);
-      if (own == 0 ? !is_last : own != folded) {
+      if (own == 0 ? !job.is_last : own != job.folded) {
         add(nullptr, Role::skipped);
       } else if (own == 0) {
         add(output, Role::stored);
@@ -79,7 +83,7 @@ class Pass {
         add(tiling_.splits > 1 ? &parts_for(*output) : output, Role::folded);
       }
     }
-    checks_ = is_last && !launch.program->graph().checks.empty();
+    checks_ = job.is_last && !launch.program->graph().checks.empty();
   }
 
   void run() const {
@@ -120,7 +124,7 @@ class Pass {
                        total_dtype(),     parts_[0].shape(),
                        parts_[0].numel(), span_of(inputs),
                        span_of(outputs),  launch_.fold};
-    Pass(queue_, parts, 1, true, false).run();
+    Pass(queue_, parts, {.folded = 1, .is_last = true, .may_split = false}).run();
   }
 
   Variant variant() const {
@@ -189,7 +193,9 @@ void run_passes(const Queue& queue, const Launch& launch) {
     if (folded != 0 && std::ranges::count(passes, folded) == 0) passes.push_back(folded);
   }
   if (passes.empty()) passes.push_back(0);
-  for (const AxisSet folded : passes) Pass(queue, launch, folded, folded == passes.back()).run();
+  for (const AxisSet folded : passes)
+    Pass(queue, launch, {.folded = folded, .is_last = folded == passes.back(), .may_split = true})
+        .run();
 }
 
 }  // namespace

@@ -19,15 +19,32 @@ std::string cubin_for(const char* operation, const std::string& source, int arch
 
 }  // namespace
 
+// The driver needs memory of its own, which cached blocks must not stand in the way of.
+template <class Call>
+void Queue::with_room(Call call) const {
+  const CUresult result = call();
+  if (result != CUDA_ERROR_OUT_OF_MEMORY) return check(result);
+  make_room();
+  check(call());
+}
+
+void Queue::make_room() const {
+  allocator_of(operation, gpu.device).release_cache();
+  wait();
+}
+
+// Two threads that race both compile, without holding up the others.
 CUfunction Queue::kernel_for(const std::string& source) const {
-  const std::lock_guard lock(gpu.kernels_mutex);
+  std::unique_lock lock(gpu.kernels_mutex);
   CUfunction& kernel = gpu.kernels[source];
-  if (kernel == nullptr) {
-    CUmodule module = nullptr;
-    check(
-        gpu.api.cuModuleLoadData(&module, cubin_for(operation, source, gpu.architecture).c_str()));
-    check(gpu.api.cuModuleGetFunction(&kernel, module, "run"));
-  }
+  if (kernel != nullptr) return kernel;
+  lock.unlock();
+  const std::string cubin = cubin_for(operation, source, gpu.architecture);
+  lock.lock();
+  if (kernel != nullptr) return kernel;
+  CUmodule module = nullptr;
+  with_room([&] { return gpu.api.cuModuleLoadData(&module, cubin.c_str()); });
+  with_room([&] { return gpu.api.cuModuleGetFunction(&kernel, module, "run"); });
   return kernel;
 }
 
@@ -35,9 +52,11 @@ void Queue::launch(CUfunction kernel, Index blocks, Index threads, const void* a
   if (blocks > INT32_MAX)
     fail<ShapeError>(operation, "a GPU runs fewer than 2^31 blocks at once, but it needs ", blocks);
   void* list = const_cast<void*>(arguments);
-  check(gpu.api.cuLaunchKernel(kernel, static_cast<unsigned>(blocks), 1, 1,
-                               static_cast<unsigned>(threads), 1, 1, 0, gpu.stream, &list,
-                               nullptr));
+  with_room([&] {
+    return gpu.api.cuLaunchKernel(kernel, static_cast<unsigned>(blocks), 1, 1,
+                                  static_cast<unsigned>(threads), 1, 1, 0, gpu.stream, &list,
+                                  nullptr);
+  });
 }
 
 void Queue::clear(const View& array) const {

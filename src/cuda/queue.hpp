@@ -50,6 +50,9 @@ class Queue {
 
   void wait() const { check(gpu.api.cuStreamSynchronize(gpu.stream)); }
 
+  /// Gives the cached blocks back to the driver.
+  void make_room() const;
+
   /// Counted room for `count` objects.
   template <class T>
   class Scratch {
@@ -72,6 +75,9 @@ class Queue {
   Gpu& gpu;
 
  private:
+  template <class Call>
+  void with_room(Call call) const;
+
   CurrentContext current_;
 };
 

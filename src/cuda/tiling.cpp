@@ -61,16 +61,16 @@ Tiling::Tiling(const Launch& launch, AxisSet folded, bool may_split) {
   for (const Argument& input : launch.inputs) operands.push_back(input.view);
   operands.insert(operands.end(), launch.outputs.begin(), launch.outputs.end());
 
-  bool sweeps_innermost = true;
-  for (const int axis : outermost_first(launch, operands)) {
+  const auto axes = outermost_first(launch, operands);
+  for (const int axis : axes) {
     Loop loop{launch.space[axis], {}};
     loop.strides.reserve(operands.size());
     for (const View* view : operands)
       loop.strides.push_back(view != nullptr ? broadcast_stride(*view, axis, launch.space.rank())
                                              : 0);
-    sweeps_innermost = folded == 0 || contains(folded, axis);
-    (sweeps_innermost ? swept_count : kept_count) *= loop.size;
-    add_loop(sweeps_innermost ? swept : kept, std::move(loop));
+    const bool is_swept = folded == 0 || contains(folded, axis);
+    (is_swept ? swept_count : kept_count) *= loop.size;
+    add_loop(is_swept ? swept : kept, std::move(loop));
   }
   // One element is a short array, so that it needs no kernel of its own.
   if (swept.empty()) swept.push_back({1, std::vector<Index>(operands.size(), 1)});
@@ -82,6 +82,7 @@ Tiling::Tiling(const Launch& launch, AxisSet folded, bool may_split) {
             });
 
   // Whichever kind of axis is innermost in memory gets neighbouring threads.
+  const bool sweeps_innermost = folded == 0 || contains(folded, axes.back());
   const Index least_lanes = sweeps_innermost ? 1 : power_of_two_for(kept_count, warp_size);
   width = power_of_two_for(swept_count, threads_per_block / least_lanes);
   lanes = power_of_two_for(kept_count, threads_per_block / width);

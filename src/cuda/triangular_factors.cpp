@@ -76,8 +76,7 @@ void run_potrf(const Factoring& job) {
   }
 }
 
-// The batched routine lists its swaps in 32 bits, and the other in 64.
-Array run_getrf(const Factoring& job, Index* swaps) {
+void run_getrf(const Factoring& job, Index* swaps) {
   const auto& [queue, matrices, n, count, type, flags, statuses, squares] = job;
   if (job.is_batched()) {
     const Cublas& api = cublas(queue.operation);
@@ -88,7 +87,7 @@ Array run_getrf(const Factoring& job, Index* swaps) {
                                   reinterpret_cast<int*>(swaps) + first * order,
                                   job.statuses.data() + first, size);
                    });
-    return {swaps, Array::Type::single};
+    return;
   }
   const Cusolver& api = cusolver(queue.operation);
   Workspace room(queue, [&job, &api](std::size_t* on_device, std::size_t* on_host) {
@@ -102,7 +101,6 @@ Array run_getrf(const Factoring& job, Index* swaps) {
                                      room.device_bytes, room.host.data(), room.host_bytes,
                                      statuses.data() + i));
   }
-  return {swaps, Array::Type::integer};
 }
 
 }  // namespace
@@ -120,9 +118,10 @@ void factor_lu(const View& matrices, const View& permutations, const View& info)
   const Queue& queue = job.queue;
   const auto room = queue.scratch<Index>(job.count * job.n);
   queue.for_each(matrices.numel, TransposeSquares{job.squares, true});
-  const Array swaps = run_getrf(job, room.data());
+  run_getrf(job, room.data());
   queue.for_each(matrices.numel, TransposeSquares{job.squares, false});
-  queue.for_each(job.count, ApplySwaps{swaps, job.n, elements_of<Index>(permutations)});
+  queue.for_each(job.count, ApplySwaps{room.data(), job.is_batched(), job.n,
+                                       elements_of<Index>(permutations)});
   queue.for_each(job.count * job.n, JudgeLu{job.squares});
   queue.for_each(job.count, FindBadPivots{job.squares, elements_of<Index>(info)});
 }

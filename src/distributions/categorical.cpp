@@ -89,6 +89,7 @@ class OrderedLogisticLaw final : public ChoiceLaw {
 };
 
 Tensor table_of(const Batch& batch, Tensor (ChoiceLaw::*table)(const Tensors&) const) {
+  const DeviceScope scope = beside(batch);
   const auto& law = static_cast<const ChoiceLaw&>(*batch.law);
   return expand_to((law.*table)(law.parameters(unless_masked(batch), real_dtype(law.dtype, {}),
                                                Replace::invalid)),

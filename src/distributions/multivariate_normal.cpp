@@ -137,6 +137,7 @@ class MultivariateNormalLaw final : public GaussianLaw {
 
 // One for each distinct matrix.
 Tensor factors_of(const Batch& batch) {
+  const DeviceScope scope = beside(batch);
   const auto& law = static_cast<const GaussianLaw&>(*batch.law);
   return tril(law.factor(
       law.parameters(unless_masked(batch), real_dtype(law.dtype, {}), Replace::invalid)));

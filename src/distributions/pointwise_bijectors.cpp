@@ -86,10 +86,16 @@ struct Affine final : WithParameters<AffineFormulas> {
   // The coordinate is a log-odds between two ends, and the logarithm of the distance from one.
   std::optional<std::pair<Held, Held>> shift_and_scale(const Region& from) const override {
     if (from.kind != Region::Kind::box) return std::nullopt;
+    // Numbers stay numbers, so that they can still meet a tensor on any device.
+    const bool has_tensors = std::ranges::any_of(
+        std::array{parameters[0].tensor, parameters[1].tensor, from.low, from.high},
+        &Tensor::defined);
+    const DeviceScope scope(has_tensors ? default_device() : cpu());
     const Tensor has_low = isfinite(tensor_for(from.lowest(), f64));
     const Tensor has_high = isfinite(tensor_for(from.highest(), f64));
     const auto by_ends = [&](const auto& two, const auto& one, const Tensor& none) {
-      return Held(where(has_low && has_high, two, where(has_low || has_high, one, none)));
+      const Tensor chosen = where(has_low && has_high, two, where(has_low || has_high, one, none));
+      return has_tensors ? Held(chosen) : Held(chosen.item());
     };
     return std::pair(by_ends(0.0, log(abs(parameter(1))), parameter(0)),
                      by_ends(sign(parameter(1)), 1.0, parameter(1)));

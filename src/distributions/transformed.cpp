@@ -234,6 +234,7 @@ TransformedDistribution::TransformedDistribution(const Distribution& base_distri
     : Distribution(transformed(base_distribution, transform)) {}
 
 Distribution unconstrained(const Distribution& d) {
+  const DeviceScope scope = beside(d.batch());
   Batch batch = d.batch();
   const auto* image = dynamic_cast<const TransformedLaw*>(batch.law.get());
   batch.law = image != nullptr ? image->with_last_link_restated() : nullptr;

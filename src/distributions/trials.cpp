@@ -91,6 +91,7 @@ struct BetaBinomialFormulas {
 
 Tensor Bernoulli::logits() const {
   const Tensor p = probs();  // This validates either form.
+  const DeviceScope scope(p.device());
   const Held* given = batch().law->parameter("logits");
   return given != nullptr ? expand_to(tensor_for(*given, p.dtype()), p.shape()) : logit(p);
 }

@@ -9,7 +9,6 @@
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
-#include "random/generator_access.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -180,7 +179,9 @@ template <class Work>
 auto Fit::attempt(Generator& generator, const ModelAndGuide& call, const Work& work) {
   if (current_script() != 0)
     fail<TapeError>(svi_name, "a compiled function must not call it; use its option `compile`");
-  const DeviceScope scope(GeneratorAccess::device(generator));
+  const DeviceScope scope(device_for(generator, call.model));
+  if (is_just_loaded) replace_params(moved_to(params_, default_device()));
+  is_just_loaded = false;
   std::optional<Params> before;
   try {
     if (options.vectorize_particles && measured_ranks_ != call.ranks) {

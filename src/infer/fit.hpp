@@ -25,6 +25,7 @@ class Fit {
   const std::shared_ptr<const UpdateRule> rule;
   const infer::SVIOptions options;
   std::int64_t steps = 0;
+  bool is_just_loaded = false;  // If so, its parameters have yet to join the data.
 
  private:
   struct Estimate {

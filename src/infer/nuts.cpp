@@ -14,7 +14,6 @@
 #include "leangrad/ops/views.hpp"
 #include "leangrad/transforms/compile.hpp"
 #include "leangrad/transforms/grad.hpp"
-#include "random/generator_access.hpp"
 
 namespace leangrad::infer {
 
@@ -208,9 +207,9 @@ NUTS::NUTS(NUTSOptions options) : options_(std::move(options)) {
 }
 
 Draws NUTS::run_model(Generator& generator, const ModelCall& call) const {
-  const Device device = GeneratorAccess::device(generator);
+  const Device device = device_for(generator, call);
   const DeviceScope scope(device);
-  const UnconstrainedModel model(options_.init_values, call);
+  const UnconstrainedModel model(options_.init_values, ModelCall{call.function, device});
   Tensor last_start;
   const auto place = [&](const Reals& offsets) {
     last_start = model.unconstrain(options_.init_values, tensor(offsets, {.device = device}));

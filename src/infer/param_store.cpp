@@ -40,6 +40,18 @@ Param first_param(const Declaration& declared, Generator& generator) {
 
 Tensor Param::constrained() const { return biject_to(constraint)(state[0]); }
 
+Params moved_to(Params params, Device device) {
+  for (auto& [name, param] : params) {
+    Region set = param.constraint.region();
+    for (Tensor* bound : {&set.low, &set.high}) {
+      if (bound->defined()) *bound = bound->to(device);
+    }
+    param.constraint = Constraint(set);
+    for (Tensor& each : param.state) each = each.to(device);
+  }
+  return params;
+}
+
 Tensor start_of(const Declaration& declared, Generator& generator) {
   Tensor start = declared.make_start(generator);
   if (!is_floating_point(view_of(param_name, start).dtype))

@@ -44,4 +44,6 @@ struct ParamStore {
 /// The declared start, after checking it.
 Tensor start_of(const Declaration& declared, Generator& generator);
 
+Params moved_to(Params params, Device device);
+
 }  // namespace leangrad::detail

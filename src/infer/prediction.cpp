@@ -3,7 +3,6 @@
 #include "leangrad/infer/predict.hpp"
 #include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/views.hpp"
-#include "random/generator_access.hpp"
 
 namespace leangrad::detail {
 
@@ -27,7 +26,7 @@ Samples stacked(std::map<std::string, std::vector<Tensor>> columns, std::int64_t
 Samples stack_predictions(Generator& generator, std::int64_t count, const ModelCall& model,
                           const std::function<Run::Choose(std::int64_t, Stage&)>& prepare) {
   if (count < 1) fail<DomainError>("predict", "it needs at least one sample, got ", count);
-  const DeviceScope scope(GeneratorAccess::device(generator));
+  const DeviceScope scope(device_for(generator, model));
   Generator advanced = generator;
   std::map<std::string, std::vector<Tensor>> columns;
   for (std::int64_t i = 0; i < count; ++i) {
@@ -44,7 +43,7 @@ Samples stack_predictions(Generator& generator, std::int64_t count, const ModelC
 }
 
 infer::Trace trace_of(Generator& generator, const ModelCall& model) {
-  const DeviceScope scope(GeneratorAccess::device(generator));
+  const DeviceScope scope(device_for(generator, model));
   Generator advanced = generator;
   Stage stage{&advanced};
   infer::Trace trace = Run(stage)(model);

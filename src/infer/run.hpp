@@ -88,6 +88,11 @@ inline bool has_terms(const Site& site) { return !site.fn.batch().is_all_masked;
 distributions::Transform transform_for(const Site& site);
 
 /// How errors name a site.
+/// Where a model runs: on its generator's GPU, or else where its data are.
+inline Device device_for(const Generator& generator, const ModelCall& model) {
+  return generator.device() != cpu() ? generator.device() : model.device;
+}
+
 std::string site_label(std::string_view name);
 
 Shape shape_of_draw(const distributions::Distribution& fn);

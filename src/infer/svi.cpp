@@ -57,6 +57,7 @@ void SVIState::load(const std::string& path, Generator& generator) {
   SavedState saved = load_state(path, *held(fit_).rule);
   fit_->replace_params(std::move(saved.params));
   fit_->steps = saved.steps;
+  fit_->is_just_loaded = true;
   generator = saved.generator;
 }
 
@@ -83,6 +84,8 @@ LossAndGrads SVIState::estimate(Generator& generator, const ModelAndGuide& call,
 
 Samples SVIState::draw(Generator& generator, std::int64_t count, const ModelAndGuide& call) const {
   ParamStore store{held(fit_).params(), Generator(~generator.seed())};
+  if (fit_->is_just_loaded)
+    store.params = moved_to(store.params, device_for(generator, call.model));
   return stack_predictions(generator, count, call.model, [&](std::int64_t, Stage& stage) {
     stage.params = &store;
     return [guide = Run(stage)(call.guide)](Run&, const Site& site) {

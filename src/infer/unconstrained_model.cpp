@@ -77,6 +77,7 @@ class UnconstrainedModel::Reader {
 
 // The model's own code may throw at the origin, so other points are tried too.
 void UnconstrainedModel::find_sites(const Samples& valid) {
+  const DeviceScope scope(model_.device);
   Generator generator(0);
   for (int tries = 0;; ++tries) {
     blocks_.clear();

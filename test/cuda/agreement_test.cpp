@@ -167,6 +167,22 @@ BOOST_AUTO_TEST_CASE(numbers_follow_the_tensors_that_they_meet) {
                        })(x[0], 2.0)
                            .grads[1]),
                   {x}, 0);
+  check_agreement(OF_X(lg::grad([](const Tensor& a, const Tensor& b) {
+                    return lg::sum(a * a * b);
+                  })(2.0, x[0])),
+                  {x}, 0);
+  check_agreement(OF_X(dist::OrderedLogistic(0.5, lg::cumsum(x[0], 0)).probs()), {x});
+  check_agreement(OF_X(dist::MultivariateNormal::from_precision(0.0, lg::diag(x[0])).scale_tril()),
+                  {x}, 1);
+  for (const bool has_tensor : {false, true}) {
+    const auto free = [=](const Tensors& a) {
+      const dist::Transform scaled =
+          has_tensor ? dist::AffineTransform(1.0, a[0]) : dist::AffineTransform(1.0, 2.0);
+      return dist::unconstrained(dist::TransformedDistribution(dist::Beta(2.0, 1.0), scaled))
+          .log_prob(a[0]);
+    };
+    check_agreement(free, {x}, 1);
+  }
   check_agreement(OF_X(lg::hessian([](const Tensor& a) { return lg::prod(a); })(x[0])), {x}, 0);
 }
 

@@ -1,7 +1,9 @@
+#include <filesystem>
 #include <sstream>
 #include <thread>
 
 #include <leangrad/leangrad.hpp>
+#include <unistd.h>
 
 #include "cuda/on_gpu.hpp"
 
@@ -159,7 +161,7 @@ BOOST_AUTO_TEST_CASE(threads_share_the_stream_but_not_their_errors) {
   for (const int count : right) BOOST_CHECK_EQUAL(count, 50);
 }
 
-BOOST_AUTO_TEST_CASE(inference_follows_the_generator) {
+BOOST_AUTO_TEST_CASE(inference_follows_the_data) {
   const Tensor data = lg::randn(rng, 30) + 2;
   const auto model = [](lg::infer::Context& context, const Tensor& y) {
     const Tensor mu = context.sample("mu", dist::Normal(0.0, 5.0));
@@ -167,13 +169,32 @@ BOOST_AUTO_TEST_CASE(inference_follows_the_generator) {
     context.observe("y", dist::Normal(mu, 1.0), y);
   };
   const auto first_draws = [&](lg::Device device) {
-    lg::Generator generator(4, {.device = device});
+    lg::Generator generator(4);
     const lg::infer::NUTS nuts({.num_samples = 3, .warmup_steps = 3, .num_chains = 2});
     return nuts.run(generator, model, data.to(device))["mu"];
   };
   const Tensor draws = first_draws(gpu);
   BOOST_CHECK_EQUAL(draws.device(), gpu);
   CHECK_AGREES(draws, first_draws(lg::cpu()), 1e-8);
+  const Tensor u = lg::ones(1);
+  CHECK_AGREES(lg::infer::UnconstrainedModel(model, data.to(gpu))(u.to(gpu)),
+               lg::infer::UnconstrainedModel(model, data)(u));
+
+  // A fit that was saved on the CPU goes on where its data now are.
+  const auto guide = [](lg::infer::Context& context, const Tensor& /*y*/) {
+    context.sample("mu", dist::Normal(context.param("loc", 0.0), 1.0));
+  };
+  const std::string path =
+      std::filesystem::temp_directory_path() / ("fit-" + std::to_string(getpid()));
+  lg::infer::SVI first(model, guide, lg::optim::Adam());
+  lg::infer::SVI resumed(model, guide, lg::optim::Adam(), {.compile = true});
+  first.step(rng, data);
+  first.save(path, rng);
+  const double loss = first.step(rng, data);
+  resumed.load(path, rng);
+  std::filesystem::remove(path);
+  BOOST_CHECK_CLOSE_FRACTION(resumed.step(rng, data.to(gpu)), loss, 1e-12);
+  BOOST_CHECK_EQUAL(resumed.param("loc").device(), gpu);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "leangrad/autodiff/apply.hpp"
 #include "leangrad/infer/trace.hpp"
 #include "leangrad/random/generator.hpp"
 
@@ -130,12 +131,18 @@ class Context {
 namespace detail {
 
 /// A model with its data.
-using ModelCall = std::function<void(infer::Context&)>;
+struct ModelCall {
+  std::function<void(infer::Context&)> function;
+  Device device = default_device();  // Of the data.
+
+  void operator()(infer::Context& c) const { function(c); }
+};
 
 /// It refers to both.
 template <class Model, class... Arguments>
 ModelCall bind_model(Model& model, const Arguments&... arguments) {
-  return [&](infer::Context& c) { static_cast<void>(model(c, arguments...)); };
+  return {[&](infer::Context& c) { static_cast<void>(model(c, arguments...)); },
+          type_for_numbers(arguments...).device};
 }
 
 }  // namespace detail

@@ -21,9 +21,10 @@ class UnconstrainedModel {
   template <class Model, class... Arguments>
   requires std::invocable<const Model&, Context&, const Arguments&...>
   explicit UnconstrainedModel(Model model, Arguments... arguments)
-      : model_([model = std::move(model), ... held = std::move(arguments)](Context& c) {
-          static_cast<void>(model(c, held...));
-        }) {
+      : model_{nullptr, detail::type_for_numbers(arguments...).device} {
+    model_.function = [model = std::move(model), ... held = std::move(arguments)](Context& c) {
+      static_cast<void>(model(c, held...));
+    };
     find_sites({});
   }
 

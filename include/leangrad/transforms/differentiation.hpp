@@ -136,12 +136,12 @@ class Differentiation {
 inline constexpr std::array<std::int64_t, 1> first_argument = {0};
 
 /// The first argument of a transform, which is always differentiated.
-template <class T>
-decltype(auto) as_variable(T&& argument) {
+template <class T, class... Beside>
+decltype(auto) as_variable(T&& argument, [[maybe_unused]] const Beside&... beside) {
   static_assert(TensorArgument<T> || Number<T>,
                 "leangrad: the first argument must be a Tensor, a vector of them or a number.");
   if constexpr (Number<T>) {
-    return scalar(static_cast<double>(argument));
+    return scalar(static_cast<double>(argument), {.device = type_for_numbers(beside...).device});
   } else {
     return static_cast<T&&>(argument);
   }

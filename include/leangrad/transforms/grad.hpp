@@ -42,8 +42,9 @@ auto grad(F f) {
     std::size_t count = 1;
     if constexpr (detail::Is<First, std::vector<Tensor>>) count = first.size();
     detail::Differentiation pass("grad", detail::first_argument);
-    std::vector<Tensor> grads = pass.gradient(pass.call(
-        f.function, detail::as_variable(std::forward<First>(first)), std::forward<Rest>(rest)...));
+    std::vector<Tensor> grads = pass.gradient(
+        pass.call(f.function, detail::as_variable(std::forward<First>(first), rest...),
+                  std::forward<Rest>(rest)...));
     grads.resize(count);
     return detail::from_list<detail::VariableType<First>>(std::move(grads));
   };

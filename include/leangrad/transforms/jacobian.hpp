@@ -21,7 +21,7 @@ template <class F>
 auto jacobian(const char* operation, F f) {
   return [operation, f = Mutable<F>{std::move(f)}]<class First, class... Rest>(const First& first,
                                                                                Rest&&... rest) {
-    const VariableType<First> x = as_variable(first);
+    const VariableType<First> x = as_variable(first, rest...);
     Differentiation pass(operation, first_argument);
     const auto y = pass.call(f.function, x, std::forward<Rest>(rest)...);
     const Pullback pullback = pass.pullback(y);

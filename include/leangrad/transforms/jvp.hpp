@@ -35,9 +35,9 @@ std::vector<Tensor> transposed(const Pullback& pullback, const std::vector<Tenso
 template <class F, class Point = Tensor, class Direction = Point, class... Rest>
 auto jvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) {
   using namespace detail;
-  const VariableType<Point> x = as_variable(point);
+  const VariableType<Point> x = as_variable(point, direction, rest...);
   std::vector<Tensor> tangents =
-      checked_tangents("jvp", to_list(x), to_list(as_variable(direction)));
+      checked_tangents("jvp", to_list(x), to_list(as_variable(direction, x)));
   Differentiation pass("jvp", first_argument);
   auto value = pass.call(f, x, std::forward<Rest>(rest)...);
   using Output = decltype(value);
@@ -50,9 +50,9 @@ auto jvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) 
 template <class F, class Point = Tensor, class Direction = Point, class... Rest>
 auto hvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) {
   using namespace detail;
-  const VariableType<Point> x = as_variable(point);
+  const VariableType<Point> x = as_variable(point, direction, rest...);
   std::vector<Tensor> tangents =
-      checked_tangents("hvp", to_list(x), to_list(as_variable(direction)));
+      checked_tangents("hvp", to_list(x), to_list(as_variable(direction, x)));
   Tape tape;
   std::vector<Tensor> sources = to_list(x);
   for (Tensor& source : sources) source = tape.watch(source);

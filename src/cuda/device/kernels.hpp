@@ -25,8 +25,7 @@ void for_each_written_kernel(Visit visit) {
   }(Fill{}, SummariseChunks{}, ScanChunks{}, SortShortRuns{}, MergeRuns{}, Gather{}, ScatterLanes{},
     SumSortedBlocks{}, ScatterSorted{}, Recode{}, DrawPairs{}, DrawByRejection{}, SearchTotals{},
     ListAddresses{}, TransposeSquares{}, JudgeCholesky{}, JudgeLu{}, FindBadPivots{}, ApplySwaps{},
-    MovePanels{}, ScaleColumns{}, TakeR{}, TakeQ{}, MeasureSymmetric{}, ScaleSymmetric{},
-    TakeEigensystem{});
+    MovePanels{}, DivideBySizes{}, TakeR{}, TakeQ{}, Symmetrise{}, TakeEigensystem{});
 }
 
 }  // namespace leangrad::detail::gpu

@@ -10,19 +10,19 @@
 
 namespace leangrad::detail::gpu {
 
-/// Called for each column. The reflections square their entries, so it is first brought to size 1.
-struct ScaleColumns {
-  static constexpr const char* name = "ScaleColumns";
+/// Called for each element. Reflections square their entries, so each run is first brought to
+/// size 1.
+struct DivideBySizes {
+  static constexpr const char* name = "DivideBySizes";
   double* a;
-  double* sizes;
-  Index rows;
+  const double* sizes;  // The largest magnitude in each run.
+  Index run;
+  bool clears_not_finite;
 
   void operator()(Index i) const {
-    double* column = a + i * rows;
-    double size = 0x1p-1022;
-    for (Index k = 0; k < rows; ++k) size = std::max(size, std::abs(load(column + k)));
-    for (Index k = 0; k < rows; ++k) store(column + k, load(column + k) / size);
-    store(sizes + i, size);
+    const double size = load(sizes + i / run);
+    const bool is_cleared = size == 0 || (clears_not_finite && !std::isfinite(size));
+    store(a + i, is_cleared ? 0 : load(a + i) / size);
   }
 };
 
@@ -60,37 +60,16 @@ struct TakeQ {
   }
 };
 
-/// Called for each matrix. Its size is NaN if its lower triangle is not finite.
-struct MeasureSymmetric {
-  static constexpr const char* name = "MeasureSymmetric";
+/// Called for each element. Only the lower triangle is read.
+struct Symmetrise {
+  static constexpr const char* name = "Symmetrise";
   Array given;
-  double* sizes;
-  Index n;
-
-  void operator()(Index i) const {
-    double size = 0x1p-1022;
-    for (Index row = 0; row < n; ++row) {
-      for (Index column = 0; column <= row; ++column) {
-        const double element = given.real_at((i * n + row) * n + column);
-        size = std::isfinite(element) ? std::max(size, std::abs(element)) : not_a_number;
-      }
-    }
-    store(sizes + i, size);
-  }
-};
-
-/// Called for each element. The solver gets zeros in place of a matrix that is not finite.
-struct ScaleSymmetric {
-  static constexpr const char* name = "ScaleSymmetric";
-  Array given;
-  const double* sizes;
   double* a;
   Index n;
 
   void operator()(Index i) const {
-    const double size = load(sizes + i / (n * n));
     const Index beyond = std::max<Index>(i % n - i / n % n, 0);
-    store(a + i, std::isnan(size) ? 0 : given.real_at(i + beyond * (n - 1)) / size);
+    store(a + i, given.real_at(i + beyond * (n - 1)));
   }
 };
 
@@ -113,7 +92,8 @@ struct TakeEigensystem {
       lowest = std::min(lowest, load(column + k));
       highest = std::max(highest, load(column + k));
     }
-    const double size = load(statuses + matrix) == 0 ? load(sizes + matrix) : not_a_number;
+    const bool is_found = load(statuses + matrix) == 0 && std::isfinite(load(sizes + matrix));
+    const double size = is_found ? load(sizes + matrix) : not_a_number;
     const double sign = std::isnan(size) ? size : (highest < -lowest ? -1 : 1);
     for (Index k = 0; k < n; ++k)
       vectors.set_real((matrix * n + k) * n + i % n, sign * load(column + k));

@@ -110,7 +110,8 @@ struct FindBadPivots {
 /// Called for each matrix. The libraries list the row, counted from 1, that each was swapped with.
 struct ApplySwaps {
   static constexpr const char* name = "ApplySwaps";
-  Array swaps;  // Integers of 32 or 64 bits.
+  const Index* swaps;
+  bool are_narrow;  // The batched routine lists them in 32 bits.
   Index n;
   Index* permutations;
 
@@ -119,8 +120,10 @@ struct ApplySwaps {
     for (Index k = 0; k < n; ++k) store(rows + k, k);
     for (Index k = 0; k < n; ++k) {
       // A search for a pivot among NaN may name any row.
-      const std::uint64_t other = swaps.bits_at(i * n + k) - 1;
-      if (other >= static_cast<std::uint64_t>(n)) continue;
+      const Index at = i * n + k;
+      const Index other =
+          (are_narrow ? load(reinterpret_cast<const int*>(swaps) + at) : load(swaps + at)) - 1;
+      if (other < 0 || other >= n) continue;
       const Index moved = load(rows + other);
       store(rows + other, load(rows + k));
       store(rows + k, moved);
