@@ -21,6 +21,7 @@ COLOURS = {
     "time": "#1f5fbf",
     "memory": "#d9a441",
 }
+VERDICT_KEYS = {MET: COLOURS[MET], "missed, or a loss": COLOURS[MISSED], "not judged": GREY}
 
 
 def text(x: float, y: float, content: str, style: str = "") -> str:
@@ -80,8 +81,9 @@ def draw_group(
 def draw_legend(table: Table) -> list[str]:
     series = dict.fromkeys(bar.series for group in table.groups for bar in group.bars if bar.series)
     shapes, x = [], 16
-    for name in series or (MET, MISSED):
-        shapes += [box(x, 56, 11, 11, COLOURS[name]), text(x + 16, 66, name)]
+    keys = {name: COLOURS[name] for name in series if name != MISSED}
+    for name, colour in (keys or VERDICT_KEYS).items():
+        shapes += [box(x, 56, 11, 11, colour), text(x + 16, 66, name)]
         x += 36 + 7 * len(name)
     return [*shapes, box(x, 54, 2, 15, INK), text(x + 8, 66, "target")]
 

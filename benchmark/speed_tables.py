@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from statistics import geometric_mean
 
 from speed_workloads import TWO_THREAD_TARGET, WORKLOADS, Workload
-from tables import MISSED, PARTIAL, Bar, BarGroup, Table, verdict
+from tables import MISSED, PARTIAL, Bar, BarGroup, Table, rounded, verdict
 from timing import Result, unit_time
 
 
@@ -12,8 +12,9 @@ def add_ratio(table: Table, cells: list[str], ratio: float, target: float, resul
     """A target of zero is none."""
     padding = [""] * (len(table.header) - len(cells) - 3)
     goal = f"{target:g}" if target else ""
-    table.rows.append([*cells, *padding, f"{ratio:.2f}", goal, result])
-    label = f"{ratio:.2f}" + (f", target {goal}" if target else "")
+    figure = f"{ratio:.2f}" if ratio < 100 else rounded(ratio)
+    table.rows.append([*cells, *padding, figure, goal, result])
+    label = figure + (f", target {goal}" if target else "")
     # A loss to a peer is drawn as one, even where only the group has a target.
     bar = Bar(ratio, label, MISSED if ratio < 1 and not result else "")
     table.groups.append(BarGroup(cells[0], [bar], target or None, result))
@@ -23,7 +24,7 @@ def add_group(table: Table, members: list[Workload], ratios: Mapping[str, float]
     first = members[0]
     found = [ratios[each.name] for each in members if each.name in ratios]
     is_whole = len(found) == len(members)
-    part = "" if is_whole else f" of {len(found)} in {len(members)}"
+    part = "" if is_whole else f" ({len(found)} of {len(members)})"
     mean = geometric_mean(found)
     result = verdict(mean >= first.target) if is_whole else PARTIAL
     add_ratio(table, [f"{first.group}, geometric mean{part}"], mean, first.target, result)
