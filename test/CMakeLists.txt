@@ -47,13 +47,13 @@ add_executable(allocation_failures allocation_failures.cpp)
 target_link_libraries(allocation_failures PRIVATE test_support)
 add_test(NAME allocation_failures COMMAND allocation_failures)
 
-# The suites above run the widest kernels. These run them all on each narrower set, and on the
-# precompiled kernels alone.
+# The suites above run the widest kernels. These run them all on each narrower set. The baseline
+# generates no code, so it tests the precompiled kernels alone.
 if(LEANGRAD_WIDE_KERNELS)
   foreach(isa IN ITEMS baseline avx2)
     add_test(NAME all_on_${isa} COMMAND leangrad_tests)
     set_tests_properties(all_on_${isa} PROPERTIES SKIP_RETURN_CODE 77
-      ENVIRONMENT "LEANGRAD_ISA=${isa};LEANGRAD_GENERATE_CODE=0")
+      ENVIRONMENT LEANGRAD_ISA=${isa})
   endforeach()
 endif()
 

@@ -1,5 +1,4 @@
 """The bytes that JAX and NumPyro hold in a pullback, and their peaks under jit."""
-# mypy: disable-error-code="import-not-found"
 
 import functools
 from collections.abc import Callable

@@ -1,5 +1,4 @@
 """NumPyro's first SVI step at a new batch size, on the model of svi_benchmark.cpp."""
-# mypy: disable-error-code="import-not-found"
 
 import math
 import statistics

@@ -61,24 +61,10 @@ InstructionSet choose_set() {
                     wanted, "'");
 }
 
-// A fused kernel may meet a bad position before the check that rejects it.
-template <class T>
-void look_up(const Source& table, const Source& positions, const Source& last, const Pass& pass) {
-  const T most = *static_cast<const T*>(last.data);
-  for (std::size_t i = pass.n; i-- > 0;) {
-    const T position = static_cast<const T*>(positions.data)[positions.uniform ? 0 : i];
-    const bool is_inside = position >= 0 && position <= most;
-    static_cast<T*>(pass.out)[i] =
-        static_cast<const T*>(table.data)[is_inside ? static_cast<std::int64_t>(position) : 0];
-  }
-}
-
 struct Chosen {
   explicit Chosen(const InstructionSet& set) : name(set.name) {
     set.fill(&kernels);
     add_tail_kernels(kernels);
-    kernels.f32.map[index(Opcode::lookup)] = look_up<float>;
-    kernels.f64.map[index(Opcode::lookup)] = look_up<double>;
   }
   std::string_view name;
   Kernels kernels = {};

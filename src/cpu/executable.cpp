@@ -7,7 +7,7 @@
 
 #include <sys/mman.h>
 
-#include "cpu/avx2_assembler.hpp"
+#include "cpu/loop_assembler.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -37,7 +37,7 @@ bool is_set_to(const char* variable, std::string_view value) {
 
 bool Executable::is_available() {
   static const bool available = !is_set_to("LEANGRAD_GENERATE_CODE", "0") &&
-                                !is_set_to("LEANGRAD_ISA", "baseline") && can_assemble_avx2() &&
+                                !is_set_to("LEANGRAD_ISA", "baseline") && can_assemble() &&
                                 system_allows_code();
   return available;
 }

@@ -2,12 +2,12 @@
 
 #include <new>
 
-#include "cpu/avx2_assembler.hpp"
+#include "cpu/loop_assembler.hpp"
 
 namespace leangrad::detail {
 
 GeneratedLoop::GeneratedLoop(const LoopBody& body, DType dtype)
-    : code_(assemble_avx2(body, dtype)) {}
+    : code_(assemble_loop(body, dtype)) {}
 
 const GeneratedLoop* loop_of(const Program& program, std::size_t run, const LoopForm& form) try {
   const std::uint64_t variant =

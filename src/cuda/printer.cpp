@@ -2,25 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <locale>
-#include <sstream>
 #include <vector>
 
 #include "core/storage.hpp"
+#include "core/text.hpp"
 #include "cuda/expressions.hpp"
 
 namespace leangrad::detail::gpu {
 namespace {
 
 using Role = Variant::Role;
-
-template <class... Parts>
-std::string text_of(const Parts&... parts) {
-  std::ostringstream text;
-  text.imbue(std::locale::classic());
-  (text << ... << parts);
-  return text.str();
-}
 
 const char* type_of(DType dtype) {
   constexpr std::array<const char*, dtype_count> names = {"unsigned char", "long long", "float",

@@ -2,21 +2,12 @@
 #pragma once
 
 #include <algorithm>
-#include <locale>
-#include <sstream>
 #include <string>
 #include <vector>
 
-namespace leangrad::detail {
+#include "core/text.hpp"
 
-/// What a stream prints, whatever the program's locale.
-template <class... Parts>
-std::string text_of(const Parts&... parts) {
-  std::ostringstream text;
-  text.imbue(std::locale::classic());
-  (text << ... << parts);
-  return text.str();
-}
+namespace leangrad::detail {
 
 class Table {
  public:

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds and runs a program outside the checkout. Usage: package_test.sh installed|fetched CMAKE BUILD
 #   installed: against BUILD as it is, by find_package and by pkg-config with clang.
-#   fetched: against a shared library that clang builds from a git URL, then against that installed.
+#   fetched: against a shared library that clang builds, without CUDA, from a git URL, then against that installed.
 set -euo pipefail
 
 cmake=$2
@@ -46,6 +46,6 @@ else
   git -C "$scratch/origin" -c user.name=test -c user.email=test@example.org commit --quiet -m Snapshot
   build_and_run fetched -DGIT_URL="file://$scratch/origin" -DCMAKE_CXX_COMPILER=clang++ \
     -DBUILD_SHARED_LIBS=ON -DCMAKE_CXX_VISIBILITY_PRESET=hidden -DLEANGRAD_WIDE_KERNELS=OFF \
-    -DLEANGRAD_INSTALL=ON -DCMAKE_UNITY_BUILD=ON
+    -DLEANGRAD_CUDA=OFF -DLEANGRAD_INSTALL=ON -DCMAKE_UNITY_BUILD=ON
   use_installed "$scratch/fetched"
 fi

@@ -19,11 +19,17 @@
 
 namespace leangrad {
 
+namespace detail {
+constexpr Device unnamed_device() {
+  return std::is_constant_evaluated() ? cpu() : default_device();
+}
+}  // namespace detail
+
 /// The type and place of a new tensor.
 struct TensorOptions {
   std::optional<DType> dtype = std::nullopt;  ///< Unset: f64, or that of a typed container.
   /// Where it lives. Unset: the default device, which for a compile-time constant is the CPU.
-  Device device = std::is_constant_evaluated() ? cpu() : default_device();
+  Device device = detail::unnamed_device();
 };
 
 namespace detail {

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 #include "cpu/isa/loops.hpp"
@@ -49,10 +50,38 @@ HWY_INLINE void for_each_element(const Tile& where, Visit visit) {
   }
 }
 
+// Along a row of two to four the compiler can vectorise only if it knows the length. This calls
+// `run(length)` for such a tile if each row has one element of the array, and says whether it did.
+template <class Run>
+HWY_INLINE bool with_short_rows(const Tile& tile, Run run) {
+  if (tile.row_stride != 1 || tile.column_stride != 0 || tile.columns < 2 || tile.columns > 4)
+    return false;
+  if (tile.columns == 2) run(std::integral_constant<std::int64_t, 2>());
+  if (tile.columns == 3) run(std::integral_constant<std::int64_t, 3>());
+  if (tile.columns == 4) run(std::integral_constant<std::int64_t, 4>());
+  return true;
+}
+
 template <class T, class Stored>
 void load(const void* array, const Tile& tile, void* block) {
   const Stored* __restrict from = static_cast<const Stored*>(array);
   T* __restrict to = static_cast<T*>(block);
+  if constexpr (std::is_same_v<T, Stored> && std::is_floating_point_v<T>) {
+    const auto repeat = [=, rows = tile.rows, first = tile.offset](auto length) {
+      for (std::int64_t row = 0; row < rows; ++row) {
+        for (std::int64_t i = 0; i < length; ++i) to[row * length + i] = from[first + row];
+      }
+    };
+    if (with_short_rows(tile, repeat)) return;
+    // The same short row again and again doubles with each copy.
+    if (tile.row_stride == 0 && tile.columns < 32 && tile.rows > 16) {
+      for (std::int64_t i = 0; i < tile.columns; ++i)
+        to[i] = from[tile.offset + i * tile.column_stride];
+      for (std::int64_t done = 1; done < tile.rows; done *= 2)
+        std::copy_n(to, std::min(done, tile.rows - done) * tile.columns, to + done * tile.columns);
+      return;
+    }
+  }
   for_each_element(tile, [=](std::int64_t i, std::int64_t at) { to[i] = convert<T>(from[at]); });
 }
 
@@ -121,22 +150,40 @@ void store_bits(const void* block, const Tile& tile, void* array) {
   });
 }
 
+template <class T, class Combine>
+HWY_INLINE bool fold_short_rows(const T* __restrict from, const Tile& tile,
+                                Total<T>* __restrict totals) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return with_short_rows(tile, [=, rows = tile.rows, first = tile.offset](auto length) {
+      for (std::int64_t row = 0; row < rows; ++row) {
+        Total<T> total = totals[first + row];
+        for (std::int64_t i = 0; i < length; ++i) total = Combine()(total, from[row * length + i]);
+        totals[first + row] = total;
+      }
+    });
+  }
+  return false;
+}
+
 template <class T>
 void add_to_totals(const void* block, const Tile& tile, void* array) {
+  constexpr std::int64_t most_striped = 32;
   const T* __restrict from = static_cast<const T*>(block);
   auto* __restrict totals = static_cast<Total<T>*>(array);
-  if (tile.row_stride == 0 && tile.rows > 2 * tile.columns) {
-    // Each column is added up by itself first, which keeps a long sum's rounding small.
-    for (std::int64_t column = 0; column < tile.columns; ++column) {
-      std::array<Total<T>, 2> halves = {};
-      for (std::int64_t row = 0; row < tile.rows; ++row) {
-        add_wrapping<T>(halves[0], from[row * tile.columns + column]);
-        std::swap(halves[0], halves[1]);
-      }
-      for (const Total<T> half : halves) {
-        add_wrapping<Total<T>>(totals[tile.offset + column * tile.column_stride], half);
-      }
+  if (fold_short_rows<T, std::plus<>>(from, tile, totals)) return;
+  if (tile.row_stride == 0 && tile.rows > 2 * tile.columns && tile.columns <= most_striped) {
+    // Several rows at a time fill the vectors, and keep a long sum's rounding small.
+    const std::int64_t stripe = most_striped / tile.columns * tile.columns;
+    const std::int64_t count = tile.rows * tile.columns;
+    std::array<Total<T>, most_striped> sums = {};
+    for (std::int64_t first = 0; first < count; first += stripe) {
+      for (std::int64_t i = 0, n = std::min(stripe, count - first); i < n; ++i)
+        add_wrapping<T>(sums[i], from[first + i]);
     }
+    for (std::int64_t i = stripe - 1; i >= tile.columns; --i)
+      add_wrapping<Total<T>>(sums[i - tile.columns], sums[i]);
+    for (std::int64_t i = 0; i < tile.columns; ++i)
+      add_wrapping<Total<T>>(totals[tile.offset + i * tile.column_stride], sums[i]);
     return;
   }
   if (tile.column_stride != 0 || tile.columns < static_cast<std::int64_t>(lanes<T>)) {
@@ -157,6 +204,7 @@ void fold_into_totals(const void* block, const Tile& tile, void* array) {
   constexpr std::int64_t chains = 32;
   const T* __restrict from = static_cast<const T*>(block);
   auto* __restrict totals = static_cast<Total<T>*>(array);
+  if (fold_short_rows<T, Combine>(from, tile, totals)) return;
   if (tile.column_stride != 0 || tile.columns < 2 * chains) {
     for_each_element(tile, [=](std::int64_t i, std::int64_t at) {
       totals[at] = Combine()(totals[at], from[i]);
@@ -174,6 +222,29 @@ void fold_into_totals(const void* block, const Tile& tile, void* array) {
     total = std::accumulate(partial.begin(), partial.end(), total, Combine());
     total = std::accumulate(from + i, from + tile.columns, total, Combine());
   }
+}
+
+// A fused kernel may meet a bad position before the check that rejects it.
+template <class T>
+void look_up(const Source& table, const Source& positions, const Source& last, const Pass& pass) {
+  const Tag<T> tag;
+  const auto most = hn::Set(tag, *static_cast<const T*>(last.data));
+  const auto found_at = [&](Vector<T> position) {
+    const auto is_inside = hn::And(hn::Ge(position, hn::Zero(tag)), hn::Le(position, most));
+    return hn::GatherIndex(
+        tag, static_cast<const T*>(table.data),
+        hn::ConvertTo(hn::RebindToSigned<Tag<T>>(), hn::IfThenElseZero(is_inside, position)));
+  };
+  const T* from = static_cast<const T*>(positions.data);
+  T* out = static_cast<T*>(pass.out);
+  if (positions.uniform) {
+    std::fill_n(out, pass.n, hn::GetLane(found_at(hn::Set(tag, *from))));
+    return;
+  }
+  std::size_t i = 0;
+  for (; i + lanes<T> <= pass.n; i += lanes<T>)
+    hn::StoreU(found_at(hn::LoadU(tag, from + i)), tag, out + i);
+  if (i < pass.n) store_some<T>(found_at(load_some(from + i, pass.n - i)), out + i, pass.n - i);
 }
 
 template <class T>
@@ -197,6 +268,8 @@ void add_typed(TypedKernels& table) {
   table.store = {store<T, Boolean>, store<T, std::int64_t>, store<T, float>, store<T, double>,
                  store_bits<T>};
   add_folds<T>(table);
+  if constexpr (std::is_floating_point_v<T>)
+    table.map[static_cast<std::size_t>(Opcode::lookup)] = look_up<T>;
 }
 
 }  // namespace

@@ -9,9 +9,9 @@
 namespace leangrad::detail {
 
 /// Whether the library was built with the assembler, and this processor runs what it makes.
-bool can_assemble_avx2();
+bool can_assemble();
 
 /// A function of `(const LoopOperands*, std::size_t n)`, which may be moved anywhere.
-std::vector<std::uint8_t> assemble_avx2(const LoopBody& body, DType dtype);
+std::vector<std::uint8_t> assemble_loop(const LoopBody& body, DType dtype);
 
 }  // namespace leangrad::detail

@@ -1,38 +1,41 @@
-#include "cpu/avx2_assembler.hpp"
+#include "cpu/loop_assembler.hpp"
 
 #ifdef LEANGRAD_HAS_XBYAK
 
 #include <cstddef>
+#include <string_view>
 
 #include "cpu/generated_loop.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/loop_registers.hpp"
 #include "cpu/xbyak.hpp"
+#include "leangrad/cpu/runtime.hpp"
 
 namespace leangrad::detail {
 namespace {
 
-constexpr int vector_bytes = 32;
 // A window of this table is the mask for the first few lanes.
 constexpr std::array<std::int32_t, 16> leading_ones = {-1, -1, -1, -1, -1, -1, -1, -1};
 
 // rdi points to the operands and r8 to what is prefetched. rcx is the position, and rdx the end of
 // the whole vectors. rsi is the count of elements, then of those left over, then their mask's
-// address.
+// address. With AVX-512 a condition is still a whole vector, k1 makes one, and k2 masks the tail.
 class Assembler : public Xbyak::CodeGenerator {
  public:
   Assembler(const LoopBody& body, DType dtype, std::vector<std::uint8_t>& buffer)
       : CodeGenerator(buffer.size(), buffer.data()),
+        is_wide_(std::string_view(instruction_set()) == "avx512"),
+        vector_bytes_(is_wide_ ? 64 : 32),
         body_(body),
         homes_(assign_homes(body, result_.getIdx())),
         is_f64_(dtype == f64),
         element_bytes_(is_f64_ ? 8 : 4),
-        lanes_(vector_bytes / element_bytes_) {
+        lanes_(vector_bytes_ / element_bytes_) {
     endbr64();
     push(rbp);
     mov(rbp, rsp);
-    sub(rsp, (homes_.stack_slots + 1) * vector_bytes);
-    and_(rsp, -vector_bytes);
+    sub(rsp, (homes_.stack_slots + 1) * vector_bytes_);
+    and_(rsp, -vector_bytes_);
     prepare();
     loop();
     add_to_totals();
@@ -43,7 +46,7 @@ class Assembler : public Xbyak::CodeGenerator {
 
  private:
   using Kind = VectorOp::Kind;
-  using Ymm = Xbyak::Ymm;
+  using Vector = Xbyak::Xmm;  // Of any width.
 
   void prepare() {
     for (int v = 0; v < std::ssize(body_); ++v) {
@@ -64,7 +67,7 @@ class Assembler : public Xbyak::CodeGenerator {
     and_(esi, lanes_ - 1);
     sub(rdx, rsi);
     jz(tail, T_NEAR);
-    nop(-getSize() % vector_bytes);  // Aligns the loop.
+    nop(-getSize() % vector_bytes_);  // Aligns the loop.
     L(again);
     prefetcht1(ptr[r8 + rcx * (element_bytes_ / static_cast<int>(Pass::fetch_ratio))]);
     one_vector();
@@ -73,11 +76,17 @@ class Assembler : public Xbyak::CodeGenerator {
     jb(again, T_NEAR);
 
     L(tail);
-    imul(rsi, rsi, -element_bytes_);
     test(rsi, rsi);
     jz(done, T_NEAR);
-    mov(rax, reinterpret_cast<std::uintptr_t>(leading_ones.data()) + vector_bytes);
-    add(rsi, rax);
+    if (is_wide_) {
+      mov(eax, -1);
+      bzhi(eax, eax, esi);
+      kmovw(k2, eax);
+    } else {
+      imul(rsi, rsi, -element_bytes_);
+      mov(rax, reinterpret_cast<std::uintptr_t>(leading_ones.data()) + vector_bytes_);
+      add(rsi, rax);
+    }
     is_tail_ = true;
     one_vector();
     L(done);
@@ -111,7 +120,7 @@ class Assembler : public Xbyak::CodeGenerator {
     settle(v);
   }
 
-  void define_leaf(const Ymm& to, const VectorOp& leaf) {
+  void define_leaf(const Vector& to, const VectorOp& leaf) {
     if (leaf.kind == Kind::constant) {
       mov(rax, leaf.immediate);
       vmovq(low(to), rax);
@@ -119,25 +128,45 @@ class Assembler : public Xbyak::CodeGenerator {
     }
     point_to(offsetof(LoopOperands, reads), leaf);
     if (leaf.kind == Kind::broadcast) {
-      is_f64_ ? vbroadcastsd(to, ptr[rax]) : vbroadcastss(to, ptr[rax]);
+      is_f64_ ? vbroadcastsd(whole(to), ptr[rax]) : vbroadcastss(to, ptr[rax]);
     } else if (leaf.kind == Kind::load_mask) {
-      is_f64_ ? vpmovzxbq(to, ptr[rax + rcx]) : vpmovzxbd(to, ptr[rax + rcx]);
-      vpxor(first_, first_, first_);
-      is_f64_ ? vpcmpgtq(to, to, first_) : vpcmpgtd(to, to, first_);
-    } else if (is_tail_) {
+      load_mask(to);
+    } else if (is_tail_ && !is_wide_) {
       vmaskmovps(to, tail_mask(), elements());
     } else {
-      vmovups(to, elements());
+      is_f64_ ? vmovupd(in_tail(to), elements()) : vmovups(in_tail(to), elements());
     }
   }
 
-  void unary(Kind kind, const Ymm& to, const Ymm& a) {
+  void load_mask(const Vector& to) {
+    is_f64_ ? vpmovzxbq(in_tail(to), ptr[rax + rcx]) : vpmovzxbd(in_tail(to), ptr[rax + rcx]);
+    if (is_wide_) {
+      is_f64_ ? vptestmq(k1, to, to) : vptestmd(k1, to, to);
+      return spread_k1(to);
+    }
+    vpxor(first_, first_, first_);
+    is_f64_ ? vpcmpgtq(to, to, first_) : vpcmpgtd(to, to, first_);
+  }
+
+  void spread_k1(const Vector& to) { is_f64_ ? vpmovm2q(to, k1) : vpmovm2d(to, k1); }
+
+  // A target whose lanes beyond the tail become zero, where AVX-512 can do that.
+  Vector in_tail(const Vector& to) const { return is_tail_ && is_wide_ ? to | k2 | T_z : to; }
+
+  void compare(const Vector& to, const Vector& a, const Xbyak::Operand& b, std::uint8_t predicate) {
+    if (!is_wide_) return is_f64_ ? vcmppd(to, a, b, predicate) : vcmpps(to, a, b, predicate);
+    is_f64_ ? vcmppd(k1, a, b, predicate) : vcmpps(k1, a, b, predicate);
+    spread_k1(to);
+  }
+
+  void unary(Kind kind, const Vector& to, const Vector& a) {
     if (kind == Kind::sqrt) return is_f64_ ? vsqrtpd(to, a) : vsqrtps(to, a);
     const std::uint8_t mode = kind == Kind::round ? 8 : kind == Kind::floor ? 9 : 10;
+    if (is_wide_) return is_f64_ ? vrndscalepd(to, a, mode) : vrndscaleps(to, a, mode);
     is_f64_ ? vroundpd(to, a, mode) : vroundps(to, a, mode);
   }
 
-  void binary(Kind kind, const Ymm& to, const Ymm& a, const Xbyak::Operand& b) {
+  void binary(Kind kind, const Vector& to, const Vector& a, const Xbyak::Operand& b) {
     switch (kind) {
       case Kind::add:
         return is_f64_ ? vaddpd(to, a, b) : vaddps(to, a, b);
@@ -160,23 +189,25 @@ class Assembler : public Xbyak::CodeGenerator {
       case Kind::bit_xor:
         return vxorps(to, a, b);
       case Kind::equal:
-        return is_f64_ ? vcmpeqpd(to, a, b) : vcmpeqps(to, a, b);
+        return compare(to, a, b, 0x00);
       case Kind::not_equal:
-        return is_f64_ ? vcmpneqpd(to, a, b) : vcmpneqps(to, a, b);
+        return compare(to, a, b, 0x04);
       case Kind::less:
-        return is_f64_ ? vcmplt_oqpd(to, a, b) : vcmplt_oqps(to, a, b);
+        return compare(to, a, b, 0x11);
       case Kind::less_equal:
-        return is_f64_ ? vcmple_oqpd(to, a, b) : vcmple_oqps(to, a, b);
+        return compare(to, a, b, 0x12);
       default:  // Kind::unordered
-        return is_f64_ ? vcmpunordpd(to, a, b) : vcmpunordps(to, a, b);
+        return compare(to, a, b, 0x03);
     }
   }
 
-  void ternary(Kind kind, const Ymm& to, const Ymm& a, const Ymm& b, int c) {
-    if (kind == Kind::blend) return vblendvps(to, in_register(c, result_), b, a);
+  void ternary(Kind kind, const Vector& to, const Vector& a, const Vector& b, int c) {
+    if (kind == Kind::blend && !is_wide_) return vblendvps(to, in_register(c, result_), b, a);
     // These overwrite their third operand, which a later instruction may read.
     if (in_register(c, result_) != result_) vmovaps(result_, target(c));
-    if (kind == Kind::mul_add) {
+    if (kind == Kind::blend) {
+      vpternlogd(result_, a, b, 0xB8);
+    } else if (kind == Kind::mul_add) {
       is_f64_ ? vfmadd231pd(result_, a, b) : vfmadd231ps(result_, a, b);
     } else if (kind == Kind::mul_sub) {
       is_f64_ ? vfmsub231pd(result_, a, b) : vfmsub231ps(result_, a, b);
@@ -187,22 +218,26 @@ class Assembler : public Xbyak::CodeGenerator {
   }
 
   void store(const VectorOp& effect) {
-    const Ymm value = in_register(effect.operands[0], first_);
+    const Vector value = in_register(effect.operands[0], first_);
     point_to(offsetof(LoopOperands, blocks), effect);
-    is_tail_ ? vmaskmovps(elements(), tail_mask(), value) : vmovups(elements(), value);
+    if (!is_tail_) return vmovups(elements(), value);
+    if (!is_wide_) return vmaskmovps(elements(), tail_mask(), value);
+    is_f64_ ? vmovupd(elements() | k2, value) : vmovups(elements() | k2, value);
   }
 
   // Sums are in f64 for either type.
   void accumulate(int v) {
-    Ymm term = in_register(body_[v].operands[0], first_);
-    if (is_tail_) {
+    Vector term = in_register(body_[v].operands[0], first_);
+    if (is_tail_ && is_wide_) {
+      is_f64_ ? vmovapd(in_tail(first_), term) : vmovaps(in_tail(first_), term);
+    } else if (is_tail_) {
       vandps(first_, term, tail_mask());
-      term = first_;
     }
+    if (is_tail_) term = first_;
     if (!is_f64_) {
-      vextractf128(low(second_), term, 1);
-      vcvtps2pd(second_, low(second_));
-      vcvtps2pd(first_, low(term));
+      take_upper_half(second_, term);
+      vcvtps2pd(second_, half(second_));
+      vcvtps2pd(first_, half(term));
       vaddpd(first_, first_, second_);
       term = first_;
     }
@@ -210,14 +245,24 @@ class Assembler : public Xbyak::CodeGenerator {
     settle(v);
   }
 
+  void take_upper_half(const Vector& to, const Vector& from) {
+    is_wide_ ? vextractf64x4(half(to), Xbyak::Zmm(from.getIdx()), 1)
+             : vextractf128(half(to), whole(from), 1);
+  }
+
   void add_to_totals() {
     for (int v = 0; v < std::ssize(body_); ++v) {
       if (body_[v].kind != Kind::accumulate) continue;
-      const Ymm sums = in_register(v, first_);
+      const Vector sums = in_register(v, first_);
       const Xbyak::Xmm total = low(second_);
-      vextractf128(total, sums, 1);
-      vaddpd(total, total, low(sums));
-      vhaddpd(total, total, total);
+      take_upper_half(second_, sums);
+      vaddpd(half(second_), half(second_), half(sums));
+      if (is_wide_) {
+        vextractf64x2(low(first_), whole(half(second_)), 1);
+        vaddpd(total, total, low(first_));
+      }
+      vunpckhpd(low(first_), total, total);
+      vaddsd(total, total, low(first_));
       point_to(offsetof(LoopOperands, totals), body_[v]);
       vaddsd(total, total, ptr[rax]);
       vmovsd(ptr[rax], total);
@@ -225,28 +270,42 @@ class Assembler : public Xbyak::CodeGenerator {
   }
 
   // A value that lives on the stack is computed in `result_`, and then settled there.
-  Ymm target(int v) const { return homes_.of[v].is_register ? Ymm(homes_.of[v].index) : result_; }
+  Vector target(int v) const {
+    return homes_.of[v].is_register ? vector(homes_.of[v].index) : result_;
+  }
   void settle(int v) {
     if (!homes_.of[v].is_register) vmovaps(on_stack(v), result_);
   }
-  Ymm in_register(int v, const Ymm& spare) {
+  Vector in_register(int v, const Vector& spare) {
     if (homes_.of[v].is_register) return target(v);
     vmovaps(spare, on_stack(v));
     return spare;
   }
-  Xbyak::Address on_stack(int v) const { return ptr[rsp + homes_.of[v].index * vector_bytes]; }
+  Xbyak::Address on_stack(int v) const { return ptr[rsp + homes_.of[v].index * vector_bytes_]; }
 
   void point_to(std::size_t list, const VectorOp& user) {
     mov(rax, ptr[rdi + list + user.immediate * sizeof(void*)]);
   }
   Xbyak::Address elements() const { return ptr[rax + rcx * element_bytes_]; }
-  Ymm tail_mask() {
+  Vector tail_mask() {
     vmovups(second_, ptr[rsi]);
     return second_;
   }
-  static Xbyak::Xmm low(const Ymm& whole) { return Xbyak::Xmm(whole.getIdx()); }
+  Vector vector(int index) const {
+    return is_wide_ ? Vector(Xbyak::Zmm(index)) : Vector(Xbyak::Ymm(index));
+  }
+  static Xbyak::Ymm whole(const Vector& x) {
+    return Xbyak::Ymm(x.getIdx(), x.getKind(), x.getBit());
+  }
+  Vector half(const Vector& x) const { return is_wide_ ? Vector(Xbyak::Ymm(x.getIdx())) : low(x); }
+  static Xbyak::Xmm low(const Vector& x) { return Xbyak::Xmm(x.getIdx()); }
 
-  const Ymm result_{13}, first_{14}, second_{15};  // The other registers hold values.
+  bool is_wide_;
+  int vector_bytes_;
+  // The registers before these hold values.
+  const Vector result_ = vector(is_wide_ ? 29 : 13);
+  const Vector first_ = vector(result_.getIdx() + 1);
+  const Vector second_ = vector(result_.getIdx() + 2);
   const LoopBody& body_;
   Homes homes_;
   bool is_f64_;
@@ -257,12 +316,12 @@ class Assembler : public Xbyak::CodeGenerator {
 
 }  // namespace
 
-bool can_assemble_avx2() {
+bool can_assemble() {
   __builtin_cpu_init();
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
 }
 
-std::vector<std::uint8_t> assemble_avx2(const LoopBody& body, DType dtype) {
+std::vector<std::uint8_t> assemble_loop(const LoopBody& body, DType dtype) {
   constexpr std::size_t most_bytes_each = 256;
   std::vector<std::uint8_t> code((body.size() + 1) * most_bytes_each);
   code.resize(Assembler(body, dtype, code).getSize());
@@ -275,8 +334,8 @@ std::vector<std::uint8_t> assemble_avx2(const LoopBody& body, DType dtype) {
 
 namespace leangrad::detail {
 
-bool can_assemble_avx2() { return false; }
-std::vector<std::uint8_t> assemble_avx2(const LoopBody& /*body*/, DType /*dtype*/) { return {}; }
+bool can_assemble() { return false; }
+std::vector<std::uint8_t> assemble_loop(const LoopBody& /*body*/, DType /*dtype*/) { return {}; }
 
 }  // namespace leangrad::detail
 
