@@ -6,18 +6,25 @@
 #include <array>
 #include <bit>
 #include <limits>
+#include <string_view>
 
 #include "cpu/dispatch.hpp"
 #include "cpu/straight_line.hpp"
 #include "cpu/xbyak.hpp"
+#include "leangrad/cpu/runtime.hpp"
 
 namespace leangrad::detail {
 namespace {
 
-void call_kernel(TypedKernels::Map kernel, double* room, std::size_t count) {
+// A load cannot take its bytes from narrower or masked stores that are still under way. So one or
+// two elements go one at a time, as uniform operands with a whole vector of results.
+void call_kernel(TypedKernels::Map kernel, double* a, std::size_t count) {
   constexpr std::int64_t gap = StraightLine::most_elements;
-  const bool is_one = count == 1;
-  kernel({room, is_one}, {room + gap, is_one}, {room + 2 * gap, is_one}, {room + 3 * gap, count});
+  if (count > 2)
+    return kernel({a, false}, {a + gap, false}, {a + 2 * gap, false}, {a + 3 * gap, count});
+  static const std::size_t lanes = std::string_view(instruction_set()) == "avx512" ? 8 : 4;
+  for (const double* end = a + count; a != end; ++a)
+    kernel({a, true}, {a + gap, true}, {a + 2 * gap, true}, {a + 3 * gap, lanes});
 }
 
 // rbx points to the bases, rbp to base 0, and rdx to the base that was used last.

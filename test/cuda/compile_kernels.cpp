@@ -10,7 +10,6 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
-#include <map>
 #include <set>
 #include <sstream>
 #include <string>
@@ -23,19 +22,24 @@ namespace gpu = leangrad::detail::gpu;
 
 namespace {
 
-// By name. The key of a file is a line about the compiler, and then the source.
-std::map<std::string, std::string> sources_in(const std::string& folder) {
-  std::map<std::string, std::string> sources;
+using Named = std::pair<std::string, std::string>;
+
+// The shortest come first. The key of a file is a line about the compiler, and then the source.
+std::vector<Named> sources_in(const std::string& folder) {
+  std::vector<Named> sources;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     std::ifstream file(entry.path());
     std::string source;
     std::getline(file, source);
     std::getline(file, source, '\0');
-    if (source.find("ForEach<") == std::string::npos) sources[entry.path().stem()] = source;
+    if (source.find("ForEach<") == std::string::npos)
+      sources.emplace_back(entry.path().stem(), source);
   }
   gpu::for_each_written_kernel([&]<class Kernel>(const Kernel&) {
-    sources[Kernel::name] = gpu::source_of_written(Kernel::name);
+    sources.emplace_back(Kernel::name, gpu::source_of_written(Kernel::name));
   });
+  std::ranges::sort(sources, {},
+                    [](const Named& each) { return std::pair(each.second.size(), each.first); });
   return sources;
 }
 
@@ -63,7 +67,7 @@ int number_before(const std::string& log, const char* words) {
 }
 
 void compile_all(const std::string& option, int architecture, const std::string& folder) {
-  const std::map<std::string, std::string> sources = sources_in(folder);
+  const std::vector<Named> sources = sources_in(folder);
   std::set<std::string> seen;
   std::size_t compiled = 0;
   std::size_t spilling = 0;

@@ -6,7 +6,18 @@
 
 namespace lg = leangrad;
 
+// With or without the backend, a missing GPU is an error that the CPU survives.
+bool lacks_last_gpu() {
+  try {
+    lg::zeros(1).to(lg::cuda(255));
+  } catch (const lg::DeviceError&) {
+    return true;
+  }
+  return false;
+}
+
 int main() {
+  if (!lacks_last_gpu()) return 1;
   const auto energy = [](const auto& x) { return x.squaredNorm() * x[0]; };
   Eigen::VectorXd x = Eigen::VectorXd::Ones(100'000);
   Eigen::VectorXd gradient;

@@ -1,0 +1,67 @@
+// A compiled function on a few elements runs as straight-line code. The eager kernels check it.
+#include "support.hpp"
+
+namespace {
+
+template <class F>
+void check_replay(F f, const Tensor& x) {
+  const auto with_gradient = lg::value_and_grad(f);
+  const auto fast = lg::compile(with_gradient);
+  for (const Tensor& at : {x, lg::flip(x * 0.9, 0), x * 0.8}) {
+    const auto [value, gradients] = with_gradient(at);
+    CHECK_AGREES(fast(at).value, value);
+    CHECK_AGREES(fast(at).grads[0], gradients[0]);
+  }
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(cpu_straight_line, Fixture)
+
+BOOST_AUTO_TEST_CASE(more_values_than_registers_live_across_calls) {
+  const Tensor weights = lg::randn(rng, 3);
+  const auto chain = [&](const Tensor& x) {
+    Tensor state = x;
+    for (int step = 0; step < 400; ++step) state = lg::tanh(state * weights + state[step % 3]) + x;
+    return lg::sum(state);
+  };
+  check_replay(chain, lg::randn(rng, 3));
+}
+
+BOOST_AUTO_TEST_CASE(flags_and_bits_cross_other_steps) {
+  const Tensor observed = lg::rand(rng, {3, 5}) < 0.7;
+  const auto f = [&](const Tensor& x) {
+    const Tensor is_large = lg::abs(x) > 0.5 && observed;
+    const Tensor mixed = lg::cumsum(lg::relu(x) + lg::clamp(x, -0.3, 0.4), 1);
+    return lg::sum(lg::where(is_large, lg::amax(mixed, 0), lg::prod(lg::floor(3 * x), 0) * x));
+  };
+  check_replay(f, lg::randn(rng, {3, 5}));
+}
+
+BOOST_AUTO_TEST_CASE(a_call_is_skipped_only_if_no_element_needs_it) {
+  const auto f = [](const Tensor& x) {
+    return lg::sum(lg::where(x > 0, lg::log(x) * lg::lgamma(x), lg::exp(x) + lg::sin(x)));
+  };
+  for (const double shift : {-9.0, 0.0, 9.0}) check_replay(f, lg::tensor({-1.5, 0.5, 2.0}) + shift);
+}
+
+BOOST_AUTO_TEST_CASE(special_values_match_exactly) {
+  const Tensor values = lg::tensor({0.0, -1.0, inf, not_a_number});
+  const auto f = [](const Tensor& x, const Tensor& y) {
+    return lg::stack({lg::maximum(x, y), lg::minimum(x, y), lg::mul0(x, y), lg::sqrt(x / y),
+                      1.0 * (x != y), 1.0 * (x <= y)});
+  };
+  const Tensor column = lg::unsqueeze(values, 1);
+  CHECK_AGREES(lg::compile(f)(column, values), f(column, values), 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_failed_check_is_named_and_a_masked_one_is_not) {
+  const auto fast = lg::compile([](const Tensor& scale, const Tensor& observed) {
+    return dist::Normal(0.0, scale).mask(observed).log_prob_sum(0.0);
+  });
+  const Tensor scale = lg::tensor({1.0, -2.0});
+  CHECK_VALUES(fast(scale, scale > 0), {-0.91893853320467274});
+  CHECK_THROWS(DomainError, "scale must be positive, got -2 at index [1]", fast(scale, scale != 0));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
