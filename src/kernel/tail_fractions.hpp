@@ -36,7 +36,8 @@ struct Dual {
 inline double seeded(double x) { return x; }
 template <class... Rest>
 auto seeded(double x, bool varies, Rest... rest) {
-  return Dual<decltype(seeded(x, rest...))>{seeded(x, rest...), seeded(varies, (rest && false)...)};
+  return Dual<decltype(seeded(x, rest...))>{seeded(x, rest...),
+                                            seeded(varies, (static_cast<void>(rest), false)...)};
 }
 
 // The highest derivative of log(x) that `x` carries.

@@ -7,7 +7,6 @@ target_include_directories(cuda_simulator SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_D
 target_link_libraries(cuda_simulator PRIVATE Boost::headers ${Lapacke_LIBRARY} ${Blas_LIBRARY} ${CMAKE_DL_LIBS})
 target_compile_options(cuda_simulator PRIVATE -fno-semantic-interposition)
 target_link_options(cuda_simulator PRIVATE LINKER:-Bsymbolic)
-set_target_properties(cuda_simulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 math(EXPR cusolver_major "${CUDAToolkit_VERSION_MAJOR} - 1")
 foreach(name IN ITEMS cuda.so.1 nvrtc.so.${CUDAToolkit_VERSION_MAJOR} cublas.so.${CUDAToolkit_VERSION_MAJOR}

@@ -29,7 +29,7 @@ T erfinv(T x) {
 
 template <class T>
 T normcdfinv(T p) {
-  if (!(p > 0 && p < 1)) return erfinv<T>(p < 0 ? -2 : 2 * p - 1);
+  if (std::isnan(p) || p <= 0.0 || p >= 1.0) return erfinv<T>(p < 0 ? -2 : 2 * p - 1);
   return static_cast<T>(-std::numbers::sqrt2 * boost::math::erfc_inv(2.0 * p));
 }
 

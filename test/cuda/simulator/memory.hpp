@@ -25,11 +25,11 @@ bool has_context();
 /// Addresses with no memory behind them yet.
 std::uintptr_t reserve(std::size_t bytes);
 /// Whether the device had room. The memory is poisoned.
-bool back(std::uintptr_t block);
+bool back(std::uintptr_t address);
 /// Puts the host's own memory behind them.
 void back_with(std::uintptr_t block, void* host);
-void unback(std::uintptr_t block);
-void release(std::uintptr_t block);
+void unback(std::uintptr_t address);
+void release(std::uintptr_t address);
 
 /// Host memory for a range, or null after a fault. Only what has been written can be read.
 const void* to_read(const void* address, std::size_t bytes);
