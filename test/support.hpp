@@ -27,7 +27,7 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 /// Whether this run puts its tensors on a GPU, or on the simulator.
 bool is_run_on_gpu();
 
-/// Marks a test of what holds only on the CPU, which such a run leaves out.
+/// Marks a test that such a run leaves out: it holds only on the CPU, or makes millions of calls.
 #define CPU_ONLY *boost::unit_test::label("cpu_only")
 /// Marks one that would take too long on the simulator.
 #define LARGE *boost::unit_test::label("large")

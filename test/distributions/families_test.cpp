@@ -132,7 +132,7 @@ BOOST_AUTO_TEST_CASE(icdf_undoes_cdf) {
   });
 }
 
-BOOST_AUTO_TEST_CASE(derivatives_match_differences, LARGE) {
+BOOST_AUTO_TEST_CASE(derivatives_match_differences, CPU_ONLY) {
   for_each_family([&](const FamilyRow& row) {
     const Tensors p = row.ordinary();
     const dist::Distribution d = row.make(p);
