@@ -1,5 +1,8 @@
 #include "cpu/tail_kernels.hpp"
 
+#include <algorithm>
+#include <span>
+
 #include "cpu/cell.hpp"
 #include "kernel/tail_fractions.hpp"
 
@@ -8,13 +11,19 @@ namespace {
 
 template <class T, double (*f)(double, double, double)>
 void map(const Source& a, const Source& b, const Source& c, const Pass& pass) {
-  // The result may overwrite a uniform operand, so the first element comes last.
-  for (std::size_t i = pass.n; i-- > 0;) {
+  const auto result_at = [&](std::size_t i) {
     const auto read = [i](const Source& x) {
       return static_cast<const T*>(x.data)[x.uniform ? 0 : i];
     };
-    static_cast<T*>(pass.out)[i] = static_cast<T>(f(read(a), read(b), read(c)));
+    return static_cast<T>(f(read(a), read(b), read(c)));
+  };
+  const std::span out(static_cast<T*>(pass.out), pass.n);
+  if (a.uniform && b.uniform && c.uniform) {
+    std::ranges::fill(out, result_at(0));
+    return;
   }
+  // The result may overwrite a uniform operand, so the first element comes last.
+  for (std::size_t i = pass.n; i-- > 0;) out[i] = result_at(i);
 }
 
 template <class T>
