@@ -8,9 +8,15 @@ namespace {
 namespace dist = lg::distributions;
 using lg::Tensor;
 
+// 0, 1, ..., n - 1, for a multiple of 1000. Unlike arange it is computed on the device.
+Tensor positions(std::int64_t n) {
+  const Tensor thousands = 1000 * lg::arange(static_cast<double>(n) / 1000);
+  return lg::reshape(lg::unsqueeze(thousands, 1) + lg::arange(1000.0), n);
+}
+
 void masked_normal(benchmark::State& state) {
-  const Tensor y = tabulate(scaled(state.range(0)), [](double i) { return 3 * std::sin(i); });
-  const Tensor observed = tabulate(y.shape(), [](double i) { return std::sin(0.7 * i); }) > -0.9;
+  const Tensor y = 3 * lg::sin(positions(scaled(state.range(0))));
+  const Tensor observed = lg::sin(0.7 * positions(y.numel())) > -0.9;
   const auto log_likelihood = [&](const Tensor& mu, const Tensor& sigma) {
     return dist::Normal(mu, sigma).mask(observed).log_prob_sum(y);
   };

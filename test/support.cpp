@@ -40,6 +40,10 @@ std::size_t peak_bytes_of(const std::function<void()>& work) {
   return lg::memory_stats().peak_bytes - before;
 }
 
+std::size_t workspace_on_gpu(const std::function<void()>& factor) {
+  return is_run_on_gpu() ? peak_bytes_of(factor) : 0;
+}
+
 Outcome has_values(const Tensor& actual, const std::vector<double>& expected, double tolerance) {
   return compare(actual.to_vector(), expected, tolerance, 0);
 }

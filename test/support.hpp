@@ -40,6 +40,10 @@ inline std::size_t live_bytes() { return lg::memory_stats().live_bytes; }
 /// The most storage that `work` holds at once, above what was live before.
 std::size_t peak_bytes_of(const std::function<void()>& work);
 
+/// The peak of `factor` on a GPU, where cuSOLVER may ask for megabytes however small the matrix.
+/// On the CPU it is zero.
+std::size_t workspace_on_gpu(const std::function<void()>& factor);
+
 /// The fixture of every suite: a generator, and a check that the test leaked nothing.
 struct Fixture {
   void teardown() const;

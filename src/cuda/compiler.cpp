@@ -14,7 +14,7 @@ namespace {
 
 // Without contraction a value rounds the same in every kernel that computes it.
 constexpr std::array fixed_options = {"--std=c++20", "--device-as-default-execution-space",
-                                      "--fmad=false", "--ptxas-options=--verbose"};
+                                      "--fmad=false", "--minimal", "--ptxas-options=--verbose"};
 
 constexpr std::array standard_headers = {"algorithm", "array",   "cmath", "cstddef",
                                          "cstdint",   "cstring", "limits"};

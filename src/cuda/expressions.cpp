@@ -39,7 +39,10 @@ constexpr auto usual_patterns = std::to_array<Pattern>({
     {Opcode::softplus_given, "($0 > 0 ? $0 : 0) + log1p#($1)"},
     {Opcode::sigmoid_given, "($0 < 0 ? $1 : 1) / ($1 + 1)"},
     {Opcode::pow, "$1 == 2 ? $0 * $0 : $1 == 1 ? $0 : pow#($0, $1)"},
-    {Opcode::hypot, "hypot#($0, $1)"},
+    // CUDA's can round the largest number up to infinity.
+    {Opcode::hypot,
+     "fabs#($0) + fabs#($1) == fmax#(fabs#($0), fabs#($1)) ? fabs#($0) + fabs#($1) : hypot#($0, "
+     "$1)"},
     {Opcode::atan2, "atan2#($0, $1)"},
     {Opcode::ndtri, "normcdfinv#($0)"},
     {Opcode::sqrt, "sqrt#($0)"},

@@ -1,6 +1,7 @@
 // Every family, as one row. Its parameters and expected values are in references.txt.
 #pragma once
 
+#include <cstdlib>
 #include <fstream>
 #include <sstream>
 
@@ -140,9 +141,15 @@ inline std::vector<FamilyRow> family_rows() {
   };
 }
 
-/// Runs `check` on each row, with its name in any failure.
+/// Runs `check` on each row, with its name in any failure. With LEANGRAD_TEST_SHARE=k/n it takes
+/// every nth row from row k, so that n processes can share the rows.
 inline void for_each_family(const std::function<void(const FamilyRow&)>& check) {
-  for (const FamilyRow& row : family_rows()) {
+  const char* given = std::getenv("LEANGRAD_TEST_SHARE");
+  const std::string share = given != nullptr ? given : "0/1";
+  const std::vector<FamilyRow> rows = family_rows();
+  for (std::size_t i = std::stoul(share); i < rows.size();
+       i += std::stoul(share.substr(share.find('/') + 1))) {
+    const FamilyRow& row = rows[i];
     BOOST_TEST_CONTEXT(row.name) {
       try {
         check(row);

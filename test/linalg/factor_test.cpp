@@ -228,7 +228,9 @@ BOOST_AUTO_TEST_CASE(an_expanded_batch_is_factored_once) {
                        lg::qr(many).r + lg::eigh(many).eigenvectors;
     return lg::mean(all) + lg::mean(lg::det(many) + lg::logdet(many));
   };
-  BOOST_CHECK_LT(peak_bytes_of([&] { lg::grad(f)(lg::tensor({{4.0, 2.0}, {2.0, 5.0}})); }), 2000);
+  const Tensor a = lg::tensor({{4.0, 2.0}, {2.0, 5.0}});
+  const std::size_t workspace = workspace_on_gpu([&] { lg::qr(a), lg::eigh(a); });
+  BOOST_CHECK_LT(peak_bytes_of([&] { lg::grad(f)(a); }), 2000 + workspace);
 }
 
 BOOST_AUTO_TEST_CASE(empty_and_nan_input) {

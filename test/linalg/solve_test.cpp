@@ -227,20 +227,22 @@ BOOST_AUTO_TEST_CASE(an_expanded_matrix_is_never_materialised) {
 BOOST_AUTO_TEST_CASE(expansions_stay_expansions_through_products_and_solves) {
   const auto many = [](const Tensor& x) { return lg::expand(x, {1000, -1, -1}); };
   // The slope is along the identity.
-  const auto check = [](double value, double slope, const auto& f) {
+  const auto check = [](double value, double slope, const auto& f, std::size_t workspace = 0) {
     const Tensor x = 2 * lg::eye(30);
     const auto total = [&](const Tensor& m) { return lg::sum(f(m)) / 1000; };
     const std::size_t peak = peak_bytes_of([&] {
       CHECK_VALUES(total(x), {value});
       CHECK_VALUES(lg::trace(lg::grad(total)(x)), {slope});
     });
-    BOOST_CHECK_LT(peak, 200'000);
+    BOOST_CHECK_LT(peak, 200'000 + workspace);
   };
   const Tensor a = 4 * lg::eye(30);
   check(60, 30,
         [&](const Tensor& x) { return lg::cholesky(lg::matmul(many(x), lg::transpose(many(x)))); });
   check(60, 30, [&](const Tensor& x) { return lg::solve(a, lg::matmul(a, many(x))); });
-  check(15, 7.5, [&](const Tensor& x) { return lg::lstsq(a, many(x)); });
+  check(
+      15, 7.5, [&](const Tensor& x) { return lg::lstsq(a, many(x)); },
+      workspace_on_gpu([&] { lg::qr(a); }));
   check(15, 7.5, [&](const Tensor& x) {
     return lg::solve(a, lg::expand(lg::sum(x, 1, {.keepdim = true}), {30, 1000}));
   });

@@ -81,6 +81,8 @@ BOOST_AUTO_TEST_CASE(pow_takes_numbers_and_squares_exactly) {
 
 BOOST_AUTO_TEST_CASE(polar_coordinates_have_gradients_at_the_origin_and_at_infinity) {
   const Tensors point = {lg::tensor({0.0, -inf, 0.0}), lg::tensor({0.0, 1.0, 2.0})};
+  constexpr double largest = std::numeric_limits<double>::max();
+  CHECK_VALUES(lg::hypot(lg::tensor({5e-324, -1.0}), lg::scalar(-largest)), {largest, largest});
   const Tensors radial = partials(OF_X(lg::hypot(x[0], x[1])), point);
   CHECK_VALUES(radial[0], {0, -1, 0});
   CHECK_VALUES(radial[1], {0, 0, 1});

@@ -1,5 +1,5 @@
 // The primitives that CUDA's library lacks, all in f64. The CPU's vector kernels use the same
-// formulas.
+// formulas. Inlining the long ones at each call would only make a kernel slow to compile.
 #pragma once
 
 #include <cmath>
@@ -61,7 +61,7 @@ inline double digamma_right(double x) {
 }
 
 /// digamma(x) = digamma(1 - x) - pi cot(pi x).
-inline double digamma(double x) {
+[[gnu::noinline]] inline double digamma(double x) {
   if (!(x < 0)) return digamma_right(x);
   const double t = x - std::rint(x);
   return t == 0 ? not_a_number : digamma_right(1 - x) - 3.141592653589793 * cospi(t) / sinpi(t);
@@ -104,34 +104,38 @@ inline double zeta_sum(int n, double x) {
 }
 
 /// Summed over every integer k the terms have period 1, which gives the reflection.
-inline double polygamma(double order, double x) {
+[[gnu::noinline]] inline double polygamma(double order, double x) {
   const int n = static_cast<int>(order);
   const double sign = n % 2 == 1 ? 1 : -1;
   if (!(x < 0)) return sign * zeta_sum(n, x);
   return sign * zeta_sum(n, x - std::floor(x)) + zeta_sum(n, std::ceil(x) - x) - zeta_sum(n, 1 - x);
 }
 
-inline double gamma_tail(double a, double x, double c) { return fractions::gamma_tail<>(a, x, c); }
-inline double gamma_tail_a(double a, double x, double c) {
+[[gnu::noinline]] inline double gamma_tail(double a, double x, double c) {
+  return fractions::gamma_tail<>(a, x, c);
+}
+[[gnu::noinline]] inline double gamma_tail_a(double a, double x, double c) {
   return fractions::gamma_tail<true>(a, x, c);
 }
-inline double gamma_tail_aa(double a, double x, double c) {
+[[gnu::noinline]] inline double gamma_tail_aa(double a, double x, double c) {
   return fractions::gamma_tail<true, true>(a, x, c);
 }
-inline double beta_tail(double a, double b, double c) { return fractions::beta_tail<>(a, b, c); }
-inline double beta_tail_a(double a, double b, double c) {
+[[gnu::noinline]] inline double beta_tail(double a, double b, double c) {
+  return fractions::beta_tail<>(a, b, c);
+}
+[[gnu::noinline]] inline double beta_tail_a(double a, double b, double c) {
   return fractions::beta_tail<true>(a, b, c);
 }
-inline double beta_tail_b(double a, double b, double c) {
+[[gnu::noinline]] inline double beta_tail_b(double a, double b, double c) {
   return fractions::beta_tail<false>(a, b, c);
 }
-inline double beta_tail_aa(double a, double b, double c) {
+[[gnu::noinline]] inline double beta_tail_aa(double a, double b, double c) {
   return fractions::beta_tail<true, true>(a, b, c);
 }
-inline double beta_tail_ab(double a, double b, double c) {
+[[gnu::noinline]] inline double beta_tail_ab(double a, double b, double c) {
   return fractions::beta_tail<true, false>(a, b, c);
 }
-inline double beta_tail_bb(double a, double b, double c) {
+[[gnu::noinline]] inline double beta_tail_bb(double a, double b, double c) {
   return fractions::beta_tail<false, false>(a, b, c);
 }
 

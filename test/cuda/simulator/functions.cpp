@@ -62,7 +62,7 @@ std::string math_functions() {
   add_from_libm(1, {"fabs", "floor", "ceil",  "rint",  "sqrt",  "exp",  "expm1", "log",   "log1p",
                     "log2", "log10", "sin",   "cos",   "tan",   "asin", "acos",  "atan",  "sinh",
                     "cosh", "tanh",  "asinh", "acosh", "atanh", "erf",  "erfc",  "lgamma"});
-  add_from_libm(2, {"pow", "hypot", "atan2"});
+  add_from_libm(2, {"pow", "fmax", "hypot", "atan2"});
   add("double", 1, "erfinv", erfinv<double>);
   add("float", 1, "erfinvf", erfinv<float>);
   add("double", 1, "normcdfinv", normcdfinv<double>);
