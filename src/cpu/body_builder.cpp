@@ -1,6 +1,7 @@
 #include "cpu/body_builder.hpp"
 
 #include <bit>
+#include <cmath>
 #include <stdexcept>
 
 #include "cpu/dispatch.hpp"
@@ -12,12 +13,19 @@ BodyBuilder::BodyBuilder(DType dtype)
       has_fma_(kernels_fuse_multiply_add()),
       zero_(number(0)),
       one_(number(1)),
-      sign_(number(-0.0)) {}
+      sign_(number(-0.0)),
+      all_(leaf(constant, ~std::uint64_t{0})) {}
 
 int BodyBuilder::number(double value) {
   const std::uint64_t single = std::bit_cast<std::uint32_t>(static_cast<float>(value));
-  return leaf(constant,
-              dtype_ == f64 ? std::bit_cast<std::uint64_t>(value) : single << 32U | single);
+  const int made =
+      leaf(constant, dtype_ == f64 ? std::bit_cast<std::uint64_t>(value) : single << 32U | single);
+  return std::isnormal(static_cast<float>(value)) ? as_ordinary(made) : made;
+}
+
+std::optional<double> BodyBuilder::known(int value) const {
+  if (body_[value].kind != constant) return std::nullopt;
+  return std::bit_cast<double>(body_[value].immediate);
 }
 
 int BodyBuilder::leaf(VectorOp::Kind kind, std::uint64_t immediate) {
@@ -27,6 +35,7 @@ int BodyBuilder::leaf(VectorOp::Kind kind, std::uint64_t immediate) {
 }
 
 int BodyBuilder::op(VectorOp::Kind kind, int a, int b, int c) {
+  if (const int same = without_work(kind, a, b, c); same != VectorOp::none) return same;
   const auto is_invariant = [&](int v) { return v == VectorOp::none || body_[v].is_invariant; };
   return intern({kind, {a, b, c}, 0, is_invariant(a) && is_invariant(b) && is_invariant(c)});
 }
@@ -43,8 +52,10 @@ int BodyBuilder::as_number(int mask) {
 }
 
 int BodyBuilder::as_mask(int value) {
-  const auto known = masks_.find(value);
-  return known != masks_.end() ? known->second : op(not_equal, value, zero_);
+  if (value == zero_) return zero_;
+  if (ordinary_.contains(value)) return all_;
+  const auto made = masks_.find(value);
+  return made != masks_.end() ? made->second : op(not_equal, value, zero_);
 }
 
 int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
@@ -100,7 +111,7 @@ int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
     case Opcode::unless_less_equal:
       return op(bit_and_not, op(less_equal, a, b), c);
     case Opcode::logical_not:
-      return as_number(op(bit_xor, as_mask(a), leaf(constant, ~std::uint64_t{0})));
+      return as_number(op(bit_xor, as_mask(a), all_));
     case Opcode::logical_and:
       return as_number(op(bit_and, as_mask(a), as_mask(b)));
     case Opcode::logical_or:
@@ -140,6 +151,16 @@ std::size_t BodyBuilder::Hash::operator()(const VectorOp& op) const noexcept {
   for (const int operand : op.operands)
     hash = hash * 0x9E3779B97F4A7C15 + static_cast<std::uint64_t>(operand);
   return hash;
+}
+
+// An operand that is the result too, since another has all its bits set or none.
+int BodyBuilder::without_work(VectorOp::Kind kind, int a, int b, int c) const {
+  if (kind == bit_and)
+    return a == all_ || b == zero_ ? b : b == all_ || a == zero_ ? a : VectorOp::none;
+  if (kind == bit_or) return a == zero_ || a == b ? b : b == zero_ ? a : VectorOp::none;
+  if (kind == bit_and_not) return a == zero_ ? b : a == all_ || b == zero_ ? zero_ : VectorOp::none;
+  if (kind == blend) return a == all_ || b == c ? b : a == zero_ ? c : VectorOp::none;
+  return VectorOp::none;
 }
 
 int BodyBuilder::intern(const VectorOp& wanted) {

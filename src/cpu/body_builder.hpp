@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -26,6 +27,9 @@ class BodyBuilder {
   /// Promises that a number is finite and not zero.
   int as_ordinary(int value) { return *ordinary_.insert(value).first; }
 
+  /// The f64 number that a value is known to be.
+  std::optional<double> known(int value) const;
+
   /// For an opcode that is_fusable().
   int result_of(Opcode opcode, int a, int b, int c);
 
@@ -36,6 +40,7 @@ class BodyBuilder {
     std::size_t operator()(const VectorOp& op) const noexcept;
   };
 
+  int without_work(VectorOp::Kind kind, int a, int b, int c) const;
   int intern(const VectorOp& wanted);
   int times_or_zero(int a, int b);
 
@@ -45,7 +50,7 @@ class BodyBuilder {
   std::unordered_set<int> ordinary_;
   DType dtype_;
   bool has_fma_;
-  int zero_, one_, sign_;
+  int zero_, one_, sign_, all_;
 };
 
 }  // namespace leangrad::detail

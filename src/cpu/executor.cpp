@@ -14,8 +14,8 @@
 namespace leangrad::detail {
 namespace {
 
-// A smaller launch does not repay generating its loops, and has not had its scalar work hoisted.
-constexpr std::int64_t least_fused = 1024;
+// A smaller launch does not repay generating its loops.
+constexpr std::int64_t least_fused = 512;
 
 // Longer blocks spread the cost of a call, if they still fit the first-level cache together.
 std::size_t block_bytes(const Launch& launch, const Code& code, const Runs* fused) {

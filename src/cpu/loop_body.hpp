@@ -35,6 +35,7 @@ struct VectorOp {
     // Only in straight-line code, where every immediate of a load or a store is a packed Address.
     store_mask,
     call,  // The immediate is a packed KernelRequest. It is skipped unless the mask a is set.
+    low_bits_as_exponent,  // Shifts them left by 52.
 
     add,
     sub,

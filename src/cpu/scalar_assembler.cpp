@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <limits>
+#include <map>
 #include <string_view>
 
 #include "cpu/dispatch.hpp"
@@ -50,6 +51,11 @@ class ScalarAssembler : public Xbyak::CodeGenerator {
     pop(rbp);
     pop(rbx);
     ret();
+    for (auto& [bits, label] : constants_) {
+      L(label);
+      dq(bits);
+    }
+    dq(0);  // A bitwise instruction reads two.
   }
 
   std::size_t room() const { return room_; }
@@ -69,19 +75,27 @@ class ScalarAssembler : public Xbyak::CodeGenerator {
     const VectorOp& op = body_[v];
     if (op.kind == Kind::constant) return;
     std::array<Xmm, 3> from;
+    const int second = op.operands[1];
+    const bool reads_constant = second != VectorOp::none && body_[second].kind == Kind::constant;
     // Operands that are next used now are the last to be evicted, so each stays where it is put.
-    for (std::size_t i = 0; i < from.size() && op.operands[i] != VectorOp::none; ++i)
-      from[i] = fetch(op.operands[i]);
+    for (std::size_t i = 0; i < from.size() && op.operands[i] != VectorOp::none; ++i) {
+      if (i != 1 || !reads_constant) from[i] = fetch(op.operands[i]);
+    }
     for (const int operand : op.operands) {
       if (operand != VectorOp::none) note_use(operand);
     }
     if (op.kind == Kind::call) return call_if(from[0], std::bit_cast<KernelRequest>(op.immediate));
     if (op.is_effect()) return store(op, from[0]);
     // The result may take the register of an operand, which is then still there to be read.
-    compute(op, take_register(v), from[0], from[1], from[2]);
+    const Xmm to = take_register(v);
+    if (reads_constant) return compute(op, to, from[0], constant(second), from[2]);
+    compute(op, to, from[0], from[1], from[2]);
   }
 
-  void compute(const VectorOp& op, const Xmm& to, const Xmm& a, const Xmm& b, const Xmm& c) {
+  Xbyak::Address constant(int v) { return ptr[rip + constants_[body_[v].immediate]]; }
+
+  void compute(const VectorOp& op, const Xmm& to, const Xmm& a, const Xbyak::Operand& b,
+               const Xmm& c) {
     // clang-format off
     switch (op.kind) {
       case Kind::load: return vmovsd(to, ptr[locate(op)]);
@@ -105,15 +119,20 @@ class ScalarAssembler : public Xbyak::CodeGenerator {
       case Kind::less: return vcmplt_oqsd(to, a, b);
       case Kind::less_equal: return vcmple_oqsd(to, a, b);
       case Kind::unordered: return vcmpunordsd(to, a, b);
-      case Kind::blend: return vblendvpd(to, c, b, a);
+      case Kind::low_bits_as_exponent: return vpsllq(to, a, 52);
       default: break;
     }
     // clang-format on
-    vmovapd(spare_, c);
-    if (op.kind == Kind::mul_add) vfmadd231sd(spare_, a, b);
-    if (op.kind == Kind::mul_sub) vfmsub231sd(spare_, a, b);
-    if (op.kind == Kind::neg_mul_add) vfnmadd231sd(spare_, a, b);
-    vmovapd(to, spare_);
+    if (op.kind == Kind::blend) {
+      if (b.isMEM()) vmovsd(spare_, b.getAddress());
+      return vblendvpd(to, c, b.isMEM() ? spare_ : b, a);
+    }
+    const Xmm sum = to == c || (to != a && to != b) ? to : spare_;
+    if (sum != c) vmovapd(sum, c);
+    if (op.kind == Kind::mul_add) vfmadd231sd(sum, a, b);
+    if (op.kind == Kind::mul_sub) vfmsub231sd(sum, a, b);
+    if (op.kind == Kind::neg_mul_add) vfnmadd231sd(sum, a, b);
+    if (sum != to) vmovapd(to, sum);
   }
 
   Xbyak::RegExp locate(const VectorOp& op) {
@@ -173,8 +192,7 @@ class ScalarAssembler : public Xbyak::CodeGenerator {
     } else if (body_[v].immediate == 0) {
       vxorpd(to, to, to);
     } else {
-      mov(rax, body_[v].immediate);
-      vmovq(to, rax);
+      vmovsd(to, constant(v));
     }
     return to;
   }
@@ -183,7 +201,7 @@ class ScalarAssembler : public Xbyak::CodeGenerator {
     Whereabouts& value = values_[v];
     value.uses.pop_back();
     if (!value.uses.empty()) return;
-    holders_[value.in_register] = VectorOp::none;
+    if (value.in_register != nowhere) holders_[value.in_register] = VectorOp::none;
     if (value.in_room != nowhere) free_room_.push_back(value.in_room);
   }
 
@@ -216,6 +234,7 @@ class ScalarAssembler : public Xbyak::CodeGenerator {
   std::array<int, 15> holders_ = {};
   const Xmm spare_{15};
   std::vector<int> free_room_;
+  std::map<std::uint64_t, Xbyak::Label> constants_;  // They lie after the code.
   std::size_t room_ = StraightLine::call_room;
   std::uint16_t last_base_ = 0;
 };

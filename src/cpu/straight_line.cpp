@@ -5,9 +5,15 @@
 
 #include "core/elements.hpp"
 #include "core/storage.hpp"
+#include "cpu/cell.hpp"
+#include "cpu/dispatch.hpp"
+#include "cpu/inline_logistic.hpp"
 
 namespace leangrad::detail {
 namespace {
+
+// For more elements, one call of a vector kernel is faster.
+constexpr std::size_t most_inlined = 3;
 
 std::vector<std::int64_t> elements_of(const SmallArray& array, const Shape& space) {
   std::vector<std::int64_t> elements;
@@ -31,6 +37,11 @@ double constant_in(const SmallArray& array, std::int64_t element) {
   return (at.bit == Address::whole_byte ? byte : byte >> at.bit & 1U) != 0 ? 1 : 0;
 }
 
+// The common ones, whose kernels read one operand.
+bool is_unary(Opcode opcode) {
+  return opcode == Opcode::decay || (opcode >= Opcode::exp && opcode <= Opcode::log1p);
+}
+
 std::uint64_t in_call_room(std::size_t operand, std::size_t element) {
   const std::size_t bytes = (operand * StraightLine::most_elements + element) * sizeof(double);
   return std::bit_cast<std::uint64_t>(
@@ -41,6 +52,11 @@ std::uint64_t in_call_room(std::size_t operand, std::size_t element) {
 
 bool StraightLine::takes(const Program& program) {
   return !code_of(program.expanded(0)).has_lookup;
+}
+
+std::int64_t StraightLine::work_for_each(const Program& program) {
+  const Code& code = code_of(program.expanded(0));
+  return static_cast<std::int64_t>(code.steps.size() + code.inputs);
 }
 
 void StraightLine::add(const Program& program, const Shape& space, Fold fold,
@@ -54,11 +70,15 @@ void StraightLine::add(const Program& program, const Shape& space, Fold fold,
   slots.resize(slots.size() + code.registers);
 
   for (const KernelCall& step : code.steps) {
-    Values results;
-    if (!is_fusable(step.opcode)) results = call(step, code, slots);
+    const bool is_inlined =
+        is_fusable(step.opcode) || (is_logistic(step.opcode) && count <= most_inlined);
+    Values results = folded(step, slots);
+    if (results.empty() && !is_inlined) results = call(step, code, slots);
     for (std::size_t i = results.size(); i < count; ++i) {
       const auto [a, b, c] = step.from;
-      results.push_back(build_.result_of(step.opcode, slots[a][i], slots[b][i], slots[c][i]));
+      results.push_back(is_fusable(step.opcode)
+                            ? build_.result_of(step.opcode, slots[a][i], slots[b][i], slots[c][i])
+                            : inline_logistic(build_, step.opcode, slots[a][i], slots[b][i]));
     }
     if (step.output == std::ssize(writes)) {
       for (const int fails : results)
@@ -116,6 +136,22 @@ void StraightLine::write(const SmallArray& array, const Shape& space, Fold fold,
   }
 }
 
+// It is empty unless every operand is known.
+StraightLine::Values StraightLine::folded(const KernelCall& step,
+                                          const std::vector<Values>& slots) {
+  Values results;
+  for (std::size_t i = 0; i < slots[step.from[0]].size(); ++i) {
+    const auto [a, b, c] =
+        std::array{build_.known(slots[step.from[0]][i]), build_.known(slots[step.from[1]][i]),
+                   build_.known(slots[step.from[2]][i])};
+    if (!a || !b || !c) return {};
+    double result = 0;
+    kernels_for(f64).map[index(step.opcode)]({&*a, true}, {&*b, true}, {&*c, true}, {&result, 1});
+    results.push_back(build_.number(result));
+  }
+  return results;
+}
+
 // One call takes all the distinct operands, unless no element is in the arms that use the result.
 StraightLine::Values StraightLine::call(const KernelCall& step, const Code& code,
                                         const std::vector<Values>& slots) {
@@ -139,8 +175,10 @@ StraightLine::Values StraightLine::call(const KernelCall& step, const Code& code
   }
 
   for (std::size_t lane = 0; lane < distinct.size(); ++lane) {
-    for (std::size_t k = 0; k < max_arity; ++k)
-      build_.effect(BodyBuilder::store, distinct[lane][k], in_call_room(k, lane));
+    for (std::size_t k = 0; k < max_arity; ++k) {
+      if (k == 0 || !is_unary(step.opcode))
+        build_.effect(BodyBuilder::store, distinct[lane][k], in_call_room(k, lane));
+    }
   }
   const KernelRequest request{static_cast<std::uint32_t>(step.opcode),
                               static_cast<std::uint32_t>(distinct.size())};

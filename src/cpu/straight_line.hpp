@@ -46,12 +46,14 @@ struct SmallArray {
 
 class StraightLine {
  public:
-  static constexpr std::int64_t most_elements = 16;
+  static constexpr std::int64_t most_elements = 144;
   /// The doubles at base 0 that calls use. Values that leave the registers come after them.
   static constexpr std::size_t call_room = (max_arity + 1) * most_elements;
 
   /// Whether it can run this program in f64.
   static bool takes(const Program& program);
+  /// Roughly, the instructions for one element.
+  static std::int64_t work_for_each(const Program& program);
 
   void add(const Program& program, const Shape& space, Fold fold, std::span<const SmallArray> reads,
            std::span<const SmallArray> writes);
@@ -64,6 +66,7 @@ class StraightLine {
 
   Values read(const SmallArray& array, const Shape& space);
   void write(const SmallArray& array, const Shape& space, Fold fold, const Values& values);
+  Values folded(const KernelCall& step, const std::vector<Values>& slots);
   Values call(const KernelCall& step, const Code& code, const std::vector<Values>& slots);
 
   BodyBuilder build_{f64};

@@ -45,6 +45,29 @@ BOOST_AUTO_TEST_CASE(a_call_is_skipped_only_if_no_element_needs_it) {
   for (const double shift : {-9.0, 0.0, 9.0}) check_replay(f, lg::tensor({-1.5, 0.5, 2.0}) + shift);
 }
 
+BOOST_AUTO_TEST_CASE(small_matrices_are_unrolled_too) {
+  const Tensor gaps = lg::rand(rng, {11, 11});
+  const auto f = [&](const Tensor& x) {
+    return lg::sum(lg::square(lg::sum(x[0] * lg::exp(gaps * x) + lg::log(gaps), 0)));
+  };
+  check_replay(f, lg::randn(rng, 11));
+}
+
+BOOST_AUTO_TEST_CASE(inlined_logistic_functions_match_their_definitions) {
+  const auto fast = lg::compile([](const Tensor& x) {
+    return lg::stack({lg::softplus(x), lg::sigmoid(x)});
+  });
+  std::vector<double> points = (40 * lg::randn(rng, 200)).to_vector();
+  points.insert(points.end(), {0.0, 1e-300, -0.88, 0.89, -700.0, 800.0, -800.0, inf, -inf});
+  for (const double x : points) {
+    const long double decay = std::exp(-std::abs(static_cast<long double>(x)));
+    const auto softplus = static_cast<double>(std::max(x, 0.0) + std::log1p(decay));
+    const auto sigmoid = static_cast<double>((x < 0 ? decay : 1) / (1 + decay));
+    CHECK_VALUES(fast(lg::scalar(x)), {softplus, sigmoid}, 6e-16);
+  }
+  CHECK_VALUES(fast(lg::scalar(not_a_number)), {not_a_number, not_a_number});
+}
+
 BOOST_AUTO_TEST_CASE(special_values_match_exactly) {
   const Tensor values = lg::tensor({0.0, -1.0, inf, not_a_number});
   const auto f = [](const Tensor& x, const Tensor& y) {

@@ -91,6 +91,20 @@ BOOST_AUTO_TEST_CASE(every_edge_of_a_tile) {
   CHECK_AGREES(tiled(a), plain(a));
 }
 
+BOOST_AUTO_TEST_CASE(a_vector_meets_every_width_of_a_thin_matrix) {
+  for (std::int64_t columns = 1; columns <= 66; ++columns) {
+    const Tensor thin = lg::slice(lg::randn(rng, {203, columns + columns % 2}), 1, 0, columns);
+    const Tensor right = lg::randn(rng, {columns, 1});
+    const Tensor left = lg::randn(rng, {1, 203});
+    for (const auto& [dtype, tolerance] : {std::pair(lg::f64, 1e-13), {lg::f32, 1e-5}}) {
+      CHECK_AGREES(lg::matmul(thin.to(dtype), right.to(dtype)), by_sums(thin, right), tolerance);
+      CHECK_AGREES(lg::matmul(left.to(dtype), thin.to(dtype)), by_sums(left, thin), tolerance);
+    }
+    const Tensor infinite = lg::full({203, columns}, inf);
+    CHECK_VALUES(lg::amin(lg::matmul(infinite, lg::abs(right))), {inf});
+  }
+}
+
 BOOST_AUTO_TEST_CASE(long_f32_products_keep_their_digits, LARGE) {
   const Tensor x = lg::full({400'000, 3}, 0.1, {.dtype = lg::f32});
   const Tensor ones = lg::ones(400'000, {.dtype = lg::f32});

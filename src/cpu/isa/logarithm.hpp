@@ -43,8 +43,8 @@ HWY_INLINE V log_of_normal(V x) {
   const V z = s * s;
   const V half_square = splat<V>(0.5) * f * f;
   const V rest = hn::MulAdd(s, hn::MulAdd(z, evaluate(fits::atanh_rest, z), half_square),
-                            n * splat<V>(log_two_low<V>));
-  return hn::MulAdd(n, splat<V>(log_two_high<V>), f - (half_square - rest));
+                            n * splat<V>(log_two_low<T>));
+  return hn::MulAdd(n, splat<V>(log_two_high<T>), f - (half_square - rest));
 }
 
 template <class V>

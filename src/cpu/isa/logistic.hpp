@@ -6,15 +6,9 @@
 #include <numbers>
 
 #include "cpu/isa/piecewise.hpp"
+#include "cpu/log_two.hpp"
 
 namespace leangrad::detail::isa {
-
-/// log(2) in two parts, so that an exponent times the first is exact.
-template <class V>
-inline constexpr double log_two_high = is_f64<V> ? 0x1.62e42fee00000p-1 : 0x1.62ep-1;
-template <class V>
-inline constexpr double log_two_low = (0x1.62e42fee00000p-1 -
-                                       log_two_high<V>)+0x1.a39ef35793c76p-33;
 
 /// a / b for b in [1, 4]. A 512-bit division takes 16 cycles, and two Newton steps take 4.
 template <class V>
@@ -44,7 +38,7 @@ HWY_INLINE V decay(V x) {
   const V shifted = hn::NegMulAdd(t, splat<V>(std::numbers::log2e), splat<V>(shifter));
   const V n = hn::Sub(shifted, splat<V>(shifter));
   const V r =
-      hn::NegMulAdd(n, splat<V>(log_two_low<V>), hn::NegMulSub(n, splat<V>(log_two_high<V>), t));
+      hn::NegMulAdd(n, splat<V>(log_two_low<T>), hn::NegMulSub(n, splat<V>(log_two_high<T>), t));
 
   const V scaled_exp_r = evaluate(fits::scaled_exp, r);
   const auto bits = hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), shifted);

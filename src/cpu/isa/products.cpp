@@ -2,6 +2,7 @@
 // copy.
 #include <Eigen/Core>
 
+#include "cpu/isa/thin_products.hpp"
 #include "cpu/isa/tiles.hpp"
 
 namespace leangrad::detail::isa {
@@ -42,6 +43,7 @@ void multiply(const Product& product) {
                         rows,
                         accumulate});
   }
+  if (try_thin_product<T>(product)) return;
   Strided<Dense<T, Eigen::RowMajor>> out(static_cast<T*>(product.out), product.rows,
                                          product.columns, product.out_stride);
   if (!product.accumulate) out.setZero();

@@ -2,6 +2,7 @@
 // anything else starts a new one at the end. So all the scalar work between two arrays is one
 // kernel.
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <set>
 
@@ -24,6 +25,16 @@ constexpr std::size_t most_readers = 2;
 std::pair<std::int64_t, std::int64_t> extent_of(const Window& window) {
   const auto [before, after] = reach_of(window.shape, window.strides);
   return {window.offset + before, window.is_table ? max_numel : window.offset + after};
+}
+
+// Whether the elements of two windows fall between one another, as two columns do.
+bool interleave(const Window& a, const Window& b) {
+  if (a.is_table || b.is_table) return false;
+  std::int64_t period = 0;
+  for (const Strides* strides : {&a.strides, &b.strides}) {
+    for (const std::int64_t stride : *strides) period = std::gcd(period, stride);
+  }
+  return period > 1 && (a.offset - b.offset) % period != 0;
 }
 
 struct Touch {
@@ -76,7 +87,8 @@ class Fuser {
     const auto [low, high] = extent_of(window);
     std::size_t earliest = history.settled;
     for (const Touch& touch : history.touches) {
-      if ((!writes && !touch.writes) || touch.extent.second < low || high < touch.extent.first)
+      if ((!writes && !touch.writes) || touch.extent.second < low || high < touch.extent.first ||
+          interleave(window, touch.window))
         continue;
       earliest = std::max(earliest, touch.group + (is_handed_on(touch, window) ? 0 : 1));
     }

@@ -8,7 +8,7 @@ namespace leangrad::detail {
 namespace {
 
 // Up to this size, allocating a buffer would cost more than filling it.
-constexpr std::size_t most_scratch_bytes = 256;
+constexpr std::size_t most_scratch_bytes = 1152;
 
 // The elements of a result or of an opaque call's operand may outlive the replay.
 std::vector<bool> escaping(const Script& script) {

@@ -1,5 +1,6 @@
 // The optimisations of a script, in the order in which they run. Until the last two, none depends
-// on a size, except through which sizes are equal, so another batch size gives the same kernels.
+// on a size, except through which sizes are equal or very short, so another batch size gives the
+// same kernels.
 #pragma once
 
 #include "transforms/compile/script.hpp"
@@ -17,6 +18,9 @@ void open_kernels(Script& script);
 
 /// Makes a gather a kernel, so that it can fuse with those around it.
 void turn_gathers_into_lookups(Script& script);
+
+/// Takes a last axis of up to four out of the kernels, where they total along it.
+void unroll_short_axes(Script& script);
 
 /// Merges kernels that loop over one space, and hands values between them in registers.
 void fuse_kernels(Script& script);

@@ -70,6 +70,7 @@ Plan::Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters
   open_kernels(fused_);
   turn_gathers_into_lookups(fused_);
   remove_dead_code(fused_);
+  unroll_short_axes(fused_);
   fuse_kernels(fused_);
   remove_dead_code(fused_);
   recompute_values(fused_);

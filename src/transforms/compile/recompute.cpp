@@ -57,7 +57,7 @@ class Recomputer {
       };
       const Uses& uses = uses_[write.buffer];
       if (uses.writers == 1 && uses.last_read == later && is_forwardable(script_, from, write) &&
-          std::ranges::all_of(to.reads, is_aligned) &&
+          std::ranges::all_of(to.reads, is_aligned) && !script_.buffers[write.buffer].is_compared &&
           (!is_exact_[write.buffer] || first_read_[write.buffer] == later)) {
         found.push_back(write);
       }

@@ -12,7 +12,13 @@ namespace {
 // It bounds the bases of one function, and the memory that making it takes.
 constexpr std::size_t most_shortcut_steps = 512;
 
-bool is_small_kernel(const Script& script, const Step& step) {
+// Up to this many elements, scalar code always wins. With more it must be short, and all of it
+// together must stay in cache.
+constexpr std::int64_t always_scalar = 16;
+constexpr std::int64_t most_work_in_kernel = 2048;
+constexpr std::int64_t most_work_in_script = 16384;
+
+bool may_be_scalar(const Script& script, const Step& step) {
   if (!step.is_kernel() || step.device != cpu() ||
       numel_of(step.space) > StraightLine::most_elements)
     return false;
@@ -25,6 +31,22 @@ bool is_small_kernel(const Script& script, const Step& step) {
   };
   return std::ranges::all_of(step.reads, is_plain) && std::ranges::all_of(step.writes, is_plain) &&
          step.dtype != f32 && StraightLine::takes(*step.program);
+}
+
+std::vector<bool> scalar_steps(const Script& script) {
+  std::vector<bool> is_tiny;
+  std::vector<bool> is_small;
+  std::int64_t total = 0;
+  for (const Step& step : script.steps) {
+    const bool may = may_be_scalar(script, step);
+    const std::int64_t count = numel_of(step.space);
+    const std::int64_t work =
+        may && count > always_scalar ? count * StraightLine::work_for_each(*step.program) : 0;
+    is_tiny.push_back(may && work == 0);
+    is_small.push_back(may && work <= most_work_in_kernel);
+    total += is_small.back() ? work : 0;
+  }
+  return total <= most_work_in_script ? is_small : is_tiny;
 }
 
 class ShortcutMaker {
@@ -81,18 +103,20 @@ class ShortcutMaker {
 
 void add_shortcuts(Script& script) {
   if (!Executable::is_available()) return;
+  const std::vector<bool> is_scalar = scalar_steps(script);
   ShortcutMaker maker(script);
   std::vector<Shortcut> shortcuts;
   for (std::size_t begin = 0, end = 0; begin < script.steps.size();
        begin = end = std::max(end, begin + 1)) {
-    while (end < std::min(script.steps.size(), begin + most_shortcut_steps) &&
-           is_small_kernel(script, script.steps[end])) {
+    while (end < std::min(script.steps.size(), begin + most_shortcut_steps) && is_scalar[end]) {
       if (!script.steps[end++].frees.empty()) break;
     }
     if (end > begin) shortcuts.push_back(maker.make(begin, end));
   }
   if (shortcuts.empty()) return;
   script.code = std::make_shared<const Executable>(maker.code);
+  // What one function hands from step to step never reaches the scratch block.
+  if (shortcuts[0].end - shortcuts[0].begin == script.steps.size()) script.scratch_bytes = 0;
   script.shortcuts = std::move(shortcuts);
   script.shortcut_room = maker.room;
 }

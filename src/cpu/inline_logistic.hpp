@@ -1,0 +1,17 @@
+// The steps of softplus and sigmoid as instructions of straight-line code. A chain of them, as in
+// the forward pass of a hidden Markov model, waits for each result, so a call would double its
+// time.
+#pragma once
+
+#include "cpu/body_builder.hpp"
+
+namespace leangrad::detail {
+
+constexpr bool is_logistic(Opcode opcode) {
+  return opcode >= Opcode::decay && opcode <= Opcode::sigmoid_given;
+}
+
+/// In f64, by the formulas of isa/logistic.hpp.
+int inline_logistic(BodyBuilder& build, Opcode opcode, int a, int b);
+
+}  // namespace leangrad::detail
