@@ -50,7 +50,7 @@ Stream::Stream(const char* operation)
       base_(first_name(depth_)) {
   last_.statements = {first_chunk_.data(), 0};
   last_.first = 0;
-  cursor = {first_chunk_.data(), first_chunk_.data() + first_chunk_.size(), base_, base_};
+  cursor = {first_chunk_.data() + first_chunk_.size(), base_ + first_chunk_.size(), base_, base_};
   open_stream = this;
 }
 
@@ -70,13 +70,14 @@ void Stream::require_room(std::size_t nodes) const {
 }
 
 Stream::Run Stream::open_run() const {
-  return {{last_.statements.data(), cursor.next}, last_.first, nullptr};
+  return {{last_.statements.data(), cursor.next()}, last_.first, nullptr};
 }
 
 // The next run starts after them.
 NodeId Stream::skip_nodes(std::size_t count) {
   const NodeId first = std::exchange(cursor.id, cursor.id + count);
-  last_.statements = {cursor.next, 0};
+  cursor.end_id += count;
+  last_.statements = {cursor.next(), 0};
   last_.first = static_cast<std::uint32_t>(cursor.id - base_);
   return first;
 }
@@ -103,8 +104,8 @@ void Stream::extend() {
   constexpr std::size_t doubles = chunk_statements * sizeof(Statement) / sizeof(double);
   auto* chunk = reinterpret_cast<Statement*>(hold(allocate(operation_, doubles, f64, cpu())).data);
   runs_.push_back(open_run());
-  cursor.next = chunk;
   cursor.end = chunk + chunk_statements;
+  cursor.end_id = cursor.id + chunk_statements;
   skip_nodes(0);
 }
 

@@ -26,10 +26,12 @@ struct Statement {
 };
 
 struct Cursor {
-  Statement* next = nullptr;
-  Statement* end = nullptr;
+  Statement* end = nullptr;       // Of the chunk that is being filled.
+  NodeId end_id = no_node;        // The node that a statement there would make.
   NodeId base = NodeId{1} << 63;  // The open stream has 2^32 names from here on. None has these.
   NodeId id = no_node;            // That of the next node.
+
+  Statement* next() const { return end - (end_id - id); }
 };
 
 extern constinit thread_local Cursor cursor;
@@ -45,13 +47,15 @@ LEANGRAD_INLINE bool are_current(NodeId a, NodeId b) {
 }
 
 LEANGRAD_INLINE NodeId record(NodeId a, double partial_a, NodeId b, double partial_b) {
-  if (cursor.next == cursor.end) extend_stream();
-  Statement& statement = *cursor.next++;
+  const NodeId id = cursor.id;
+  if (id == cursor.end_id) extend_stream();
+  Statement& statement = *(cursor.end - (cursor.end_id - id));
   statement.partial_a = partial_a;
   statement.partial_b = partial_b;
   statement.a = static_cast<std::uint32_t>(a - cursor.base);
   statement.b = static_cast<std::uint32_t>(b - cursor.base);
-  return cursor.id++;
+  cursor.id = id + 1;
+  return id;
 }
 
 }  // namespace leangrad::detail

@@ -12,8 +12,9 @@
 namespace leangrad::detail::isa {
 namespace {
 
-// Up to this size, setting Eigen up costs more than the arithmetic.
+// Up to these sizes, setting Eigen up costs more than the arithmetic.
 constexpr std::int64_t largest_tiny = 16;
+constexpr std::int64_t largest_tiny_lu = 48;
 
 template <class T>
 using RowMajor = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
@@ -59,20 +60,39 @@ std::int64_t cholesky(void* matrix, std::int64_t n) {
   return 0;
 }
 
+// The vectors start from the end, so that each load meets a whole store of the step before.
+template <class T>
+HWY_INLINE void subtract_multiple(T* row, T factor, const T* pivot_row, std::int64_t first,
+                                  std::int64_t end) {
+  const hn::CappedTag<T, 4> tag;
+  constexpr auto width = static_cast<std::int64_t>(hn::MaxLanes(tag));
+  for (; end - width >= first; end -= width) {
+    T* part = row + end - width;
+    hn::StoreU(hn::NegMulAdd(hn::Set(tag, factor), hn::LoadU(tag, pivot_row + end - width),
+                             hn::LoadU(tag, part)),
+               tag, part);
+  }
+  for (std::int64_t k = 1; k < width; ++k) {
+    if (end - k >= first) row[end - k] -= factor * pivot_row[end - k];
+  }
+}
+
 template <class T>
 void tiny_lu(T* a, std::int64_t n, std::int64_t* permutation) {
   std::iota(permutation, permutation + n, 0);
   for (std::int64_t j = 0; j < n; ++j) {
     std::int64_t best = j;
+    T largest = std::abs(a[j * n + j]);
     for (std::int64_t i = j + 1; i < n; ++i) {
-      best = std::abs(a[i * n + j]) > std::abs(a[best * n + j]) ? i : best;
+      const T size = std::abs(a[i * n + j]);
+      best = size > largest ? i : best;
+      largest = size > largest ? size : largest;
     }
     if (best != j) std::swap_ranges(a + j * n, a + (j + 1) * n, a + best * n);
     std::swap(permutation[j], permutation[best]);
-    for (std::int64_t i = j + 1; i < n && a[j * n + j] != 0; ++i) {
-      const T factor = a[i * n + j] /= a[j * n + j];
-      for (std::int64_t k = j + 1; k < n; ++k) a[i * n + k] -= factor * a[j * n + k];
-    }
+    const T pivot = a[j * n + j];
+    for (std::int64_t i = j + 1; i < n && pivot != 0; ++i)
+      subtract_multiple(a + i * n, a[i * n + j] /= pivot, a + j * n, j + 1, n);
   }
 }
 
@@ -92,7 +112,7 @@ std::int64_t first_lost_pivot(const T* lu, std::int64_t n) {
 template <class T>
 std::int64_t lu(void* matrix, std::int64_t n, std::int64_t* permutation) {
   T* a = static_cast<T*>(matrix);
-  if (n <= largest_tiny) {
+  if (n <= largest_tiny_lu) {
     tiny_lu(a, n, permutation);
   } else {
     // Pivoting runs down columns, so Eigen is faster on a column-major matrix.
