@@ -144,7 +144,12 @@ void scatter_add_vector(int axis, const View& x, const View& index, const View& 
   for (std::int64_t t = 0; t < index.numel;) {
     const std::int64_t at = indices[t * index_step];
     double total = to[at * out_step];
-    for (; t < index.numel && indices[t * index_step] == at; ++t) total += from[t * x_step];
+    const auto is_in_run = [&](std::int64_t k) { return indices[(t + k) * index_step] == at; };
+    const auto term = [&](std::int64_t k) { return from[(t + k) * x_step]; };
+    for (; t + 4 <= index.numel && is_in_run(3) && is_in_run(2) && is_in_run(1) && is_in_run(0);
+         t += 4)
+      total += (term(0) + term(1)) + (term(2) + term(3));
+    for (; t < index.numel && is_in_run(0); ++t) total += term(0);
     to[at * out_step] = total;
   }
 }

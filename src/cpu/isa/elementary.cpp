@@ -20,11 +20,29 @@ HWY_INLINE V log1p(V x) {
   return hn::IfThenElse(hn::IsFinite(log_u), corrected(log_u, x), log_u);
 }
 
+template <class V>
+HWY_INLINE auto has_inlined_exp(V x) {
+  return hn::Abs(x) <= splat<V>(is_f64<V> ? 650 : 43);
+}
+
+template <class V>
+HWY_INLINE V exp(V x) {
+  return patch(
+      hn::Not(has_inlined_exp(x)), [&] { return sleef::exp(x); }, exp_of_negated(hn::Neg(x)));
+}
+
 template <class T>
 void add_typed(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
-  define.costly(Opcode::exp, [](V a) { return sleef::exp(a); });
+  if constexpr (HWY_NATIVE_FMA) {
+    define.mostly_usual(
+        Opcode::exp, [](V a) { return exp(a); }, [](V a) { return has_inlined_exp(a); },
+        [](V a) { return exp_of_negated(hn::Neg(a)); });
+  } else {
+    // Without fused multiply-adds the inlined polynomial would err by more than one ulp.
+    define.costly(Opcode::exp, [](V a) { return sleef::exp(a); });
+  }
   define.mostly_usual(
       Opcode::log, [](V a) { return isa::log(a); }, [](V a) { return is_positive_normal(a); },
       [](V a) { return log_of_normal(a); });

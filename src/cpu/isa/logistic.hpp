@@ -24,17 +24,14 @@ HWY_INLINE V divide_by_small(V a, V b) {
   return hn::Div(a, b);
 }
 
-/// e^-|x| = 2^n e^r, with |r| <= log(2) / 2.
+/// e^-t = 2^n e^r, with |r| <= log(2) / 2. It needs 2^(n + 64) to be a normal number.
 template <class V>
-HWY_INLINE V decay(V x) {
+HWY_INLINE V exp_of_negated(V t) {
   using T = hn::TFromV<V>;
   using Limits = std::numeric_limits<T>;
   // Adding this rounds to an integer, and leaves the exponent field of 2^(n + 64) in the low bits.
   constexpr double shifter = 1.5 / Limits::epsilon() + (Limits::max_exponent - 1) + 64;
 
-  const V underflow = splat<V>(is_f64<V> ? 750 : 110);
-  const V size = hn::Abs(x);
-  const V t = hn::IfThenElse(hn::Lt(underflow, size), underflow, size);
   const V shifted = hn::NegMulAdd(t, splat<V>(std::numbers::log2e), splat<V>(shifter));
   const V n = hn::Sub(shifted, splat<V>(shifter));
   const V r =
@@ -43,6 +40,14 @@ HWY_INLINE V decay(V x) {
   const V scaled_exp_r = evaluate(fits::scaled_exp, r);
   const auto bits = hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), shifted);
   return hn::Mul(scaled_exp_r, hn::BitCast(Tag<T>(), hn::ShiftLeft<Limits::digits - 1>(bits)));
+}
+
+/// e^-|x|
+template <class V>
+HWY_INLINE V decay(V x) {
+  const V underflow = splat<V>(is_f64<V> ? 750 : 110);
+  const V size = hn::Abs(x);
+  return exp_of_negated(hn::IfThenElse(hn::Lt(underflow, size), underflow, size));
 }
 
 /// max(x, 0) + log(1 + e), for e = decay(x).

@@ -82,6 +82,18 @@ void load(const void* array, const Tile& tile, void* block) {
       return;
     }
   }
+  if constexpr (std::is_same_v<T, double> && std::is_same_v<Stored, std::int64_t>) {
+    // Before AVX-512 the compiler converts these one by one.
+    if (tile.rows == 1 && tile.column_stride == 1) {
+      const auto converted = [](Vector<Stored> v) { return hn::ConvertTo(Tag<T>(), v); };
+      const auto count = static_cast<std::size_t>(tile.columns);
+      std::size_t i = 0;
+      for (from += tile.offset; i + lanes<T> <= count; i += lanes<T>)
+        hn::StoreU(converted(hn::LoadU(Tag<Stored>(), from + i)), Tag<T>(), to + i);
+      for (; i < count; ++i) to[i] = convert<T>(from[i]);
+      return;
+    }
+  }
   for_each_element(tile, [=](std::int64_t i, std::int64_t at) { to[i] = convert<T>(from[at]); });
 }
 
@@ -224,27 +236,37 @@ void fold_into_totals(const void* block, const Tile& tile, void* array) {
   }
 }
 
-// A fused kernel may meet a bad position before the check that rejects it.
+// A fused kernel may meet a bad position before the check that rejects it. Plain loads are as fast
+// as a gather instruction, and on many processors faster.
 template <class T>
 void look_up(const Source& table, const Source& positions, const Source& last, const Pass& pass) {
   const Tag<T> tag;
-  const auto most = hn::Set(tag, *static_cast<const T*>(last.data));
-  const auto found_at = [&](Vector<T> position) {
-    const auto is_inside = hn::And(hn::Ge(position, hn::Zero(tag)), hn::Le(position, most));
-    return hn::GatherIndex(
-        tag, static_cast<const T*>(table.data),
-        hn::ConvertTo(hn::RebindToSigned<Tag<T>>(), hn::IfThenElseZero(is_inside, position)));
-  };
+  const T* elements = static_cast<const T*>(table.data);
   const T* from = static_cast<const T*>(positions.data);
+  const T most = *static_cast<const T*>(last.data);
   T* out = static_cast<T*>(pass.out);
+  const auto found_at = [&](T position) {
+    return elements[position >= 0 && position <= most ? static_cast<std::int64_t>(position) : 0];
+  };
   if (positions.uniform) {
-    std::fill_n(out, pass.n, hn::GetLane(found_at(hn::Set(tag, *from))));
+    std::fill_n(out, pass.n, found_at(*from));
     return;
   }
+  constexpr std::size_t group = 4 * lanes<T>;
   std::size_t i = 0;
-  for (; i + lanes<T> <= pass.n; i += lanes<T>)
-    hn::StoreU(found_at(hn::LoadU(tag, from + i)), tag, out + i);
-  if (i < pass.n) store_some<T>(found_at(load_some(from + i, pass.n - i)), out + i, pass.n - i);
+  for (; i + group <= pass.n; i += group) {
+    auto is_inside = hn::FirstN(tag, lanes<T>);
+    for (std::size_t k = 0; k < group; k += lanes<T>) {
+      const Vector<T> position = hn::LoadU(tag, from + i + k);
+      is_inside =
+          hn::And(is_inside, hn::And(position >= hn::Zero(tag), position <= hn::Set(tag, most)));
+    }
+    if (!hn::AllTrue(tag, is_inside)) break;
+#pragma GCC unroll 16
+    for (std::size_t k = 0; k < group; ++k)
+      out[i + k] = elements[static_cast<std::int64_t>(from[i + k])];
+  }
+  for (; i < pass.n; ++i) out[i] = found_at(from[i]);
 }
 
 template <class T>
