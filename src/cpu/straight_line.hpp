@@ -46,7 +46,7 @@ struct SmallArray {
 
 class StraightLine {
  public:
-  static constexpr std::int64_t most_elements = 144;
+  static constexpr std::int64_t most_elements = 256;
   /// The doubles at base 0 that calls use. Values that leave the registers come after them.
   static constexpr std::size_t call_room = (max_arity + 1) * most_elements;
 

@@ -15,7 +15,7 @@ namespace leangrad::detail {
 void Machine::run(const Inputs& inputs, std::span<Tensor> results) {
   const ScopeExit let_go([&] {
     scratch_ = {};
-    std::ranges::fill(slots_, Tensor());
+    for (Tensor& slot : slots_) slot = {};
   });
   start(inputs);
   std::size_t next = 0;
@@ -143,8 +143,8 @@ void Machine::take(const Shortcut& shortcut) {
 }
 
 void Machine::provide(const char* name, const Buffer& buffer) {
-  if (!slot_of(buffer).defined())
-    slot_of(buffer) = allocate(name, buffer.shape, buffer.dtype, buffer.device);
+  Tensor& slot = slot_of(buffer);
+  if (!slot.defined()) slot = allocate(name, buffer.shape, buffer.dtype, buffer.device);
 }
 
 void Machine::run_step(std::size_t index) {
@@ -173,6 +173,22 @@ void Machine::run_step(std::size_t index) {
     }
   }
   for (const std::size_t buffer : step.frees) release(buffer);
+}
+
+std::unique_ptr<Machine> IdleMachines::take(const Script& script) {
+  if (Machine* first = first_.exchange(nullptr)) return std::unique_ptr<Machine>(first);
+  const std::lock_guard lock(mutex_);
+  if (others_.empty()) return std::make_unique<Machine>(script);
+  std::unique_ptr<Machine> machine = std::move(others_.back());
+  others_.pop_back();
+  return machine;
+}
+
+void IdleMachines::put_back(std::unique_ptr<Machine> machine) {
+  machine.reset(first_.exchange(machine.release()));
+  if (machine == nullptr) return;
+  const std::lock_guard lock(mutex_);
+  others_.push_back(std::move(machine));
 }
 
 std::vector<Tensor> call_untracked(const char* name, const Opaque& function,

@@ -1,7 +1,9 @@
 // Runs the steps of a script. One machine serves one call at a time, and can serve many in turn.
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -65,6 +67,24 @@ class Machine {
   std::vector<Operands> operands_;
   std::vector<double> room_;
   std::vector<std::byte*> bases_;
+};
+
+/// The machines of one script that no thread is using. The first is reached without a lock.
+class IdleMachines {
+ public:
+  IdleMachines() = default;
+  IdleMachines(const IdleMachines&) = delete;
+  IdleMachines& operator=(const IdleMachines&) = delete;
+  ~IdleMachines() { delete first_.load(); }
+
+  /// It makes one if need be.
+  std::unique_ptr<Machine> take(const Script& script);
+  void put_back(std::unique_ptr<Machine> machine);
+
+ private:
+  std::atomic<Machine*> first_ = nullptr;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Machine>> others_;
 };
 
 /// Throws TapeError if a result is tracked.

@@ -82,20 +82,14 @@ Plan::Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters
 }
 
 void Plan::run(const Inputs& inputs, std::span<Tensor> results) const {
-  std::unique_ptr<Machine> machine;
-  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
-    machine = std::move(idle_.back());
-    idle_.pop_back();
-  }
-  if (machine == nullptr) machine = std::make_unique<Machine>(fused_);
+  std::unique_ptr<Machine> machine = idle_.take(fused_);
   try {
     machine->run(inputs, results);
   } catch (const DomainError&) {
     // A fused kernel knows neither whose check failed, nor whether another would have failed first.
     return Machine(verbatim_).run(inputs, results);
   }
-  const std::lock_guard lock(mutex_);
-  idle_.push_back(std::move(machine));
+  idle_.put_back(std::move(machine));
 }
 
 void Plan::advance(std::span<Generator* const> generators) const {

@@ -74,8 +74,7 @@ class Plan {
   Script fused_;
   std::size_t recorded_steps_;
   std::vector<Strides> strides_;  // Of the arguments.
-  mutable std::mutex mutex_;
-  mutable std::vector<std::unique_ptr<Machine>> idle_;
+  mutable IdleMachines idle_;
 };
 
 }  // namespace leangrad::detail

@@ -2,6 +2,7 @@
 // from those that use it. So each index of that axis gets its own copy of the instructions, the
 // total becomes an addition, and the kernels fuse into one over the other axes.
 #include <algorithm>
+#include <utility>
 
 #include "core/layout.hpp"
 #include "transforms/compile/open_kernel.hpp"
@@ -78,6 +79,50 @@ Step unrolled(const Step& step) {
   return rows;
 }
 
+// Whether a window is one whole column of its buffer, taken as rows of this length.
+bool is_column(const Window& window, const Buffer& buffer, std::int64_t columns) {
+  Strides strides = contiguous_strides(window.shape);
+  for (int axis = 0; axis < strides.rank(); ++axis) strides[axis] *= columns;
+  return !window.is_table && window.offset < columns && window.strides == strides &&
+         numel_of(window.shape) * columns == numel_of(buffer.shape);
+}
+
+// An array that is only ever used column by column becomes one contiguous array for each.
+void split_into_columns(Script& script) {
+  std::vector<std::vector<Window*>> uses(script.buffers.size());
+  std::vector<bool> must_stay(script.buffers.size());
+  for (const Window& result : script.results) must_stay[result.buffer] = true;
+  for (Step& step : script.steps) {
+    for (auto* windows : {&step.reads, &step.writes}) {
+      for (Window& window : *windows) {
+        if (window.is_number()) continue;
+        uses[window.buffer].push_back(&window);
+        if (!step.is_kernel() || numel_of(window.shape) < least_rows)
+          must_stay[window.buffer] = true;
+      }
+    }
+  }
+  for (std::size_t whole = 0; whole < uses.size(); ++whole) {
+    Buffer buffer = script.buffers[whole];
+    if (must_stay[whole] || uses[whole].empty() || buffer.origin != Buffer::Origin::computed ||
+        buffer.dtype == packed_bits)
+      continue;
+    const Shape rows = uses[whole][0]->shape;
+    const std::int64_t columns = numel_of(buffer.shape) / numel_of(rows);
+    if (columns < 2 || columns > longest_unrolled ||
+        !std::ranges::all_of(uses[whole],
+                             [&](const Window* each) { return is_column(*each, buffer, columns); }))
+      continue;
+    for (Window* window : uses[whole]) {
+      window->buffer =
+          script.buffers.size() + static_cast<std::size_t>(std::exchange(window->offset, 0));
+      window->strides = contiguous_strides(window->shape);
+    }
+    buffer.shape = rows;
+    script.buffers.insert(script.buffers.end(), static_cast<std::size_t>(columns), buffer);
+  }
+}
+
 }  // namespace
 
 void unroll_short_axes(Script& script) {
@@ -97,6 +142,7 @@ void unroll_short_axes(Script& script) {
     }
     step = unrolled(step);
   }
+  if (!spaces.empty()) split_into_columns(script);
 }
 
 }  // namespace leangrad::detail

@@ -33,6 +33,14 @@ bool may_be_scalar(const Script& script, const Step& step) {
          step.dtype != f32 && StraightLine::takes(*step.program);
 }
 
+// Vector code must first spread a broadcast operand over a block.
+std::int64_t most_work_for(const Step& step) {
+  const bool broadcasts = std::ranges::any_of(step.reads, [&](const Window& read) {
+    return numel_of(read.shape) > 1 && read.shape != step.space;
+  });
+  return most_work_in_kernel * (broadcasts ? 2 : 1);
+}
+
 std::vector<bool> scalar_steps(const Script& script) {
   std::vector<bool> is_tiny;
   std::vector<bool> is_small;
@@ -43,7 +51,7 @@ std::vector<bool> scalar_steps(const Script& script) {
     const std::int64_t work =
         may && count > always_scalar ? count * StraightLine::work_for_each(*step.program) : 0;
     is_tiny.push_back(may && work == 0);
-    is_small.push_back(may && work <= most_work_in_kernel);
+    is_small.push_back(may && work <= most_work_for(step));
     total += is_small.back() ? work : 0;
   }
   return total <= most_work_in_script ? is_small : is_tiny;
