@@ -45,6 +45,14 @@ int BodyBuilder::effect(VectorOp::Kind kind, int value, std::uint64_t immediate)
   return static_cast<int>(body_.size()) - 1;
 }
 
+void BodyBuilder::add_to_total(int value, std::uint64_t step) {
+  if (masks_.contains(value)) {
+    effect(count, masks_[value], step);
+  } else {
+    effect(accumulate, value, step);
+  }
+}
+
 int BodyBuilder::as_number(int mask) {
   const int value = op(bit_and, mask, one_);
   masks_[value] = mask;
@@ -91,6 +99,8 @@ int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
     case Opcode::sub_mul0:
       return times_or_zero(op(sub, a, b), c);
     case Opcode::mul_where:
+      // The masked operand of a square is often summed too.
+      if (a == b) return op(mul, masked(bit_and, as_mask(c), a), masked(bit_and, as_mask(c), a));
       return op(bit_and, as_mask(c), op(mul, a, b));
     case Opcode::minimum:
       return op(blend, op(unordered, a, b), op(add, a, b), op(min, a, b));
@@ -105,11 +115,11 @@ int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
     case Opcode::less_equal:
       return as_number(op(less_equal, a, b));
     case Opcode::unless_equal:
-      return op(bit_and_not, op(equal, a, b), c);
+      return masked(bit_and_not, op(equal, a, b), c);
     case Opcode::unless_less:
-      return op(bit_and_not, op(less, a, b), c);
+      return masked(bit_and_not, op(less, a, b), c);
     case Opcode::unless_less_equal:
-      return op(bit_and_not, op(less_equal, a, b), c);
+      return masked(bit_and_not, op(less_equal, a, b), c);
     case Opcode::logical_not:
       return as_number(op(bit_xor, as_mask(a), all_));
     case Opcode::logical_and:
@@ -117,8 +127,8 @@ int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
     case Opcode::logical_or:
       return as_number(op(bit_or, as_mask(a), as_mask(b)));
     case Opcode::select:
-      if (c == zero_) return op(bit_and, as_mask(a), b);
-      return b == zero_ ? op(bit_and_not, as_mask(a), c) : op(blend, as_mask(a), b, c);
+      if (c == zero_) return masked(bit_and, as_mask(a), b);
+      return b == zero_ ? masked(bit_and_not, as_mask(a), c) : op(blend, as_mask(a), b, c);
     case Opcode::copy:
       return a;
     default:
@@ -167,6 +177,12 @@ int BodyBuilder::intern(const VectorOp& wanted) {
   const auto [found, is_new] = positions_.try_emplace(wanted, static_cast<int>(body_.size()));
   if (is_new) body_.push_back(wanted);
   return found->second;
+}
+
+// A flag stays a mask for as long as it can.
+int BodyBuilder::masked(VectorOp::Kind kind, int mask, int value) {
+  const bool is_flag = value == one_ || masks_.contains(value);
+  return is_flag ? as_number(op(kind, mask, as_mask(value))) : op(kind, mask, value);
 }
 
 int BodyBuilder::times_or_zero(int a, int b) {

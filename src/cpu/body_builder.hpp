@@ -22,6 +22,9 @@ class BodyBuilder {
   /// An instruction that keeps its place, since it reads or writes memory that changes.
   int effect(VectorOp::Kind kind, int value, std::uint64_t immediate);
 
+  /// An effect that adds a number to the total of a step.
+  void add_to_total(int value, std::uint64_t step);
+
   int as_number(int mask);
   int as_mask(int value);
   /// Promises that a number is finite and not zero.
@@ -43,6 +46,7 @@ class BodyBuilder {
   int without_work(VectorOp::Kind kind, int a, int b, int c) const;
   int intern(const VectorOp& wanted);
   int times_or_zero(int a, int b);
+  int masked(VectorOp::Kind kind, int mask, int value);
 
   LoopBody body_;
   std::unordered_map<VectorOp, int, Hash> positions_;

@@ -62,6 +62,12 @@ std::vector<Value> Branches::conditions_of(Value v) const {
   return found;
 }
 
+int Branches::selecting(const Instruction& instruction) const {
+  const auto found = std::ranges::find(conditions, condition_of(instruction).value_or(-1));
+  return found == conditions.end() ? KernelCall::no_condition
+                                   : static_cast<int>(found - conditions.begin());
+}
+
 Branches find_branches(const Graph& graph) {
   std::vector<Value> conditions;
   std::vector<bool> seen(graph.code.size());

@@ -16,6 +16,8 @@ struct Branches {
 
   /// The conditions that must be known before `v` is computed.
   std::vector<Value> conditions_of(Value v) const;
+  /// The position of the condition that an instruction selects by, if it is among them.
+  int selecting(const Instruction& instruction) const;
 };
 
 Branches find_branches(const Graph& graph);
@@ -36,6 +38,14 @@ class TakenArms {
       test(std::countr_zero(step.within & ~tested_) / 2);
     }
     return (step.within & untaken_) != 0;
+  }
+
+  /// The arms of these conditions that are known so far to be untaken, numbered as in that list.
+  std::uint8_t untaken_of(const std::vector<int>& conditions) const {
+    Arms arms = 0;
+    for (std::size_t i = 0; i < conditions.size(); ++i)
+      arms |= (untaken_ >> 2 * conditions[i] & 3U) << 2 * i;
+    return static_cast<std::uint8_t>(arms);
   }
 
  private:

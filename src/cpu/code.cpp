@@ -134,6 +134,7 @@ Code lower(const Graph& source, StepOrder order) {
       with_one_step_per_output(with_combined_instructions(with_checks_as_outputs(source)));
   Code code;
   code.inputs = graph.inputs;
+  code.outputs = source.outputs.size();
 
   std::vector<std::int32_t> slot(graph.code.size());
   for (std::size_t v = 0; v < graph.code.size(); ++v) {
@@ -152,6 +153,7 @@ Code lower(const Graph& source, StepOrder order) {
   for (const Value v : schedule(graph, branches, order)) {
     const Instruction& instruction = graph.code[v];
     KernelCall step{instruction.opcode(), reads[v] > 0, {}, 0, output[v], branches.within[v]};
+    step.condition = branches.selecting(instruction);
     step.from.fill(slot[instruction.operands[0]]);
     for (int i = 0; i < instruction.function->arity; ++i) {
       const Value argument = instruction.operands[i];

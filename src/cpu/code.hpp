@@ -15,13 +15,15 @@ using Arms = std::uint64_t;
 /// One kernel call on a block. Slots are the inputs, then the constants, then the registers.
 struct KernelCall {
   static constexpr std::int32_t no_output = -1;
+  static constexpr int no_condition = -1;
 
   Opcode opcode;
   bool is_read_later;
   std::array<std::int32_t, max_arity> from;  // A missing operand repeats the first.
   std::int32_t to;
-  std::int32_t output;  // The one after the program's last counts failed checks.
-  Arms within = 0;      // Its value is used only where all of these are taken.
+  std::int32_t output;           // The one after the program's last counts failed checks.
+  Arms within = 0;               // Its value is used only where all of these are taken.
+  int condition = no_condition;  // Which of those conditions it selects by.
 };
 
 struct Code {
@@ -31,6 +33,7 @@ struct Code {
   std::vector<Scalar> constants;
   std::vector<std::int32_t> conditions;  // The slot of each condition that Arms refers to.
   std::size_t inputs = 0;
+  std::size_t outputs = 0;  // Without the count of failed checks.
   std::size_t registers = 0;
   bool has_lookup = false;  // It reads on from the address of an input.
 

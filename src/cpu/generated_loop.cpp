@@ -10,8 +10,8 @@ GeneratedLoop::GeneratedLoop(const LoopBody& body, DType dtype)
     : code_(assemble_loop(body, dtype)) {}
 
 const GeneratedLoop* loop_of(const Program& program, std::size_t run, const LoopForm& form) try {
-  const std::uint64_t variant =
-      4 * run + (form.dtype == f64 ? 2 : 0) + (form.has_ordinary_factors ? 1 : 0);
+  const std::uint64_t variant = (run << 8U | form.untaken) * 4 + (form.dtype == f64 ? 2 : 0) +
+                                (form.has_ordinary_factors ? 1 : 0);
   const Program::Key key{form.uniform.to_ullong() << StepRun::most_reads | form.bytes.to_ullong(),
                          variant << StepRun::most_steps | form.summed.to_ullong()};
   return &program.derived<GeneratedLoop>(key, [&] {

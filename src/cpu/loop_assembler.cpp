@@ -2,6 +2,7 @@
 
 #ifdef LEANGRAD_HAS_XBYAK
 
+#include <algorithm>
 #include <cstddef>
 #include <string_view>
 
@@ -20,6 +21,7 @@ constexpr std::array<std::int32_t, 16> leading_ones = {-1, -1, -1, -1, -1, -1, -
 // rdi points to the operands and r8 to what is prefetched. rcx is the position, and rdx the end of
 // the whole vectors. rsi is the count of elements, then of those left over, then their mask's
 // address. With AVX-512 a condition is still a whole vector, k1 makes one, and k2 masks the tail.
+// The first few blocks keep their addresses in registers.
 class Assembler : public Xbyak::CodeGenerator {
  public:
   Assembler(const LoopBody& body, DType dtype, std::vector<std::uint8_t>& buffer)
@@ -32,6 +34,7 @@ class Assembler : public Xbyak::CodeGenerator {
         element_bytes_(is_f64_ ? 8 : 4),
         lanes_(vector_bytes_ / element_bytes_) {
     endbr64();
+    for (std::size_t i = first_saved; i < pointers_.size(); ++i) push(pointers_[i]);
     push(rbp);
     mov(rbp, rsp);
     sub(rsp, (homes_.stack_slots + 1) * vector_bytes_);
@@ -41,6 +44,7 @@ class Assembler : public Xbyak::CodeGenerator {
     add_to_totals();
     vzeroupper();
     leave();
+    for (std::size_t i = pointers_.size(); i-- > first_saved;) pop(pointers_[i]);
     ret();
   }
 
@@ -51,10 +55,19 @@ class Assembler : public Xbyak::CodeGenerator {
   void prepare() {
     for (int v = 0; v < std::ssize(body_); ++v) {
       if (body_[v].is_invariant) define(v);
-      if (body_[v].kind != Kind::accumulate) continue;
+      if (!body_[v].is_invariant) keep_address(body_[v]);
+      if (!body_[v].is_total()) continue;
       vxorps(target(v), target(v), target(v));
       settle(v);
     }
+  }
+
+  void keep_address(const VectorOp& op) {
+    const bool has_block =
+        op.kind == Kind::load || op.kind == Kind::load_mask || op.kind == Kind::store;
+    if (!has_block || kept_.size() == pointers_.size()) return;
+    mov(pointers_[kept_.size()], ptr[rdi + place_of(op)]);
+    kept_.push_back(place_of(op));
   }
 
   void loop() {
@@ -96,7 +109,7 @@ class Assembler : public Xbyak::CodeGenerator {
     for (int v = 0; v < std::ssize(body_); ++v) {
       if (body_[v].kind == Kind::store) {
         store(body_[v]);
-      } else if (body_[v].kind == Kind::accumulate) {
+      } else if (body_[v].is_total()) {
         accumulate(v);
       } else if (!body_[v].is_invariant) {
         define(v);
@@ -126,9 +139,9 @@ class Assembler : public Xbyak::CodeGenerator {
       vmovq(low(to), rax);
       return vpbroadcastq(to, low(to));
     }
-    point_to(offsetof(LoopOperands, reads), leaf);
+    point_to(leaf);
     if (leaf.kind == Kind::broadcast) {
-      is_f64_ ? vbroadcastsd(whole(to), ptr[rax]) : vbroadcastss(to, ptr[rax]);
+      is_f64_ ? vbroadcastsd(whole(to), ptr[address_]) : vbroadcastss(to, ptr[address_]);
     } else if (leaf.kind == Kind::load_mask) {
       load_mask(to);
     } else if (is_tail_ && !is_wide_) {
@@ -139,7 +152,8 @@ class Assembler : public Xbyak::CodeGenerator {
   }
 
   void load_mask(const Vector& to) {
-    is_f64_ ? vpmovzxbq(in_tail(to), ptr[rax + rcx]) : vpmovzxbd(in_tail(to), ptr[rax + rcx]);
+    is_f64_ ? vpmovzxbq(in_tail(to), ptr[address_ + rcx])
+            : vpmovzxbd(in_tail(to), ptr[address_ + rcx]);
     if (is_wide_) {
       is_f64_ ? vptestmq(k1, to, to) : vptestmd(k1, to, to);
       return spread_k1(to);
@@ -204,22 +218,23 @@ class Assembler : public Xbyak::CodeGenerator {
   void ternary(Kind kind, const Vector& to, const Vector& a, const Vector& b, int c) {
     if (kind == Kind::blend && !is_wide_) return vblendvps(to, in_register(c, result_), b, a);
     // These overwrite their third operand, which a later instruction may read.
-    if (in_register(c, result_) != result_) vmovaps(result_, target(c));
+    const Vector sum = to != a && to != b ? to : result_;
+    if (const Vector third = in_register(c, sum); third != sum) vmovaps(sum, third);
     if (kind == Kind::blend) {
-      vpternlogd(result_, a, b, 0xB8);
+      vpternlogd(sum, a, b, 0xB8);
     } else if (kind == Kind::mul_add) {
-      is_f64_ ? vfmadd231pd(result_, a, b) : vfmadd231ps(result_, a, b);
+      is_f64_ ? vfmadd231pd(sum, a, b) : vfmadd231ps(sum, a, b);
     } else if (kind == Kind::mul_sub) {
-      is_f64_ ? vfmsub231pd(result_, a, b) : vfmsub231ps(result_, a, b);
+      is_f64_ ? vfmsub231pd(sum, a, b) : vfmsub231ps(sum, a, b);
     } else {
-      is_f64_ ? vfnmadd231pd(result_, a, b) : vfnmadd231ps(result_, a, b);
+      is_f64_ ? vfnmadd231pd(sum, a, b) : vfnmadd231ps(sum, a, b);
     }
-    if (to != result_) vmovaps(to, result_);
+    if (to != sum) vmovaps(to, sum);
   }
 
   void store(const VectorOp& effect) {
     const Vector value = in_register(effect.operands[0], first_);
-    point_to(offsetof(LoopOperands, blocks), effect);
+    point_to(effect);
     if (!is_tail_) return vmovups(elements(), value);
     if (!is_wide_) return vmaskmovps(elements(), tail_mask(), value);
     is_f64_ ? vmovupd(elements() | k2, value) : vmovups(elements() | k2, value);
@@ -234,15 +249,22 @@ class Assembler : public Xbyak::CodeGenerator {
       vandps(first_, term, tail_mask());
     }
     if (is_tail_) term = first_;
-    if (!is_f64_) {
-      take_upper_half(second_, term);
-      vcvtps2pd(second_, half(second_));
-      vcvtps2pd(first_, half(term));
-      vaddpd(first_, first_, second_);
-      term = first_;
+    const Vector total = in_register(v, result_);
+    if (body_[v].kind == Kind::count) {
+      is_f64_ ? vpsubq(target(v), total, term) : vpsubd(target(v), total, term);
+    } else {
+      vaddpd(target(v), total, is_f64_ ? term : widened(term, Kind::accumulate));
     }
-    vaddpd(target(v), in_register(v, result_), term);
     settle(v);
+  }
+
+  // Adds the two halves of a vector of floats, or of 32-bit counts, in f64.
+  Vector widened(const Vector& x, Kind kind) {
+    take_upper_half(second_, x);
+    for (const auto& [to, from] : {std::pair(second_, second_), std::pair(first_, x)})
+      kind == Kind::count ? vcvtdq2pd(to, half(from)) : vcvtps2pd(to, half(from));
+    vaddpd(first_, first_, second_);
+    return first_;
   }
 
   void take_upper_half(const Vector& to, const Vector& from) {
@@ -252,8 +274,9 @@ class Assembler : public Xbyak::CodeGenerator {
 
   void add_to_totals() {
     for (int v = 0; v < std::ssize(body_); ++v) {
-      if (body_[v].kind != Kind::accumulate) continue;
-      const Vector sums = in_register(v, first_);
+      if (!body_[v].is_total()) continue;
+      Vector sums = in_register(v, first_);
+      if (body_[v].kind == Kind::count) sums = widened(sums, Kind::count);
       const Xbyak::Xmm total = low(second_);
       take_upper_half(second_, sums);
       vaddpd(half(second_), half(second_), half(sums));
@@ -263,9 +286,9 @@ class Assembler : public Xbyak::CodeGenerator {
       }
       vunpckhpd(low(first_), total, total);
       vaddsd(total, total, low(first_));
-      point_to(offsetof(LoopOperands, totals), body_[v]);
-      vaddsd(total, total, ptr[rax]);
-      vmovsd(ptr[rax], total);
+      point_to(body_[v]);
+      vaddsd(total, total, ptr[address_]);
+      vmovsd(ptr[address_], total);
     }
   }
 
@@ -283,10 +306,19 @@ class Assembler : public Xbyak::CodeGenerator {
   }
   Xbyak::Address on_stack(int v) const { return ptr[rsp + homes_.of[v].index * vector_bytes_]; }
 
-  void point_to(std::size_t list, const VectorOp& user) {
-    mov(rax, ptr[rdi + list + user.immediate * sizeof(void*)]);
+  // Where the operands hold the address that an instruction uses.
+  static std::size_t place_of(const VectorOp& user) {
+    const std::size_t list = user.is_total()            ? offsetof(LoopOperands, totals)
+                             : user.kind == Kind::store ? offsetof(LoopOperands, blocks)
+                                                        : offsetof(LoopOperands, reads);
+    return list + user.immediate * sizeof(void*);
   }
-  Xbyak::Address elements() const { return ptr[rax + rcx * element_bytes_]; }
+  void point_to(const VectorOp& user) {
+    const auto kept = std::ranges::find(kept_, place_of(user));
+    address_ = kept != kept_.end() ? pointers_[kept - kept_.begin()] : rax;
+    if (kept == kept_.end()) mov(rax, ptr[rdi + place_of(user)]);
+  }
+  Xbyak::Address elements() const { return ptr[address_ + rcx * element_bytes_]; }
   Vector tail_mask() {
     vmovups(second_, ptr[rsi]);
     return second_;
@@ -312,6 +344,10 @@ class Assembler : public Xbyak::CodeGenerator {
   int element_bytes_;
   int lanes_;
   bool is_tail_ = false;
+  static constexpr std::size_t first_saved = 3;  // From this one on they belong to the caller.
+  const std::array<Xbyak::Reg64, 8> pointers_ = {r9, r10, r11, rbx, r12, r13, r14, r15};
+  std::vector<std::size_t> kept_;  // The place that each of those was loaded from.
+  Xbyak::Reg64 address_;
 };
 
 }  // namespace

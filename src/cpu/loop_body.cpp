@@ -2,10 +2,22 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "cpu/body_builder.hpp"
 
 namespace leangrad::detail {
+namespace {
+
+// Whether a step's condition holds for the whole block, or for none of it.
+std::optional<bool> known_condition(const StepRun& run, const LoopForm& form,
+                                    const KernelCall& step) {
+  const auto position = std::ranges::find(run.conditions, step.condition) - run.conditions.begin();
+  const unsigned untaken = form.untaken >> 2 * position & 3U;
+  return untaken == 0 ? std::nullopt : std::optional(untaken == 2);
+}
+
+}  // namespace
 
 LoopBody loop_body(const Code& code, const StepRun& run, const LoopForm& form) {
   using enum VectorOp::Kind;
@@ -24,20 +36,24 @@ LoopBody loop_body(const Code& code, const StepRun& run, const LoopForm& form) {
     return run.factors[i] && form.has_ordinary_factors ? build.as_ordinary(value) : value;
   };
 
-  std::map<std::int32_t, int> terms;  // All checks have one output, and so one accumulator.
+  std::optional<int> failures;  // All checks have one output, and only whether it is zero matters.
   for (std::size_t i = 0; i < run.steps.size(); ++i) {
     const KernelCall& step = run.steps[i];
-    const std::array from{read(step.from[0]), read(step.from[1]), read(step.from[2])};
+    std::array from{read(step.from[0]), read(step.from[1]), read(step.from[2])};
+    if (const std::optional<bool> holds = known_condition(run, form, step))
+      from[step.opcode == Opcode::select ? 0 : 2] = build.number(*holds ? 1 : 0);
     const int value = in_slot[step.to] = build.result_of(step.opcode, from[0], from[1], from[2]);
     if (run.kept[i] || (step.output != KernelCall::no_output && !form.summed[i])) {
       build.effect(store, value, i);
     }
     if (!form.summed[i]) continue;
-    const auto [term, is_first] = terms.emplace(step.output, value);
-    if (!is_first) term->second = build.op(add, term->second, value);
-    if (std::ranges::count(run.steps.subspan(i + 1), step.output, &KernelCall::output) == 0) {
-      build.effect(accumulate, term->second, i);
+    if (static_cast<std::size_t>(step.output) < code.outputs) {
+      build.add_to_total(value, i);
+      continue;
     }
+    failures = failures ? build.op(bit_or, *failures, build.as_mask(value)) : build.as_mask(value);
+    if (std::ranges::count(run.steps.subspan(i + 1), step.output, &KernelCall::output) == 0)
+      build.effect(count, *failures, i);
   }
   return std::move(build).without_dead_code();
 }

@@ -17,6 +17,7 @@ struct LoopForm {
   StepRun::Reads bytes = {};         // Booleans as tensors store them.
   StepRun::Steps summed = {};        // The block adds to one total. Any other output is stored.
   bool has_ordinary_factors = true;  // Every uniform factor is finite and not zero.
+  std::uint8_t untaken = 0;          // As Arms, for the conditions of the run.
 
   bool operator==(const LoopForm&) const = default;
 };
@@ -32,6 +33,7 @@ struct VectorOp {
     // The immediate is the position of a step.
     store,
     accumulate,
+    count,  // Accumulates 1 where the mask is set.
     // Only in straight-line code, where every immediate of a load or a store is a packed Address.
     store_mask,
     call,  // The immediate is a packed KernelRequest. It is skipped unless the mask a is set.
@@ -69,6 +71,7 @@ struct VectorOp {
   bool is_invariant = false;
 
   bool is_effect() const { return kind >= Kind::store && kind <= Kind::call; }
+  bool is_total() const { return kind == Kind::accumulate || kind == Kind::count; }
   bool operator==(const VectorOp&) const = default;
 };
 

@@ -5,7 +5,6 @@
 namespace leangrad::detail {
 
 Homes assign_homes(const LoopBody& body, int registers) {
-  using Kind = VectorOp::Kind;
   std::vector<int> reads_left(body.size());
   for (const VectorOp& each : body) {
     for (const int v : each.operands) {
@@ -26,12 +25,12 @@ Homes assign_homes(const LoopBody& body, int registers) {
       if (v == VectorOp::none || body[v].is_invariant) continue;
       if (--reads_left[v] == 0 && homes.of[v].is_register) released.push_back(homes.of[v].index);
     }
-    if (body[i].kind == Kind::store || body[i].kind == Kind::accumulate) continue;
+    if (body[i].is_effect()) continue;
     homes.of[i] = released.empty() ? fresh() : Homes::Home{true, released.back()};
     if (!released.empty()) released.pop_back();
   }
   for (std::size_t i = 0; i < body.size(); ++i) {
-    if (body[i].kind == Kind::accumulate) homes.of[i] = fresh();
+    if (body[i].is_total()) homes.of[i] = fresh();
   }
   for (std::size_t i = 0; i < body.size(); ++i) {
     if (body[i].is_invariant) homes.of[i] = fresh();

@@ -7,7 +7,7 @@
 
 namespace leangrad::detail {
 
-/// Where the value of each instruction lives. That of `accumulate` is its running sum.
+/// Where the value of each instruction lives. That of a total is its running sum.
 struct Homes {
   struct Home {
     bool is_register;

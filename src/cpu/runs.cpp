@@ -20,6 +20,11 @@ StepRun longest_run(std::span<const KernelCall> steps) {
       if (step.opcode == Opcode::mul0 || (step.opcode == Opcode::sub_mul0 && i == 2))
         run.factors.set(read);
     }
+    if (step.condition != KernelCall::no_condition &&
+        run.conditions.size() < StepRun::most_conditions &&
+        std::ranges::count(run.conditions, step.condition) == 0) {
+      run.conditions.push_back(step.condition);
+    }
     run.steps = steps.first(run.steps.size() + 1);
   } while (run.steps.size() < std::min(steps.size(), StepRun::most_steps));
   return run;

@@ -13,6 +13,7 @@ namespace leangrad::detail {
 struct StepRun {
   static constexpr std::size_t most_steps = 32;
   static constexpr std::size_t most_reads = 32;
+  static constexpr std::size_t most_conditions = 4;  // Each can triple its loops.
   using Steps = std::bitset<most_steps>;
   using Reads = std::bitset<most_reads>;
 
@@ -20,6 +21,7 @@ struct StepRun {
   std::vector<std::int32_t> reads = {};  // The slots that it takes from outside.
   Reads factors = {};                    // Those that a mul0 takes.
   Steps kept = {};                       // The steps whose values are read after it.
+  std::vector<int> conditions = {};      // Those of the Code that its selects depend on.
 
   bool is_fused() const { return steps.size() > 1; }
 };

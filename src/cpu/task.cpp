@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::int64_t least_prefetched = std::int64_t{1} << 16;
 
-// Loops read a skipped step as this, so that which arms a block takes does not multiply them.
+// Loops read a skipped step as this, so that it does not multiply their forms.
 alignas(CacheLine) constexpr std::array<std::byte, longest_block> zero_block = {};
 
 bool is_dense(const Tile& tile) {
@@ -122,7 +122,7 @@ class Task {
       const auto varies = [&](std::int32_t slot) { return !slots_[slot].uniform; };
       const bool is_worthwhile =
           run.is_fused() && !taken.skips(run.steps[0]) && std::ranges::any_of(run.reads, varies);
-      if (!is_worthwhile || !try_loop(i, n)) interpret(run.steps, taken, n);
+      if (!is_worthwhile || !try_loop(i, taken, n)) interpret(run.steps, taken, n);
     }
   }
 
@@ -139,10 +139,11 @@ class Task {
   }
 
   // It does not throw, since earlier tiles may have overwritten an input.
-  bool try_loop(std::size_t position, std::size_t n) {
+  bool try_loop(std::size_t position, const TakenArms& taken, std::size_t n) {
     const StepRun& run = fused_->runs[position];
     LoopOperands operands;
-    const LoopForm form = gather(run, operands);
+    LoopForm form = gather(run, operands);
+    form.untaken = taken.untaken_of(run.conditions);
     KnownLoop& last = loops_[position];
     if (last.loop == nullptr || last.form != form) {
       last = {form, loop_of(*launch_.program, position, form)};

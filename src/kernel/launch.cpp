@@ -14,7 +14,7 @@ namespace leangrad::detail {
 namespace {
 
 // Under this many elements, running in stages costs more than it saves.
-constexpr std::int64_t fewest_staged = 1024;
+constexpr std::int64_t fewest_staged = 512;
 // A hoisted value is stored, so it must be much smaller than the space.
 constexpr std::int64_t least_repeats = 8;
 

@@ -151,9 +151,7 @@ class Simplifier {
   std::optional<Value> rewrite_mul0(Value a, Value b) {
     if (number(a) == 0) return a;
     if (number(b) == 0) return b;
-    // The constant must be neither 0 nor infinite in f32 too.
-    const double size = std::abs(number(a).value_or(0));
-    if (size > 0x1p-100 && size < 0x1p100) return emit(fn::mul, a, b);
+    if (is_ordinary(a) || is_ordinary(b)) return emit(fn::mul, a, b);
     if (const auto s = scaled(a)) return scale(s->factor, emit(fn::mul0, s->base, b));
     if (const auto s = scaled(b)) return scale(s->factor, emit(fn::mul0, a, s->base));
 
@@ -196,6 +194,15 @@ class Simplifier {
     const Scalar& value = graph_.code[v].constant;
     if (!is(v, Opcode::constant) || value.dtype != f64) return std::nullopt;
     return value.real();
+  }
+
+  // Whether it is a constant that is neither 0 nor infinite, in f32 too, or a choice between two.
+  bool is_ordinary(Value v) const {
+    const auto is_one = [&](Value each) {
+      const double size = std::abs(number(each).value_or(0));
+      return size > 0x1p-100 && size < 0x1p100;
+    };
+    return is(v, Opcode::select) ? is_one(operand(v, 1)) && is_one(operand(v, 2)) : is_one(v);
   }
 
   bool is_boolean(Value v) const {

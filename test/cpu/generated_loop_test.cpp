@@ -111,9 +111,26 @@ BOOST_AUTO_TEST_CASE(sums_and_checks_reach_the_last_element_and_no_further) {
     for (std::int64_t n = 2040; n < 2060; ++n) {
       const Tensor i = lg::arange(n, {.dtype = dtype});
       CHECK_VALUES(odd_numbers.sum(i, i >= 0), {static_cast<double>(n * n)});
+      const Tensor is_odd = lg::floor(i / 2) != i / 2;
+      CHECK_VALUES(dist::Normal(lg::scalar(0.0).to(dtype), 1.0).mask(is_odd).log_prob_sum(0 * i),
+                   {-0.91893853320467274 * static_cast<double>(n >> 1)}, 1e-7);
       BOOST_CHECK(std::isfinite(dist::Normal(0.0, n - i).log_prob_sum(i).item()));
       BOOST_CHECK_THROW(dist::Normal(0.0, n - 1 - i).log_prob_sum(i), lg::DomainError);
     }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(blocks_that_take_one_arm_lie_beside_those_that_take_both) {
+  const auto f = lg::fuse([](Expr x, Expr y) {
+    const Expr inner = lg::where(y < 0.5, lg::exp(x * y) * y, lg::sqrt(y) + x);
+    return lg::where(x > 0, lg::log(x) * inner, lg::sin(x)) + lg::where(y < 0.5, x * x, 0);
+  });
+  const Tensor i = lg::arange(20'003.0);
+  for (const lg::DType dtype : {lg::f32, lg::f64}) {
+    const Tensor x = lg::sin(i / 1500).to(dtype);
+    const Tensor y = lg::square(lg::cos(i / 2200)).to(dtype);
+    const Tensor expected = piece_by_piece(x, [&](auto part) { return f(part(x), part(y)); });
+    BOOST_CHECK_EQUAL(count_different(f(x, y), expected), 0);
   }
 }
 
