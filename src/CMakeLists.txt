@@ -24,6 +24,12 @@ target_link_libraries(leangrad PRIVATE
   $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> "$<INSTALL_INTERFACE:${OpenMP_CXX_LIBRARIES}>")
 # The results for NaN and infinity are part of the interface, whatever flags a parent project sets.
 target_compile_options(leangrad PRIVATE -fno-fast-math -fno-semantic-interposition)
+# Outside the kernels, g++ pairs up fields that were just stored apart, which stalls the processor,
+# and clears small structs with an instruction that is slow to start.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(leangrad PRIVATE -fno-tree-slp-vectorize
+    -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign)
+endif()
 string(REGEX MATCH "^[0-9]+[.][0-9]+" interface_version ${PROJECT_VERSION})
 set_target_properties(leangrad PROPERTIES
   POSITION_INDEPENDENT_CODE ON

@@ -104,8 +104,15 @@ FromFactors from_factors(const char* name, Factorisation kind, const Tensor& a,
   if (on_failure == OnFailure::raise || !may_have_failed(factored.info))
     return {compute(a, factored), factored};
   const Tensor succeeded = per_matrix(factored.info == 0);
-  const Tensor harmless = where(succeeded, a, identity_like(a));
-  const Tensor result = compute(harmless, factor(name, kind, harmless));
+  const Tensor identity = identity_like(a);
+  // The identity is its own factor, with its rows in order.
+  Factored harmless{where(succeeded, factored.matrices, identity), {}, zeros_like(factored.info)};
+  if (kind == Factorisation::lu) {
+    const Tensor rows =
+        leangrad::arange(static_cast<double>(a.size(-1)), {.dtype = i64, .device = a.device()});
+    harmless.extra = where(squeeze(succeeded, -1), factored.extra, rows);
+  }
+  const Tensor result = compute(where(succeeded, a, identity), harmless);
   return {where(succeeded, result, std::numeric_limits<double>::quiet_NaN()), factored};
 }
 

@@ -245,6 +245,12 @@ BOOST_AUTO_TEST_CASE(pyro_spellings) {
   CHECK_VALUES(dist::MultivariateNormal(0.0, covariance).scale_tril(), {2, 0, 1, 2});
   CHECK_VALUES(dist::MultivariateNormal::from_precision(0.0, covariance).covariance_matrix(),
                {5.0 / 16, -0.125, -0.125, 0.25});
+  CHECK_VALUES(dist::MultivariateNormal::from_covariance(0.0, covariance).stddev(),
+               {2, std::sqrt(5.0)});
+  const dist::ComposeTransform twice({dist::ExpTransform(), dist::ExpTransform()});
+  CHECK_VALUES(twice(0.0), {std::exp(1.0)});
+  CHECK_VALUES(dist::constraints::greater_than(1.0).check(lg::arange(3.0)), {0, 0, 1});
+  CHECK_VALUES(dist::constraints::less_than(1.0).check(lg::arange(3.0)), {1, 0, 0});
   CHECK_VALUES(dist::Bernoulli(0.75).logits(), {std::log(3.0)});
   CHECK_VALUES(dist::Bernoulli::from_logits(800.0).logits(), {800});
   CHECK_VALUES(dist::Bernoulli::from_logits(0.0).probs(), {0.5});

@@ -31,12 +31,9 @@ class Shared {
     std::swap(object_, other.object_);
     return *this;
   }
-  ~Shared() {
-    // A sole owner races with nobody, so it skips the locked instruction.
-    if (object_ != nullptr && (object_->references.load(std::memory_order_acquire) == 1 ||
-                               object_->references.fetch_sub(1, std::memory_order_acq_rel) == 1)) {
-      destroy(object_);
-    }
+  // Most that are destroyed have been moved from, and should cost no call.
+  [[gnu::always_inline]] ~Shared() {
+    if (object_ != nullptr) release(object_);
   }
 
   static Shared share(const T* object) noexcept { return Shared(retain(object)); }
@@ -46,6 +43,14 @@ class Shared {
   static const T* retain(const T* object) noexcept {
     if (object != nullptr) object->references.fetch_add(1, std::memory_order_relaxed);
     return object;
+  }
+
+  static void release(const T* object) noexcept {
+    // A sole owner races with nobody, so it skips the locked instruction.
+    if (object->references.load(std::memory_order_acquire) == 1 ||
+        object->references.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+      destroy(object);
+    }
   }
 
   const T* object_ = nullptr;
