@@ -69,10 +69,10 @@ def speed(workload: Workload, bench: Bench, binary: Path) -> list[Figures]:
 
 def threads(name: str, bench: Bench, binary: Path) -> list[float]:
     os.sched_setaffinity(0, bench.cores[-2:])
-    one, two = (time_leangrad(binary, name, LEANGRAD_BENCHMARK_THREADS=count) for count in "12")
+    runs = [time_leangrad(binary, name, LEANGRAD_BENCHMARK_THREADS=count) for count in "1212"]
     os.sched_setaffinity(0, bench.cores[-1:])
-    check_agreement(one, two, drops_constants=False)
-    return [one.seconds, two.seconds]
+    check_agreement(runs[0], runs[1], drops_constants=False)
+    return [min(each.seconds for each in runs[first::2]) for first in (0, 1)]
 
 
 def cost(rows: list[Figures], counter: str) -> Figures:

@@ -32,7 +32,7 @@ void count_peak(State& state, const Work& work) {
   lg::set_num_threads(benchmark_threads());
   work();  // The pages of code that it first touches are not its memory.
   for ([[maybe_unused]] auto iteration : state) {
-    lg::release_cached_memory();
+    lg::set_cache_limit(0);  // The peers return what they free too.
     lg::reset_peak_memory();
     const std::size_t inputs = lg::memory_stats().live_bytes;
     const ResidentPeak resident;

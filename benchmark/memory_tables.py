@@ -80,8 +80,8 @@ def peak_table(measured: Mapping[str, Case]) -> Table:
     table = Table(
         "B. Peak memory above the inputs, forward and backward",
         "In MB. The peers' figures are resident sizes, with JAX under `jit`. leangrad's is its "
-        "allocator's peak, and then its resident size, which includes Eigen's temporaries and "
-        "the freed blocks that it keeps for reuse.",
+        "allocator's peak, and then its resident size, which includes Eigen's temporaries. "
+        "Every library returns the blocks that it frees.",
         ["Case", *PEERS, "leangrad", "leangrad, resident", "At most", "Result"],
         "MB, on a logarithmic axis. Of a row's cases, a bar is a peer's best but leangrad's worst.",
         log_origin=0.1,

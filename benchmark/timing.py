@@ -51,12 +51,15 @@ def unit_time(result: Result, workload: Workload) -> str:
 
 
 def time_beside_peers(workload: Workload, binary: Path, peers: Mapping[str, Peer]) -> list[Result]:
-    """leangrad's result comes first."""
+    """leangrad's result comes first. A shared machine has slow spells, and a peer's best form
+    escapes them, so leangrad runs before each peer and its best counts too.
+    """
     log(f"{workload.name}, ns per {workload.unit}")
-    ours = time_leangrad(binary, workload.name)
-    results = [
-        Result(**line) for p in workload.programs for line in peers[p].measure(workload.name)
-    ]
+    turns, results = [], []
+    for program in workload.programs:
+        turns.append(time_leangrad(binary, workload.name))
+        results += [Result(**line) for line in peers[program].measure(workload.name)]
+    ours = min(turns, key=lambda each: each.seconds)
     for result in results:
         check_agreement(ours, result, workload.drops_constants)
     for result in (ours, *results):

@@ -17,6 +17,8 @@ class BodyBuilder {
   explicit BodyBuilder(DType dtype);
 
   int number(double value);
+  /// The mask that is set everywhere.
+  int all() const { return all_; }
   int leaf(VectorOp::Kind kind, std::uint64_t immediate);
   int op(VectorOp::Kind kind, int a, int b = VectorOp::none, int c = VectorOp::none);
   /// An instruction that keeps its place, since it reads or writes memory that changes.

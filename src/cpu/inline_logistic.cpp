@@ -15,8 +15,8 @@ class Logistic {
   explicit Logistic(BodyBuilder& build) : build_(build) {}
 
   int decay(int x) {
-    constexpr double shifter = 0x1.8p52 + 1023 + 64;
-    const int t = op(min, number(750), build_.result_of(Opcode::abs, x, x, x));
+    constexpr double shifter = exponent_shifter<double>;
+    const int t = op(min, number(exp_underflow<double>), build_.result_of(Opcode::abs, x, x, x));
     const int shifted = op(mul_add, t, number(-std::numbers::log2e), number(shifter));
     const int n = op(sub, number(shifter), shifted);
     const int r = op(mul_add, n, number(log_two_low<double>),

@@ -155,7 +155,7 @@ StraightLine::Values StraightLine::folded(const KernelCall& step,
 // One call takes all the distinct operands, unless no element is in the arms that use the result.
 StraightLine::Values StraightLine::call(const KernelCall& step, const Code& code,
                                         const std::vector<Values>& slots) {
-  const int always = build_.leaf(BodyBuilder::constant, ~std::uint64_t{0});
+  const int always = build_.all();
   std::vector<std::array<int, max_arity>> distinct;
   std::vector<std::size_t> lanes;
   int is_used = VectorOp::none;

@@ -31,6 +31,12 @@ BOOST_AUTO_TEST_CASE(every_fold_agrees_in_every_layout) {
   check_unrolled(f, lg::randn(rng, {600, 3}).to(lg::f32), 1e-5);
 }
 
+BOOST_AUTO_TEST_CASE(f32_rows_are_still_totalled_in_f64) {
+  const Tensor rows = lg::ones({100, 3}) * lg::tensor({1e8, 1.0, -1e8});
+  const auto fast = lg::compile([](const Tensor& x) { return lg::sum(x, -1); });
+  CHECK_AGREES(fast(rows.to(lg::f32)), lg::ones(100), 0);
+}
+
 BOOST_AUTO_TEST_CASE(flags_and_integers_are_totalled) {
   const auto f = [](const Tensor& k) {
     return lg::stack({lg::sum(k > 0, 1), lg::any(k > 1, 1) * lg::amax(k, 1),

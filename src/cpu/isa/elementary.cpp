@@ -22,7 +22,7 @@ HWY_INLINE V log1p(V x) {
 
 template <class V>
 HWY_INLINE auto has_inlined_exp(V x) {
-  return hn::Abs(x) <= splat<V>(is_f64<V> ? 650 : 43);
+  return hn::Abs(x) <= splat<V>(650);
 }
 
 template <class V>
@@ -35,12 +35,13 @@ template <class T>
 void add_typed(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
-  if constexpr (HWY_NATIVE_FMA) {
+  if constexpr (HWY_NATIVE_FMA && is_f64<V>) {
     define.mostly_usual(
         Opcode::exp, [](V a) { return exp(a); }, [](V a) { return has_inlined_exp(a); },
         [](V a) { return exp_of_negated(hn::Neg(a)); });
   } else {
-    // Without fused multiply-adds the inlined polynomial would err by more than one ulp.
+    // In f32, or without fused multiply-adds, the inlined polynomial would err by more than one
+    // ulp.
     define.costly(Opcode::exp, [](V a) { return sleef::exp(a); });
   }
   define.mostly_usual(

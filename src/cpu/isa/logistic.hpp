@@ -29,8 +29,7 @@ template <class V>
 HWY_INLINE V exp_of_negated(V t) {
   using T = hn::TFromV<V>;
   using Limits = std::numeric_limits<T>;
-  // Adding this rounds to an integer, and leaves the exponent field of 2^(n + 64) in the low bits.
-  constexpr double shifter = 1.5 / Limits::epsilon() + (Limits::max_exponent - 1) + 64;
+  constexpr double shifter = exponent_shifter<T>;
 
   const V shifted = hn::NegMulAdd(t, splat<V>(std::numbers::log2e), splat<V>(shifter));
   const V n = hn::Sub(shifted, splat<V>(shifter));
@@ -45,7 +44,7 @@ HWY_INLINE V exp_of_negated(V t) {
 /// e^-|x|
 template <class V>
 HWY_INLINE V decay(V x) {
-  const V underflow = splat<V>(is_f64<V> ? 750 : 110);
+  const V underflow = splat<V>(exp_underflow<hn::TFromV<V>>);
   const V size = hn::Abs(x);
   return exp_of_negated(hn::IfThenElse(hn::Lt(underflow, size), underflow, size));
 }

@@ -8,13 +8,13 @@
 namespace leangrad::detail::isa {
 
 /// A whole row fits `Vectors` registers of at most 256 bits. The last overlaps the one before it.
-template <class T, std::int64_t Vectors>
+template <std::int64_t Vectors>
 struct ThinMatrix {
-  using Part = hn::CappedTag<T, 32 / sizeof(T)>;
+  using Part = hn::CappedTag<double, 4>;
   using Row = std::array<hn::Vec<Part>, Vectors>;
   static constexpr auto width = static_cast<std::int64_t>(hn::MaxLanes(Part()));
 
-  const T* data;
+  const double* data;
   std::int64_t rows, columns, stride;
 
   std::int64_t start_of(std::int64_t v) const {
@@ -27,7 +27,7 @@ struct ThinMatrix {
   }
 
   /// out = M x
-  HWY_FLATTEN void times(const T* x, T* out) const {
+  HWY_FLATTEN void times(const double* x, double* out) const {
     const auto is_repeated =
         hn::FirstN(Part(), static_cast<std::size_t>(Vectors * width - columns));
     Row factors;
@@ -45,7 +45,7 @@ struct ThinMatrix {
   }
 
   /// out = x M. It starts from the last row, which times() has most likely left in cache.
-  HWY_FLATTEN void weighted_by(const T* x, T* out) const {
+  HWY_FLATTEN void weighted_by(const double* x, double* out) const {
     constexpr std::int64_t chains = Vectors <= 3 ? 4 : Vectors <= 6 ? 2 : 1;
     std::array<Row, chains> sums;
     unrolled<chains, Vectors>([&](auto c, auto v) { sums[c][v] = hn::Zero(Part()); });
@@ -66,7 +66,7 @@ struct ThinMatrix {
 };
 
 /// Does the product of a row and a matrix, and returns true, if the matrix is thin in memory.
-template <class T, std::int64_t Vectors = 1>
+template <std::int64_t Vectors = 1>
 bool try_thin_product(const Product& p) {
   constexpr std::int64_t most_vectors = 8;
   if constexpr (Vectors > most_vectors) {
@@ -76,13 +76,13 @@ bool try_thin_product(const Product& p) {
     if (p.rows != 1 || p.a.column_stride != 1 || p.accumulate ||
         (!is_row_major && p.b.row_stride != 1))
       return false;
-    const ThinMatrix<T, Vectors> matrix{
-        static_cast<const T*>(p.b.data), is_row_major ? p.depth : p.columns,
+    const ThinMatrix<Vectors> matrix{
+        static_cast<const double*>(p.b.data), is_row_major ? p.depth : p.columns,
         is_row_major ? p.columns : p.depth, is_row_major ? p.b.row_stride : p.b.column_stride};
     if (matrix.columns < matrix.width) return false;
-    if (matrix.columns > Vectors * matrix.width) return try_thin_product<T, Vectors + 1>(p);
-    const auto* x = static_cast<const T*>(p.a.data);
-    auto* out = static_cast<T*>(p.out);
+    if (matrix.columns > Vectors * matrix.width) return try_thin_product<Vectors + 1>(p);
+    const auto* x = static_cast<const double*>(p.a.data);
+    auto* out = static_cast<double*>(p.out);
     is_row_major ? matrix.weighted_by(x, out) : matrix.times(x, out);
     return true;
   }

@@ -24,8 +24,8 @@ struct Buffer {
   Tensor constant = {};
   std::size_t slot = nowhere;            // Which argument it is, or where a replay holds it.
   std::size_t scratch_offset = nowhere;  // Or else where it lies among the small ones.
-  bool is_compared =
-      false;  // It is an extremum or its source, so a copy must not round differently.
+  // It is an extremum or its source, so a copy must not round differently.
+  bool is_compared = false;
 
   std::size_t bytes() const;
 };

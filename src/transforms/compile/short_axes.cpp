@@ -25,7 +25,9 @@ Window column_of(Window window, std::int64_t column) {
 }
 
 bool can_unroll(const Script& script, const Step& step) {
-  if (!step.is_kernel() || step.device != cpu() || step.space.rank() < 2) return false;
+  // The totals of an f32 kernel are kept in f64, which its instructions are not.
+  if (!step.is_kernel() || step.device != cpu() || step.dtype == f32 || step.space.rank() < 2)
+    return false;
   const std::int64_t columns = step.space[-1];
   const std::int64_t count = numel_of(step.space);
   const auto has_columns = [&](const Window& window) {
