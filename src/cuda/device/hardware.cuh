@@ -36,14 +36,11 @@ template <class T>
 bool block_fold(T* total, T (*fold)(T, T), unsigned width, unsigned step) {
   __shared__ T totals[256];
   const unsigned member = threadIdx.x / step % width;
-  unsigned half = width / 2;
-  for (; half * step >= 32; half /= 2) {
+  for (unsigned half = width / 2; half > 0; half /= 2) {
     __syncthreads();
     totals[threadIdx.x] = *total;
     __syncthreads();
     if (member < half) *total = fold(*total, totals[threadIdx.x + half * step]);
   }
-  const unsigned warp = blockDim.x < 32 ? (1U << blockDim.x) - 1 : ~0U;
-  for (; half > 0; half /= 2) *total = fold(*total, __shfl_down_sync(warp, *total, half * step));
   return member == 0;
 }
