@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <functional>
 #include <new>
@@ -27,10 +28,11 @@ void parallel_for(std::int64_t count, const Task& task) {
   run_tasks(count, std::cref(task));
 }
 
-/// How many tasks are worth making for this many multiply-adds.
+/// How many tasks are worth making for this many multiply-adds. A power of two shares out evenly.
 inline std::int64_t tasks_for(double work) {
-  constexpr double least_work_per_task = 1 << 19;
-  return static_cast<std::int64_t>(std::clamp<double>(work / least_work_per_task, 1, max_tasks));
+  constexpr double least_work_per_task = 1 << 17;
+  const double tasks = std::clamp<double>(work / least_work_per_task, 1, max_tasks);
+  return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(tasks)));
 }
 
 /// Calls `run(begin, end)` on runs of pieces that cover [0, count). They may allocate workspace.

@@ -89,6 +89,8 @@ struct MostlyUsualLoop {
   static HWY_INLINE void run(const Pass pass, const Reader read) {
     constexpr std::size_t width = lanes<T>;
     T* out = static_cast<T*>(pass.out);
+    if (pass.n == width && hn::AllTrue(Tag<T>(), IsUsual()(read(0))))
+      return hn::StoreU(Usual()(read(0)), Tag<T>(), out);
     for (std::size_t i = 0; i < pass.n;) {
       for (; i + 4 * width <= pass.n; i += 4 * width) {
         fetch_ahead<T, 4>(pass, i);

@@ -18,7 +18,8 @@ struct Arguments {
     key.push_back(reinterpret_cast<std::intptr_t>(call.signature));
     add_type(f64, default_device());
     for (const auto& [given, generator, value] : call.arguments) {
-      key.insert(key.end(), {value, std::ssize(given)});
+      key.push_back(value);
+      key.push_back(std::ssize(given));
       for (const Tensor& x : given) add(x);
       if (generator != nullptr) add(generator);
     }
@@ -42,8 +43,8 @@ struct Arguments {
     if (Scribe::current() == nullptr) require_elements(name, view);
     add_type(view.dtype, view.device);
     key.push_back(view.shape.rank());
-    key.insert(key.end(), view.shape.begin(), view.shape.end());
-    key.insert(key.end(), view.strides.begin(), view.strides.end());
+    for (const std::int64_t size : view.shape) key.push_back(size);
+    for (const std::int64_t stride : view.strides) key.push_back(stride);
   }
 
   void add(Generator* generator) {

@@ -1,6 +1,7 @@
 #include "transforms/compile/plan.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/fail.hpp"
 #include "core/layout.hpp"
@@ -27,7 +28,8 @@ Tensor with_strides(const Tensor& x, const Strides& strides) {
 }  // namespace
 
 bool PlanCache::KeyOrder::operator()(Key a, Key b) const {
-  return std::ranges::lexicographical_compare(a, b);
+  if (a.size() != b.size()) return a.size() < b.size();
+  return std::memcmp(a.data(), b.data(), a.size_bytes()) < 0;
 }
 
 std::shared_ptr<const Plan> PlanCache::find_or_record(
