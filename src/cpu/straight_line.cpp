@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/elements.hpp"
+#include "core/layout.hpp"
 #include "core/storage.hpp"
 #include "cpu/cell.hpp"
 #include "cpu/dispatch.hpp"
