@@ -4,13 +4,10 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "cpu/dispatch.hpp"
-
 namespace leangrad::detail {
 
 BodyBuilder::BodyBuilder(DType dtype)
     : dtype_(dtype),
-      has_fma_(kernels_fuse_multiply_add()),
       zero_(number(0)),
       one_(number(1)),
       sign_(number(-0.0)),
@@ -88,12 +85,12 @@ int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
       return op(ceil, a);
     case Opcode::round:
       return op(round, a);
-    case Opcode::mul_add:
-      return has_fma_ ? op(mul_add, a, b, c) : op(add, op(mul, a, b), c);
+    case Opcode::mul_add:  // Each product rounds by itself, as in the kernels.
+      return op(add, op(mul, a, b), c);
     case Opcode::mul_sub:
-      return has_fma_ ? op(mul_sub, a, b, c) : op(sub, op(mul, a, b), c);
+      return op(sub, op(mul, a, b), c);
     case Opcode::neg_mul_add:
-      return has_fma_ ? op(neg_mul_add, a, b, c) : op(sub, c, op(mul, a, b));
+      return op(sub, c, op(mul, a, b));
     case Opcode::mul0:
       return times_or_zero(a, b);
     case Opcode::sub_mul0:

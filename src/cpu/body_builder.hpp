@@ -55,7 +55,6 @@ class BodyBuilder {
   std::unordered_map<int, int> masks_;  // Of the numbers that were made from one.
   std::unordered_set<int> ordinary_;
   DType dtype_;
-  bool has_fma_;
   int zero_, one_, sign_, all_;
 };
 

@@ -29,7 +29,7 @@ struct Combination {
   int inner_position;
   int c_position;
   const Function* combined;
-  int zero_position = none;  // An operand of outer that must be the constant 0.
+  int zero_position = none;  // An operand of outer that must be the constant +0.
 };
 
 constexpr std::array<Combination, 10> combinations = {{
@@ -44,6 +44,10 @@ constexpr std::array<Combination, 10> combinations = {{
     {Opcode::select, Opcode::less, 0, 2, &unless_less, 1},
     {Opcode::select, Opcode::less_equal, 0, 2, &unless_less_equal, 1},
 }};
+
+bool is_positive_zero(const Instruction& instruction) {
+  return instruction.opcode() == Opcode::constant && instruction.constant.bits == 0;
+}
 
 std::vector<int> count_reads(const Graph& graph) {
   std::vector<int> reads(graph.code.size());
@@ -85,7 +89,7 @@ Graph with_combined_instructions(Graph graph) {
       return outer.opcode() == c.outer && graph.code[inner].opcode() == c.inner &&
              reads[inner] == 1 &&
              (c.zero_position == Combination::none ||
-              graph.is_constant(outer.operands[c.zero_position], 0));
+              is_positive_zero(graph.code[outer.operands[c.zero_position]]));
     });
     if (found == combinations.end()) continue;
     const auto [a, b, unused] = graph.code[outer.operands[found->inner_position]].operands;

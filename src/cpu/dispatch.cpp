@@ -83,8 +83,6 @@ const TypedKernels& kernels_for(DType dtype) {
   return dtype == f32 ? kernels.f32 : kernels.i64;
 }
 
-bool kernels_fuse_multiply_add() { return chosen().name != "baseline"; }
-
 }  // namespace detail
 
 std::string_view instruction_set() { return detail::chosen().name; }

@@ -9,7 +9,4 @@ namespace leangrad::detail {
 /// The kernels that compute in `dtype`, which is i64, f32 or f64.
 const TypedKernels& kernels_for(DType dtype);
 
-/// Whether they round a product and a sum once, together.
-bool kernels_fuse_multiply_add();
-
 }  // namespace leangrad::detail

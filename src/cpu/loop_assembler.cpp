@@ -224,10 +224,8 @@ class Assembler : public Xbyak::CodeGenerator {
       vpternlogd(sum, a, b, 0xB8);
     } else if (kind == Kind::mul_add) {
       is_f64_ ? vfmadd231pd(sum, a, b) : vfmadd231ps(sum, a, b);
-    } else if (kind == Kind::mul_sub) {
-      is_f64_ ? vfmsub231pd(sum, a, b) : vfmsub231ps(sum, a, b);
     } else {
-      is_f64_ ? vfnmadd231pd(sum, a, b) : vfnmadd231ps(sum, a, b);
+      is_f64_ ? vfmsub231pd(sum, a, b) : vfmsub231ps(sum, a, b);
     }
     if (to != sum) vmovaps(to, sum);
   }

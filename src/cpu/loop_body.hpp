@@ -44,9 +44,8 @@ struct VectorOp {
     mul,
     div,
     sqrt,
-    mul_add,
+    mul_add,  // These two round once, so they serve only the library's own formulas.
     mul_sub,
-    neg_mul_add,
     min,
     max,
     floor,

@@ -131,7 +131,6 @@ class ScalarAssembler : public Xbyak::CodeGenerator {
     if (sum != c) vmovapd(sum, c);
     if (op.kind == Kind::mul_add) vfmadd231sd(sum, a, b);
     if (op.kind == Kind::mul_sub) vfmsub231sd(sum, a, b);
-    if (op.kind == Kind::neg_mul_add) vfnmadd231sd(sum, a, b);
     if (sum != to) vmovapd(to, sum);
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "core/elements.hpp"
 #include "core/layout.hpp"
@@ -12,9 +13,6 @@
 
 namespace leangrad::detail {
 namespace {
-
-// For more elements, one call of a vector kernel is faster.
-constexpr std::size_t most_inlined = 3;
 
 std::vector<std::int64_t> elements_of(const SmallArray& array, const Shape& space) {
   std::vector<std::int64_t> elements;
@@ -72,7 +70,8 @@ void StraightLine::add(const Program& program, const Shape& space, Fold fold,
 
   for (const KernelCall& step : code.steps) {
     const bool is_inlined =
-        is_fusable(step.opcode) || (is_logistic(step.opcode) && count <= most_inlined);
+        is_fusable(step.opcode) ||
+        (is_logistic(step.opcode) && std::cmp_less_equal(count, most_inlined_logistic));
     Values results = folded(step, slots);
     if (results.empty() && !is_inlined) results = call(step, code, slots);
     for (std::size_t i = results.size(); i < count; ++i) {

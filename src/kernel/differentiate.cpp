@@ -43,7 +43,8 @@ Graph differentiate(const Graph& graph, OperandSet needed, OperandSet differenti
   }
   Graph joint = trace.finish(results);
   joint.first_factorable = std::min(graph.first_factorable, graph.outputs.size());
-  return simplify(joint);
+  // The values come first, and must be those of an untracked call.
+  return simplify(joint, {.first_loose = joint.inputs + graph.code.size() - graph.inputs});
 }
 
 }  // namespace leangrad::detail

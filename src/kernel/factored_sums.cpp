@@ -25,6 +25,7 @@ class SumBuilder {
  private:
   static constexpr Value unmasked = -1;
   static constexpr int max_depth = 16;
+  static constexpr double least_share = 0x1p-22;  // A few roundings of f32.
 
   // The sum of `v` over the elements where `mask` holds.
   Value sum(Value v, Value mask, int depth) {
@@ -45,7 +46,7 @@ class SumBuilder {
       case Opcode::sub:
         // Terms that cancel element by element, as data and their mean do, would not in two sums.
         if (is_data(a) || is_data(b) || (!is_level(a) && !is_level(b))) break;
-        return graph_.append({instruction.function, {sum(a, mask, depth), sum(b, mask, depth)}});
+        return combine(*instruction.function, sum(a, mask, depth), sum(b, mask, depth));
       case Opcode::mul:
       case Opcode::mul0:
         if (invariant_[a]) return graph_.append({instruction.function, {a, sum(b, mask, depth)}});
@@ -60,6 +61,15 @@ class SumBuilder {
         break;
     }
     return total(v, mask);
+  }
+
+  Value combine(const Function& function, Value a, Value b) {
+    const Value result = graph_.append({&function, {a, b}});
+    const Value share = graph_.append({&fn::div, {result, a}});
+    sums_.doubts.push_back(graph_.append({&fn::less,
+                                          {graph_.append({&fn::mul, {share, share}}),
+                                           graph_.append_constant(least_share * least_share)}}));
+    return result;
   }
 
   bool is_data(Value v) const { return graph_.code[v].opcode() == Opcode::input && !invariant_[v]; }

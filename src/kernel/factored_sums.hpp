@@ -12,6 +12,8 @@ struct FactoredSums {
   std::vector<Value> totals;    // A new input for the sum of each summand.
   Value count;                  // A new input for the number of elements.
   std::vector<Value> results;   // The sum of each term, from those inputs and invariant values.
+  std::vector<Value>
+      doubts;  // Each is true where two sums cancel, so that rounding is all that is left.
 };
 
 /// Extends `graph` with the sums of `terms`. `stored` are the loop's other outputs.

@@ -1,6 +1,7 @@
 #include "kernel/launch.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/copies.hpp"
 #include "core/layout.hpp"
@@ -37,6 +38,20 @@ Shape only_axes(Shape space, AxisSet axes) {
   return space;
 }
 
+// For a number, or a view that repeats one element on the host.
+bool is_finite(const Argument& x) {
+  if (x.view == nullptr) return std::isfinite(x.number.real());
+  if (x.view->dtype == f32) return std::isfinite(*reinterpret_cast<const float*>(x.view->data));
+  return x.view->dtype != f64 || std::isfinite(*reinterpret_cast<const double*>(x.view->data));
+}
+
+bool may_run_twice(const Launch& request) {
+  return std::ranges::none_of(request.inputs, [&](const Argument& input) {
+    return input.view != nullptr &&
+           std::ranges::count(request.outputs, input.view->data, &View::data) > 0;
+  });
+}
+
 class StagedRun {
  public:
   explicit StagedRun(const Launch& request)
@@ -51,12 +66,24 @@ class StagedRun {
       return device_backend(request_.device()).pointwise(request_);
     }
     values_.push_back(Argument::of(request_.numel));
-    return run_stage(stages.loop, dtype, request_.space, make_values(stages.totals, {}, f64)) &&
-           run_stage(stages.after, f64, only_axes(invariant_space, 0), {});
+    if (!run_stage(stages.loop, dtype, request_.space, make_values(stages.totals, {}, f64)))
+      return false;
+    // Where factored sums cancel or are not finite, they are taken again as they were written.
+    return (run_stage(stages.after, f64, only_axes(invariant_space, 0), {}) &&
+            (!stages.factors_sums || has_finite_operands(stages.after))) ||
+           device_backend(request_.device()).pointwise(request_);
   }
 
  private:
   using Outputs = SmallVector<const View*>;
+
+  bool has_finite_operands(const Stages::Stage& stage) const {
+    return std::ranges::all_of(stage.inputs,
+                               [&](std::size_t i) { return is_finite(values_[i]); }) &&
+           std::ranges::all_of(stage.outputs, [&](std::size_t i) {
+             return is_finite({.view = request_.outputs[i]});
+           });
+  }
 
   // Room for what one stage hands to later ones.
   Outputs make_values(std::size_t count, const Shape& shape, DType dtype) {
@@ -117,6 +144,7 @@ bool may_stage(const Launch& request) {
     for (std::size_t i = 0; axes == 0 && i < request.outputs.size(); ++i) {
       if (request.outputs[i]->numel == 1) summed |= only(i);
     }
+    if (summed != 0 && !may_run_twice(request)) summed = 0;
     const Stages& stages = stages_of(*request.program, invariant, summed);
     if (axes == 0 ? stages.hoists_anything : stages.hoists_costly_work) {
       return StagedRun(request)(stages, invariant_space);

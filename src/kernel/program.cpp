@@ -56,16 +56,17 @@ Expansion expand(const Program& program, OperandSet booleans) {
   for (const Value v : graph.outputs) outputs.push_back(values[v]);
   Graph expanded = trace.finish(outputs);
   expanded.first_factorable = graph.first_factorable;
-  return {std::make_unique<Program>(program, simplify(expanded, booleans))};
+  return {std::make_unique<Program>(program, simplify(expanded, {.booleans = booleans}))};
 }
 
 }  // namespace
 
-Program::Program(const char* name, const Graph& traced)
+Program::Program(const char* name, const Graph& traced, Author author)
     : name_(name),
       root_(this),
       signature_(infer_signature(name, traced)),
-      graph_(simplify(traced)) {}
+      graph_(
+          simplify(traced, {.first_loose = author == Author::library ? 0 : traced.code.size()})) {}
 
 Program::Program(const Program& parent, Graph graph)
     : name_(parent.name_), root_(parent.root_), graph_(std::move(graph)) {}

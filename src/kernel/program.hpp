@@ -36,8 +36,11 @@ struct Signature {
 
 class Program : public std::enable_shared_from_this<Program> {
  public:
+  /// Only the library's own formulas may be simplified loosely.
+  enum class Author : std::uint8_t { library, caller };
+
   /// A program that users' operands reach. Throws TypeError if a number is used as a condition.
-  Program(const char* name, const Graph& traced);
+  Program(const char* name, const Graph& traced, Author author = Author::library);
   /// A program that `parent` owns. Its callers state its dtypes.
   Program(const Program& parent, Graph graph);
   /// The same, with no parent.

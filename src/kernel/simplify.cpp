@@ -19,9 +19,15 @@ bool is_commutative(Opcode opcode) {
          opcode == not_equal || opcode == logical_and || opcode == logical_or;
 }
 
-bool is_power_of_two(double factor) {
-  int exponent = 0;
-  return std::abs(std::frexp(factor, &exponent)) == 0.5;
+// Moving a larger one could make a product overflow or vanish far from the ends of the range.
+bool is_small_power_of_two(double factor) {
+  const double size = std::abs(factor);
+  return size == 0.25 || size == 0.5 || size == 1 || size == 2 || size == 4;
+}
+
+// One operation on such numbers in f64, rounded to f32, gives what f32 itself would.
+bool fits_f32(double number) {
+  return std::abs(number) < largest_exact_integer && static_cast<float>(number) == number;
 }
 
 std::optional<double> fold(Opcode opcode, double a, double b) {
@@ -46,6 +52,8 @@ class Simplifier {
  public:
   Simplifier(Graph& graph, OperandSet booleans) : graph_(graph), booleans_(booleans) {}
 
+  void loosen() { is_loose_ = true; }
+
   Value constant(Scalar value) {
     const bool exact = value.dtype == f64 || std::abs(value.real()) < largest_exact_integer;
     return intern({&fn::constant, {}, exact ? Scalar::of(value.real()) : value});
@@ -56,7 +64,7 @@ class Simplifier {
     if (is_commutative(function.opcode) && std::pair(!number(b), b) < std::pair(!number(a), a)) {
       std::swap(a, b);
     }
-    if (number(a) && (function.arity == 1 || number(b))) {
+    if (function.arity == 1 ? number(a).has_value() : may_fold(a) && may_fold(b)) {
       const auto folded = fold(function.opcode, *number(a), number(b).value_or(0));
       if (folded && std::abs(*folded) < largest_exact_integer) return constant(*folded);
     }
@@ -79,7 +87,7 @@ class Simplifier {
       case Opcode::add:
         return rewrite_add(a, b);
       case Opcode::sub:
-        if (number(b) == 0) return a;
+        if (is_zero(b, 0.0)) return a;
         if (is(b, Opcode::neg)) return emit(fn::add, a, operand(b));
         return within_arms(fn::sub, a, b);
       case Opcode::mul:
@@ -117,7 +125,7 @@ class Simplifier {
   }
 
   std::optional<Value> rewrite_add(Value a, Value b) {
-    if (number(a) == 0) return b;
+    if (is_zero(a, -0.0)) return b;
     if (a == b) return scale(2, a);
     if (is(b, Opcode::neg)) return emit(fn::sub, a, operand(b));
     if (is(a, Opcode::neg)) return emit(fn::sub, b, operand(a));
@@ -141,9 +149,8 @@ class Simplifier {
     const std::optional<double> factor = number(a);
     if (factor == 1) return b;
     if (factor == -1) return emit(fn::neg, b);
-    if (const auto s = scaled(b); s && factor && is_power_of_two(*factor)) {
-      const double product = *factor * s->factor;
-      if (std::abs(std::log2(std::abs(product))) < 53) return scale(product, s->base);
+    if (const auto s = scaled(b); s && factor && is_small_power_of_two(*factor)) {
+      if (may_move(*s)) return scale(*factor * s->factor, s->base);
     }
     return std::nullopt;
   }
@@ -152,8 +159,10 @@ class Simplifier {
     if (number(a) == 0) return a;
     if (number(b) == 0) return b;
     if (is_ordinary(a) || is_ordinary(b)) return emit(fn::mul, a, b);
-    if (const auto s = scaled(a)) return scale(s->factor, emit(fn::mul0, s->base, b));
-    if (const auto s = scaled(b)) return scale(s->factor, emit(fn::mul0, a, s->base));
+    if (const auto s = scaled(a); s && may_move(*s))
+      return scale(s->factor, emit(fn::mul0, s->base, b));
+    if (const auto s = scaled(b); s && may_move(*s))
+      return scale(s->factor, emit(fn::mul0, a, s->base));
 
     if (a == b) return emit(fn::mul, a, a);
     // A mask moves outwards, to where a sum can take it.
@@ -172,7 +181,7 @@ class Simplifier {
   std::optional<Value> rewrite_select(Value condition, Value then, Value otherwise) {
     if (number(condition)) return number(condition) != 0 ? then : otherwise;
     if (then == otherwise) return then;
-    if (number(then) == 1 && number(otherwise) == 0) return condition;
+    if (number(then) == 1 && is_zero(otherwise, 0.0)) return condition;
     if (is(then, Opcode::select) && operand(then) == condition) {
       return emit(fn::select, condition, operand(then, 1), otherwise);
     }
@@ -186,7 +195,7 @@ class Simplifier {
     if (is(v, Opcode::neg)) return Scaled{-1, operand(v)};
     if (!is(v, Opcode::mul)) return std::nullopt;
     const std::optional<double> factor = number(operand(v));
-    if (!factor || !is_power_of_two(*factor)) return std::nullopt;
+    if (!factor || !is_small_power_of_two(*factor)) return std::nullopt;
     return Scaled{*factor, operand(v, 1)};
   }
 
@@ -194,6 +203,14 @@ class Simplifier {
     const Scalar& value = graph_.code[v].constant;
     if (!is(v, Opcode::constant) || value.dtype != f64) return std::nullopt;
     return value.real();
+  }
+
+  bool may_move(const Scaled& s) const { return is_loose_ || s.factor == -1; }
+  bool may_fold(Value v) const { return number(v) && (is_loose_ || fits_f32(*number(v))); }
+
+  // Its sign counts, since -0 + 0 is 0, whose reciprocal is the other infinity.
+  bool is_zero(Value v, double zero) const {
+    return number(v) == 0 && (is_loose_ || std::signbit(*number(v)) == std::signbit(zero));
   }
 
   // Whether it is a constant that is neither 0 nor infinite, in f32 too, or a choice between two.
@@ -225,17 +242,19 @@ class Simplifier {
 
   Graph& graph_;
   OperandSet booleans_;
+  bool is_loose_ = false;
   std::unordered_map<Instruction, Value, GraphHash> values_;
 };
 
 }  // namespace
 
-Graph simplify(const Graph& graph, OperandSet booleans) {
+Graph simplify(const Graph& graph, const SimplifyOptions& options) {
   Graph rebuilt;
   rebuilt.real = graph.real;
-  Simplifier simplifier(rebuilt, booleans);
+  Simplifier simplifier(rebuilt, options.booleans);
   std::vector<Value> renamed;
   for (const Instruction& instruction : graph.code) {
+    if (renamed.size() == options.first_loose) simplifier.loosen();
     std::array<Value, max_arity> operands = {};
     for (int i = 0; i < instruction.function->arity; ++i) {
       operands[i] = renamed[instruction.operands[i]];

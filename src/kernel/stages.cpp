@@ -53,9 +53,14 @@ Stages split(const Program& program, OperandSet invariant_inputs, OperandSet sum
   }
   const FactoredSums sums = factor_sums(graph, invariant, terms, loop.outputs);
   after.outputs = sums.results;
+  for (const Value doubt : sums.doubts) {
+    const Value ok = graph.append({&fn::logical_not, {doubt}});
+    after.checks.push_back({ok, always, always, "factored sums must not cancel"});
+  }
   loop.outputs.insert(loop.outputs.end(), sums.summands.begin(), sums.summands.end());
   stages.totals = sums.totals.size();
-  stages.hoists_anything |= sums.results != sums.totals;
+  stages.factors_sums = sums.results != sums.totals;
+  stages.hoists_anything |= stages.factors_sums;
 
   Subgraph loop_part = extract(graph, loop);
   Subgraph after_part = extract(graph, after);

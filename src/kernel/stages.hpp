@@ -26,6 +26,7 @@ struct Stages {
   Stage after;   // The factored sums from the totals, by sum(u * v) = u * sum(v).
   std::size_t totals = 0;
 
+  bool factors_sums = false;
   bool hoists_anything = false;
   bool hoists_costly_work = false;
 };

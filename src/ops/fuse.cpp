@@ -23,9 +23,10 @@ void call_fused(const FusedCall& call, std::span<const Operand> operands,
   static auto* const cache = new ProgramCache(512);
   SmallVector<Argument> arguments;
   for (const Operand& operand : operands) arguments.push_back(argument_of(call.name, operand));
-  const auto program = cache->find_or_make(
-      trace_of(call, operands.size(), outputs.size()),
-      [](const Graph& traced) { return std::make_shared<const Program>("fuse", traced); });
+  const auto program =
+      cache->find_or_make(trace_of(call, operands.size(), outputs.size()), [](const Graph& traced) {
+        return std::make_shared<const Program>("fuse", traced, Program::Author::caller);
+      });
   const Shape rank_zero;
   pointwise({.program = *program,
              .arguments = span_of(arguments),

@@ -77,4 +77,18 @@ BOOST_AUTO_TEST_CASE(terms_that_cancel_in_one_element_are_not_summed_apart) {
   CHECK_VALUES(lg::grad(f)(1.0), {1999 * std::exp(1.0)});
 }
 
+BOOST_AUTO_TEST_CASE(factoring_keeps_the_zeros_and_special_values_of_the_terms) {
+  const auto slope = [](const auto& term, const Tensor& x, double c) {
+    return lg::grad([&](const Tensor& w) { return lg::fuse(term).sum(w, x, c); })(1.0);
+  };
+  const auto centred = [](Expr w, Expr x, Expr c) { return w * (x * x - c); };
+  for (const double x : {0.1, 0.3, 1.7})
+    CHECK_VALUES(slope(centred, x * lg::ones(3000), x * x), {0});
+
+  const auto scaled = [](Expr w, Expr x, Expr c) { return w * x * c; };
+  CHECK_VALUES(slope(scaled, lg::arange(1000) * 0 + 1e306, 1e-300), {1e9});
+  CHECK_VALUES(slope(scaled, lg::arange(1000) - 499.5, inf), {not_a_number});
+  CHECK_VALUES(slope(scaled, lg::arange(1000) - 9.5, inf), {not_a_number});
+}
+
 BOOST_AUTO_TEST_SUITE_END()

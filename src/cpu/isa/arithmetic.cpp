@@ -88,14 +88,18 @@ void add_typed(TypedKernels& table) {
   define.cheap(Opcode::minimum, [](V a, V b) { return keeping_nan(a, b, hn::Min(a, b)); });
   define.cheap(Opcode::maximum, [](V a, V b) { return keeping_nan(a, b, hn::Max(a, b)); });
 
+  // These save a pass, but not a rounding: a fused r * r - x * x is negative for half of all r = x.
+  const auto mul_add = [](V a, V b, V c) { return hn::Add(times(a, b), c); };
+  const auto mul_sub = [](V a, V b, V c) { return hn::Sub(times(a, b), c); };
+  const auto neg_mul_add = [](V a, V b, V c) { return hn::Sub(c, times(a, b)); };
   if constexpr (std::is_integral_v<T>) {
-    define.costly(Opcode::mul_add, [](V a, V b, V c) { return hn::Add(times(a, b), c); });
-    define.costly(Opcode::mul_sub, [](V a, V b, V c) { return hn::Sub(times(a, b), c); });
-    define.costly(Opcode::neg_mul_add, [](V a, V b, V c) { return hn::Sub(c, times(a, b)); });
+    define.costly(Opcode::mul_add, mul_add);
+    define.costly(Opcode::mul_sub, mul_sub);
+    define.costly(Opcode::neg_mul_add, neg_mul_add);
   } else {
-    define.cheap(Opcode::mul_add, [](V a, V b, V c) { return hn::MulAdd(a, b, c); });
-    define.cheap(Opcode::mul_sub, [](V a, V b, V c) { return hn::MulSub(a, b, c); });
-    define.cheap(Opcode::neg_mul_add, [](V a, V b, V c) { return hn::NegMulAdd(a, b, c); });
+    define.cheap(Opcode::mul_add, mul_add);
+    define.cheap(Opcode::mul_sub, mul_sub);
+    define.cheap(Opcode::neg_mul_add, neg_mul_add);
     define.costly(Opcode::div, [](V a, V b) { return hn::Div(a, b); });
     define.costly(Opcode::sqrt, [](V a) { return hn::Sqrt(a); });
   }

@@ -8,7 +8,7 @@ namespace {
 
 // What may throw stays, and so does what a user's function may do besides.
 bool must_run(const Step& step) {
-  if (step.is_kernel())
+  if (step.program != nullptr || step.is_kernel())
     return !(step.graph.code.empty() ? step.program->graph() : step.graph).checks.empty();
   return step.kind != Step::Kind::action || step.writes.empty();
 }

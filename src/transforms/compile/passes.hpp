@@ -13,6 +13,9 @@ void remove_dead_code(Script& script);
 /// Lets a step that repeats an earlier one use its results.
 void merge_common_steps(Script& script);
 
+/// Keeps the later passes from changing the rounding of values that decide a sign or a comparison.
+void pin_rounding(Script& script);
+
 /// Gives each kernel a graph of its own, and a space without unit axes.
 void open_kernels(Script& script);
 

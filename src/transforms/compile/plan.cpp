@@ -69,6 +69,7 @@ Plan::Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters
   remove_dead_code(verbatim_);
   fused_ = verbatim_;
   merge_common_steps(fused_);
+  pin_rounding(fused_);
   open_kernels(fused_);
   turn_gathers_into_lookups(fused_);
   remove_dead_code(fused_);
@@ -142,11 +143,11 @@ PlanReport Plan::report() const {
                         : step.writes.empty()               ? "check"
                         : step.primitive == Primitive::host ? "host"
                                                             : step.names[0];
-    made.kernels.push_back(
-        {step.is_kernel() ? "pointwise" : other,
-         {step.names.begin(), step.names.end()},
-         step.is_kernel() || step.writes.empty() ? step.space : step.writes[0].shape,
-         live});
+    const bool is_launch = step.program != nullptr;
+    made.kernels.push_back({is_launch ? "pointwise" : other,
+                            {step.names.begin(), step.names.end()},
+                            is_launch || step.writes.empty() ? step.space : step.writes[0].shape,
+                            live});
     made.peak_bytes = std::max(made.peak_bytes, live);
     for (const std::size_t buffer : step.frees) live -= fused_.buffers[buffer].bytes();
   }
