@@ -8,6 +8,7 @@
 
 #include "core/layout.hpp"
 #include "core/non_finite.hpp"
+#include "infer/autocovariance.hpp"
 #include "infer/mass_matrix.hpp"
 #include "infer/run.hpp"
 #include "infer/table.hpp"
@@ -80,6 +81,14 @@ class Mixing {
   double effective_size() const {
     const auto count = static_cast<double>(centred_.size());
     if (pooled_ == 0) return count;
+    // Chains that mix need few lags, which cost less one at a time than a transform for all.
+    constexpr std::size_t most_direct_lags = 128;
+    Reals products;
+    const auto correlation = [&](std::size_t lag) {
+      if (lag == most_direct_lags) products = lagged_products(centred_, length_);
+      return 1 -
+             (within_ - (products.empty() ? autocovariance(lag) : products[lag] / count)) / pooled_;
+    };
     double time = -1;
     double even = 1;
     double pair = even + correlation(1);
@@ -100,10 +109,6 @@ class Mixing {
     for (std::size_t first = 0; first < centred_.size(); first += length_)
       total += dot_of(&centred_[first], &centred_[first + lag], length_ - lag);
     return total / static_cast<double>(centred_.size());
-  }
-
-  double correlation(std::size_t lag) const {
-    return 1 - (within_ - autocovariance(lag)) / pooled_;
   }
 
   Reals centred_;
@@ -155,7 +160,7 @@ Summary::Row Summary::operator[](std::string_view name) const {
   return *found;
 }
 
-Summary summary(const Samples& samples) {
+Summary summary(const Samples& samples) try {
   Summary table;
   for (const auto& [name, draws] : samples) {
     if (view_of("summary", draws).shape.rank() < 2) {
@@ -170,6 +175,8 @@ Summary summary(const Samples& samples) {
     }
   }
   return table;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("summary");
 }
 
 std::ostream& operator<<(std::ostream& out, const Summary& summary) {
