@@ -1,4 +1,7 @@
 // Every rank runs one of these cases. See mpi_test.sh.
+#include <memory>
+#include <thread>
+
 #include <leangrad/distributed/mpi.hpp>
 
 #include "csv/table.hpp"
@@ -62,6 +65,23 @@ BOOST_AUTO_TEST_CASE(failures) {
   CHECK_AGREES(ranks.all_reduce(draws["x"]), ranks.size() * draws["x"]);
 
   if (!is_last) CHECK_THROWS(DistributedError, "has left", ranks.all_reduce(lg::ones(2)));
+}
+
+// It is destroyed after the handlers of exit that mpi() adds. The launcher tells whether MPI ended.
+BOOST_AUTO_TEST_CASE(lasting) {
+  static std::unique_ptr<lg::distributed::Communicator> ranks;
+  ranks = std::make_unique<lg::distributed::Communicator>(lg::distributed::mpi());
+  CHECK_VALUES(ranks->all_reduce(lg::scalar(1.0)), {static_cast<double>(ranks->size())});
+}
+
+BOOST_AUTO_TEST_CASE(threads) {
+  const auto ranks = lg::distributed::mpi();
+  std::thread([&] {
+    CHECK_THROWS(DistributedError, "only the thread that started MPI", lg::distributed::mpi());
+    CHECK_THROWS(DistributedError, "the thread that made it", ranks.all_reduce(lg::ones(2)));
+    CHECK_THROWS(DistributedError, "the thread that made it", ranks.together([] {}));
+  }).join();
+  CHECK_VALUES(ranks.all_reduce(lg::scalar(1.0)), {static_cast<double>(ranks.size())});
 }
 
 BOOST_AUTO_TEST_SUITE_END()
