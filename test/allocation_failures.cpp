@@ -1,5 +1,6 @@
 // It replaces operator new, so it is a program of its own.
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <new>
 
@@ -8,13 +9,16 @@
 
 namespace {
 
-// Requests in [first_failure, first_failure + 2) fail. Two do, since the allocator tries twice.
-std::int64_t requests = 0;
-std::int64_t first_failure = INT64_MAX;
-std::int64_t blocks = 0;
+// So many requests fail, from the first on. Two do by default, since the allocator tries twice.
+std::atomic<std::int64_t> requests = 0;
+std::atomic<std::int64_t> first_failure = INT64_MAX;
+std::atomic<std::int64_t> failures = 2;
+std::atomic<std::int64_t> blocks = 0;
 
 void* try_allocate(std::size_t bytes, std::align_val_t alignment = std::align_val_t{16}) noexcept {
-  if (const std::int64_t late = requests++ - first_failure; late == 0 || late == 1) return nullptr;
+  if (const std::int64_t late = requests++ - first_failure; late >= 0 && late < failures) {
+    return nullptr;
+  }
   void* block = nullptr;
   if (posix_memalign(&block, std::max<std::size_t>(static_cast<std::size_t>(alignment), 16),
                      bytes) != 0) {
@@ -52,15 +56,16 @@ namespace {
 
 // Runs `work` with its nth request failing, and says whether it came that far.
 template <class Work>
-bool fails_at(std::int64_t n, Work work) {
+bool fails_at(std::int64_t n, Work work, std::int64_t count = 2) {
   lg::release_cached_memory();
+  failures = count;
   first_failure = requests + n;
   try {
     work();
   } catch (const lg::OutOfMemory&) {
   } catch (const std::bad_alloc&) {
   }
-  const bool was_reached = requests > std::exchange(first_failure, INT64_MAX);
+  const bool was_reached = requests > first_failure.exchange(INT64_MAX);
   lg::release_cached_memory();
   return was_reached;
 }
@@ -70,6 +75,51 @@ Tensors large_arguments(std::uint64_t seed) {
   Tensors arguments = random_arguments(seed);
   for (Tensor& x : arguments) x = lg::repeat(x, {x.size(0) == 1 ? 1 : 30, 1, 1});
   return arguments;
+}
+
+// With enough elements for several tasks, which overwrite a cotangent or add to a total.
+std::vector<std::pair<Tensor, std::function<Tensor(const Tensor&)>>> large_losses() {
+  using In = const Tensor&;
+  constexpr std::int64_t n = 3 << 15;
+  const Tensor x = lg::sin(lg::arange(n));
+  const auto long_formula = lg::fuse([](lg::Expr a) {
+    lg::Expr y = a;
+    for (int i = 1; i < 30; ++i) y = lg::where(a > 1.0 / i, y * a + i, y - a);
+    return y;
+  });
+  const auto gathered = [](In a, std::int64_t axis) {
+    const Tensor index = lg::arange(static_cast<double>(a.size(axis)), {.dtype = lg::i64});
+    return lg::sum(lg::index_select(a, axis, lg::flip(index, 0))) + lg::sum(a * a);
+  };
+  return {
+      {x, [](In a) { return lg::sum(lg::square(lg::tanh(a))); }},
+      {x, [=](In a) { return lg::sum(lg::square(long_formula(a))); }},
+      {x, [](In a) { return lg::sum(lg::square(lg::slice(a, 0, 1, n))) + lg::sum(a * a); }},
+      {lg::reshape(x, {8, 3, -1}).to(lg::f32), [=](In a) { return gathered(a, 2); }},
+      {lg::reshape(x, {8, 3, 2, 2, -1}), [=](In a) { return gathered(a, 4); }},
+      {lg::reshape(x, {-1, 4}),
+       [](In a) {
+         const Tensor square = lg::slice(a, 0, 0, 4) + 9 * lg::eye(4);
+         return lg::sum(lg::solve(square, lg::matmul(a, square), {.left = false}) * a);
+       }},
+  };
+}
+
+// Fails each request in turn, and all that follow it.
+template <class Work>
+void expect_only_out_of_memory(const char* name, Work work) {
+  work();
+  bool has_escaped = false;
+  const auto watched = [&] {
+    try {
+      work();
+    } catch (const std::bad_alloc&) {
+      has_escaped = true;
+    }
+  };
+  std::int64_t n = 0;
+  while (fails_at(n, watched, INT64_MAX) && !has_escaped) n += 1 + n / 50;
+  BOOST_CHECK_MESSAGE(!has_escaped, name << " lets std::bad_alloc out at allocation " << n);
 }
 
 }  // namespace
@@ -167,6 +217,66 @@ BOOST_AUTO_TEST_CASE(a_backward_pass_resumes_after_any_failure) {
       }
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_large_backward_pass_resumes_on_any_number_of_threads) {
+  lg::set_cache_limit(0);
+  const int before = lg::get_num_threads();
+  int position = 0;
+  for (const auto& [x, f] : large_losses()) {
+    const Tensor expected = lg::grad(f)(x);
+    for (const auto& [threads, count] : {std::pair{1, 2}, {3, 2}, {2, INT32_MAX}}) {
+      lg::set_num_threads(threads);
+      for (std::int64_t n = 0;; ++n) {
+        lg::Tape tape;
+        const Tensors watched = {tape.watch(x)};
+        const Tensor loss = f(watched[0]);
+        Tensors gradients;
+        if (!fails_at(
+                n, [&] { gradients = tape.gradient(loss, watched); }, count))
+          break;
+        if (gradients.empty()) gradients = tape.gradient(loss, watched);
+        BOOST_CHECK_MESSAGE(lg::all(gradients[0] == expected).item<bool>(),
+                            "loss " << position << ", " << threads << " threads, allocation " << n);
+      }
+    }
+    ++position;
+  }
+  lg::set_num_threads(before);
+}
+
+BOOST_AUTO_TEST_CASE(an_optimiser_step_happens_whole_or_not_at_all) {
+  const Tensors x = {lg::randn(rng, 600), lg::randn(rng, 3)};
+  lg::optim::Adam reference;
+  const Tensors expected = reference.step(reference.step(x, x), x);
+  for (std::int64_t n = 0;; ++n) {
+    lg::optim::Adam adam;
+    const Tensors first = adam.step(x, x);
+    Tensors second;
+    if (!fails_at(n, [&] { second = adam.step(first, x); })) break;
+    if (second.empty()) second = adam.step(first, x);
+    for (std::size_t i = 0; i < x.size(); ++i) CHECK_AGREES(second[i], expected[i], 0);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_full_heap_gives_out_of_memory) {
+  const Tensor x = lg::randn(rng, {4, 8});
+  const auto f = [](const Tensor& a) { return -lg::sum(a * a + lg::sin(a)); };
+  const auto model = [](lg::infer::Context& c) { c.sample("z", dist::Normal(0.0, 1.0)); };
+  const auto guide = [](lg::infer::Context& c) {
+    c.sample("z", dist::Normal(c.param("mean", lg::scalar(0.0)), 1.0));
+  };
+  const lg::infer::NUTS nuts(
+      {.num_samples = 2, .warmup_steps = 2, .num_chains = 2, .max_tree_depth = 2});
+  lg::infer::SVI svi(model, guide, lg::optim::Adam(), {.compile = true});
+  const lg::infer::Samples samples = {{"x", x}};
+  expect_only_out_of_memory("compile", [&] { lg::compile(lg::grad(f))(x); });
+  expect_only_out_of_memory("hvp", [&] { lg::hvp(f, x, x); });
+  expect_only_out_of_memory("unbind", [&] { lg::stack(lg::unbind(x)); });
+  expect_only_out_of_memory("NUTS", [&] { nuts.run(rng, model); });
+  expect_only_out_of_memory("NUTS on a density", [&] { nuts.run_density(rng, f, x); });
+  expect_only_out_of_memory("SVI", [&] { svi.step(rng); });
+  expect_only_out_of_memory("summary", [&] { lg::infer::summary(samples); });
 }
 
 BOOST_AUTO_TEST_SUITE_END()

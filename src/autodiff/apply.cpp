@@ -5,8 +5,11 @@
 #include <set>
 #include <string>
 
+#include "autodiff/kept_objects.hpp"
 #include "autodiff/recording.hpp"
 #include "core/fail.hpp"
+#include "core/mutex.hpp"
+#include "core/once.hpp"
 #include "core/small_vector.hpp"
 
 namespace leangrad {
@@ -49,7 +52,7 @@ bool check_outputs(const char* name, std::span<Tensor> outputs) {
 }  // namespace
 
 void Application::run(const char* name, std::span<const std::span<Tensor>> inputs,
-                      bool sums_broadcasts) {
+                      bool sums_broadcasts, Author author) try {
   SmallVector<Tensor*> tensors;
   SmallVector<Shared<Place>> held;
   SmallVector<const Place*> places;
@@ -78,7 +81,10 @@ void Application::run(const char* name, std::span<const std::span<Tensor>> input
     Recorder recorder(*tape, name, span_of(edges));
     recorder.set_outputs(outputs);
     record(recorder);
+    if (author == Author::user) KeptObjects::offer(name, tape->newest()->keepsakes);
   }
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(name);
 }
 
 const char* lasting_name(std::string_view name) {
@@ -87,11 +93,11 @@ const char* lasting_name(std::string_view name) {
   const char*& cached = recent[reinterpret_cast<std::uintptr_t>(name.data()) % recent.size()];
   if (cached != nullptr && name == cached) return cached;
 
-  static std::mutex mutex;
-  static auto* const names = new std::set<std::string, std::less<>>;
+  auto& mutex = once([] { return Mutex(); });
+  auto& names = once([] { return std::set<std::string, std::less<>>(); });
   const std::lock_guard lock(mutex);
-  const auto known = names->find(name);
-  return cached = (known != names->end() ? known : names->emplace(name).first)->c_str();
+  const auto known = names.find(name);
+  return cached = (known != names.end() ? known : names.emplace(name).first)->c_str();
 }
 
 }  // namespace detail

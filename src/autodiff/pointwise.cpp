@@ -155,13 +155,15 @@ bool try_uniform(const PointwiseCall& call, std::span<Tensor> outputs) {
 
 }  // namespace
 
-void pointwise(const PointwiseCall& call, std::span<Tensor> outputs) {
+void pointwise(const PointwiseCall& call, std::span<Tensor> outputs) try {
   if (!try_uniform(call, outputs)) broadcast_and_promote(call, outputs);
 
   // A temporary would otherwise hold its buffer to the end of the statement.
   for (const Argument& argument : call.arguments) {
     if (argument.expiring != nullptr) *argument.expiring = {};
   }
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(call.operation);
 }
 
 }  // namespace leangrad::detail

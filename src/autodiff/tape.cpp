@@ -148,14 +148,17 @@ void pass_on(const void* /*closure*/, std::span<Tensor> cotangents, Gradients& g
 }  // namespace
 }  // namespace detail
 
-Tape::Tape(const TapeOptions& options)
+Tape::Tape(const TapeOptions& options) try
     : timeline_(options.timeline ? std::make_shared<detail::Timeline>() : nullptr),
-      state_(std::make_shared<detail::TapeState>(timeline_)) {}
+      state_(std::make_shared<detail::TapeState>(timeline_)) {
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("Tape");
+}
 Tape::Tape(Tape&& other) noexcept = default;
 Tape& Tape::operator=(Tape&& other) noexcept = default;
 Tape::~Tape() = default;
 
-Tensor Tape::watch(const Tensor& x) {
+Tensor Tape::watch(const Tensor& x) try {
   using namespace detail;
   TapeState& state = open_state("watch", state_);
   const View& view = view_of("watch", x);
@@ -174,6 +177,8 @@ Tensor Tape::watch(const Tensor& x) {
   recorder.set_outputs({&watched, 1});
   recorder.commit(pass_on, 0);
   return watched;
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("watch");
 }
 
 Tensor Tape::watch(double x) { return watch(scalar(x)); }
@@ -196,7 +201,7 @@ Pullback Tape::pullback(const std::vector<Tensor>& outputs, const std::vector<Te
   return retain("pullback", outputs, sources);
 }
 
-MemoryReport Tape::memory() const {
+MemoryReport Tape::memory() const try {
   if (state_ == nullptr) {
     MemoryReport finished;
     if (timeline_ != nullptr) finished.timeline = timeline_->samples();
@@ -204,6 +209,8 @@ MemoryReport Tape::memory() const {
   }
   state_->recording.require_own_thread("memory");
   return detail::audit(state_->recording);
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("memory");
 }
 
 std::vector<Tensor> Tape::consume(const char* operation, const Tensor& loss,
@@ -221,7 +228,7 @@ std::vector<Tensor> Tape::consume(const char* operation, const Tensor& loss,
 
 std::vector<Tensor> Tape::consume(const char* operation, std::span<const Tensor> outputs,
                                   const std::vector<Tensor>& sources,
-                                  std::span<Tensor> cotangents) {
+                                  std::span<Tensor> cotangents) try {
   using namespace detail;
   TapeState& state = idle_state(operation, state_);
   if (!state.was_interrupted_on(outputs, sources)) {
@@ -237,15 +244,19 @@ std::vector<Tensor> Tape::consume(const char* operation, std::span<const Tensor>
   std::vector<Tensor> gradients = state.run_sweep();
   state_.reset();
   return gradients;
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory(operation);
 }
 
 Pullback Tape::retain(const char* operation, const std::vector<Tensor>& outputs,
-                      const std::vector<Tensor>& sources) {
+                      const std::vector<Tensor>& sources) try {
   detail::open_state(operation, state_).finish(operation, outputs, sources);
   return Pullback(std::move(state_));
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory(operation);
 }
 
-std::vector<Tensor> Pullback::operator()(const std::vector<Tensor>& cotangents) const {
+std::vector<Tensor> Pullback::operator()(const std::vector<Tensor>& cotangents) const try {
   using namespace detail;
   TapeState& state = idle_state("pullback", state_);
   require_cotangents("pullback", cotangents, state.outputs.size(),
@@ -255,9 +266,11 @@ std::vector<Tensor> Pullback::operator()(const std::vector<Tensor>& cotangents) 
   state.sweep.emplace(state.recording, Sweep::Entries::kept);
   state.seed(seeds);
   return state.run_sweep();
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("pullback");
 }
 
-std::vector<Tensor> Pullback::call_on_one(const Operand& cotangent) const {
+std::vector<Tensor> Pullback::call_on_one(const Operand& cotangent) const try {
   using namespace detail;
   const TapeState& state = idle_state("pullback", state_);
   const Argument& given = argument_of("pullback", cotangent);
@@ -266,10 +279,14 @@ std::vector<Tensor> Pullback::call_on_one(const Operand& cotangent) const {
     cotangents[0] = filled(state.outputs[0].type, given.number.real());
   }
   return (*this)(cotangents);
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("pullback");
 }
 
-MemoryReport Pullback::memory() const {
+MemoryReport Pullback::memory() const try {
   return detail::audit(detail::idle_state("memory", state_).recording);
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("memory");
 }
 
 }  // namespace leangrad

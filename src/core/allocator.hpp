@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/mutex.hpp"
 #include "leangrad/core/device.hpp"
 #include "leangrad/core/memory.hpp"
 
@@ -118,7 +119,7 @@ class Allocator {
   std::atomic<std::size_t> peak_ = 0;
   std::atomic<std::size_t> limit_ = no_memory_limit;
 
-  mutable std::mutex cache_mutex_;
+  mutable Mutex cache_mutex_;
   std::array<std::vector<void*>, size_classes> cache_;
   std::size_t cached_ = 0;
   std::size_t cache_limit_;

@@ -22,6 +22,7 @@ constexpr auto handlings = handlings_of<ShapeError, TypeError, DomainError, Lina
 }  // namespace
 
 ErrorKind kind_of(const std::exception& error) noexcept {
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return ErrorKind::memory;
   std::size_t kind = 0;
   while (kind < handlings.size() && !handlings[kind].matches(error)) ++kind;
   return static_cast<ErrorKind>(kind);

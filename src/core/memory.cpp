@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "core/devices.hpp"
+#include "core/once.hpp"
 #include "core/pool.hpp"
 #include "core/sanitizer.hpp"
 
@@ -64,10 +65,10 @@ constinit HostMemory host_memory;
 }  // namespace
 
 Allocator& host_allocator() {
-  static auto* const allocator =
-      new Allocator(host_memory, cpu(),
-                    {recycle_small_blocks ? 0 : 2 * huge_page, SIZE_MAX, std::size_t{512} << 20});
-  return *allocator;
+  return once([] {
+    return Allocator(host_memory, cpu(),
+                     {recycle_small_blocks ? 0 : 2 * huge_page, SIZE_MAX, std::size_t{512} << 20});
+  });
 }
 
 std::size_t all_live_bytes() {

@@ -1,9 +1,11 @@
 // The memory that the block executor works in, and the memory that it fetches ahead.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <span>
 
 #include "core/small_vector.hpp"
 #include "cpu/cell.hpp"
@@ -51,20 +53,26 @@ class ScratchBlocks {
 /// Shares out the memory of the next block among the passes over this one.
 class Prefetcher {
  public:
+  /// After this nothing can fail, if each block adds at most `operands` parts.
+  explicit Prefetcher(std::size_t operands) { parts_.reserve(operands); }
+
   void restart(std::size_t bytes_per_pass) {
     share_ = bytes_per_pass;
     parts_.clear();
     taken_ = 0;
   }
-  void add(const std::byte* start, std::size_t bytes) {
-    for (std::size_t done = 0; done < bytes; done += share_) parts_.push_back(start + done);
-  }
+  void add(const std::byte* start, std::size_t bytes) { parts_.emplace_back(start, bytes); }
   const void* next(const void* otherwise) {
-    return taken_ < parts_.size() ? parts_[taken_++] : otherwise;
+    if (taken_ == parts_.size()) return otherwise;
+    std::span<const std::byte>& rest = parts_[taken_];
+    const void* start = rest.data();
+    rest = rest.subspan(std::min(share_, rest.size()));
+    if (rest.empty()) ++taken_;
+    return start;
   }
 
  private:
-  SmallVector<const std::byte*, 24> parts_;
+  SmallVector<std::span<const std::byte>, 16> parts_;
   std::size_t share_ = 0;
   std::size_t taken_ = 0;
 };

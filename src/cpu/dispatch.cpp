@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/fail.hpp"
+#include "core/once.hpp"
 #include "cpu/cell.hpp"
 #include "cpu/tail_kernels.hpp"
 #include "leangrad/cpu/runtime.hpp"
@@ -71,8 +72,7 @@ struct Chosen {
 };
 
 const Chosen& chosen() {
-  static const Chosen instance(choose_set());
-  return instance;
+  return once([] { return Chosen(choose_set()); });
 }
 
 }  // namespace

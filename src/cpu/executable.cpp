@@ -7,6 +7,7 @@
 
 #include <sys/mman.h>
 
+#include "core/once.hpp"
 #include "cpu/loop_assembler.hpp"
 
 namespace leangrad::detail {
@@ -36,10 +37,10 @@ bool is_set_to(const char* variable, std::string_view value) {
 }  // namespace
 
 bool Executable::is_available() {
-  static const bool available = !is_set_to("LEANGRAD_GENERATE_CODE", "0") &&
-                                !is_set_to("LEANGRAD_ISA", "baseline") && can_assemble() &&
-                                system_allows_code();
-  return available;
+  return once([] {
+    return !is_set_to("LEANGRAD_GENERATE_CODE", "0") && !is_set_to("LEANGRAD_ISA", "baseline") &&
+           can_assemble() && system_allows_code();
+  });
 }
 
 Executable::Executable(std::span<const std::uint8_t> code)

@@ -29,6 +29,14 @@ std::size_t block_bytes(const Launch& launch, const Code& code, const Runs* fuse
   return code.registers + arrays <= 4 ? 8192 : 4096;
 }
 
+bool is_in_place(const Launch& launch) {
+  return launch.outputs.size() == 1 && launch.outputs[0]->numel == launch.numel &&
+         launch.outputs[0]->dtype != packed_bits && launch.program->graph().checks.empty() &&
+         std::ranges::any_of(launch.inputs, [&](const Argument& input) {
+           return input.view != nullptr && input.view->data == launch.outputs[0]->data;
+         });
+}
+
 }  // namespace
 
 bool execute_in_tiles(const Launch& launch, const Code& plain) {
@@ -38,8 +46,12 @@ bool execute_in_tiles(const Launch& launch, const Code& plain) {
   const Code& code = fuses ? fused->code : plain;
   const std::size_t bytes = block_bytes(launch, code, fused);
   const TilePlan plan{
-      fused, bytes,
-      LoopNest(launch, static_cast<std::int64_t>(bytes / element_size(launch.dtype)))};
+      fused, bytes, LoopNest(launch, static_cast<std::int64_t>(bytes / element_size(launch.dtype))),
+      is_in_place(launch)};
+  if (plan.is_in_place) {
+    run_tasks_in_place(launch, code, plan);
+    return true;
+  }
   const LoopNest& nest = plan.nest;
 
   SmallVector<const View*> outputs(launch.outputs.begin(), launch.outputs.end());

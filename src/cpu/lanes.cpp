@@ -94,14 +94,13 @@ void order_typed(const Ordering& ordering, const View& x, const View& out) {
 
 // One element can get all the terms of its lane, so those of each are added up in f64 first.
 void scatter_add_many_singles(int axis, const View& x, const View& index, const View& out) {
-  for_each_panel(index.shape, axis, [&](const Panel& panel) {
+  using Terms = std::vector<std::pair<std::int64_t, std::int64_t>>;
+  const auto add_panel = [&](const Panel& panel, Terms& terms) {
     const auto from = panel.of<const float>(x);
     const auto indices = panel.of<const std::int64_t>(index);
     const auto to = panel.of<float>(out);
     const std::int64_t alike =
         indices.across == 0 ? panel.width() : 1;  // Lanes with the same indices.
-    std::vector<std::pair<std::int64_t, std::int64_t>> terms(
-        static_cast<std::size_t>(index.shape[axis]));
     for (std::int64_t first = 0; first < panel.width(); first += alike) {
       for (std::int64_t t = 0; t < std::ssize(terms); ++t) terms[t] = {indices(t, first), t};
       std::sort(terms.begin(), terms.end());
@@ -115,6 +114,12 @@ void scatter_add_many_singles(int axis, const View& x, const View& index, const 
         for (std::int64_t k = 0; k < alike; ++k) to(at, first + k) = static_cast<float>(sums[k]);
       }
     }
+  };
+  const Panels panels(index.shape, axis);
+  parallel_for_in_place(panels.tasks(), [&] {
+    return [&, terms = Terms(index.shape[axis])](std::int64_t task) mutable {
+      panels.for_each_in(task, [&](const Panel& panel) { add_panel(panel, terms); });
+    };
   });
 }
 
@@ -162,12 +167,10 @@ void scan_lanes(const Scan& scan, const View& x, const View& links, const View& 
   scan_typed<double>(scan, x, links, out);
 }
 
-void order_lanes(const Ordering& ordering, const View& x, const View& out) {
-  try {
-    with_element_type(x.dtype, [&]<class T>(T) { order_typed<T>(ordering, x, out); });
-  } catch (const std::bad_alloc&) {
-    fail<OutOfMemory>("sort", "the system refused the workspace for shape ", x.shape);
-  }
+void order_lanes(const Ordering& ordering, const View& x, const View& out) try {
+  with_element_type(x.dtype, [&]<class T>(T) { order_typed<T>(ordering, x, out); });
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("sort");
 }
 
 void gather_lanes(int axis, const View& x, const View& index, const View& out) {

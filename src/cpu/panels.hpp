@@ -3,7 +3,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <numeric>
+#include <utility>
 
 #include "core/layout.hpp"
 #include "cpu/threads.hpp"
@@ -26,48 +29,67 @@ struct Lanes {
 /// Up to `most_lanes` neighbouring lanes.
 class Panel {
  public:
-  Panel(int axis, int across, Shape corner, std::int64_t width)
-      : axis_(axis), across_(across), corner_(std::move(corner)), width_(width) {}
+  using Corner = std::array<std::int64_t, max_rank>;
+
+  Panel(int axis, int across, const Corner& corner, std::int64_t width)
+      : axis_(axis), across_(across), corner_(corner), width_(width) {}
 
   std::int64_t width() const { return width_; }
 
   template <class T>
   Lanes<T> of(const View& view) const {
-    std::int64_t offset = 0;
-    for (int axis = 0; axis < corner_.rank(); ++axis) offset += corner_[axis] * view.strides[axis];
+    const std::int64_t offset = std::inner_product(view.strides.begin(), view.strides.end(),
+                                                   corner_.begin(), std::int64_t{0});
     return {reinterpret_cast<T*>(view.data) + offset, view.strides[axis_], view.strides[across_]};
   }
 
  private:
   int axis_;
   int across_;
-  Shape corner_;
+  Corner corner_;
   std::int64_t width_;
+};
+
+/// The panels of a non-empty shape, shared out among tasks. Visiting them allocates nothing.
+class Panels {
+ public:
+  Panels(const Shape& shape, int axis) : grid_(shape), axis_(axis), across_(shape.rank() - 1) {
+    constexpr std::int64_t least_elements_per_task = std::int64_t{1} << 15;
+    grid_[axis] = 1;
+    while (across_ > 0 && grid_[across_] == 1) --across_;
+    // Lanes that are far apart in memory go a few at a time, which still hides their latency.
+    width_ = across_ > axis ? most_lanes : 4;
+    lanes_ = std::exchange(grid_[across_], divide_up(grid_[across_], width_));
+    count_ = numel_of(grid_);
+    per_task_ = divide_up(
+        count_, std::clamp<std::int64_t>(numel_of(shape) / least_elements_per_task, 1, max_tasks));
+  }
+
+  std::int64_t tasks() const { return divide_up(count_, per_task_); }
+
+  template <class Visit>
+  void for_each_in(std::int64_t task, const Visit& visit) const {
+    for (std::int64_t i = task * per_task_; i < std::min(count_, (task + 1) * per_task_); ++i) {
+      Panel::Corner corner = {};
+      for (std::int64_t axis = grid_.rank(), rest = i; axis-- > 0; rest /= grid_[axis]) {
+        corner[axis] = rest % grid_[axis];
+      }
+      const std::int64_t first_lane = corner[across_] *= width_;
+      visit(Panel(axis_, across_, corner, std::min(width_, lanes_ - first_lane)));
+    }
+  }
+
+ private:
+  Shape grid_;
+  int axis_, across_;
+  std::int64_t width_, lanes_, count_, per_task_;
 };
 
 /// Calls `visit(panel)` for the lanes of a non-empty shape, on several threads if it is large.
 template <class Visit>
 void for_each_panel(const Shape& shape, int axis, const Visit& visit) {
-  constexpr std::int64_t least_elements_per_task = std::int64_t{1} << 15;
-  Shape panels = shape;
-  panels[axis] = 1;
-  int across = shape.rank() - 1;
-  while (across > 0 && panels[across] == 1) --across;
-  // Lanes that are far apart in memory go a few at a time, which still hides their latency.
-  const std::int64_t width = across > axis ? most_lanes : 4;
-  const std::int64_t lanes = std::exchange(panels[across], divide_up(panels[across], width));
-
-  const std::int64_t count = numel_of(panels);
-  const std::int64_t tasks =
-      std::clamp<std::int64_t>(numel_of(shape) / least_elements_per_task, 1, max_tasks);
-  const std::int64_t per_task = divide_up(count, tasks);
-  parallel_for(divide_up(count, per_task), [&](std::int64_t task) {
-    for (std::int64_t i = task * per_task; i < std::min(count, (task + 1) * per_task); ++i) {
-      Shape corner = index_of(i, panels);
-      const std::int64_t first_lane = corner[across] *= width;
-      visit(Panel(axis, across, std::move(corner), std::min(width, lanes - first_lane)));
-    }
-  });
+  const Panels panels(shape, axis);
+  parallel_for(panels.tasks(), [&](std::int64_t task) { panels.for_each_in(task, visit); });
 }
 
 }  // namespace leangrad::detail

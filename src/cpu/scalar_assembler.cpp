@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <limits>
 #include <map>
@@ -23,7 +24,9 @@ void call_kernel(TypedKernels::Map kernel, double* a, std::size_t count) {
   constexpr std::int64_t gap = StraightLine::most_elements;
   if (count > 2)
     return kernel({a, false}, {a + gap, false}, {a + 2 * gap, false}, {a + 3 * gap, count});
-  static const std::size_t lanes = std::string_view(instruction_set()) == "avx512" ? 8 : 4;
+  static constinit std::atomic<std::size_t> known_lanes = 0;
+  if (known_lanes == 0) known_lanes = instruction_set() == "avx512" ? 8 : 4;
+  const std::size_t lanes = known_lanes;
   for (const double* end = a + count; a != end; ++a)
     kernel({a, true}, {a + gap, true}, {a + 2 * gap, true}, {a + 3 * gap, lanes});
 }

@@ -11,6 +11,7 @@
 #include "cpu/cell.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/generated_loop.hpp"
+#include "cpu/threads.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -27,13 +28,6 @@ bool is_dense(const Tile& tile) {
 
 bool is_one_element(const Tile& tile) {
   return (tile.columns == 1 || tile.column_stride == 0) && (tile.rows == 1 || tile.row_stride == 0);
-}
-
-bool overwrites_an_input(const Launch& launch) {
-  return launch.outputs.size() == 1 &&
-         std::ranges::any_of(launch.inputs, [&](const Argument& input) {
-           return input.view != nullptr && input.view->data == launch.outputs[0]->data;
-         });
 }
 
 bool is_ordinary(const void* number, DType dtype) {
@@ -58,20 +52,21 @@ class Task {
         loaded_(code.inputs),
         holds_bytes_(code.inputs),
         loops_(fused_ != nullptr ? fused_->runs.size() : 0),
+        prefetcher_(tiles_.size()),
         scratch_(code.registers + tiles_.size(), plan.block_bytes) {
     for (std::size_t i = 0; i < code.first_register(); ++i) {
       if (i < code.inputs && launch.inputs[i].view != nullptr) continue;
       cells_[i] = number_in_slot(launch, code, i);
       slots_[i] = {&cells_[i], true};
     }
-    if (overwrites_an_input(launch)) scratch_.reserve();
+    if (plan.is_in_place) scratch_.reserve();
     for (std::size_t i = 0; i < code.inputs + launch.outputs.size(); ++i) {
       tiles_[i].row_stride = nest_.strides(i)[nest_.depth() - 2];
       tiles_[i].column_stride = nest_.strides(i)[nest_.depth() - 1];
     }
   }
 
-  void run(std::int64_t task) {
+  void operator()(std::int64_t task) {
     begin_ = nest_.task_begin(task);
     end_ = nest_.task_begin(task + 1);
     visit(0);
@@ -333,7 +328,12 @@ class Task {
 
 void run_task(const Launch& launch, const Code& code, const TilePlan& plan,
               std::span<const Target> targets, std::int64_t task) {
-  Task(launch, code, plan, targets).run(task);
+  Task(launch, code, plan, targets)(task);
+}
+
+void run_tasks_in_place(const Launch& launch, const Code& code, const TilePlan& plan) {
+  const Target target{launch.outputs[0]->data, launch.outputs[0]->dtype, false};
+  parallel_for_in_place(plan.nest.tasks(), [&] { return Task(launch, code, plan, {&target, 1}); });
 }
 
 }  // namespace leangrad::detail

@@ -6,20 +6,34 @@
 
 #include <omp.h>
 #include <pthread.h>
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
 
 #include "core/fail.hpp"
+#include "cpu/team.hpp"
 #include "leangrad/cpu/runtime.hpp"
 
 namespace leangrad {
 namespace {
 
 std::atomic<int> thread_limit = 0;  // Zero until it is set.
-std::atomic<bool> forked = false;
+std::atomic<bool> forks_with_threads = false;
+std::atomic<bool> has_lost_threads = false;
 
-// OpenMP's workers do not survive a fork, and a child that waited for them would hang.
-void stay_serial_after_fork() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { forked = true; });
+bool may_have_had_threads() {
+#if __has_include(<sys/single_threaded.h>)
+  return __libc_single_threaded == 0;
+#else
+  return true;
+#endif
+}
+
+// OpenMP's workers do not survive a fork, and a child that waited for them would hang. They may be
+// those of the caller's own regions.
+[[gnu::constructor]] void stay_serial_after_fork() {
+  pthread_atfork([] { forks_with_threads = may_have_had_threads(); }, nullptr,
+                 [] { has_lost_threads = has_lost_threads || forks_with_threads; });
 }
 
 }  // namespace
@@ -32,22 +46,24 @@ void set_num_threads(int threads) {
 }
 
 int get_num_threads() {
-  if (forked) return 1;
+  if (has_lost_threads) return 1;
   const int limit = thread_limit;
   return limit > 0 ? limit : omp_get_max_threads();
 }
 
-int detail::usable_threads() { return omp_in_parallel() != 0 ? 1 : get_num_threads(); }
+int detail::usable_threads() {
+  return has_lost_threads || omp_in_parallel() != 0 ? 1 : get_num_threads();
+}
 
 void detail::run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task) {
-  const auto threads =
-      static_cast<int>(std::min<std::int64_t>({usable_threads(), count, max_tasks}));
+  const int limit = usable_threads();
+  const auto wanted = static_cast<int>(std::min<std::int64_t>({limit, count, max_tasks}));
+  const int threads = wanted > 1 ? team_size(wanted, limit) : 1;
   if (threads <= 1) {
     for (std::int64_t i = 0; i < count; ++i) task(i);
     return;
   }
 
-  stay_serial_after_fork();
   std::exception_ptr failure;
   std::atomic_flag failed;
 #pragma omp parallel for schedule(static) num_threads(threads)

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <functional>
 #include <new>
+#include <thread>
 
-#include "core/fail.hpp"
+#include "leangrad/core/error.hpp"
 
 namespace leangrad::detail {
 
@@ -28,6 +30,30 @@ void parallel_for(std::int64_t count, const Task& task) {
   run_tasks(count, std::cref(task));
 }
 
+/// The same for tasks that overwrite their operands: if it throws, none has run.
+///
+/// `prepare()` gives a function that runs any task and cannot fail. The caller prepares first, and
+/// takes over the tasks of a thread that finds no memory.
+template <class Prepare>
+void parallel_for_in_place(std::int64_t count, const Prepare& prepare) {
+  auto own = prepare();
+  const std::thread::id caller = std::this_thread::get_id();
+  std::array<bool, max_tasks> is_left = {};
+  const auto help = [&](std::int64_t task) __attribute__((noinline)) {
+    try {
+      prepare()(task);
+    } catch (const std::bad_alloc&) {
+      is_left[task] = true;
+    }
+  };
+  parallel_for(count, [&](std::int64_t task) {
+    std::this_thread::get_id() == caller ? own(task) : help(task);
+  });
+  for (std::int64_t task = 0; task < count; ++task) {
+    if (is_left[task]) own(task);
+  }
+}
+
 /// How many tasks are worth making for this many multiply-adds. A power of two shares out evenly.
 inline std::int64_t tasks_for(double work) {
   constexpr double least_work_per_task = 1 << 17;
@@ -45,7 +71,7 @@ void share_out(const char* operation, std::int64_t count, double work, const Run
   try {
     parallel_for(tasks, [&](std::int64_t task) { run(begin_of(task), begin_of(task + 1)); });
   } catch (const std::bad_alloc&) {
-    fail<OutOfMemory>(operation, "the system refused its workspace");
+    throw_out_of_memory(operation);
   }
 }
 

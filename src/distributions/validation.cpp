@@ -6,6 +6,8 @@
 
 #include "autodiff/linear.hpp"
 #include "autodiff/pointwise.hpp"
+#include "core/mutex.hpp"
+#include "core/once.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
@@ -17,10 +19,11 @@ namespace leangrad::detail {
 namespace {
 
 const Program& check_for(const char* subject, const char* requirement) {
-  static std::mutex mutex;
-  static auto* const programs = new std::map<std::pair<const char*, const char*>, const Program*>;
+  auto& mutex = once([] { return Mutex(); });
+  auto& programs =
+      once([] { return std::map<std::pair<const char*, const char*>, const Program*>(); });
   const std::lock_guard lock(mutex);
-  const Program*& program = (*programs)[{subject, requirement}];
+  const Program*& program = programs[{subject, requirement}];
   if (program == nullptr) {
     program = &define_program("check", 3, [&](Exprs in) {
       const char* message = lasting_name(std::string(subject) + " must " + requirement);

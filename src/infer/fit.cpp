@@ -16,7 +16,7 @@ namespace {
 constexpr const char* svi_name = "SVI";
 
 Tensor count_not_finite(const Tensor& x) {
-  static const auto flags = fuse([](Expr each) { return where(isfinite(each), 0, 1); }, "isfinite");
+  const auto flags = fuse([](Expr each) { return where(isfinite(each), 0, 1); }, "isfinite");
   return flags.sum(x);
 }
 

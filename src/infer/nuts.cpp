@@ -206,7 +206,7 @@ NUTS::NUTS(NUTSOptions options) : options_(std::move(options)) {
   require(radius >= 0 && std::isfinite(radius), "init_radius must not be negative", radius);
 }
 
-Draws NUTS::run_model(Generator& generator, const ModelCall& call) const {
+Draws NUTS::run_model(Generator& generator, const ModelCall& call) const try {
   const Device device = device_for(generator, call);
   const DeviceScope scope(device);
   const UnconstrainedModel model(options_.init_values, ModelCall{call.function, device});
@@ -223,20 +223,25 @@ Draws NUTS::run_model(Generator& generator, const ModelCall& call) const {
   draws.samples = sites_at(model, draws["x"].to(device), last_start, options_.compile);
   generator = advanced;
   return draws;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(nuts_name);
 }
 
 Draws NUTS::run_tensor(Generator& generator,
                        const std::function<Tensor(const Tensor&)>& log_density,
-                       const Tensor& start) const {
+                       const Tensor& start) const try {
   if (!is_floating_point(view_of(nuts_name, start).dtype))
     fail<TypeError>(nuts_name, "the start must be f32 or f64, got ", start.dtype());
   const DeviceScope scope(start.device());
   return run_host(
       generator,
       host_density(std::cref(log_density), start.shape(), start.dtype(), options_.compile), start);
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(nuts_name);
 }
 
-Draws NUTS::run_host(Generator& generator, const HostDensity& density, const Tensor& start) const {
+Draws NUTS::run_host(Generator& generator, const HostDensity& density, const Tensor& start) const
+    try {
   if (!options_.init_values.empty())
     fail<ModelError>(nuts_name, "init_values is for a model; a density has its start");
   const auto place = [centre = start.to_vector()](Reals offsets) {
@@ -253,6 +258,8 @@ Draws NUTS::run_host(Generator& generator, const HostDensity& density, const Ten
           .to(start.device());
   generator = advanced;
   return draws;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(nuts_name);
 }
 
 }  // namespace leangrad::infer

@@ -24,7 +24,7 @@ Samples stacked(std::map<std::string, std::vector<Tensor>> columns, std::int64_t
 }  // namespace
 
 Samples stack_predictions(Generator& generator, std::int64_t count, const ModelCall& model,
-                          const std::function<Run::Choose(std::int64_t, Stage&)>& prepare) {
+                          const std::function<Run::Choose(std::int64_t, Stage&)>& prepare) try {
   if (count < 1) fail<DomainError>("predict", "it needs at least one sample, got ", count);
   const DeviceScope scope(device_for(generator, model));
   Generator advanced = generator;
@@ -40,6 +40,8 @@ Samples stack_predictions(Generator& generator, std::int64_t count, const ModelC
   Samples samples = stacked(std::move(columns), count);
   generator = advanced;
   return samples;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("predict");
 }
 
 infer::Trace trace_of(Generator& generator, const ModelCall& model) {

@@ -48,26 +48,32 @@ Samples SVIState::params() const {
 
 std::int64_t SVIState::steps() const noexcept { return fit_ != nullptr ? fit_->steps : 0; }
 
-void SVIState::save(const std::string& path, const Generator& generator) const {
+void SVIState::save(const std::string& path, const Generator& generator) const try {
   save_state(path, *held(fit_).rule, {fit_->params(), fit_->steps, generator});
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("SVI");
 }
 
-void SVIState::load(const std::string& path, Generator& generator) {
+void SVIState::load(const std::string& path, Generator& generator) try {
   const DeviceScope scope(GeneratorAccess::device(generator));
   SavedState saved = load_state(path, *held(fit_).rule);
   fit_->replace_params(std::move(saved.params));
   fit_->steps = saved.steps;
   fit_->is_just_loaded = true;
   generator = saved.generator;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("SVI");
 }
 
 double SVIState::take_step(Generator& generator, const ModelAndGuide& call,
-                           const CompiledStep& compiled) {
+                           const CompiledStep& compiled) try {
   return held(fit_).step(generator, call, compiled);
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("SVI");
 }
 
-std::vector<double> SVIState::repeat(std::int64_t count,
-                                     const std::function<double()>& step) const {
+std::vector<double> SVIState::repeat(std::int64_t count, const std::function<double()>& step) const
+    try {
   if (count < 0) fail<DomainError>("SVI", "num_steps must not be negative, got ", count);
   Reporter reporter("SVI", held(fit_).options.monitor, count);
   std::vector<double> losses;
@@ -76,13 +82,19 @@ std::vector<double> SVIState::repeat(std::int64_t count,
     if (reporter.is_stopped()) break;
   }
   return losses;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("SVI");
 }
 
-LossAndGrads SVIState::estimate(Generator& generator, const ModelAndGuide& call, bool with_grads) {
+LossAndGrads SVIState::estimate(Generator& generator, const ModelAndGuide& call,
+                                bool with_grads) try {
   return held(fit_).estimate(generator, call, with_grads);
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("SVI");
 }
 
-Samples SVIState::draw(Generator& generator, std::int64_t count, const ModelAndGuide& call) const {
+Samples SVIState::draw(Generator& generator, std::int64_t count, const ModelAndGuide& call) const
+    try {
   ParamStore store{held(fit_).params(), Generator(~generator.seed())};
   if (fit_->is_just_loaded)
     store.params = moved_to(store.params, device_for(generator, call.model));
@@ -92,6 +104,8 @@ Samples SVIState::draw(Generator& generator, std::int64_t count, const ModelAndG
       return guided_value(guide, site);
     };
   });
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("SVI");
 }
 
 }  // namespace infer

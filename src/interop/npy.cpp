@@ -115,7 +115,7 @@ void write_elements(OutputFile& file, const View& view) {
 
 }  // namespace
 
-Tensor load_npy(const std::string& path) {
+Tensor load_npy(const std::string& path) try {
   InputFile file("load_npy", path);
   const NpyHeader header = read_npy_header(file);
   require_countable(file, header.shape);
@@ -132,15 +132,19 @@ Tensor load_npy(const std::string& path) {
   Tensor stored = placed_on("load_npy", format->read(file, shape, swaps_bytes), default_device());
   if (!header.fortran_order) return stored;
   return make_view(*Access::view(stored), header.shape, reversed(stored.strides()));
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("load_npy");
 }
 
-void save_npy(const std::string& path, const Tensor& x) {
+void save_npy(const std::string& path, const Tensor& x) try {
   const Tensor readable = on_host("save_npy", view_of("save_npy", x));
   const View& view = *Access::view(readable);
   OutputFile file("save_npy", path);
   write_npy_header(file, {descr_of(view.dtype), false, view.shape});
   write_elements(file, view);
   file.commit();
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("save_npy");
 }
 
 }  // namespace leangrad

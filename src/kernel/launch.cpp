@@ -10,6 +10,7 @@
 #include "kernel/failed_check.hpp"
 #include "kernel/scribe.hpp"
 #include "kernel/stages.hpp"
+#include "leangrad/core/error.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -170,7 +171,7 @@ void require_one_device(const Launch& request) {
 
 }  // namespace
 
-void launch(const Launch& request) {
+void launch(const Launch& request) try {
   require_one_device(request);
   if (request.numel == 0) {
     for (const View* sums : request.outputs) {
@@ -195,6 +196,8 @@ void launch(const Launch& request) {
   } else if (!run(request)) {
     throw_failed_check(request);
   }
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(request.operation);
 }
 
 void copy_into(const char* operation, const Argument& from, const View& to) {

@@ -89,9 +89,7 @@ const Program& program_of(const Function& function) {
 }
 
 const Program& identity_program() {
-  static const Program& program =
-      define_program("copy", 1, [](std::span<const Expr> x) { return x[0]; });
-  return program;
+  return static_program("copy", 1, [](std::span<const Expr> x) { return x[0]; });
 }
 
 }  // namespace leangrad::detail

@@ -100,7 +100,6 @@ class Program : public std::enable_shared_from_this<Program> {
 };
 
 /// A program that lasts for ever, traced from `body(inputs)`, which gives an Expr or an array.
-/// Keep it in a static reference.
 template <class Body>
 const Program& define_program(const char* name, std::size_t inputs, Body body) {
   Trace trace(inputs);
@@ -120,6 +119,14 @@ const Program& define_once(std::atomic<const Program*>& slot, const char* name, 
   if (known != nullptr) return *known;
   std::unique_ptr<const Program> made(&define_program(name, inputs, body));
   return slot.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+}
+
+/// The same, traced on the first use of the lambda `body`. See core/once.hpp for why it is no
+/// static of the caller's.
+template <class Body>
+const Program& static_program(const char* name, std::size_t inputs, Body body) {
+  static constinit std::atomic<const Program*> slot = nullptr;
+  return define_once(slot, name, inputs, body);
 }
 
 /// The program that applies one function.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/mutex.hpp"
 #include "kernel/program.hpp"
 
 namespace leangrad::detail {
@@ -25,7 +26,7 @@ class ProgramCache {
 
  private:
   std::size_t capacity_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_map<Graph, std::shared_ptr<const Program>, GraphHash> programs_;
 };
 

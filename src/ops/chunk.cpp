@@ -98,11 +98,13 @@ class Cut {
     return evenly(count, length_ / count, length_ % count);
   }
 
-  std::vector<Tensor> into_indices() const {
+  std::vector<Tensor> into_indices() const try {
     require_few(length_);
     std::vector<Tensor> pieces;
     for (std::int64_t i = 0; i < length_; ++i) pieces.push_back(select_at(x_, axis_, i));
     return pieces;
+  } catch (const std::bad_alloc&) {
+    throw_out_of_memory(name_);
   }
 
   std::vector<Tensor> into_sizes(const Offsets& sizes) const {
@@ -133,17 +135,22 @@ class Cut {
   }
 
   // The first `longer` pieces take one more.
-  std::vector<Tensor> evenly(std::int64_t count, std::int64_t size, std::int64_t longer = 0) const {
+  std::vector<Tensor> evenly(std::int64_t count, std::int64_t size, std::int64_t longer = 0) const
+      try {
     require_few(count);
     Offsets begins;
     for (std::int64_t i = 0; i < count; ++i) begins.push_back(i * size + std::min(i, longer));
     return at(begins);
+  } catch (const std::bad_alloc&) {
+    throw_out_of_memory(name_);
   }
 
-  std::vector<Tensor> at(const Offsets& begins) const {
+  std::vector<Tensor> at(const Offsets& begins) const try {
     // The pieces of an expansion are recorded one by one, as expansions.
     const Chunk rule{name_, axis_, begins};
     return unexpanded(x_).defined() ? rule.forward(x_) : apply_builtin(rule, x_);
+  } catch (const std::bad_alloc&) {
+    throw_out_of_memory(name_);
   }
 
   const char* name_;

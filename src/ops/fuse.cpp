@@ -3,8 +3,10 @@
 #include <memory>
 
 #include "autodiff/pointwise.hpp"
+#include "core/once.hpp"
 #include "core/small_vector.hpp"
 #include "kernel/program_cache.hpp"
+#include "leangrad/core/error.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -19,12 +21,12 @@ Graph trace_of(const FusedCall& call, std::size_t inputs, std::size_t outputs) {
 }  // namespace
 
 void call_fused(const FusedCall& call, std::span<const Operand> operands,
-                std::span<Tensor> outputs) {
-  static auto* const cache = new ProgramCache(512);
+                std::span<Tensor> outputs) try {
+  auto& cache = once([] { return ProgramCache(512); });
   SmallVector<Argument> arguments;
   for (const Operand& operand : operands) arguments.push_back(argument_of(call.name, operand));
   const auto program =
-      cache->find_or_make(trace_of(call, operands.size(), outputs.size()), [](const Graph& traced) {
+      cache.find_or_make(trace_of(call, operands.size(), outputs.size()), [](const Graph& traced) {
         return std::make_shared<const Program>("fuse", traced, Program::Author::caller);
       });
   const Shape rank_zero;
@@ -34,6 +36,8 @@ void call_fused(const FusedCall& call, std::span<const Operand> operands,
              .summed_shape = call.summed ? &rank_zero : nullptr,
              .exact_integers = true},
             outputs);
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(call.name);
 }
 
 }  // namespace leangrad::detail

@@ -86,7 +86,7 @@ Tensor detail::join(const Placement& placement, const std::vector<Tensor>& piece
   return apply_builtin(Join{placement}, pieces);
 }
 
-Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
+Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) try {
   const DType dtype = widest_dtype("cat", tensors);
   Shape shape = tensors[0].shape();
   const int along = checked_axis("cat", axis, shape.rank());
@@ -103,9 +103,11 @@ Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
   }
   shape[along] = end;
   return join({"cat", shape, dtype, along, begins}, tensors);
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("cat");
 }
 
-Tensor stack(const std::vector<Tensor>& tensors, std::int64_t axis) {
+Tensor stack(const std::vector<Tensor>& tensors, std::int64_t axis) try {
   const DType dtype = widest_dtype("stack", tensors);
   Offsets begins;
   for (const Tensor& tensor : tensors) {
@@ -118,6 +120,8 @@ Tensor stack(const std::vector<Tensor>& tensors, std::int64_t axis) {
   const int along = checked_axis("stack", axis, tensors[0].dim() + 1);
   const Shape shape = with_axis("stack", tensors[0].shape(), along, std::ssize(tensors));
   return join({"stack", shape, dtype, along, begins}, tensors);
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("stack");
 }
 
 }  // namespace leangrad

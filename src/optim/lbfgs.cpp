@@ -20,7 +20,7 @@ using namespace detail;
 namespace {
 
 bool all_within(const Tensor& x, double bound) {
-  static const auto is_beyond =
+  const auto is_beyond =
       fuse([](Expr value, Expr limit) { return !(value <= limit && -value <= limit); }, "LBFGS");
   return is_beyond.sum(x, bound).item() == 0;
 }
@@ -94,7 +94,8 @@ LBFGS::LBFGS(const LBFGSOptions& options) : options_(options) {
   }
 }
 
-Minimum LBFGS::minimize(const std::function<Tensor(const Tensor&)>& f, const Tensor& start) const {
+Minimum LBFGS::minimize(const std::function<Tensor(const Tensor&)>& f, const Tensor& start) const
+    try {
   std::optional<Probe> first = finite_probe(f, start);
   if (!first) {
     fail<DomainError>("LBFGS", "the function and its gradient must be finite at the start");
@@ -131,6 +132,8 @@ Minimum LBFGS::minimize(const std::function<Tensor(const Tensor&)>& f, const Ten
       curvature.forget();
     }
   }
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("LBFGS");
 }
 
 std::ostream& operator<<(std::ostream& out, Status status) {

@@ -117,7 +117,7 @@ class SGDRule final : public UpdateRule {
 }  // namespace
 
 std::vector<Tensor> Optimizer::step(const std::vector<Tensor>& params,
-                                    const std::vector<Tensor>& grads) {
+                                    const std::vector<Tensor>& grads) try {
   const char* name = rule_->name();
   if (current_script() != 0)
     fail<TapeError>(name, "step changes the optimiser, so a compiled function must not call it");
@@ -154,6 +154,8 @@ std::vector<Tensor> Optimizer::step(const std::vector<Tensor>& params,
   }
   states_ = std::move(states);
   return moved;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(rule_->name());
 }
 
 Adam::Adam(const AdamOptions& options)

@@ -45,12 +45,14 @@ struct Checkpoint {
 
 }  // namespace
 
-Tensors run_checkpoint(const Replay& replay, const ReplayArguments& arguments) {
+Tensors run_checkpoint(const Replay& replay, const ReplayArguments& arguments) try {
   std::vector<Generator> after;
   Tensors outputs =
       apply_builtin(Checkpoint{replay, copies_of(arguments.generators), after}, arguments.tensors);
   catch_up(arguments.generators, after);
   return outputs;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(Checkpoint::name);
 }
 
 }  // namespace leangrad::detail

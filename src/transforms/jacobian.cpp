@@ -10,7 +10,7 @@ namespace leangrad::detail {
 
 std::vector<Tensor> jacobians_from(const char* operation, const Pullback& pullback,
                                    const std::vector<Tensor>& outputs, std::size_t output,
-                                   const std::vector<Tensor>& inputs) {
+                                   const std::vector<Tensor>& inputs) try {
   const Tensor& y = outputs[output];
   if (!is_floating_point(y.dtype())) {
     fail<TypeError>(operation, "the result must be f32 or f64, got ", y.dtype());
@@ -34,6 +34,8 @@ std::vector<Tensor> jacobians_from(const char* operation, const Pullback& pullba
                                      : reshape(stack(rows[k]), shape));
   }
   return blocks;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(operation);
 }
 
 }  // namespace leangrad::detail

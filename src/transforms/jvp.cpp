@@ -7,7 +7,7 @@
 namespace leangrad::detail {
 
 std::vector<Tensor> checked_tangents(const char* operation, const std::vector<Tensor>& inputs,
-                                     std::vector<Tensor> tangents) {
+                                     std::vector<Tensor> tangents) try {
   if (tangents.size() != inputs.size()) {
     fail<ShapeError>(operation, "the direction must have ", inputs.size(),
                      " tensors like the point, got ", tangents.size());
@@ -23,11 +23,13 @@ std::vector<Tensor> checked_tangents(const char* operation, const std::vector<Te
     tangents[i] = cast(tangents[i], inputs[i].dtype());
   }
   return tangents;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(operation);
 }
 
 // The pullback is the linear map u -> J^T u, so its own pullback is v -> J v, at any u.
 std::vector<Tensor> transposed(const Pullback& pullback, const std::vector<Tensor>& outputs,
-                               std::vector<Tensor> tangents) {
+                               std::vector<Tensor> tangents) try {
   Tape tape;
   std::vector<Tensor> zeros;
   std::vector<Tensor> cotangents;
@@ -46,6 +48,8 @@ std::vector<Tensor> transposed(const Pullback& pullback, const std::vector<Tenso
     if (cotangents[i].defined()) zeros[i] = std::move(products[next++]);
   }
   return zeros;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("jvp");
 }
 
 }  // namespace leangrad::detail

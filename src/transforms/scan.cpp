@@ -191,7 +191,7 @@ struct ScanRule {
 }  // namespace
 
 Tensors run_scan(const Replay& step, const ReplayArguments& arguments, std::size_t state_size,
-                 std::int64_t steps, const ScanOptions& options) {
+                 std::int64_t steps, const ScanOptions& options) try {
   if (steps < 0)
     fail<DomainError>(scan_name, "the number of steps must not be negative, got ", steps);
   if (steps == 0) return {arguments.tensors.data(), arguments.tensors.data() + state_size};
@@ -201,6 +201,8 @@ Tensors run_scan(const Replay& step, const ReplayArguments& arguments, std::size
       apply_builtin(ScanRule{loop, generators, options.budget_bytes}, arguments.tensors);
   catch_up(arguments.generators, generators);
   return state;
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(scan_name);
 }
 
 }  // namespace leangrad::detail

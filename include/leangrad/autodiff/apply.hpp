@@ -70,13 +70,17 @@ const char* name_of(const Rule& rule) {
   }
 }
 
+/// The rule checker weighs what a user's rule keeps. The library's own also keep shared plans.
+enum class Author : bool { library, user };
+
 /// One use of a rule, without its types.
 class Application {
  public:
   /// Takes the inputs off their tapes, runs `forward`, then runs `record` for each of those tapes.
   /// If `sums_broadcasts`, an input that was expanded asks for its gradient in its shape before
   /// that.
-  void run(const char* name, std::span<const std::span<Tensor>> inputs, bool sums_broadcasts);
+  void run(const char* name, std::span<const std::span<Tensor>> inputs, bool sums_broadcasts,
+           Author author);
 
  protected:
   ~Application() = default;
@@ -155,10 +159,11 @@ auto call_forward(const Rule& rule, [[maybe_unused]] Needs needs, const Inputs&.
 template <class Rule, class... Inputs>
 class RuleApplication final : public Application {
  public:
-  RuleApplication(const Rule& rule, Inputs&... inputs) : rule_(rule), inputs_(inputs...) {
+  RuleApplication(Author author, const Rule& rule, Inputs&... inputs)
+      : rule_(rule), inputs_(inputs...) {
     const std::array<std::span<Tensor>, sizeof...(Inputs)> groups{tensors_in(inputs)...};
     run(
-        name_of(rule), groups, requires { typename Rule::SumsBroadcasts; });
+        name_of(rule), groups, requires { typename Rule::SumsBroadcasts; }, author);
   }
 
   auto& output() {
@@ -208,12 +213,12 @@ class RuleApplication final : public Application {
 };
 
 /// apply() for the library's own rules, which compile() sees into.
-template <class Rule, class... Inputs>
+template <Author By = Author::library, class Rule, class... Inputs>
 auto apply_builtin(const Rule& rule, const Inputs&... inputs) {
   [[maybe_unused]] const TensorOptions type =
       (Number<Inputs> || ...) ? type_for_numbers(inputs...) : TensorOptions{f64, cpu()};
   return [&](auto... held) {
-    return std::move(RuleApplication<Rule, decltype(held)...>(rule, held...).output());
+    return std::move(RuleApplication<Rule, decltype(held)...>(By, rule, held...).output());
   }(as_rule_input(inputs, type)...);
 }
 
@@ -324,7 +329,8 @@ auto apply_recorded(const Rule& rule, const Inputs&... inputs)
 /// A compiled function keeps a copy of the rule, so what that refers to must last as long.
 template <class Rule, class... Inputs>
 auto apply(const Rule& rule, const Inputs&... inputs) {
-  if (detail::current_script() == 0) return detail::apply_builtin(rule, inputs...);
+  if (detail::current_script() == 0)
+    return detail::apply_builtin<detail::Author::user>(rule, inputs...);
   [[maybe_unused]] const TensorOptions type = detail::type_for_numbers(inputs...);
   return detail::apply_recorded(rule, detail::as_rule_input(inputs, type)...);
 }

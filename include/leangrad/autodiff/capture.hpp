@@ -2,10 +2,12 @@
 /// The only way for a pullback to hold more than plain values. The tape books all of it.
 #pragma once
 
+#include <climits>
 #include <cstddef>
 #include <memory>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "leangrad/core/tensor.hpp"
 
@@ -23,6 +25,7 @@ class Recorder;
 struct Keepsake {
   virtual ~Keepsake() = default;
   std::size_t bytes = 0;
+  std::size_t stated_bytes = 0;  // The part of them that the rule stated.
   std::unique_ptr<Keepsake> next;
 };
 
@@ -38,6 +41,8 @@ template <class T>
 std::size_t heap_bytes_of(const T& object) {
   if constexpr (requires { object.data() + object.capacity(); }) {
     return object.capacity() * sizeof(*object.data());
+  } else if constexpr (std::is_same_v<T, std::vector<bool>>) {
+    return object.capacity() / CHAR_BIT;
   } else {
     return 0;
   }
@@ -88,8 +93,9 @@ class Capture {
   Saved save_if(bool wanted, const Tensor& x) { return wanted ? save(x) : Saved(); }
 
   /// Holds any object that has no tensor in it, and books it among the closure bytes.
-  /// The elements of a vector or a string are counted. State any other memory that it owns.
-  /// A standard container of tensors does not compile, but one inside a struct cannot be seen.
+  /// The elements of a vector or a string are counted. State any other memory that it owns, as
+  /// `owned_bytes`. A standard container of tensors does not compile, and testing::check_rule()
+  /// fails a rule whose objects own more than was booked.
   template <class T>
   Kept<T> keep(T object, std::size_t owned_bytes = 0) {
     static_assert(!detail::holds_tensor<T>,
@@ -101,6 +107,7 @@ class Capture {
     };
     auto box = std::make_unique<Box>(std::move(object));
     box->bytes = sizeof(T) + detail::heap_bytes_of(box->object) + owned_bytes;
+    box->stated_bytes = owned_bytes;
     const Kept<T> handle(&box->object);
     own(std::move(box));
     return handle;

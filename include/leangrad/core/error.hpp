@@ -2,7 +2,9 @@
 /// The exceptions. A message gives the operation, the requirement and what it got.
 #pragma once
 
+#include <new>
 #include <stdexcept>
+#include <string_view>
 
 namespace leangrad {
 
@@ -42,7 +44,8 @@ class TapeError : public Error {
   using Error::Error;
 };
 
-/// An allocation that the memory limit or the system refused.
+/// An allocation that the memory limit or the system refused. It takes the place of
+/// `std::bad_alloc`.
 class OutOfMemory : public Error {
  public:
   using Error::Error;
@@ -66,4 +69,10 @@ class ModelError : public Error {
   using Error::Error;
 };
 
+namespace detail {
+
+/// What an entry point does when it catches `std::bad_alloc`. It works with a full heap.
+[[noreturn]] void throw_out_of_memory(std::string_view operation);
+
+}  // namespace detail
 }  // namespace leangrad

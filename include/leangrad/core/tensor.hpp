@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "leangrad/core/error.hpp"
 #include "leangrad/core/handle.hpp"
 
 namespace leangrad {
@@ -82,7 +83,7 @@ class Tensor {
 
   /// A row-major copy of the elements, converted as item() converts.
   template <Number T = double>
-  std::vector<T> to_vector() const {
+  std::vector<T> to_vector() const try {
     std::vector<Stored<T>> values(static_cast<std::size_t>(view("to_vector").numel));
     detail::read_elements("to_vector", *this, dtype_of<T>, values.data());
     if constexpr (std::same_as<T, Stored<T>>) {
@@ -93,6 +94,8 @@ class Tensor {
       for (const auto value : values) converted.push_back(narrow<T>("to_vector", value));
       return converted;
     }
+  } catch (const std::bad_alloc&) {
+    detail::throw_out_of_memory("to_vector");
   }
 
  private:

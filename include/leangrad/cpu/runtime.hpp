@@ -13,7 +13,8 @@ namespace leangrad {
 /// inside an OpenMP parallel region stays on its caller's thread.
 void set_num_threads(int threads);
 
-/// The most threads that one operation uses.
+/// The most threads that one operation uses. It is 1 in the child of a `fork`, if the parent has
+/// ever had a second thread.
 int get_num_threads();
 
 /// The kernels in use: `baseline`, `avx2` or `avx512`.

@@ -87,9 +87,12 @@ template <class F>
 class Compiled {
  public:
   /// See compile().
-  Compiled(F function, const CompileOptions& options)
+  Compiled(F function, const CompileOptions& options) try
       : function_(std::make_shared<F>(std::move(function))),
-        cache_(detail::make_plan_cache(options)) {}
+        cache_(detail::make_plan_cache(options)) {
+  } catch (const std::bad_alloc&) {
+    detail::throw_out_of_memory("compile");
+  }
 
   /// Gives what the function gives. A generator advances only if nothing is thrown.
   template <class... Arguments>

@@ -25,7 +25,7 @@ concept RealNumber = std::floating_point<std::remove_cvref_t<T>>;
 
 /// The tensors of a Tensor, or of a vector, array or tuple of them.
 template <class T>
-std::vector<Tensor> to_list(const T& tensors) {
+std::vector<Tensor> to_list(const T& tensors) try {
   if constexpr (Is<T, Tensor>) {
     return {tensors};
   } else if constexpr (Is<T, std::vector<Tensor>>) {
@@ -33,6 +33,8 @@ std::vector<Tensor> to_list(const T& tensors) {
   } else {
     return std::apply([](const auto&... each) { return std::vector<Tensor>{each...}; }, tensors);
   }
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("leangrad");
 }
 
 /// The inverse of to_list().
@@ -88,10 +90,12 @@ class Differentiation {
 
   /// Returns `f(arguments...)`. A real number stays one if `f` takes it so, beside a tensor.
   template <class F, class... Arguments>
-  auto call(F& f, Arguments&&... arguments) {
+  auto call(F& f, Arguments&&... arguments) try {
     constexpr bool convert = numbers_become_tensors<F&, Arguments...>();
     [[maybe_unused]] const TensorOptions type = type_for_numbers(arguments...);
     return call_held(f, hold_argument<convert>(std::forward<Arguments>(arguments), type)...);
+  } catch (const std::bad_alloc&) {
+    throw_out_of_memory(operation_);
   }
 
   /// One gradient for each argument, where a vector counts as its elements. Those of arguments that

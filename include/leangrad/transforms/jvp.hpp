@@ -33,7 +33,7 @@ std::vector<Tensor> transposed(const Pullback& pullback, const std::vector<Tenso
 /// `f(x, ...)` and its derivative along `direction`. It transposes the pullback, so every rule
 /// supports it, at the cost of two backward passes.
 template <class F, class Point = Tensor, class Direction = Point, class... Rest>
-auto jvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) {
+auto jvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) try {
   using namespace detail;
   const VariableType<Point> x = as_variable(point, direction, rest...);
   std::vector<Tensor> tangents =
@@ -44,11 +44,13 @@ auto jvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) 
   auto tangent =
       from_list<Output>(transposed(pass.pullback(value), to_list(value), std::move(tangents)));
   return ValueAndTangent<Output>{std::move(value), std::move(tangent)};
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("jvp");
 }
 
 /// The Hessian of the one-element `f(x, ...)` times `direction`, without forming the Hessian.
 template <class F, class Point = Tensor, class Direction = Point, class... Rest>
-auto hvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) {
+auto hvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) try {
   using namespace detail;
   const VariableType<Point> x = as_variable(point, direction, rest...);
   std::vector<Tensor> tangents =
@@ -60,6 +62,8 @@ auto hvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) 
                                                std::forward<Rest>(rest)...);
   return from_list<VariableType<Point>>(
       tape.gradient(to_list(slopes), sources, std::move(tangents)));
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("hvp");
 }
 
 }  // namespace leangrad

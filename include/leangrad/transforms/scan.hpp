@@ -36,7 +36,7 @@ std::vector<Tensor> run_scan(const Replay& step, const ReplayArguments& argument
 /// parameters are as for checkpoint(). For an input to each step, index a parameter by `i`.
 template <class Step, detail::TensorArgument State, class... Parameters>
 auto scan(Step step, const State& initial, std::int64_t steps, const ScanOptions& options = {},
-          Parameters&&... parameters) {
+          Parameters&&... parameters) try {
   using namespace detail;
   constexpr bool convert =
       !std::is_invocable_v<const Step&, const State&, std::int64_t, Parameters...>;
@@ -51,6 +51,8 @@ auto scan(Step step, const State& initial, std::int64_t steps, const ScanOptions
         getters));
   });
   return from_list<State>(run_scan(replay, collected, state_size, steps, options));
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("scan");
 }
 
 }  // namespace leangrad

@@ -166,13 +166,15 @@ void run_inline(const Arguments& arguments, const CompiledCall& call, const Resu
 
 }  // namespace
 
-std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options) {
+std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options) try {
   if (options.max_plans < 1)
     fail<DomainError>(name, "max_plans must be at least 1, got ", options.max_plans);
   return std::make_shared<PlanCache>(options.max_plans, std::make_shared<Counters>());
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(name);
 }
 
-void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& sink) {
+void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& sink) try {
   const Arguments arguments(call);
   if (Scribe::current() != nullptr) return run_inline(arguments, call, sink);
 
@@ -189,13 +191,17 @@ void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& 
     sink.fill(sink.result, span_of(results), plan->outline());
   }
   plan->advance(span_of(arguments.generators));
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(name);
 }
 
-PlanReport report_plan(PlanCache& cache, const CompiledCall& call) {
+PlanReport report_plan(PlanCache& cache, const CompiledCall& call) try {
   const Scribe::Turn pause(nullptr);
   const Arguments arguments(call);
   return cache.find_or_record(span_of(arguments.key), arguments.inputs(), call.make_replay)
       ->report();
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(name);
 }
 
 CacheStats stats_of(const PlanCache& cache) {

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "core/mutex.hpp"
 #include "leangrad/random/generator.hpp"
 #include "transforms/compile/script.hpp"
 
@@ -83,7 +84,7 @@ class IdleMachines {
 
  private:
   std::atomic<Machine*> first_ = nullptr;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<std::unique_ptr<Machine>> others_;
 };
 

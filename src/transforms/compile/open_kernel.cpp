@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/layout.hpp"
+#include "core/once.hpp"
 #include "kernel/program_cache.hpp"
 #include "kernel/simplify.hpp"
 #include "transforms/compile/passes.hpp"
@@ -122,7 +123,7 @@ void trim(Step& kernel) {
 }
 
 std::size_t close_kernels(Script& script) {
-  static auto* const programs = new ProgramCache(4096);
+  auto& programs = once([] { return ProgramCache(4096); });
   std::size_t built = 0;
   for (Step& step : script.steps) {
     if (!step.is_kernel()) continue;
@@ -132,7 +133,7 @@ std::size_t close_kernels(Script& script) {
     const auto first_factorable = static_cast<std::size_t>(factorable - step.writes.begin());
     trim(step);
     step.graph.first_factorable = first_factorable;
-    step.program = programs->find_or_make(std::exchange(step.graph, {}), [&](const Graph& graph) {
+    step.program = programs.find_or_make(std::exchange(step.graph, {}), [&](const Graph& graph) {
       ++built;
       return std::make_shared<const Program>(Program::Untyped(), "compile", simplify(graph));
     });

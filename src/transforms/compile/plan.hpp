@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "core/mutex.hpp"
 #include "leangrad/transforms/plan_report.hpp"
 #include "leangrad/transforms/replay.hpp"
 #include "transforms/compile/machine.hpp"
@@ -44,7 +45,7 @@ class PlanCache {
   };
 
   std::size_t capacity_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<std::vector<std::int64_t>, Entry, KeyOrder> entries_;
   std::uint64_t clock_ = 0;
 };

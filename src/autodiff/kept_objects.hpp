@@ -1,0 +1,37 @@
+// Lets the rule checker weigh what users' rules give to capture.keep.
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "leangrad/autodiff/capture.hpp"
+
+namespace leangrad::detail {
+
+/// While it lives, those objects go to a list in place of this thread's tapes. The list must
+/// outlast the pullbacks.
+class KeptObjects {
+ public:
+  /// All that one use of a rule has kept, which may be nothing.
+  struct OfRule {
+    const char* name;
+    std::unique_ptr<Keepsake> list;
+  };
+
+  explicit KeptObjects(std::vector<OfRule>& found) : outer_(std::exchange(found_, &found)) {}
+  ~KeptObjects() { found_ = outer_; }
+  KeptObjects(const KeptObjects&) = delete;
+  KeptObjects& operator=(const KeptObjects&) = delete;
+
+  static void offer(const char* name, std::unique_ptr<Keepsake>& list) {
+    if (found_ != nullptr) found_->emplace_back(OfRule{name, nullptr}).list = std::move(list);
+  }
+
+ private:
+  static inline constinit thread_local std::vector<OfRule>* found_ = nullptr;
+
+  std::vector<OfRule>* outer_;
+};
+
+}  // namespace leangrad::detail

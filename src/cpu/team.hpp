@@ -1,0 +1,10 @@
+// OpenMP ends the process when it cannot start a thread, so the library asks the system first.
+#pragma once
+
+namespace leangrad::detail {
+
+/// The size for this thread's next parallel region: `wanted` if the system has room, and otherwise
+/// fewer. It may be up to `limit`, to keep threads that have started already.
+int team_size(int wanted, int limit) noexcept;
+
+}  // namespace leangrad::detail
