@@ -9,6 +9,7 @@
 #include "core/storage.hpp"
 #include "leangrad/ops/views.hpp"
 #include "testing/trial.hpp"
+#include "testing/unbooked.hpp"
 
 namespace leangrad::testing {
 
@@ -128,7 +129,7 @@ std::string check_memory(const Trial& trial, const RuleOptions& options) {
 }  // namespace
 
 CheckResult check_rule(const TensorFunction& f, const Tensors& arguments,
-                       const RuleOptions& options) {
+                       const RuleOptions& options) try {
   if (options.order < 0 || !(options.tolerance >= 0)) {
     fail<DomainError>("check_rule", "the order and the tolerance must be at least 0, got ",
                       options.order, " and ", options.tolerance);
@@ -140,7 +141,14 @@ CheckResult check_rule(const TensorFunction& f, const Tensors& arguments,
       if (!failure.empty()) return {std::move(failure)};
     }
   }
+  // What a rule keeps can depend on which inputs need gradients.
+  for (Mix mix = all; mix != 0; mix = (mix - 1) & all) {
+    std::string failure = find_unbooked_memory(trial_for(f, arguments, mix, Layout::contiguous));
+    if (!failure.empty()) return {std::move(failure)};
+  }
   return {check_memory(trial_for(f, arguments, all, Layout::contiguous), options)};
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory("check_rule");
 }
 
 }  // namespace leangrad::testing

@@ -7,29 +7,20 @@
 
 #include "core/layout.hpp"
 #include "core/storage.hpp"
+#include "core/text.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
+#include "leangrad/core/error.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/views.hpp"
 #include "leangrad/random/generator.hpp"
 #include "testing/differences.hpp"
+#include "testing/probes.hpp"
 
 namespace leangrad::detail {
 namespace {
 
 constexpr std::int64_t most_elements_tried = 24;
-
-// The same elements in column-major order, with a gap after each.
-Tensor scattered(const Tensor& x) {
-  const Tensor buffer = leangrad::full(2 * x.numel() + 1, 1, {x.dtype(), x.device()});
-  Strides strides;
-  for (std::int64_t stride = 2; const std::int64_t size : x.shape()) {
-    strides.push_back(std::exchange(stride, stride * std::max<std::int64_t>(size, 1)));
-  }
-  Tensor view = make_view(*Access::view(buffer), x.shape(), strides, 1);
-  copy_into("check_rule", Argument::of(x), *Access::view(view));
-  return view;
-}
 
 // Weights of both signs, away from zero, for each floating-point result.
 Tensors cotangents_for(const Tensors& results) {
@@ -148,7 +139,50 @@ std::vector<bool> differentiable_in(const std::vector<Variable>& variables) {
   return flags;
 }
 
+// Describes the worst element if any of the `gradients` for these cotangents is off.
+std::string compare_with_differences(const Trial& trial, const Tensors& cotangents,
+                                     const Tensors& gradients, double tolerance) {
+  const Differences differences(trial, cotangents);
+  Mismatch worst;
+  for (std::size_t v = 0, next = 0; v < trial.variables.size(); ++v) {
+    if (!trial.variables[v].differentiable) continue;
+    const Tensor gradient = ProjectTo(trial.variables[v].elements)(gradients[next++]);
+    Mismatch found = Comparison(trial, differences, v, gradient.to_vector(), tolerance).worst();
+    if (found.error > worst.error) worst = std::move(found);
+  }
+  return worst.description;
+}
+
+// Rounding can make a right pullback look nonlinear, so finite differences have the last word.
+std::string check_linearity(const Trial& trial, const Pullback& pullback, const Tensors& weights,
+                            const Tensors& gradients, double tolerance) {
+  for (const auto& [description, cotangents] :
+       nonlinear_cotangents(pullback, weights, gradients, tolerance)) {
+    std::string failure;
+    try {
+      failure = compare_with_differences(trial, cotangents, pullback(cotangents), tolerance);
+    } catch (const Error& error) {
+      failure = text_of("it threw: ", error.what());
+    }
+    if (failure.empty()) continue;
+    return text_of("the pullback must be linear in its cotangents, but with ", description, ", ",
+                   failure);
+  }
+  return {};
+}
+
 }  // namespace
+
+Tensor scattered(const Tensor& x) {
+  const Tensor buffer = leangrad::full(2 * x.numel() + 1, 1, {x.dtype(), x.device()});
+  Strides strides;
+  for (std::int64_t stride = 2; const std::int64_t size : x.shape()) {
+    strides.push_back(std::exchange(stride, stride * std::max<std::int64_t>(size, 1)));
+  }
+  Tensor view = make_view(*Access::view(buffer), x.shape(), strides, 1);
+  copy_into("check_rule", Argument::of(x), *Access::view(view));
+  return view;
+}
 
 Tensor Variable::laid_out() const {
   if (layout == Layout::strided) return scattered(elements);
@@ -164,29 +198,44 @@ Tensors Trial::arguments() const {
   return list;
 }
 
+Recorded Trial::record() const {
+  return record_and_scrub(function, arguments(), differentiable_in(variables));
+}
+
 std::string Trial::compare(double tolerance) const {
-  const Recorded recorded = record_and_scrub(function, arguments(), differentiable_in(variables));
-  const Tensors cotangents = cotangents_for(recorded.results);
-  const Tensors gradients = recorded.pullback(cotangents);
-  const Differences differences(*this, cotangents);
   const auto is_single = [](const Variable& variable) { return variable.elements.dtype() == f32; };
   if (std::ranges::any_of(variables, is_single)) tolerance = std::max(tolerance, 1e-3);
+  const auto [results, pullback] = record();
+  const Tensors weights = cotangents_for(results);
+  const Tensors gradients = pullback(weights);
 
-  Mismatch worst;
-  for (std::size_t v = 0, next = 0; v < variables.size(); ++v) {
-    if (!variables[v].differentiable) continue;
-    const Tensor gradient = ProjectTo(variables[v].elements)(gradients[next++]);
-    Mismatch found = Comparison(*this, differences, v, gradient.to_vector(), tolerance).worst();
-    if (found.error > worst.error) worst = std::move(found);
+  std::string failure = compare_with_differences(*this, weights, gradients, tolerance);
+  if (!failure.empty()) return failure;
+  // Values that round to f32 on the way differ by that much, whatever tolerance was asked for.
+  const double rounding = std::max(tolerance, 1e-3);
+  if (order == 1 && differs_from_plain_call(*this, results, rounding)) {
+    return "the result differs from that on untracked, contiguous inputs";
   }
-  return worst.description;
+  if (variables[0].layout != Variable::Layout::contiguous) return {};
+
+  failure = check_linearity(*this, pullback, weights, gradients, tolerance);
+  if (failure.empty() && order == 1 &&
+      is_disturbed_by_another_call(*this, pullback, weights, gradients, rounding)) {
+    return "the pullback changes when the function is called again, so its closure must not point "
+           "to anything that calls share";
+  }
+  return failure;
 }
 
 Trial Trial::next_order() const {
   const Tensors cotangents = cotangents_for(function(arguments()));
   const Differences differences(*this, cotangents);
-  Trial next{
-      {}, variables, "the gradient of " + subject, differences.is_single(), differences.scale()};
+  Trial next{{},
+             variables,
+             "the gradient of " + subject,
+             differences.is_single(),
+             differences.scale(),
+             order + 1};
   for (std::size_t k = 0; k < cotangents.size(); ++k) {
     const Tensor w = cotangents[k].defined() ? cotangents[k] : scalar(false);
     next.variables.push_back({"cotangent " + std::to_string(k), w, w.shape(),

@@ -1,3 +1,6 @@
+#include <map>
+#include <memory>
+
 #include "support.hpp"
 
 namespace {
@@ -30,6 +33,56 @@ Outcome mentions(const std::string& failure, std::string_view text) {
 const auto right = [](const auto& /*rule*/, lg::Capture& capture, const Tensor& x,
                       const Tensor& /*y*/) {
   return [x = capture.save(x)](const Tensor& dy) { return 3.0 * dy * *x * *x; };
+};
+
+// A rectifier whose pullback sees `distort(dy)`.
+template <class Distort>
+struct Rectifier {
+  static constexpr auto name = "rectifier";
+  Distort distort;
+
+  static Tensor forward(const Tensor& x) { return lg::relu(x); }
+  auto pullback(lg::Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
+    return [x = capture.save(x), distort = distort](const Tensor& dy) {
+      return lg::where(*x > 0, distort(dy), 0.0);
+    };
+  }
+};
+
+template <class Distort>
+std::string failure_with(Distort distort, const Tensor& at) {
+  const auto f = [=](const Tensor& x) { return lg::apply(Rectifier<Distort>{distort}, x); };
+  return lg::testing::check_rule(f, at).failure;
+}
+
+// A right rule that keeps `make(x)` as well.
+template <class Make>
+std::string failure_keeping(Make make, std::size_t stated = 0) {
+  return failure_of([=](const auto& rule, lg::Capture& capture, const Tensor& x, const Tensor& y) {
+    capture.keep(make(x), stated);
+    return right(rule, capture, x, y);
+  });
+}
+
+struct HidesTensor {
+  Tensor member;
+};
+
+struct HidesVector {
+  std::vector<double> member;
+};
+
+struct SineAndCosine {
+  static constexpr auto name = "sincos";
+  bool minds_unused;
+
+  static std::array<Tensor, 2> forward(const Tensor& x) { return {lg::sin(x), lg::cos(x)}; }
+  auto pullback(lg::Capture& capture, const Tensor& x, const std::array<Tensor, 2>& /*y*/) const {
+    return [x = capture.save(x), minds = minds_unused](std::array<Tensor, 2> dy) {
+      for (Tensor& each : dy) each = minds && !each.defined() ? lg::zeros_like(*x) : each;
+      return dy[0] * lg::cos(*x) - dy[1] * lg::sin(*x);
+    };
+  }
 };
 
 }  // namespace
@@ -126,6 +179,95 @@ BOOST_AUTO_TEST_CASE(fails_a_dangling_capture) {
       });
   BOOST_CHECK(mentions(of_input, "captures a reference"));
   BOOST_CHECK(mentions(of_rule, "captures a reference"));
+}
+
+BOOST_AUTO_TEST_CASE(fails_a_pullback_that_is_not_linear) {
+  using In = const Tensor&;
+  for (const Tensor& x : {lg::scalar(1.0), lg::tensor({1.0, 2.0}), lg::tensor({1.0, -2.0, 3.0}),
+                          lg::ones(1, {.dtype = lg::f32})}) {
+    BOOST_CHECK_EQUAL(failure_with([](In dy) { return dy; }, x), "");
+    BOOST_CHECK_NE(failure_with([](In dy) { return lg::relu(dy); }, x), "");
+    BOOST_CHECK_NE(failure_with([](In dy) { return -lg::relu(-dy); }, x), "");
+    BOOST_CHECK_NE(failure_with([](In dy) { return lg::abs(dy); }, x), "");
+    BOOST_CHECK(mentions(failure_with([](In dy) { return lg::clamp(dy, -100.0, 100.0); }, x),
+                         "must be linear"));
+    BOOST_CHECK(mentions(failure_with([](In dy) { return dy * dy / dy; }, x), "times 0"));
+  }
+  const auto drops_small = [](In dy) { return lg::where(lg::abs(dy) < 0.01, 0.0, dy); };
+  BOOST_CHECK(mentions(failure_with(drops_small, lg::ones(2)), "must be linear"));
+}
+
+BOOST_AUTO_TEST_CASE(fails_a_pullback_that_is_wrong_only_on_some_cotangents) {
+  const auto by_stride = [](const Tensor& dy) { return dy.strides()[0] == 0 ? 2 * dy : dy; };
+  BOOST_CHECK(mentions(failure_with(by_stride, lg::ones(3)), "broadcast cotangents"));
+  const auto both = [](bool minds) {
+    return [=](const Tensor& x) { return lg::apply(SineAndCosine{minds}, x); };
+  };
+  LEANGRAD_CHECK_RULE(both(true), 0.5);
+  BOOST_CHECK(mentions(lg::testing::check_rule(both(false), 0.5).failure, "output 0 alone"));
+}
+
+BOOST_AUTO_TEST_CASE(fails_a_result_that_depends_on_tracking_or_layout) {
+  const auto by_tracking = [](const Tensor& x) { return x + (x.requires_grad() ? 1 : 0); };
+  const auto by_layout = [](const Tensor& x) { return x + (x.is_contiguous() ? 0 : 1); };
+  BOOST_CHECK(mentions(lg::testing::check_rule(by_tracking, 0.5).failure, "the result differs"));
+  BOOST_CHECK(
+      mentions(lg::testing::check_rule(by_layout, lg::ones(3)).failure, "the result differs"));
+}
+
+BOOST_AUTO_TEST_CASE(fails_a_rule_whose_calls_share_what_they_save) {
+  Tensor last;
+  const auto sharing = [&](const auto& /*rule*/, lg::Capture& /*capture*/, const Tensor& x,
+                           const Tensor& /*y*/) {
+    last = x;
+    return [&last](const Tensor& dy) { return 3.0 * dy * last * last; };
+  };
+  BOOST_CHECK(mentions(failure_of(sharing), "called again"));
+}
+
+BOOST_AUTO_TEST_CASE(fails_a_rule_that_hides_memory) {
+  using In = const Tensor&;
+  using Doubles = std::vector<double>;
+  for (const std::string& failure : {
+           failure_keeping([](In x) { return HidesTensor{x * x}; }),
+           failure_keeping([](In x) { return HidesTensor{x}; }),
+           failure_keeping([](In x) { return std::function<Tensor()>([y = -x] { return y; }); }),
+           failure_keeping([](In /*x*/) { return HidesVector{Doubles(1'000'000)}; }),
+           failure_keeping([](In /*x*/) { return std::make_shared<Doubles>(500); }),
+           failure_keeping([](In /*x*/) { return std::vector(10, Doubles(100)); }),
+           failure_keeping([](In /*x*/) { return HidesVector{Doubles(100'000)}; }, 400'000),
+       }) {
+    BOOST_CHECK(mentions(failure, "The rule cube keeps an object"));
+  }
+
+  std::vector<Doubles> on_heap;
+  Tensors in_storage;
+  BOOST_CHECK(mentions(failure_keeping([&](In /*x*/) { return on_heap.emplace_back(5000).data(); }),
+                       "outlast the tape"));
+  BOOST_CHECK(mentions(failure_keeping([&](In x) { return in_storage.emplace_back(-x).dim(); }),
+                       "outlast the tape"));
+}
+
+BOOST_AUTO_TEST_CASE(passes_a_rule_that_books_what_it_keeps) {
+  using In = const Tensor&;
+  using Doubles = std::vector<double>;
+  const auto table = std::make_shared<Doubles>(10'000);
+  const auto tree = [](In /*x*/) {
+    std::map<int, double> nodes;
+    for (int i = 0; i < 100; ++i) nodes[i] = i;
+    return nodes;
+  };
+  for (const std::string& failure : {
+           failure_keeping([](In /*x*/) { return Doubles(100'000); }),
+           failure_keeping([](In /*x*/) { return std::vector<bool>(100'000); }),
+           failure_keeping([](In /*x*/) { return HidesVector{Doubles(1000)}; }, 8000),
+           failure_keeping([&](In /*x*/) { return table; }),
+           failure_keeping(tree, 1600),
+       }) {
+    BOOST_CHECK_EQUAL(failure, "");
+  }
+  const auto compiles = [](In x) { return lg::compile([](In a) { return lg::sin(a) * a; })(x); };
+  LEANGRAD_CHECK_RULE(compiles, 0.5, RuleOptions{.order = 1});
 }
 
 BOOST_AUTO_TEST_CASE(refuses_a_check_that_would_prove_nothing) {

@@ -44,6 +44,9 @@ using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tenso
 /// a random direction. The inputs and the rule are destroyed and their stack is zeroed before a
 /// pullback runs, so a closure that captures a reference or `this` fails. The byte limits apply to
 /// contiguous inputs that are all differentiable.
+///
+/// The pullback must be linear in its cotangents, and must not change when `f` is called again.
+/// Whatever the limits, a rule fails if it holds memory that the ledger did not book.
 CheckResult check_rule(const TensorFunction& f, const std::vector<Tensor>& arguments,
                        const RuleOptions& options = {});
 
