@@ -10,6 +10,7 @@
 
 #include <benchmark/benchmark.h>
 #include <leangrad/leangrad.hpp>
+#include <leangrad/testing/benchmark.hpp>
 
 namespace lg = leangrad;
 
@@ -74,25 +75,6 @@ inline lg::Tensor matrices(std::int64_t count, std::int64_t n) {
   return 2 * lg::eye(n) + lg::cos(lg::outer(rows, rows) + members) * (0.5 / std::sqrt(n));
 }
 
-/// Times `work` until its device is idle, and reports its peak above the inputs, and the bytes of
-/// its tape.
-template <class Work>
-void time_and_count(benchmark::State& state, Work work, const lg::MemoryReport& tape) {
-  lg::set_num_threads(benchmark_threads());
-  work();
-  for ([[maybe_unused]] auto iteration : state) {
-    benchmark::DoNotOptimize(work());
-    if (is_on_gpu) lg::synchronize(lg::default_device());
-  }
-
-  const std::size_t inputs = lg::memory_stats().live_bytes;
-  lg::reset_peak_memory();
-  work();
-  state.counters["closure_bytes"] = static_cast<double>(tape.closure_bytes);
-  state.counters["saved_bytes"] = static_cast<double>(tape.saved_bytes);
-  state.counters["peak_bytes"] = static_cast<double>(lg::memory_stats().peak_bytes - inputs);
-}
-
 /// The comparison with the peers checks these before it trusts a time.
 inline void report_answer(benchmark::State& state, const lg::ValueAndGrad& answer) {
   double gradient_sum = 0;
@@ -104,9 +86,7 @@ inline void report_answer(benchmark::State& state, const lg::ValueAndGrad& answe
 /// Measures `f(parameters...)` with its gradients.
 template <class F, class... Parameters>
 void measure(benchmark::State& state, F f, const Parameters&... parameters) {
-  const auto value_and_grad = lg::value_and_grad(f);
-  const lg::MemoryReport tape = lg::vjp(f, parameters...).pullback.memory();
-  time_and_count(
-      state, [&] { return value_and_grad(parameters...); }, tape);
-  report_answer(state, value_and_grad(parameters...));
+  lg::set_num_threads(benchmark_threads());
+  lg::testing::benchmark_gradient(state, f, parameters...);
+  report_answer(state, lg::value_and_grad(f)(parameters...));
 }

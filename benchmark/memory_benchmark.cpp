@@ -19,11 +19,8 @@ void add(const std::string& name, const std::function<void(State&)>& body) {
 
 template <class F, class... Variables>
 void count_saved(State& state, const F& f, const Variables&... variables) {
-  const auto both_passes = [&] {
-    const auto [value, pullback] = lg::vjp(f, variables...);
-    return pullback(1.0);
-  };
-  time_and_count(state, both_passes, lg::vjp(f, variables...).pullback.memory());
+  lg::set_num_threads(benchmark_threads());
+  lg::testing::benchmark_gradient(state, f, variables...);
 }
 
 // The resident size confirms the allocator's figure, since it includes Eigen's temporaries.

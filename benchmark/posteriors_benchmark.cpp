@@ -22,7 +22,12 @@ void posterior(benchmark::State& state, const char* name, bool is_compiled) {
 
   const auto fast = lg::compile(lg::value_and_grad(model));
   state.counters["kernels"] = static_cast<double>(fast.plan(u).kernels.size());
-  time_and_count(state, [&] { return fast(u); }, {});
+  lg::set_num_threads(benchmark_threads());
+  fast(u);
+  for ([[maybe_unused]] auto iteration : state) {
+    benchmark::DoNotOptimize(fast(u));
+    if (is_on_gpu) lg::synchronize(lg::default_device());
+  }
   report_answer(state, fast(u));
 }
 

@@ -1,5 +1,6 @@
 find_package(Boost 1.74 REQUIRED COMPONENTS unit_test_framework)
 find_package(Threads REQUIRED)
+find_package(benchmark QUIET)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 set(LEANGRAD_TEST_FILES "." CACHE STRING "A pattern for the test files to build")
@@ -8,6 +9,9 @@ set(LEANGRAD_TEST_FILES "." CACHE STRING "A pattern for the test files to build"
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 if(NOT TARGET example_csv)
   list(FILTER sources EXCLUDE REGEX "^examples/")
+endif()
+if(NOT benchmark_FOUND)
+  list(FILTER sources EXCLUDE REGEX "^testing/benchmark")
 endif()
 if(NOT LEANGRAD_CUDA)
   list(FILTER sources EXCLUDE REGEX "^cuda/")
@@ -25,7 +29,8 @@ set_source_files_properties(support.cpp PROPERTIES
 target_compile_options(test_support PUBLIC -O0)
 
 add_executable(leangrad_tests ${sources})
-target_link_libraries(leangrad_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:example_posteriors>)
+target_link_libraries(leangrad_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:example_posteriors>
+  $<TARGET_NAME_IF_EXISTS:benchmark::benchmark>)
 target_precompile_headers(leangrad_tests PRIVATE support.hpp)
 leangrad_group_by_folder(leangrad_tests)
 if(NOT DEFINED CMAKE_UNITY_BUILD)
@@ -100,7 +105,7 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     add_executable(on_mpi distributed/on_mpi.cpp)
     target_link_libraries(on_mpi PRIVATE test_support example_posteriors MPI::MPI_CXX)
     foreach(ranks IN ITEMS 2 3)
-      foreach(case IN ITEMS failures radon)
+      foreach(case IN ITEMS failures radon lasting threads)
         add_script_test(mpi_${case}_on_${ranks} distributed/mpi_test.sh ${MPIEXEC_EXECUTABLE} ${ranks}
           $<TARGET_FILE:on_mpi> ${case} "${PROJECT_SOURCE_DIR}/../shared/data/posteriors")
       endforeach()

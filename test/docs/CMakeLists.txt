@@ -6,6 +6,9 @@ if(NOT Python3_FOUND)
 endif()
 
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+if(NOT benchmark_FOUND)
+  list(FILTER pages EXCLUDE REGEX "benchmarking-memory[.]md$")
+endif()
 add_custom_command(OUTPUT manual.cpp
   COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/extract_blocks.py" manual.cpp ${pages}
   DEPENDS extract_blocks.py ${pages} VERBATIM)
@@ -13,7 +16,7 @@ add_custom_command(OUTPUT manual.cpp
 add_executable(manual "${CMAKE_CURRENT_BINARY_DIR}/manual.cpp")
 target_include_directories(manual PRIVATE .)
 target_link_libraries(manual PRIVATE leangrad::leangrad Boost::unit_test_framework
-  $<TARGET_NAME_IF_EXISTS:MPI::MPI_CXX>)
+  $<TARGET_NAME_IF_EXISTS:MPI::MPI_CXX> $<TARGET_NAME_IF_EXISTS:benchmark::benchmark>)
 # A page names a result to say what it is, and need not use it.
 target_compile_options(manual PRIVATE -O0 -Wno-unused-variable -Wno-unused-but-set-variable)
 set_target_properties(manual PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
