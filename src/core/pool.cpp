@@ -15,10 +15,11 @@ void* Pool::allocate_fresh(std::size_t bytes) {
       lists_.room = 0;
     }
   };
-  static thread_local const Lease lease;
 
   void* memory = ::operator new(bytes, std::nothrow);
   if (memory == nullptr) fail<OutOfMemory>("allocate", "the system refused ", bytes, " bytes");
+  // It comes second, since the C library ends the process if it has no room to note a destructor.
+  static thread_local const Lease lease;
   return memory;
 }
 

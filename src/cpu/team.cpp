@@ -16,6 +16,11 @@ namespace {
 // For a thread's guard page, and for what the runtime and the heap take when it starts.
 constexpr std::size_t thread_overhead = std::size_t{1} << 20;
 
+void* map_pages(std::size_t bytes) {
+  return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1,
+              0);
+}
+
 // OMP_STACKSIZE is a number and a unit, which is K unless it is given.
 std::size_t stated_stack_bytes() {
   const char* setting = std::getenv("OMP_STACKSIZE");
@@ -40,9 +45,7 @@ int threads_that_start(int count, std::unique_lock<std::mutex>& gate) {
   std::size_t bytes = 0;
   pthread_attr_getstacksize(&attributes, &bytes);
   bytes = std::max(bytes, stated_stack_bytes()) + thread_overhead;
-  void* const stack = count == 0 ? MAP_FAILED
-                                 : mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  void* const stack = count == 0 ? MAP_FAILED : map_pages(bytes);
   pthread_t thread;
   int started = 0;
   if (stack != MAP_FAILED && pthread_attr_setstack(&attributes, stack, bytes) == 0 &&
@@ -58,6 +61,13 @@ int threads_that_start(int count, std::unique_lock<std::mutex>& gate) {
 }
 
 }  // namespace
+
+bool has_room_for_openmp() noexcept {
+  constinit thread_local bool had_room = false;
+  if (had_room) return true;
+  void* const pages = map_pages(2 * thread_overhead);
+  return had_room = pages != MAP_FAILED && munmap(pages, 2 * thread_overhead) == 0;
+}
 
 // A smaller region would let libgomp end the threads that it leaves out.
 int team_size(int wanted, int limit) noexcept {

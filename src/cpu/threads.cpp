@@ -52,7 +52,8 @@ int get_num_threads() {
 }
 
 int detail::usable_threads() {
-  return has_lost_threads || omp_in_parallel() != 0 ? 1 : get_num_threads();
+  return has_lost_threads || !has_room_for_openmp() || omp_in_parallel() != 0 ? 1
+                                                                              : get_num_threads();
 }
 
 void detail::run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task) {
