@@ -3,14 +3,19 @@
 #include "leangrad/ops/cumulative.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "autodiff/pointwise.hpp"
 #include "core/storage.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/exponential.hpp"
+#include "leangrad/ops/logic.hpp"
+#include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/piecewise.hpp"
 #include "leangrad/ops/power.hpp"
 #include "leangrad/ops/views.hpp"
+#include "ops/balanced_factors.hpp"
 #include "ops/batch.hpp"
 #include "ops/excess.hpp"
 #include "ops/join.hpp"
@@ -75,18 +80,56 @@ struct CumSum {
   }
 };
 
-// These two save only their input, and run forward again.
+Tensor running_products(const Tensor& x, int axis, bool balances);
+
+// This and the next two save only their input, and run forward again.
 struct CumProd {
   static constexpr auto name = "cumprod";
   int axis;
+  bool balances;
 
-  Tensor forward(const Tensor& x) const { return run(name, {Kind::product, axis}, x, x); }
+  Tensor forward(const Tensor& x) const {
+    if (!balances) return run(name, {Kind::product, axis}, x, x);
+    const BalancedFactors balanced(x, axis);
+    return cast(
+        times_power_of_two(running_products(balanced.fractions, axis, false), balanced.totals),
+        x.dtype());
+  }
+
   auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
-    return [axis = axis, x = capture.save(x)](const Tensor& dy) {
-      return mul0(carried_back(dy, but_first(*x, axis), axis), shifted(cumprod(*x, axis), axis));
+    return [rule = *this, x = capture.save(x)](const Tensor& dy) {
+      if (rule.balances) return rule.balanced_gradient(*x, dy);
+      const auto [before, after] = rule.around(*x, dy);
+      return mul0(after, before);
     };
   }
+
+  // The two factors of each element's gradient.
+  std::array<Tensor, 2> around(const Tensor& x, const Tensor& dy) const {
+    return {shifted(running_products(x, axis, balances), axis),
+            carried_back(dy, but_first(x, axis), axis)};
+  }
+
+  // Balancing passes through the size of the products, which may be out of range where the gradient
+  // is not. So it serves only where one of the two factors is.
+  Tensor balanced_gradient(const Tensor& x, const Tensor& dy) const {
+    const auto is_normal = [](const Tensor& y) {
+      return isfinite(y) && abs(y) >= std::numeric_limits<double>::min();
+    };
+    const auto [before, after] = around(cast(x, f64), cast(dy, f64));
+    const BalancedFactors balanced(x, axis);
+    const auto [scaled_before, scaled_after] =
+        CumProd{axis, false}.around(balanced.fractions, times_power_of_two(dy, balanced.totals));
+    return cast(
+        where(is_normal(untracked(before)) && is_normal(untracked(after)), mul0(after, before),
+              times_power_of_two(mul0(scaled_after, scaled_before), -balanced.exponents)),
+        x.dtype());
+  }
 };
+
+Tensor running_products(const Tensor& x, int axis, bool balances) {
+  return apply_builtin(CumProd{axis, balances}, x);
+}
 
 struct LogCumSumExp {
   static constexpr auto name = "logcumsumexp";
@@ -107,24 +150,42 @@ struct LogCumSumExp {
   }
 };
 
-// Each element's gradient is the product of those before it times that of those after it.
+// For each element, the product of those before it on the last axis times that of those after it.
+Tensor products_of_others(const Tensor& lanes) {
+  const int last = lanes.dim() - 1;
+  const auto before = [&](const Tensor& x) {
+    return shifted(running_products(x, last, false), last);
+  };
+  return mul0(before(lanes), flip(before(flip(lanes, last)), last));
+}
+
 struct Prod {
   static constexpr auto name = "prod";
   const Reduction& over;
+  bool balances;
 
   Tensor forward(const Tensor& x) const {
-    return over.finish(over.fold(Fold::product, identity_program(), std::array{Argument::of(x)},
-                                 x.shape(), x.dtype()));
+    if (!balances) {
+      return over.finish(over.fold(Fold::product, identity_program(), std::array{Argument::of(x)},
+                                   x.shape(), x.dtype()));
+    }
+    const Tensor lanes = over.flatten(x);
+    return over.finish(select(running_products(lanes, lanes.dim() - 1, true), -1, -1));
   }
+
   auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
-    return [axes = over.axes, x = capture.save(x)](const Tensor& dy) {
+    return [axes = over.axes, balances = balances, x = capture.save(x)](const Tensor& dy) {
       const Reduction over(name, x->shape(), axes, true);
       const Tensor lanes = over.flatten(*x);
-      const int last = lanes.dim() - 1;
-      const Tensor before = shifted(cumprod(lanes, last), last);
-      const Tensor after = flip(shifted(cumprod(flip(lanes, last), last), last), last);
-      return mul0(reshape(dy, over.kept), over.unflatten(mul0(before, after), x->shape()));
+      const Tensor others = balances ? balanced_others(lanes) : products_of_others(lanes);
+      return cast(mul0(reshape(dy, over.kept), over.unflatten(others, x->shape())), x->dtype());
     };
+  }
+
+  static Tensor balanced_others(const Tensor& lanes) {
+    const BalancedFactors balanced(lanes, lanes.dim() - 1);
+    const Tensor total = slice(balanced.totals, -1, -1, lanes.size(-1));
+    return times_power_of_two(products_of_others(balanced.fractions), total - balanced.exponents);
   }
 };
 
@@ -136,12 +197,12 @@ int axis_of(const char* name, const Tensor& x, std::int64_t axis) {
 
 Tensor product_of(const Tensor& x, const Reduction& over) {
   if (over.count == 0) return filled(over.shape, 1, std::max(x.dtype(), i64), x.device());
-  if (!is_floating_point(x.dtype())) return apply_builtin(Prod{over}, as_number(x));
+  if (!is_floating_point(x.dtype())) return apply_builtin(Prod{over, false}, as_number(x));
 
   // A broadcast axis is read once: it raises the products to a power, or else it stays broadcast.
   const Tensor distinct = without_repeats(x, 0);
   const Reduction once(over.name, distinct.shape(), over.axes, true);
-  const Tensor products = apply_builtin(Prod{once}, distinct);
+  const Tensor products = apply_builtin(Prod{once, may_leave_range(distinct, once)}, distinct);
   return over.finish(expand_to(
       once.count == over.count ? products : pow(products, over.count / once.count), over.kept));
 }
@@ -154,8 +215,9 @@ Tensor cumsum(const Tensor& x, std::int64_t axis) {
 }
 
 Tensor cumprod(const Tensor& x, std::int64_t axis) {
-  const CumProd rule{axis_of("cumprod", x, axis)};
-  return x.numel() == 0 ? as_number(x) : apply_builtin(rule, as_number(x));
+  const int along = axis_of("cumprod", x, axis);
+  if (x.numel() == 0) return as_number(x);
+  return running_products(as_number(x), along, may_leave_range(x, {"cumprod", x, along, true}));
 }
 
 Tensor logcumsumexp(const Tensor& x, std::int64_t axis) {

@@ -138,6 +138,35 @@ BOOST_AUTO_TEST_CASE(scale_does_not_matter) {
                {1, 1.5, 0.5});
 }
 
+BOOST_AUTO_TEST_CASE(a_product_comes_back_from_out_of_range) {
+  const auto product = [](const Tensor& x) { return lg::prod(x); };
+  const auto last = [](const Tensor& x) { return lg::cumprod(x, 0)[-1]; };
+  for (const lg::DType dtype : {lg::f64, lg::f32}) {
+    for (const int sign : {1, -1}) {
+      const double a = std::ldexp(1.0, sign * (dtype == lg::f64 ? 700 : 100));
+      const Tensor x = lg::tensor({a, -3 * a, 1 / a, 1 / a}).to(dtype);
+      const std::vector<double> others = {-3 / a, 1 / a, -3 * a, -3 * a};
+      CHECK_VALUES(product(x), {-3});
+      CHECK_VALUES(last(x), {-3});
+      CHECK_VALUES(lg::grad(product)(x), others);
+      CHECK_VALUES(lg::grad(last)(x), others);
+      CHECK_VALUES(lg::compile(lg::grad(product))(x), others);
+      CHECK_VALUES(lg::hessian(product)(x)[0][2], {-3});
+      const Tensor with_zero = lg::cat({x, lg::zeros(1, {.dtype = dtype})});
+      CHECK_VALUES(product(with_zero), {0});
+      CHECK_VALUES(lg::grad(product)(with_zero), {0, 0, 0, 0, -3});
+      CHECK_VALUES(lg::grad(last)(with_zero), {0, 0, 0, 0, -3});
+    }
+  }
+  // The product itself underflows.
+  const Tensor small = lg::tensor({1e-200, 1e-200, 2.0});
+  CHECK_VALUES(lg::grad(product)(small), {2e-200, 2e-200, 0});
+  CHECK_VALUES(lg::grad(last)(small), {2e-200, 2e-200, 0});
+  LEANGRAD_CHECK_RULE(
+      lg::compile([](const Tensor& x) { return lg::cumprod(x, 1) * lg::prod(x, 0); }),
+      lg::randn(rng, {3, 4}), RuleOptions{.max_saved_bytes = 96});
+}
+
 BOOST_AUTO_TEST_CASE(infinities_give_limits_and_never_nan) {
   const auto nested = [](const Tensor& x) {
     return lg::logsumexp(lg::stack({lg::logsumexp(lg::slice(x, 0, 0, 2)), x[2]}));
