@@ -13,6 +13,7 @@
 #include "leangrad/ops/power.hpp"
 #include "ops/distance.hpp"
 #include "ops/excess.hpp"
+#include "ops/zero_distance.hpp"
 
 namespace leangrad {
 
@@ -50,7 +51,7 @@ Tensor scale_of(const Tensor& x, const Operand& centre, const Reduction& over, F
   return pointwise(usable, extreme_gap(x, centre, over, which), least);
 }
 
-// sqrt(sum((x - centre)^2) / divisor)
+// The next three give the shape `over.kept`. This is sqrt(sum((x - centre)^2) / divisor).
 Tensor root_of_squares(const Tensor& x, const Operand& centre, const Reduction& over,
                        double divisor) {
   static const Program& square = define_program("norm", 3, [](Inputs in) {
@@ -63,9 +64,9 @@ Tensor root_of_squares(const Tensor& x, const Operand& centre, const Reduction& 
   });
   const Tensor scale = scale_of(x, centre, over, Fold::maximum);
   const Tensor squares = pointwise_sum(over.name, square, over.kept, x, centre, scale);
-  return over.finish(pointwise(
-      {root, std::array{Argument::of(squares), Argument::of(divisor), Argument::of(scale)},
-       over.name}));
+  return pointwise({root,
+                    std::array{Argument::of(squares), Argument::of(divisor), Argument::of(scale)},
+                    over.name});
 }
 
 // The mean of the gaps that tie for the extreme.
@@ -81,7 +82,23 @@ Tensor infinity_norm(const Tensor& x, const Operand& centre, const Reduction& ov
       {ties, std::array{Argument::of(x), argument_of(over.name, centre), Argument::of(extreme)},
        over.name, &over.kept},
       sums);
-  return over.finish(extreme + sums[0] / sums[1]);
+  return extreme + sums[0] / sums[1];
+}
+
+Tensor norm_of_gaps(const Tensor& x, const Operand& centre, const Reduction& over, double p) {
+  static const Program& differs =
+      define_program("norm", 2, [](Inputs in) { return 1.0 * (in[0] != in[1]); });
+  static const Program& power = define_program(
+      "norm", 4, [](Inputs in) { return pow(fn::abs(in[0] - in[1]) / in[2], in[3]); });
+  if (p == 2) return root_of_squares(x, centre, over, 1);
+  if (p == 0 || p == 1 || over.count == 0) {
+    return pointwise_sum(over.name, p == 0 ? differs : gap_program(), over.kept, x, centre);
+  }
+
+  const Fold which = p > 0 ? Fold::maximum : Fold::minimum;
+  if (std::isinf(p)) return infinity_norm(x, centre, over, which);
+  const Tensor scale = scale_of(x, centre, over, which);
+  return pow(pointwise_sum(over.name, power, over.kept, x, centre, scale, p), 1 / p) * scale;
 }
 
 struct Centred {
@@ -104,21 +121,10 @@ struct Centred {
 }  // namespace
 
 Tensor detail::distance(const Tensor& x, const Operand& centre, const Reduction& over, double p) {
-  static const Program& differs =
-      define_program("norm", 2, [](Inputs in) { return 1.0 * (in[0] != in[1]); });
-  static const Program& power = define_program(
-      "norm", 4, [](Inputs in) { return pow(fn::abs(in[0] - in[1]) / in[2], in[3]); });
-  if (p == 2) return root_of_squares(x, centre, over, 1);
-  if (p == 0 || p == 1 || over.count == 0) {
-    return over.finish(
-        pointwise_sum(over.name, p == 0 ? differs : gap_program(), over.kept, x, centre));
-  }
-
-  const Fold which = p > 0 ? Fold::maximum : Fold::minimum;
-  if (std::isinf(p)) return infinity_norm(x, centre, over, which);
-  const Tensor scale = scale_of(x, centre, over, which);
-  return over.finish(pow(pointwise_sum(over.name, power, over.kept, x, centre, scale, p), 1 / p) *
-                     scale);
+  const Tensor norms = norm_of_gaps(x, centre, over, p);
+  // Of one element, every norm is the Euclidean one. The squares of the others have a kink at zero.
+  const bool is_euclidean = p == 2 || (over.count == 1 && p != 0);
+  return over.finish(is_euclidean ? with_curvature_at_zero(norms, x, centre, over, 1) : norms);
 }
 
 Tensor detail::var_over(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
@@ -131,7 +137,9 @@ Tensor detail::var_over(const Tensor& x, const Axes& axes, const VarianceOptions
 
 Tensor detail::std_over(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
   const Centred data("std", x, axes, options);
-  return root_of_squares(data.x, data.mean, data.over, data.divisor);
+  const Tensor spread = root_of_squares(data.x, data.mean, data.over, data.divisor);
+  return data.over.finish(
+      with_curvature_at_zero(spread, data.x, data.mean, data.over, data.divisor));
 }
 
 Tensor detail::norm_over(const Tensor& x, const Axes& axes, const NormOptions& options) {
