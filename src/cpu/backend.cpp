@@ -28,8 +28,8 @@ class CpuBackend final : public Backend {
                                        : verdict == Verdict::passed;
   }
 
-  void matmul(const View& a, const View& b, const View& out) const override {
-    multiply_batch(a, b, out);
+  void matmul(const View& a, const View& b, const View& out, Zeros zeros) const override {
+    multiply_batch(a, b, out, zeros);
   }
 
   void factor(Factorisation kind, const View& matrices, const View& extra,

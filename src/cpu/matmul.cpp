@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/layout.hpp"
+#include "cpu/absorbing_zeros.hpp"
 #include "cpu/batch.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/threads.hpp"
@@ -21,13 +22,14 @@ constexpr std::int64_t stacked_depth = 256;
 template <class T>
 class BatchProduct {
  public:
-  BatchProduct(const View& a, const View& b, const View& out)
+  BatchProduct(const View& a, const View& b, const View& out, Zeros zeros)
       : a_(first_matrix(a)),
         b_(first_matrix(b)),
         out_(out),
         rows_(out.shape[-2]),
         columns_(out.shape[-1]),
         depth_(a.shape[-1]),
+        zeros_(zeros),
         multiply_(kernels_for(out.dtype).multiply) {
     const int rank = out.shape.rank();
     for (int axis = 0; axis < rank - 2; ++axis) {
@@ -80,9 +82,13 @@ class BatchProduct {
                      out,  columns_, term > 0};
     };
     if (terms_.count() > 1 && 4 * depth_ < stacked_depth && std::min(rows, columns) > 8) {
-      return stack_and_multiply(term_at);
+      stack_and_multiply(term_at);
+    } else {
+      for (std::int64_t term = 0; term < terms_.count(); ++term) multiply_(term_at(term));
     }
-    for (std::int64_t term = 0; term < terms_.count(); ++term) multiply_(term_at(term));
+    if (zeros_ == Zeros::absorbing && may_have_nan(out_.dtype, out, rows, columns, columns_)) {
+      redo_with_mul0<T>(terms_.count(), term_at);
+    }
   }
 
   // A sum of thin products is one product of their stacked operands.
@@ -115,6 +121,7 @@ class BatchProduct {
   Matrix a_, b_;
   const View& out_;
   std::int64_t rows_, columns_, depth_;
+  Zeros zeros_;
   void (*multiply_)(const Product&);
   BatchAxes<2> results_;
   BatchAxes<2> terms_;
@@ -122,9 +129,9 @@ class BatchProduct {
 
 }  // namespace
 
-void multiply_batch(const View& a, const View& b, const View& out) {
-  if (out.dtype == f32) return BatchProduct<float>(a, b, out).run();
-  BatchProduct<double>(a, b, out).run();
+void multiply_batch(const View& a, const View& b, const View& out, Zeros zeros) {
+  if (out.dtype == f32) return BatchProduct<float>(a, b, out, zeros).run();
+  BatchProduct<double>(a, b, out, zeros).run();
 }
 
 }  // namespace leangrad::detail

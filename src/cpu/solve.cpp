@@ -2,9 +2,11 @@
 // Columns go through a small panel, so the workspace does not grow with their number.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 
 #include "core/layout.hpp"
+#include "cpu/absorbing_zeros.hpp"
 #include "cpu/batch.hpp"
 #include "cpu/cell.hpp"
 #include "cpu/dispatch.hpp"
@@ -18,20 +20,6 @@ constexpr std::size_t most_columns = 64;
 // Tiny matrices with one or two columns cannot fill a panel, so this many of them share one.
 constexpr std::int64_t group_size = 8;
 constexpr std::int64_t largest_tiny = 16;
-
-// A triangle as a lower one. An upper triangle is read from its last row and column.
-struct Walk {
-  std::int64_t corner, down, across;  // In the factor.
-  std::int64_t first_row, row_step;   // In the panel, counted in rows.
-
-  static Walk of(const Triangle& triangle, const View& factor) {
-    const std::int64_t last = factor.shape[-1] - 1;
-    const std::int64_t down = factor.strides[triangle.transposed ? -1 : -2];
-    const std::int64_t across = factor.strides[triangle.transposed ? -2 : -1];
-    if (triangle.upper == triangle.transposed) return {0, down, across, 0, 1};
-    return {last * (down + across), -down, -across, last, -1};
-  }
-};
 
 template <class T>
 class BatchSolver {
@@ -52,9 +40,13 @@ class BatchSolver {
 
   void run() const {
     if (n_ <= largest_tiny && columns_.count() <= 2 && matrices_.count() >= group_size) {
-      return run_in_groups();
+      run_in_groups();
+    } else {
+      run_in_panels();
     }
-    run_in_panels();
+    if (solve_.zeros == Zeros::absorbing && may_have_nan(x_.dtype, x_.data, 1, x_.numel, 0)) {
+      redo_nan_columns();
+    }
   }
 
  private:
@@ -93,6 +85,32 @@ class BatchSolver {
     });
   }
 
+  void redo_nan_columns() const {
+    const std::int64_t count = matrices_.count() * columns_.count();
+    share_out("solve", count, work_for(count), [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t i = begin; i < end; ++i) {
+        redo_if_nan(columns_.locate(i % columns_.count(), matrices_.locate(i / columns_.count())));
+      }
+    });
+  }
+
+  void redo_if_nan(const Offsets& column) const {
+    const Rows rows_of_b = rows(b_, column, !solve_.permutes_result);
+    const Rows rows_of_x = rows(x_, column, solve_.permutes_result);
+    const auto x = [&](std::int64_t i) -> T& { return elements(x_)[column[in_x] + rows_of_x[i]]; };
+    bool has_nan = false;
+    for (std::int64_t i = 0; i < n_ && !has_nan; ++i) has_nan = std::isnan(x(i));
+    if (!has_nan) return;
+
+    for (std::int64_t i = 0; i < n_; ++i) x(i) = elements(b_)[column[in_b] + rows_of_b[i]];
+    for (const Triangle& triangle : solve_.triangles) {
+      const T* factor = elements(solve_.factor) + column[in_factor];
+      substitute_with_mul0(
+          walk_of(triangle, solve_.factor), n_, [&](std::int64_t at) { return factor[at]; }, x,
+          [&](std::int64_t i, double value) { x(i) = static_cast<T>(value); });
+    }
+  }
+
   // Lanes never mix, so those beyond `count` may hold anything.
   void solve_panel(const TypedKernels::Substitute& kernel, std::int64_t matrix, std::int64_t first,
                    T* panel) const {
@@ -116,11 +134,11 @@ class BatchSolver {
       }
     });
     for (const Triangle& triangle : solve_.triangles) {
-      const Walk walk = Walk::of(triangle, solve_.factor);
+      const TriangleWalk walk = walk_of(triangle, solve_.factor);
       const T* factor = elements(solve_.factor) + corner[in_factor] + walk.corner;
       kernel.run({{factor, walk.down, walk.across},
                   n_,
-                  triangle.unit_diagonal,
+                  walk.unit_diagonal,
                   panel + walk.first_row * width,
                   walk.row_step * width});
     }
@@ -179,7 +197,7 @@ class BatchSolver {
 
   void substitute_group(const Triangle& triangle, const GroupFactors& factors,
                         GroupRow* panel) const {
-    const Walk walk = Walk::of(triangle, solve_.factor);
+    const TriangleWalk walk = walk_of(triangle, solve_.factor);
     for (std::int64_t i = 0; i < n_; ++i) {
       GroupRow x = panel[walk.first_row + i * walk.row_step];
       GroupRow* row = panel + walk.first_row;
@@ -187,7 +205,7 @@ class BatchSolver {
       for (std::int64_t j = 0; j < i; ++j, row += walk.row_step, at += walk.across) {
         for (std::int64_t c = 0; c < group_size; ++c) x[c] -= factors[c][at] * (*row)[c];
       }
-      if (!triangle.unit_diagonal) {
+      if (!walk.unit_diagonal) {
         for (std::int64_t c = 0; c < group_size; ++c) x[c] /= factors[c][at];
       }
       *row = x;

@@ -12,7 +12,9 @@ class CudaBackend final : public Backend {
  public:
   bool pointwise(const Launch& launch) const override { return run_pointwise(launch); }
 
-  void matmul(const View& a, const View& b, const View& out) const override { multiply(a, b, out); }
+  void matmul(const View& a, const View& b, const View& out, Zeros zeros) const override {
+    multiply(a, b, out, zeros);
+  }
 
   void factor(Factorisation kind, const View& matrices, const View& extra,
               const View& info) const override {

@@ -54,6 +54,14 @@ class Products {
 
   Index terms() const { return terms_.count; }
 
+  RedoProduct with_mul0() const {
+    RedoProduct kernel{array_of(a_), array_of(b_), array_of(out_), results_, terms_};
+    add_axis(kernel.elements, out_.shape[-2], {a_.strides[-2], 0, out_.shape[-1]});
+    add_axis(kernel.elements, out_.shape[-1], {0, b_.strides[-1], 1});
+    add_axis(kernel.terms, a_.shape[-1], {a_.strides[-1], b_.strides[-2], 0});
+    return kernel;
+  }
+
   // One call takes the longest of the batch axes.
   void run() && {
     Index batch = 1;
@@ -114,11 +122,13 @@ bool sums_alike(const View& a, const View& b, const View& out) {
 
 }  // namespace
 
-void multiply(const View& a, const View& b, const View& out) {
+void multiply(const View& a, const View& b, const View& out, Zeros zeros) {
   const bool stacks = Products(a, b, out).terms() > most_summed_calls && sums_alike(a, b, out);
   const Tensor left = stacks ? stacked(a, out, -1) : readable_matrices("matmul", a);
   const Tensor right = stacks ? stacked(b, out, -2) : readable_matrices("matmul", b);
   Products(*Access::view(left), *Access::view(right), out).run();
+  if (zeros == Zeros::absorbing)
+    Queue("matmul", out.device).for_each(out.numel, Products(a, b, out).with_mul0());
 }
 
 }  // namespace leangrad::detail::gpu

@@ -141,11 +141,39 @@ class PanelSolver {
   Space<1> factors_ = one_point<1>;
 };
 
+RedoSolve with_mul0(const Solve& solve, const View& b, const View& x) {
+  const View* order = solve.permutation;
+  const int rank = x.shape.rank();
+  RedoSolve kernel{
+      .b = array_of(b),
+      .x = array_of(x),
+      .factor = array_of(solve.factor),
+      .permutation = order != nullptr ? elements_of<Index>(*order) : nullptr,
+      .permutes_result = solve.permutes_result,
+      .columns = {one_point<4>,
+                  x.shape[-2],
+                  {b.strides[-2], x.strides[-2], 0, order != nullptr ? order->strides[-1] : 0}},
+      .walks = {},
+      .walk_count = 0};
+  for (int axis = 0; axis < rank - 2; ++axis) {
+    add_axis(kernel.columns, x.shape[axis],
+             {broadcast_stride(b, axis, rank), x.strides[axis],
+              broadcast_stride(solve.factor, axis, rank),
+              order != nullptr ? broadcast_stride(*order, axis, rank - 1) : 0});
+  }
+  add_axis(kernel.columns, x.shape[-1], {broadcast_stride(b, rank - 1, rank), 1, 0, 0});
+  for (const Triangle& each : solve.triangles)
+    kernel.walks[kernel.walk_count++] = walk_of(each, solve.factor);
+  return kernel;
+}
+
 }  // namespace
 
 void solve_in_panels(const Solve& solve, const View& b, const View& x) {
   const Tensor factor = readable_matrices("solve", solve.factor);
   PanelSolver(solve, *Access::view(factor), b, x).run();
+  if (solve.zeros == Zeros::absorbing)
+    Queue("solve", x.device).for_each(x.numel / x.shape[-2], with_mul0(solve, b, x));
 }
 
 }  // namespace leangrad::detail::gpu

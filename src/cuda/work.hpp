@@ -6,7 +6,7 @@
 namespace leangrad::detail::gpu {
 
 bool run_pointwise(const Launch& launch);
-void multiply(const View& a, const View& b, const View& out);
+void multiply(const View& a, const View& b, const View& out, Zeros zeros);
 void solve_in_panels(const Solve& solve, const View& b, const View& x);
 
 void factor_cholesky(const View& matrices, const View& info);

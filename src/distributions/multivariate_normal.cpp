@@ -43,7 +43,7 @@ Linearised half_sum_of_squares(const Tensors& in, const std::vector<bool>& neede
         (i == 0 ? repeats : -repeats) * squeeze(sum_to(name, back(sums), column, z.dtype()), -1);
   }
   if (needed[2]) {
-    const Tensor scatter = product_to(z, transpose(z), factor.shape());
+    const Tensor scatter = product_to(z, transpose(z), factor.shape(), Zeros::ordinary);
     z = {};
     result.partials[2] = tril(-repeats * back(scatter));
   }

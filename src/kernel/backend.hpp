@@ -5,6 +5,7 @@
 #include <span>
 
 #include "kernel/program.hpp"
+#include "kernel/substitution.hpp"
 #include "leangrad/core/operand.hpp"
 
 namespace leangrad::detail {
@@ -67,12 +68,26 @@ enum class Factorisation : std::uint8_t {
   eigh,      // The eigenvectors, from the lower triangle; the eigenvalues.
 };
 
+/// What zero times an infinity or NaN is, in the terms of a product or a solve.
+enum class Zeros : std::uint8_t {
+  ordinary,   // NaN.
+  absorbing,  // Zero, as in mul0. A backend takes its ordinary route, and redoes what came out NaN.
+};
+
 /// A triangle of a factor, as it is stored, and how to read it.
 struct Triangle {
   bool upper;
   bool transposed;
   bool unit_diagonal;
 };
+
+inline TriangleWalk walk_of(const Triangle& triangle, const View& factor) {
+  const std::int64_t last = factor.shape[-1] - 1;
+  const std::int64_t down = factor.strides[triangle.transposed ? -1 : -2];
+  const std::int64_t across = factor.strides[triangle.transposed ? -2 : -1];
+  if (triangle.upper == triangle.transposed) return {0, down, across, 0, 1, triangle.unit_diagonal};
+  return {last * (down + across), -down, -across, last, -1, triangle.unit_diagonal};
+}
 
 /// Substitutions with some triangles in turn. A permutation reorders the rows before them, or else
 /// is undone after them.
@@ -81,6 +96,7 @@ struct Solve {
   std::span<const Triangle> triangles;
   const View* permutation;
   bool permutes_result;
+  Zeros zeros = Zeros::ordinary;
 };
 
 enum class Noise : std::uint8_t { uniform, normal };
@@ -102,7 +118,7 @@ class Backend {
   /// Writes the matrix products of `a` and `b` to the contiguous `out`. All three are non-empty and
   /// have one rank. Batch axes broadcast; where that of `out` has size 1, products are summed. Each
   /// matrix has one stride of 1 and another that is positive.
-  virtual void matmul(const View& a, const View& b, const View& out) const = 0;
+  virtual void matmul(const View& a, const View& b, const View& out, Zeros zeros) const = 0;
 
   /// Factors a non-empty batch in place. All three arrays are contiguous. `info` gets 0 for each
   /// matrix, or else one more than the index of its first bad pivot.

@@ -29,9 +29,11 @@ class Front final : public Backend {
     return device_backend(launch.device()).pointwise(launch);
   }
 
-  void matmul(const View& a, const View& b, const View& out) const override {
-    perform({"matmul", Primitive::matmul, list(a, b), list(out)},
-            [](Views in, Views to, RandomStream) { owner_of(to).matmul(*in[0], *in[1], *to[0]); });
+  void matmul(const View& a, const View& b, const View& out, Zeros zeros) const override {
+    perform({"matmul", Primitive::matmul, list(a, b), list(out), packed(zeros)},
+            [zeros](Views in, Views to, RandomStream) {
+              owner_of(to).matmul(*in[0], *in[1], *to[0], zeros);
+            });
   }
 
   void factor(Factorisation kind, const View& matrices, const View& extra,
@@ -45,16 +47,18 @@ class Front final : public Backend {
 
   void solve(const Solve& solve, const View& b, const View& x) const override {
     const SmallVector<Triangle, 2> triangles(solve.triangles.begin(), solve.triangles.end());
-    std::int64_t attributes = packed(solve.permutes_result, triangles.size());
+    std::int64_t attributes =
+        packed(2 * packed(solve.zeros) + packed(solve.permutes_result), triangles.size());
     for (const Triangle& each : triangles)
       attributes = packed(attributes, each.upper, each.transposed, each.unit_diagonal);
     const std::array reads{&solve.factor, &b, solve.permutation};
     perform({"solve", Primitive::solve,
              std::span(reads).first(solve.permutation != nullptr ? 3 : 2), list(x), attributes},
-            [triangles, permutes = solve.permutes_result](Views in, Views to, RandomStream) {
+            [triangles, permutes = solve.permutes_result, zeros = solve.zeros](Views in, Views to,
+                                                                               RandomStream) {
               owner_of(to).solve(
-                  {*in[0], span_of(triangles), in.size() > 2 ? in[2] : nullptr, permutes}, *in[1],
-                  *to[0]);
+                  {*in[0], span_of(triangles), in.size() > 2 ? in[2] : nullptr, permutes, zeros},
+                  *in[1], *to[0]);
             });
   }
 

@@ -38,6 +38,7 @@ struct Solution {
   const char* name;
   Form form;
   bool transposed;
+  Zeros zeros;
   const Tensor& permutation;
 
   Tensor forward(const Tensor& factor, const Tensor& b) const {
@@ -46,7 +47,8 @@ struct Solution {
     if (x.numel() == 0) return x;
     const auto triangles = triangles_of(form, transposed);
     backend_for(x.device())
-        .solve({*Access::view(factor), span_of(triangles), Access::view(permutation), transposed},
+        .solve({*Access::view(factor), span_of(triangles), Access::view(permutation), transposed,
+                zeros},
                *Access::view(b), *Access::view(x));
     return x;
   }
@@ -57,14 +59,14 @@ struct Solution {
             permutation = capture.save_if(permutation.defined(), permutation),
             x = capture.save_if(capture.needs(0), x)](const Tensor& dx, Gradients& gradients) {
       const Tensor db = FactoredMatrix{form, *factor, permutation ? *permutation : Tensor()}.solve(
-          "solve", dx, !transposed);
+          "solve", dx, !transposed, Zeros::absorbing);
       if (x) {
         const Tensor& left = transposed ? *x : db;
         const Tensor right = transpose(transposed ? db : *x);
         const Shape shape = gradients.projector(0).shape();
         gradients.add(0, form.kind == Kind::triangular
                              ? -product_on_triangle(left, right, shape, form.upper)
-                             : -product_to(left, right, shape));
+                             : -product_to(left, right, shape, Zeros::absorbing));
       }
       if (gradients.needs(1)) gradients.add(1, gradients.projector(1)(db));
     };
@@ -131,10 +133,11 @@ FactoredMatrix FactoredMatrix::of_factor(const char* name, Form form, const Tens
   return {form, apply_builtin(Implied{name, form, permutation}, factor), permutation};
 }
 
-Tensor FactoredMatrix::solve(const char* name, const Tensor& b, bool transposed) const {
+Tensor FactoredMatrix::solve(const char* name, const Tensor& b, bool transposed,
+                             Zeros zeros) const {
   const Shape shape = solution_shape(name, elements, b);
   checked_numel(name, shape);
-  return expand_to(apply_builtin(Solution{name, form, transposed, permutation}, elements,
+  return expand_to(apply_builtin(Solution{name, form, transposed, zeros, permutation}, elements,
                                  without_repeated_columns(b)),
                    shape);
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernel/backend.hpp"
 #include "leangrad/core/tensor.hpp"
 
 namespace leangrad::detail {
@@ -34,7 +35,8 @@ struct FactoredMatrix {
                                   const Tensor& permutation = {});
 
   /// `A^-1 B`, or `A^-T B`. The batches broadcast, and nothing is checked.
-  Tensor solve(const char* name, const Tensor& b, bool transposed = false) const;
+  Tensor solve(const char* name, const Tensor& b, bool transposed = false,
+               Zeros zeros = Zeros::ordinary) const;
 };
 
 /// The shape of `A^-1 B`.

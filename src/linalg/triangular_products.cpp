@@ -49,13 +49,13 @@ Tensor product_on_triangle(const Tensor& a, const Tensor& b, const Shape& shape,
   const std::int64_t n = a.size(-2);
   const bool is_square = shape.rank() >= 2 && shape[-2] == n && shape[-1] == n;
   if (!is_square || a.numel() == 0 || a.numel() / (numel_of(shape) / n) < least_depth) {
-    return product_to(a, b, shape);
+    return product_to(a, b, shape, Zeros::absorbing);
   }
   return from_strips(shape, a.dtype(), upper, [&](const Strip& strip) {
     Shape part = shape;
     part[-2] = strip.end_row - strip.first_row;
     part[-1] = strip.end_column - strip.first_column;
-    return product_to(strip.rows_of(a), strip.columns_of(b), part);
+    return product_to(strip.rows_of(a), strip.columns_of(b), part, Zeros::absorbing);
   });
 }
 
@@ -64,8 +64,8 @@ Tensor lower_product(const Tensor& a, const Tensor& l, const LowerProductOptions
     // Above the strip, `l` is zero. So the columns of `a` before it do not count.
     const Tensor rows = strip.rows_of(a);
     Tensor product =
-        matmul(slice(rows, -1, strip.first_row, strip.end_row),
-               tril(strip.rows_of(strip.columns_of(l)), options.unit_diagonal ? -1 : 0));
+        matmul0(slice(rows, -1, strip.first_row, strip.end_row),
+                tril(strip.rows_of(strip.columns_of(l)), options.unit_diagonal ? -1 : 0));
     if (options.unit_diagonal) product += strip.columns_of(rows);
     return tril(product, options.strictly ? -1 : 0);
   });

@@ -1,4 +1,5 @@
-// Differentiable products of which one triangle is wanted. Large ones skip most of the other.
+// Products for pullbacks, so with absorbing zeros, of which one triangle is wanted. Large ones skip
+// most of the other.
 #pragma once
 
 #include "leangrad/core/tensor.hpp"

@@ -78,13 +78,14 @@ std::int64_t summed_products(const Tensor& a, const Tensor& out) {
   return count;
 }
 
-void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out);
+void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out, Zeros zeros);
 
 // A long sum in f32 loses digits, so its blocks are added to `total` in f64.
-void add_in_blocks(const Tensor& a, const Tensor& b, const Tensor& scratch, Tensor& total) {
+void add_in_blocks(const Tensor& a, const Tensor& b, const Tensor& scratch, Zeros zeros,
+                   Tensor& total) {
   const std::int64_t terms = summed_products(a, scratch);
   if (terms <= most_single_terms) {
-    multiply_into(a, b, scratch);
+    multiply_into(a, b, scratch, zeros);
     total = pointwise(program_of(fn::add), std::move(total), scratch);
     return;
   }
@@ -95,11 +96,11 @@ void add_in_blocks(const Tensor& a, const Tensor& b, const Tensor& scratch, Tens
   for (std::int64_t begin = 0; begin < size; begin += step) {
     const std::int64_t count = std::min(step, size - begin);
     add_in_blocks(slice_view(view(a), axis, begin, count), slice_view(view(b), axis, begin, count),
-                  scratch, total);
+                  scratch, zeros, total);
   }
 }
 
-void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out) {
+void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out, Zeros zeros) {
   for (int axis = out.dim() - 3; axis >= 0; --axis) {
     const bool in_a = a.shape()[axis] > 1;
     const bool in_b = b.shape()[axis] > 1;
@@ -107,30 +108,30 @@ void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out) {
       // A summed batch joins the inner axis.
       const Tensor left = merged(a, axis, -1);
       const Tensor right = merged(b, axis, -2);
-      if (left.defined() && right.defined()) return multiply_into(left, right, out);
+      if (left.defined() && right.defined()) return multiply_into(left, right, out, zeros);
     } else if (in_a && !in_b) {
       // A batch that shares `b` joins the rows.
       const Tensor left = merged(a, axis, -2);
       const Tensor tall = merged(out, axis, -2);
       if (left.defined() && tall.defined() && tall.is_contiguous()) {
-        return multiply_into(left, b, tall);
+        return multiply_into(left, b, tall, zeros);
       }
     } else if (in_b && !in_a && out.shape()[-1] == 1 && out.shape()[-2] > 1) {
-      return multiply_into(transposed(b), transposed(a), transposed(out));
+      return multiply_into(transposed(b), transposed(a), transposed(out), zeros);
     }
   }
   if (out.dtype() == f32 && summed_products(a, out) > most_single_terms) {
     Tensor total = filled(out.shape(), 0, f64, out.device());
-    add_in_blocks(a, b, out, total);
+    add_in_blocks(a, b, out, zeros, total);
     return copy_into(name, Argument::of(total), view(out));
   }
   backend_for(out.device())
-      .matmul(view(laid_out_for_backend(a)), view(laid_out_for_backend(b)), view(out));
+      .matmul(view(laid_out_for_backend(a)), view(laid_out_for_backend(b)), view(out), zeros);
 }
 
 }  // namespace
 
-Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Shape& shape) {
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Shape& shape, Zeros zeros) {
   require_same_device(name, a.device(), b.device());
   if (a.numel() == 0 || b.numel() == 0) return filled(shape, 0, a.dtype(), a.device());
   Tensor left = a;
@@ -138,7 +139,7 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Shape& shape) {
   Shape distinct = shape;
   drop_repeats(left, right, distinct);
   const Tensor out = allocate(name, distinct, a.dtype(), a.device());
-  multiply_into(left, right, out);
+  multiply_into(left, right, out, zeros);
   return expand_to(out, shape);
 }
 

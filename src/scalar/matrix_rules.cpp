@@ -23,7 +23,7 @@ Tensor transposed(const View& x) {
 
 Tensor product(const View& a, const View& b) {
   Tensor out = allocate(real_name, {a.shape[0], b.shape[1]}, f64, cpu());
-  backend_for(cpu()).matmul(a, b, view(out));
+  backend_for(cpu()).matmul(a, b, view(out), Zeros::ordinary);
   return out;
 }
 

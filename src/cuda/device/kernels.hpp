@@ -1,6 +1,7 @@
 // Every kernel that is written by hand, and not printed from a program.
 #pragma once
 
+#include "cuda/device/absorbing_zeros.hpp"
 #include "cuda/device/draws.hpp"
 #include "cuda/device/indexing.hpp"
 #include "cuda/device/orthogonal.hpp"
@@ -25,7 +26,8 @@ void for_each_written_kernel(Visit visit) {
   }(Fill{}, SummariseChunks{}, ScanChunks{}, SortShortRuns{}, MergeRuns{}, Gather{}, ScatterLanes{},
     SumSortedBlocks{}, ScatterSorted{}, Recode{}, DrawPairs{}, DrawByRejection{}, SearchTotals{},
     ListAddresses{}, TransposeSquares{}, JudgeCholesky{}, JudgeLu{}, FindBadPivots{}, ApplySwaps{},
-    MovePanels{}, DivideBySizes{}, TakeR{}, TakeQ{}, Symmetrise{}, TakeEigensystem{});
+    MovePanels{}, DivideBySizes{}, TakeR{}, TakeQ{}, Symmetrise{}, TakeEigensystem{}, RedoProduct{},
+    RedoSolve{});
 }
 
 }  // namespace leangrad::detail::gpu
