@@ -36,6 +36,22 @@ bool may_have_had_threads() {
                  [] { has_lost_threads = has_lost_threads || forks_with_threads; });
 }
 
+// Clang calls the OpenMP runtime on entry to any function that has a region.
+[[gnu::noinline]] void run_on_team(int threads, std::int64_t count,
+                                   const std::function<void(std::int64_t)>& task) {
+  std::exception_ptr failure;
+  std::atomic_flag failed;
+#pragma omp parallel for schedule(static) num_threads(threads)
+  for (std::int64_t i = 0; i < count; ++i) {
+    try {
+      task(i);
+    } catch (...) {
+      if (!failed.test_and_set()) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
 }  // namespace
 
 void set_num_threads(int threads) {
@@ -64,18 +80,7 @@ void detail::run_tasks(std::int64_t count, const std::function<void(std::int64_t
     for (std::int64_t i = 0; i < count; ++i) task(i);
     return;
   }
-
-  std::exception_ptr failure;
-  std::atomic_flag failed;
-#pragma omp parallel for schedule(static) num_threads(threads)
-  for (std::int64_t i = 0; i < count; ++i) {
-    try {
-      task(i);
-    } catch (...) {
-      if (!failed.test_and_set()) failure = std::current_exception();
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
+  run_on_team(threads, count, task);
 }
 
 }  // namespace leangrad
