@@ -140,11 +140,11 @@ std::vector<Tensor> Optimizer::step(const std::vector<Tensor>& params,
       }
     }
     for (Tensor& slot : std::span(states[i]).subspan(2)) slot = cast(slot, x.dtype());
-    states[i][0] = untracked(x);
+    states[i][0] = x;
     if (grads[i].defined()) {
       if (!all(isfinite(grads[i])).item<bool>())
         fail<DomainError>(name, "gradient ", i, " must be finite");
-      rule_->advance(states[i], untracked(grads[i]));
+      rule_->advance(states[i], grads[i]);
       for (const Tensor& each : states[i]) {
         if (!all(isfinite(each)).item<bool>())
           fail<DomainError>(name, "the update of parameter ", i, " must be finite");

@@ -28,6 +28,22 @@ BOOST_AUTO_TEST_CASE(five_steps_match_pytorch_and_pyro) {
                {0.533619846615467, -0.283731301941311});
 }
 
+BOOST_AUTO_TEST_CASE(an_outer_tape_differentiates_the_steps) {
+  const auto after_three = [](const optim::Optimizer& fresh) {
+    return [fresh](Tensor x, const Tensor& target) {
+      optim::Optimizer optimizer = fresh;
+      for (int step = 0; step < 3; ++step) x = optimizer.step({x}, {x - target})[0];
+      return x;
+    };
+  };
+  const auto plain = after_three(optim::SGD({.learning_rate = 0.5}));
+  CHECK_VALUES(lg::grad(plain)(lg::scalar(1.0), lg::scalar(0.0)), {0.125});
+  const Tensor x = lg::tensor({1.0, -2.0});
+  const Tensor target = lg::tensor({0.3, 0.4});
+  LEANGRAD_CHECK_RULE(plain, x, target, RuleOptions{.max_saved_bytes = 0});
+  LEANGRAD_CHECK_RULE(after_three(optim::Adam({.learning_rate = 0.1, .eps = 0.1})), x, target);
+}
+
 BOOST_AUTO_TEST_CASE(a_bad_step_changes_nothing) {
   optim::Adam adam({.learning_rate = 0.5});
   const Tensor x = lg::ones(2, {.dtype = lg::f32});

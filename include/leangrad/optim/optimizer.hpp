@@ -39,6 +39,7 @@ class Optimizer {
  public:
   /// The parameters after one step down their gradients. One whose gradient is undefined stays.
   /// Every call must list the same parameters. If it throws, the optimiser is as it was.
+  /// A tape that tracks the arguments differentiates the step, as it does any other operation.
   std::vector<Tensor> step(const std::vector<Tensor>& params, const std::vector<Tensor>& grads);
 
   /// @cond
