@@ -13,7 +13,11 @@ namespace leangrad::detail {
 
 class Group {
  public:
-  explicit Group(std::unique_ptr<Transport> transport) : transport_(std::move(transport)) {}
+  explicit Group(std::unique_ptr<Transport> transport) : transport_(std::move(transport)) {
+    transport_->leave = [this] { leave(); };
+  }
+  Group(const Group&) = delete;
+  Group& operator=(const Group&) = delete;
 
   int rank() const { return transport_->rank(); }
   int size() const { return transport_->size(); }

@@ -67,11 +67,13 @@ BOOST_AUTO_TEST_CASE(failures) {
   if (!is_last) CHECK_THROWS(DistributedError, "has left", ranks.all_reduce(lg::ones(2)));
 }
 
-// It is destroyed after the handlers of exit that mpi() adds. The launcher tells whether MPI ended.
+// One is destroyed after main, and one never. The launcher tells whether MPI ended.
 BOOST_AUTO_TEST_CASE(lasting) {
   static std::unique_ptr<lg::distributed::Communicator> ranks;
   ranks = std::make_unique<lg::distributed::Communicator>(lg::distributed::mpi());
   CHECK_VALUES(ranks->all_reduce(lg::scalar(1.0)), {static_cast<double>(ranks->size())});
+  static const auto* const immortal = new lg::distributed::Communicator(lg::distributed::mpi());
+  CHECK_VALUES(immortal->all_reduce(lg::scalar(2.0)), {2.0 * ranks->size()});
 }
 
 BOOST_AUTO_TEST_CASE(threads) {

@@ -36,6 +36,10 @@ class Transport {
   virtual void maximum(std::span<std::int64_t> values, bool may_give_up) = 0;
   virtual void sum(std::span<double> values) = 0;
   virtual void broadcast(std::span<char> bytes, int root) = 0;
+
+  /// Tells the other ranks that this one has left. Its Group sets it, for a process that exits
+  /// without destroying its Communicator.
+  std::function<void()> leave;
 };
 
 }  // namespace detail

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include <mpi.h>
+#include <unistd.h>
 
 #include "leangrad/distributed/communicator.hpp"
 
@@ -28,8 +31,16 @@ class MpiTransport final : public Transport {
     require(MPI_Comm_set_errhandler(ranks_, MPI_ERRORS_RETURN));
     require(MPI_Comm_rank(ranks_, &rank_));
     require(MPI_Comm_size(ranks_, &size_));
+    const std::lock_guard lock(mutex);
+    older_ = std::exchange(newest, this);
   }
   ~MpiTransport() override {
+    {
+      const std::lock_guard lock(mutex);
+      MpiTransport** link = &newest;
+      while (*link != this) link = &(*link)->older_;
+      *link = older_;
+    }
     if (has_ended()) return;
     // From the wrong thread it could not tell the others that it has left.
     if (!is_allowed_thread()) is_stranded = true;
@@ -37,6 +48,19 @@ class MpiTransport final : public Transport {
   }
   MpiTransport(const MpiTransport&) = delete;
   MpiTransport& operator=(const MpiTransport&) = delete;
+
+  /// Ends MPI, if it was started here. To end without that makes the launcher stop the other
+  /// ranks, which is right if they may be waiting for this one.
+  static void at_exit() {
+    if (!must_finalize || is_forked() || has_ended()) return;
+    is_exiting = true;
+    const std::lock_guard lock(mutex);
+    for (MpiTransport* each = newest; each != nullptr && !is_stranded; each = each->older_) {
+      if (each->maker_ != std::this_thread::get_id()) return;
+      each->leave();
+    }
+    if (!is_stranded) MPI_Finalize();
+  }
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
@@ -52,7 +76,7 @@ class MpiTransport final : public Transport {
     require(MPI_Iallreduce(MPI_IN_PLACE, room->data(), static_cast<int>(values.size()), MPI_INT64_T,
                            MPI_MAX, ranks_, &request));
     const double start = MPI_Wtime();
-    for (int is_done = 0; may_give_up && is_done == 0;) {
+    for (int is_done = 0; (may_give_up || is_exiting) && is_done == 0;) {
       require(MPI_Test(&request, &is_done, MPI_STATUS_IGNORE));
       if (is_done != 0 || MPI_Wtime() - start < patience_in_seconds) continue;
       abandoned = room.release();
@@ -90,8 +114,11 @@ class MpiTransport final : public Transport {
     if (has_ended()) throw DistributedError("mpi: MPI_Finalize has been called already");
   }
 
+  static bool is_forked() { return getpid() != process; }
+
   // Any thread may ask these two.
   static bool is_allowed_thread() {
+    if (is_forked()) return false;
     int level = MPI_THREAD_SINGLE;
     int is_main = 0;
     MPI_Query_thread(&level);
@@ -101,31 +128,22 @@ class MpiTransport final : public Transport {
 
   static void require_allowed_thread() {
     if (is_allowed_thread()) return;
+    if (is_forked()) throw DistributedError("mpi: the child of a fork must not call MPI");
     throw DistributedError(
         "mpi: only the thread that started MPI may call it, unless MPI_Init_thread has provided "
         "MPI_THREAD_SERIALIZED or more");
   }
 
   static void start_mpi() {
+    const std::lock_guard lock(mutex);
     require_running();
-    [[maybe_unused]] static const bool is_ours = [] {
-      int started = 0;
-      MPI_Initialized(&started);
-      if (started != 0) return false;
-      int level = 0;
-      require(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level));
-      std::atexit([] {
-        must_finalize = true;
-        finalize_if_unused();
-      });
-      return true;
-    }();
-  }
-
-  // A static Communicator is destroyed after the handler of exit. One that never is, as after a
-  // bare exit(), may have left the other ranks waiting, and to end without MPI_Finalize stops them.
-  static void finalize_if_unused() {
-    if (must_finalize && Count::alive == 0 && !is_stranded && !has_ended()) MPI_Finalize();
+    int started = 0;
+    MPI_Initialized(&started);
+    if (process == 0) process = getpid();
+    if (started != 0) return;
+    int level = 0;
+    require(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level));
+    must_finalize = true;
   }
 
   static void require(int code) {
@@ -136,32 +154,35 @@ class MpiTransport final : public Transport {
     throw DistributedError("mpi: " + reason.substr(0, static_cast<std::size_t>(length)));
   }
 
-  struct Count {
-    static inline std::atomic<int> alive = 0;
-    Count() { ++alive; }
-    ~Count() {
-      --alive;
-      finalize_if_unused();
-    }
-  };
-
+  static inline std::mutex mutex;
+  static inline MpiTransport* newest = nullptr;  // Of those that exist, which `older_` links.
+  static inline std::atomic<pid_t> process = 0;
   static inline std::atomic<bool> must_finalize = false;
+  static inline std::atomic<bool> is_exiting = false;
   static inline std::atomic<bool> is_stranded = false;  // Other ranks may be waiting for this one.
   static inline std::vector<std::int64_t>* abandoned = nullptr;  // MPI may still write to it.
 
-  Count count_;
+  MpiTransport* older_ = nullptr;
+  const std::thread::id maker_ = std::this_thread::get_id();
   MPI_Comm ranks_ = MPI_COMM_NULL;
   int rank_ = 0;
   int size_ = 1;
 };
+
+struct MpiEnding {
+  ~MpiEnding() { MpiTransport::at_exit(); }
+};
+
+// It is made before the program's other statics, so it outlasts any that holds a Communicator.
+[[gnu::init_priority(101)]] inline const MpiEnding mpi_ending;
 
 }  // namespace detail
 
 namespace distributed {
 
 /// The ranks of an MPI communicator, all of which must call this. If MPI has not been started, it
-/// starts it, and ends it when the program exits, after any static Communicator is destroyed. If
-/// you call `MPI_Finalize` yourself, destroy the result before.
+/// starts it, and ends it when the program exits, even if the result is static or never destroyed.
+/// If you call `MPI_Finalize` yourself, destroy the result before.
 /// @throws DistributedError On a thread that MPI's thread level does not allow.
 inline Communicator mpi(MPI_Comm ranks = MPI_COMM_WORLD) {
   return Communicator(std::make_unique<detail::MpiTransport>(ranks));
