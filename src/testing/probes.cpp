@@ -60,6 +60,18 @@ class LinearityTest {
       suspects.insert(suspects.end(), parts.begin(), parts.end());
   }
 
+  /// The same for cotangents so large that a right pullback may overflow, or fail to converge.
+  void expect_if_finite(const Suspect& large, const Numbers& expected, double factor) try {
+    const Numbers found = numbers_in(pullback_(large.cotangents));
+    const auto is_finite = [](const std::vector<double>& values) {
+      return std::ranges::all_of(values, [](double x) { return std::isfinite(x); });
+    };
+    if (std::ranges::all_of(found, is_finite) && !is_multiple(found, expected, factor, tolerance_))
+      suspects.push_back(large);
+  } catch (const std::exception&) {
+    return;  // A refusal is no wrong number.
+  }
+
   std::vector<Suspect> suspects;
 
  private:
@@ -89,10 +101,13 @@ std::vector<Suspect> nonlinear_cotangents(const Pullback& pullback, const Tensor
     return Suspect{std::move(description), each_of(weights, f)};
   };
   LinearityTest test(pullback, tolerance);
-  for (const double factor : {-1.0, 0x1p12, -0x1p12, 0x1p-12, 0.0}) {
-    test.expect({suspect(text_of("the cotangents times ", factor),
-                         [&](const Tensor& w) { return factor * w; })},
-                expected, factor);
+  const auto times = [&](double factor) {
+    return suspect(text_of("the cotangents times ", factor),
+                   [&](const Tensor& w) { return factor * w; });
+  };
+  for (const double factor : {-1.0, 0x1p-12, 0.0}) test.expect({times(factor)}, expected, factor);
+  for (const double factor : {0x1p12, 0x1p40, -0x1p40}) {
+    test.expect_if_finite(times(factor), expected, factor);
   }
 
   // A sum gives a cotangent that is broadcast, and a transpose one that is strided.

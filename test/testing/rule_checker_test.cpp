@@ -1,5 +1,6 @@
 #include <map>
 #include <memory>
+#include <stdexcept>
 
 #include "support.hpp"
 
@@ -191,10 +192,22 @@ BOOST_AUTO_TEST_CASE(fails_a_pullback_that_is_not_linear) {
     BOOST_CHECK_NE(failure_with([](In dy) { return lg::abs(dy); }, x), "");
     BOOST_CHECK(mentions(failure_with([](In dy) { return lg::clamp(dy, -100.0, 100.0); }, x),
                          "must be linear"));
+    BOOST_CHECK(mentions(failure_with([](In dy) { return lg::clamp(dy, -1e9, 1e9); }, x),
+                         "must be linear"));
     BOOST_CHECK(mentions(failure_with([](In dy) { return dy * dy / dy; }, x), "times 0"));
   }
   const auto drops_small = [](In dy) { return lg::where(lg::abs(dy) < 0.01, 0.0, dy); };
   BOOST_CHECK(mentions(failure_with(drops_small, lg::ones(2)), "must be linear"));
+}
+
+BOOST_AUTO_TEST_CASE(passes_a_pullback_that_cannot_take_huge_cotangents) {
+  const auto refuses = [](const Tensor& dy) {
+    if (lg::any(lg::abs(dy) > 1000).item<bool>()) throw std::runtime_error("no convergence");
+    return dy;
+  };
+  BOOST_CHECK_EQUAL(failure_with(refuses, lg::ones(2)), "");
+  const auto overflows = [](const Tensor& dy) { return dy * 0x1p100 * 0x1p-100; };
+  BOOST_CHECK_EQUAL(failure_with(overflows, lg::ones(2, {.dtype = lg::f32})), "");
 }
 
 BOOST_AUTO_TEST_CASE(fails_a_pullback_that_is_wrong_only_on_some_cotangents) {

@@ -67,11 +67,9 @@ namespace testing {
 /// Runs the loop of `state` on the value of `f(arguments...)` and its gradients, and sets four
 /// counters.
 ///
-/// | Counter | Bytes |
-/// |---|---|
-/// | `closure_bytes`, `saved_bytes`, `exclusive_bytes` | The tape's MemoryUse when `f` has returned
-/// | | `peak_bytes` | The most storage that both passes take, with the results but not the
-/// arguments |
+/// `closure_bytes`, `saved_bytes` and `exclusive_bytes` are the tape's MemoryUse when `f` has
+/// returned. `peak_bytes` is the most storage that both passes take, with the results but not the
+/// arguments.
 ///
 /// As in value_and_grad(), every floating-point tensor among the arguments is differentiated, so
 /// let `f` capture its data. A result with several elements or tensors stands for their sum.
