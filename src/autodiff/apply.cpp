@@ -87,7 +87,7 @@ void Application::run(const char* name, std::span<const std::span<Tensor>> input
   throw_out_of_memory(name);
 }
 
-const char* lasting_name(std::string_view name) {
+const char* lasting_name(std::string_view name) try {
   // Names are usually literals, so their addresses find them again without the lock.
   constinit thread_local std::array<const char*, 61> recent = {};
   const char*& cached = recent[reinterpret_cast<std::uintptr_t>(name.data()) % recent.size()];
@@ -98,6 +98,8 @@ const char* lasting_name(std::string_view name) {
   const std::lock_guard lock(mutex);
   const auto known = names.find(name);
   return cached = (known != names.end() ? known : names.emplace(name).first)->c_str();
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(name);
 }
 
 }  // namespace detail

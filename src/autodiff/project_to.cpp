@@ -54,8 +54,8 @@ Tensor restore(Structure structure, const Tensor& x) {
     case Structure::upper:
       return band(name, x, 0, n);
     default:
-      static const Program& average =
-          define_program(name, 2, [](std::span<const Expr> m) { return 0.5 * m[0] + 0.5 * m[1]; });
+      const Program& average =
+          static_program(name, 2, [](std::span<const Expr> m) { return 0.5 * m[0] + 0.5 * m[1]; });
       return pointwise(average, x, swap_axes(name, x, x.dim() - 2, x.dim() - 1));
   }
 }

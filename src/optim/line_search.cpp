@@ -32,8 +32,8 @@ double inner_product(const Tensor& a, const Tensor& b) {
 }
 
 Tensor moved(const Tensor& x, double scale, const Tensor& direction) {
-  static const Program& program =
-      define_program("LBFGS", 3, [](std::span<const Expr> in) { return in[0] + in[1] * in[2]; });
+  const Program& program =
+      static_program("LBFGS", 3, [](std::span<const Expr> in) { return in[0] + in[1] * in[2]; });
   return pointwise(program, x, scale, direction);
 }
 
