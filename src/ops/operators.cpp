@@ -2,6 +2,9 @@
 
 #include "autodiff/pointwise.hpp"
 #include "leangrad/ops/call.hpp"
+#include "leangrad/ops/piecewise.hpp"
+#include "leangrad/ops/power.hpp"
+#include "ops/zero_distance.hpp"
 
 namespace leangrad {
 namespace {
@@ -26,7 +29,9 @@ Tensor detail::call_function(const Function& function, std::span<const Operand> 
   for (std::size_t i = 0; i < operands.size(); ++i) {
     arguments[i] = argument_of(function.name, operands[i]);
   }
-  return pointwise({program_of(function), std::span(arguments).first(operands.size())});
+  const std::span<Argument> given = std::span(arguments).first(operands.size());
+  if (&function == &fn::abs || &function == &fn::hypot) return pointwise_length(function, given);
+  return pointwise({program_of(function), given});
 }
 
 Tensor operator-(const Operand& a) { return call_function(fn::neg, {&a, 1}); }

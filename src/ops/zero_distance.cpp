@@ -15,6 +15,7 @@
 #include "autodiff/pointwise.hpp"
 #include "core/non_finite.hpp"
 #include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/piecewise.hpp"
@@ -44,7 +45,7 @@ struct Gaps {
   PackedShape space;
   AxisSet axes;
   double divisor;
-  bool is_past_third_order;
+  int order;  // The tapes that track the distances.
 
   Tensor length_of(const Tensor& x, const Tensor& centre) const {
     const Shape shape = space.unpack();
@@ -133,12 +134,16 @@ struct ZeroDistance {
 
   static void add_curvature(const Gaps& gaps, const Tensor& probed, const Bypass& w,
                             Gradients& gradients) {
-    static const Program& term = define_program(
-        "norm", 3, [](std::span<const Expr> in) { return fn::mul0(in[0], in[1] - in[2]); });
+    static const Program& term = define_program("norm", 3, [](std::span<const Expr> in) {
+      return where(isnan(in[0]), not_a_number, fn::mul0(in[0], in[1] - in[2]));
+    });
     // A sum of several directions cannot be told apart again.
-    const Tensor is_known = w[w_count] <= (gaps.is_past_third_order ? 0 : 1);
+    const Tensor is_known = w[w_count] <= (gaps.order > 3 ? 0 : 1);
     const Tensor inverse = where(is_known, 1 / (gaps.divisor * w[w_length]), not_a_number);
-    const Tensor curvature = mul0(probed, where(w[w_length] == 0, 0, inverse));
+    const Tensor factor = where(w[w_length] == 0, 0, inverse);
+    // Past the second order not every direction sends a probe, so a zero proves nothing.
+    const Tensor curvature =
+        gaps.order == 2 ? mul0(probed, factor) : where(factor == 0, 0, probed) * factor;
     for (const BypassPart part : {w_of_x, w_of_centre}) {
       if (!gradients.needs(part)) continue;
       gradients.add(part, pointwise_sum(gaps.name, term, w[part].shape(), curvature, w[part],
@@ -147,12 +152,9 @@ struct ZeroDistance {
   }
 };
 
-int tapes_that_track(const Tensor& x) {
+int tapes_that_track(const Place* place) {
   int count = 0;
-  for (const Place* place = first_live(Access::place(x)); place != nullptr;
-       place = first_live(place->older.get())) {
-    ++count;
-  }
+  for (place = first_live(place); place != nullptr; place = first_live(place->older.get())) ++count;
   return count;
 }
 
@@ -160,15 +162,36 @@ int tapes_that_track(const Tensor& x) {
 
 Tensor with_curvature_at_zero(const Tensor& distances, const Tensor& x, const Operand& centre,
                               const Reduction& over, double divisor) {
-  const int order = tapes_that_track(distances);
+  const int order = tapes_that_track(Access::place(distances));
   if (order < 2 || x.numel() == 0 || divisor == 0) return distances;
-  const Gaps gaps{over.name, PackedShape(x.shape()), over.axes, divisor, order > 3};
+  const Gaps gaps{over.name, PackedShape(x.shape()), over.axes, divisor, order};
   const Argument given = argument_of(over.name, centre);
   const Tensor origin = given.view != nullptr ? Access::share(given.view, given.place)
                                               : filled({}, 0, x.dtype(), x.device());
   return distances + apply_builtin(ZeroDistance{over.name, gaps, untracked(distances) == 0},
                                    without_repeats(x, 0), origin)
                          .back();
+}
+
+Tensor pointwise_length(const Function& function, std::span<Argument> sides) {
+  int tapes = 0;
+  for (const Argument& side : sides) tapes += tapes_that_track(side.place);
+  if (tapes < 2) return pointwise({program_of(function), sides});
+
+  for (Argument& side : sides) side.expiring = nullptr;
+  const Tensor lengths = pointwise({program_of(function), sides});
+  if (tapes_that_track(Access::place(lengths)) < 2) return lengths;
+  const Shape row = {1, lengths.numel()};
+  std::vector<Tensor> rows;
+  for (const Argument& side : sides) {
+    if (side.view == nullptr) continue;
+    const Tensor x = cast(Access::share(side.view, side.place), lengths.dtype());
+    rows.push_back(reshape_to(function.name, expand_to(x, lengths.shape()), row));
+  }
+  const Tensor x = rows.size() == 1 ? rows[0] : cat(rows);
+  const Tensor curved = with_curvature_at_zero(reshape_to(function.name, lengths, row), x, 0,
+                                               {function.name, x, 0, true}, 1);
+  return reshape_to(function.name, curved, lengths.shape());
 }
 
 }  // namespace leangrad::detail

@@ -70,18 +70,42 @@ BOOST_AUTO_TEST_CASE(distances_agree_with_sums_of_squares) {
         [&](const Tensor& x) { return lg::sum(squares(x, line)); }, line);
 }
 
-BOOST_AUTO_TEST_CASE(third_derivatives_are_right_and_higher_ones_are_nan) {
+BOOST_AUTO_TEST_CASE(abs_and_hypot_are_lengths_too) {
+  const Tensor x = lg::tensor({{0.0, 0.0, -1.5}, {0.0, 2.0, 0.0}});
+  const Tensor v = lg::randn(rng, x.shape());
+  for (const Smooth& length :
+       std::vector<Smooth>{[](const Tensor& a) { return lg::abs(a + 0); },
+                           [](const Tensor& a) { return lg::hypot(0, a); },
+                           [](const Tensor& a) { return lg::hypot(a[0], a[1]); },
+                           [](const Tensor& a) {
+                             return lg::hypot(lg::unsqueeze(a[0], 1), a[1]) / std::sqrt(3.0);
+                           }}) {
+    check_every_mode([&](const Tensor& a) { return lg::sum(lg::square(length(a))); }, x, v, 2 * v);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(higher_derivatives_are_right_or_nan) {
   const auto length = [](const Tensor& p) { return lg::norm(lg::slice(p, 0, 0, 2)); };
-  const auto f = [&](const Tensor& p) { return lg::exp(-p[2] * lg::square(length(p))); };
-  const auto same = [](const Tensor& p) { return lg::exp(-p[2] * (p[0] * p[0] + p[1] * p[1])); };
+  const Smooth f = [&](const Tensor& p) { return lg::exp(-p[2] * lg::square(length(p))); };
+  const Smooth same = [](const Tensor& p) { return lg::exp(-p[2] * (p[0] * p[0] + p[1] * p[1])); };
   const Tensor p = lg::tensor({0.0, 0.0, 1.5});
-  const Tensor v = lg::tensor({0.3, -1.0, 2.0});
-  const Tensor w = lg::tensor({1.0, 0.5, -1.0});
-  const auto twice = [&](auto g) {
-    return [&, g](const Tensor& x) { return lg::dot(lg::hvp(g, x, v), w); };
-  };
-  CHECK_AGREES(lg::grad(twice(f))(p), lg::grad(twice(same))(p));
-  BOOST_CHECK(lg::isnan(lg::hvp(twice(f), p, v)[0]).item<bool>());
+  const Tensor directions =
+      lg::tensor({{0.3, -1.0, 2.0}, {1.0, 0.5, 0.0}, {0.0, 0.0, -1.0}, {0.5, 2.0, -0.7}});
+  for (const Tensor& v : lg::unbind(directions, 0)) {
+    for (const Tensor& w : lg::unbind(directions, 0)) {
+      const auto twice = [&](const Smooth& g) {
+        return [&](const Tensor& x) { return lg::dot(lg::hvp(g, x, v), w); };
+      };
+      const auto check = [](const Tensor& got, const Tensor& right) {
+        CHECK_AGREES(lg::where(lg::isnan(got), right, got), right);
+      };
+      const Tensor third = lg::grad(twice(f))(p);
+      check(third, lg::grad(twice(same))(p));
+      // The parameter, which does not pass through the distance, always has its slope.
+      CHECK_VALUES(third[2], {-2 * (v[0] * w[0] + v[1] * w[1]).item()});
+      check(lg::hvp(twice(f), p, v), lg::hvp(twice(same), p, v));
+    }
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_kink_keeps_its_convention) {
