@@ -3,7 +3,11 @@
 #include "leangrad/scalar/apply_scalar.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
+#include <optional>
+#include <random>
 
 #include "core/fail.hpp"
 #include "core/storage.hpp"
@@ -30,7 +34,7 @@ std::span<double> elements_of(const Tensor& x) {
 struct Linearisation {
   std::size_t inputs = 0;
   std::size_t outputs = 0;
-  double magnitude = 0;                      // Of the values, to tell whether a rerun agrees.
+  std::optional<std::uint64_t> fingerprint;  // Of the function, as it was when it was called.
   std::shared_ptr<ScalarFunction> function;  // Only where a second derivative can be asked for.
   std::shared_ptr<const Stream> stream;      // Without one, the only buffer is the Jacobian.
   std::shared_ptr<const std::vector<Real>> results;
@@ -42,11 +46,86 @@ struct Linearisation {
   }
 };
 
-template <class T>
-double magnitude_of(const std::vector<T>& values) {
-  double total = 0;
-  for (const T& value : values) total += std::abs(value.value());
-  return total;
+/// A run on Dual along a direction.
+class SecondRun {
+ public:
+  SecondRun(ScalarFunction& function, const std::vector<double>& x,
+            const std::vector<double>& direction)
+      : stream_(name),
+        y_(function.call(watched<Dual>(stream_, x, direction.data())).elements),
+        tangents_(y_.size()) {
+    std::ranges::transform(y_, tangents_.begin(), ChainRule::tangent);
+    stream_.close(tangents_);
+  }
+
+  const std::vector<Dual>& outputs() const { return y_; }
+
+  /// The Hessian of a weighted sum of the outputs, times the direction.
+  std::vector<double> curvature(std::span<const double> weights) const {
+    Sweeper sweeper(stream_, tangents_);
+    const std::span<const double> product = sweeper.backward(weights);
+    return {product.begin(), product.end()};
+  }
+
+ private:
+  Stream stream_;
+  std::vector<Dual> y_;
+  std::vector<Real> tangents_;
+};
+
+/// Fixed numbers in [1, 2), with no pattern that a function's terms could cancel in.
+std::vector<double> patternless(std::size_t count) {
+  std::minstd_rand random;
+  std::vector<double> numbers(count);
+  for (double& number : numbers) number = 1 + std::ldexp(static_cast<double>(random()), -31);
+  return numbers;
+}
+
+// A function that depends on its own earlier calls could match its fingerprint and still not be
+// the one that gave `values`. Real and Dual round differently, so this check has to be loose.
+bool has_values_near(const std::vector<Dual>& y, std::span<const double> values) {
+  return std::ranges::equal(y, values, [](const Dual& again, double first) {
+    return !(std::abs(again.value() - first) > 1e-6 * (1 + std::abs(first)));
+  });
+}
+
+/// A hash of each output's value and slope, and of the curvature, along a fixed direction. Values
+/// alone would miss a change at a root. Each number counts to 11 digits, whatever its scale.
+std::uint64_t fingerprint_of(const SecondRun& run) {
+  constexpr int unheeded_bits = 16;
+  std::uint64_t hash = 0;
+  const auto mix = [&](double number) {
+    const std::uint64_t bits =
+        std::isnan(number) ? ~std::uint64_t{0} : std::bit_cast<std::uint64_t>(number + 0.0);
+    hash = (hash + (bits >> unheeded_bits) + 1) * 0x9e3779b97f4a7c15;
+    hash ^= hash >> 32;
+  };
+  for (const Dual& y : run.outputs()) {
+    mix(y.value());
+    mix(ChainRule::tangent(y).value());
+  }
+  std::ranges::for_each(run.curvature(patternless(run.outputs().size())), mix);
+  return hash;
+}
+
+/// The fingerprint of a function that has just given `y`, if it has a second derivative.
+std::optional<std::uint64_t> first_fingerprint(ScalarFunction& function, const Tensor& x,
+                                               const Tensor& y) {
+  const std::vector<double> point = untracked(x).to_vector();
+  try {
+    const SecondRun run(function, point, patternless(point.size()));
+    if (has_values_near(run.outputs(), untracked(y).to_vector())) return fingerprint_of(run);
+  } catch (const TapeError&) {
+    // Nobody may ever ask for that derivative. Whoever does will meet this error again.
+  }
+  return std::nullopt;
+}
+
+void require_unchanged(bool is_unchanged) {
+  if (is_unchanged) return;
+  fail<TapeError>(name,
+                  "the function must give the same result when it is run again for a "
+                  "second derivative, but something that it refers to has changed");
 }
 
 /// The Hessian of w.f at x, times u, from a rerun on Dual.
@@ -55,24 +134,18 @@ struct Curvature {
   const Linearisation& call;
 
   Tensor forward(const Tensor& x, const Tensor& w, const Tensor& u) const {
-    Stream stream(name);
-    const std::vector<Dual> y =
-        call.function->call(watched<Dual>(stream, x.to_vector(), u.to_vector().data())).elements;
-    const double change = std::abs(magnitude_of(y) - call.magnitude);
-    if (y.size() != call.outputs || change > 1e-6 * (1 + call.magnitude)) {
-      fail<TapeError>(name,
-                      "the function must give the same result when it is run again for a "
-                      "second derivative, but something that it refers to has changed");
-    }
-    std::vector<Real> tangents(y.size());
-    std::ranges::transform(y, tangents.begin(), ChainRule::tangent);
-    stream.close(tangents);
-    return tensor(Sweeper(stream, tangents).backward(w.to_vector()), {.device = cpu()});
+    const std::vector<double> point = x.to_vector();
+    const std::uint64_t now =
+        fingerprint_of(SecondRun(*call.function, point, patternless(point.size())));
+    require_unchanged(now == call.fingerprint);
+    const SecondRun run(*call.function, point, u.to_vector());
+    require_unchanged(run.outputs().size() == call.outputs);
+    return tensor(run.curvature(w.to_vector()), {.device = cpu()});
   }
 
   auto pullback(Capture& capture, const Tensor& x, const Tensor& w, const Tensor& /*u*/,
                 const Tensor& /*y*/) const {
-    const Linearisation rerun{call.inputs, call.outputs, call.magnitude, call.function, {}, {}};
+    const Linearisation rerun{call.inputs, call.outputs, call.fingerprint, call.function, {}, {}};
     return [call = capture.keep(rerun, rerun.owned_bytes()), x = capture.save(x),
             w = capture.save(w)](const Tensor& dy, Gradients& gradients) {
       if (gradients.needs(0) || gradients.needs(1)) {
@@ -184,7 +257,7 @@ struct ScalarRegion {
 
     const std::size_t m = y.size();
     const std::size_t n = point.size();
-    Linearisation call{n, m, magnitude_of(y), function, {}, {}};
+    Linearisation call{n, m, {}, function, {}, {}};
     const std::size_t stream_bytes = sizeof(Stream) + stream->saved_bytes() + m * sizeof(Real);
     const bool is_small = std::min(m, n) <= most_sweeps && m * n * sizeof(double) <= stream_bytes;
     if (m == 1 || is_small) {
@@ -197,9 +270,11 @@ struct ScalarRegion {
     return {values, {call, stream->release_buffers()}};
   }
 
-  static auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/,
+  static auto pullback(Capture& capture, const Tensor& x, const Tensor& y,
                        const Recorded& recorded) {
-    const Derivative derivative(capture, recorded.call, recorded.buffers,
+    Linearisation call = recorded.call;
+    if (x.requires_grad()) call.fingerprint = first_fingerprint(*call.function, x, y);
+    const Derivative derivative(capture, std::move(call), recorded.buffers,
                                 x.requires_grad() ? x : Tensor());
     return
         [derivative](const Tensor& dy) { return derivative.times(reshape(dy, dy.numel()), true); };

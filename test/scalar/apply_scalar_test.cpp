@@ -115,4 +115,36 @@ BOOST_AUTO_TEST_CASE(hidden_inputs_throw) {
   CHECK_THROWS(TypeError, "apply_scalar", filtered(Tensor()));
 }
 
+BOOST_AUTO_TEST_CASE(a_changed_reference_throws_at_any_scale) {
+  // At 0 the values and the slopes agree, and only the curvature tells the labels apart.
+  for (const auto& [at, scale] :
+       {std::pair(1.0, 1.0), {1e-4, 1}, {1, 1e-200}, {1e100, 1}, {0, 1}}) {
+    double label = 0;
+    const auto f = [&, scale = scale](const Tensor& z, double second) {
+      const auto term = [&](const auto& a) {
+        return std::array{a[0] * 0 + 1e9, label * a[0] * a[0]};
+      };
+      label = scale;
+      const Tensor first = on_vectors(term, z)[1];
+      label = second * scale;
+      return first + on_vectors(term, z)[1];
+    };
+    const Tensor x = lg::scalar(at);
+    CHECK_VALUES(lg::hessian(f)(x, 1.0), {4 * scale});
+    CHECK_VALUES(lg::grad(f)(x, -1.0), {0});
+    CHECK_THROWS(TapeError, "has changed", lg::hessian(f)(x, -1.0));
+    CHECK_THROWS(TapeError, "has changed", lg::hvp(f, x, lg::scalar(1.0), 1 + 1e-9));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_unused_second_derivative_need_not_exist) {
+  const auto f = [](const Tensor& z) {
+    const auto square = [](const Tensor& y) {
+      return on_vectors([](const std::vector<Real>& a) { return a[0] * a[0]; }, y);
+    };
+    return z * lg::detach(lg::grad(square)(z));
+  };
+  CHECK_VALUES(lg::grad(f)(3.0), {6});
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -96,8 +96,9 @@ class BoundFunction final : public ScalarFunction {
 /// has that rank. It computes in f64, and the result is f32 only if the inputs are.
 ///
 /// The tape keeps the Jacobian if that is small, and otherwise the stream. For a second derivative
-/// a copy of `f` runs again, with Dual, so whatever it refers to must then be alive and unchanged.
-/// A third derivative throws TapeError, as does a second if `f` takes only Real.
+/// a copy of `f` runs again, with Dual, so whatever it refers to must then be alive. If that has
+/// changed the result or its derivatives, it throws TapeError. So does a third derivative, and a
+/// second if `f` takes only Real.
 template <template <class...> class Vector, class F, std::same_as<Tensor>... More>
 Tensor apply_scalar(F f, const Tensor& x, const More&... more) {
   const std::array inputs{x, more...};
