@@ -52,6 +52,11 @@ add_executable(allocation_failures allocation_failures.cpp)
 target_link_libraries(allocation_failures PRIVATE test_support)
 add_test(NAME allocation_failures COMMAND allocation_failures)
 
+add_executable(fast_math scalar/fast_math.cpp)
+target_link_libraries(fast_math PRIVATE leangrad::leangrad)
+target_compile_options(fast_math PRIVATE -O1 -ffast-math)
+add_test(NAME fast_math COMMAND fast_math)
+
 # The suites above run the widest kernels. These run them all on each narrower set. The baseline
 # generates no code, so it tests the precompiled kernels alone.
 if(LEANGRAD_WIDE_KERNELS)

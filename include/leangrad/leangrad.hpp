@@ -71,6 +71,7 @@
 #include "leangrad/random/generator.hpp"
 #include "leangrad/scalar/apply_scalar.hpp"
 #include "leangrad/scalar/cmath.hpp"
+#include "leangrad/scalar/complex.hpp"
 #include "leangrad/scalar/derivatives.hpp"
 #include "leangrad/scalar/external.hpp"
 #include "leangrad/scalar/real.hpp"

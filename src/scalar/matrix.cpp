@@ -1,8 +1,9 @@
 // Small matrices take plain loops. Large ones go to the rules, directly or by halving, and a matrix
-// of Dual goes there as two of Real. No step skips an element for being zero.
+// of Dual or of complex numbers goes there as two. No step skips an element for being zero.
 #include "leangrad/scalar/matrix.hpp"
 
 #include <cmath>
+#include <complex>
 #include <vector>
 
 #include "core/fail.hpp"
@@ -72,9 +73,9 @@ void add_product_by_rule(Strided<Dual> c, const Dual& scale, Strided<const A> a,
   const Scratch<Real> tangent(c.rows, c.columns);
   add_product(*primal, Real(1), left.primal, right.primal);
   if constexpr (Halves<A>::varies)
-    add_product(*tangent, Real(1), left.tangents.read_only(), right.primal);
+    add_product_by_rule(*tangent, 1, left.tangents.read_only(), right.primal, Zeros::absorbing);
   if constexpr (Halves<B>::varies)
-    add_product(*tangent, Real(1), left.primal, right.tangents.read_only());
+    add_product_by_rule(*tangent, 1, left.primal, right.tangents.read_only(), Zeros::absorbing);
   for_each_index(c, [&](Index i, Index j) {
     c(i, j) += scale * ChainRule::pair(primal(i, j), tangent(i, j));
   });
@@ -86,7 +87,7 @@ void solve_halves(const Halves<A>& a, Strided<Dual> b, Solve solve) {
   const Halves<Dual> x(b.read_only());
   solve(*x.primals);
   if constexpr (Halves<A>::varies)
-    add_product(*x.tangents, Real(-1), a.tangents.read_only(), x.primal);
+    add_product_by_rule(*x.tangents, -1, a.tangents.read_only(), x.primal, Zeros::absorbing);
   solve(*x.tangents);
   for_each_index(
       b, [&](Index i, Index j) { b(i, j) = ChainRule::pair(x.primals(i, j), x.tangents(i, j)); });
@@ -109,6 +110,46 @@ void solve_by_rule(Strided<const A> a, Strided<Dual> b) {
   solve_halves(halves, b, [&](Strided<Real> x) { solve_in_place(halves.primal, x); });
 }
 
+/// The real and imaginary parts of a matrix.
+template <class T>
+struct SplitComplex {
+  explicit SplitComplex(Strided<const std::complex<T>> z)
+      : real(z.rows, z.columns), imag(z.rows, z.columns) {
+    for_each_index(z, [&](Index i, Index j) {
+      real(i, j) = z(i, j).real();
+      imag(i, j) = z(i, j).imag();
+    });
+  }
+  Scratch<T> real, imag;
+};
+
+template <class T>
+void add_product_by_rule(Strided<std::complex<T>> c, const std::complex<T>& scale,
+                         Strided<const std::complex<T>> a, Strided<const std::complex<T>> b) {
+  const SplitComplex<T> left(a);
+  const SplitComplex<T> right(b);
+  const Scratch<T> real(c.rows, c.columns);
+  const Scratch<T> imag(c.rows, c.columns);
+  add_product(*real, T(1), left.real.read_only(), right.real.read_only());
+  add_product(*real, T(-1), left.imag.read_only(), right.imag.read_only());
+  add_product(*imag, T(1), left.real.read_only(), right.imag.read_only());
+  add_product(*imag, T(1), left.imag.read_only(), right.real.read_only());
+  for_each_index(
+      c, [&](Index i, Index j) { c(i, j) += scale * std::complex<T>(real(i, j), imag(i, j)); });
+}
+
+// Halving leaves most of the work to products.
+template <ActiveComplex Z>
+void substitute_by_rule(Strided<const Z> lower, bool unit_diagonal, Strided<Z> b) {
+  const Index half = lower.rows / 2;
+  const Index rest = lower.rows - half;
+  const Strided<Z> top = b.block(0, 0, half, b.columns);
+  const Strided<Z> bottom = b.block(half, 0, rest, b.columns);
+  substitute(lower.block(0, 0, half, half), false, unit_diagonal, top);
+  add_product(bottom, Z(-1), lower.block(half, 0, rest, half), top.read_only());
+  substitute(lower.block(half, half, rest, rest), false, unit_diagonal, bottom);
+}
+
 // Whether there is anything to solve.
 template <class A, class T>
 bool check_system(Strided<A> a, Strided<T> b) {
@@ -128,14 +169,14 @@ template <class T>
 void eliminate_column(Strided<T> a, Index k, std::span<int> swaps) {
   Index best = k;
   for (Index i = k + 1; i < a.rows; ++i) {
-    if (std::abs(a(i, k).value()) > std::abs(a(best, k).value())) best = i;
+    if (std::abs(plain_value(a(i, k))) > std::abs(plain_value(a(best, k)))) best = i;
   }
   swaps[k] = static_cast<int>(best);
   swap_rows(a, k, best);
   for (Index i = k + 1; i < a.rows; ++i) {
     if (a(k, k) != 0) {
       a(i, k) /= a(k, k);
-    } else if (!a(i, k).is_constant()) {
+    } else if (has_derivative(a(i, k))) {
       fail<LinalgError>("LU",
                         "the factors have no derivative where a pivot before the last is "
                         "zero, as pivot ",
@@ -273,7 +314,14 @@ void factor_lu(Strided<T> a, std::span<int> swaps) {
   template Index update_cholesky(Strided<T>, Strided<T>, const T&);                         \
   template void factor_lu(Strided<T>, std::span<int>);
 
+#define LEANGRAD_INSTANTIATE_COMPLEX(Z)                                                \
+  template void add_product(Strided<Z>, const Z&, Strided<const Z>, Strided<const Z>); \
+  template void substitute(Strided<const Z>, bool, bool, Strided<Z>);                  \
+  template void factor_lu(Strided<Z>, std::span<int>);
+
 LEANGRAD_INSTANTIATE(Real)
 LEANGRAD_INSTANTIATE(Dual)
+LEANGRAD_INSTANTIATE_COMPLEX(std::complex<Real>)
+LEANGRAD_INSTANTIATE_COMPLEX(std::complex<Dual>)
 
 }  // namespace leangrad::detail

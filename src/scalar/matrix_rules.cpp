@@ -21,9 +21,10 @@ Tensor transposed(const View& x) {
   return make_view(x, {x.shape[1], x.shape[0]}, {x.strides[1], x.strides[0]});
 }
 
-Tensor product(const View& a, const View& b) {
+// In a sweep zeros absorb, so that a NaN in a part that is not used spoils no derivative.
+Tensor product(const View& a, const View& b, Zeros zeros = Zeros::absorbing) {
   Tensor out = allocate(real_name, {a.shape[0], b.shape[1]}, f64, cpu());
-  backend_for(cpu()).matmul(a, b, view(out), Zeros::ordinary);
+  backend_for(cpu()).matmul(a, b, view(out), zeros);
   return out;
 }
 
@@ -34,7 +35,7 @@ Tensor solved(const Solve& solve, const View& b) {
 }
 
 Tensor solved(const View& factor, Triangle triangle, const View& b) {
-  return solved({factor, {&triangle, 1}, nullptr, false}, b);
+  return solved({factor, {&triangle, 1}, nullptr, false, Zeros::absorbing}, b);
 }
 
 /// The LU factors of the values of a matrix.
@@ -125,12 +126,13 @@ struct Factor {
   const View* permutation;  // Null for a triangle.
   bool is_unit;
 
-  Tensor solve(const Tensor& b, bool transposed) const {
+  Tensor solve(const Tensor& b, bool transposed, Zeros zeros = Zeros::absorbing) const {
     const Triangle lower{false, transposed, is_unit};
-    if (permutation == nullptr) return solved(*values, lower, view(b));
+    if (permutation == nullptr)
+      return solved({*values, {&lower, 1}, nullptr, false, zeros}, view(b));
     const Triangle upper{true, transposed, false};
     const std::array both = {transposed ? upper : lower, transposed ? lower : upper};
-    return solved({*values, both, permutation, transposed}, view(b));
+    return solved({*values, both, permutation, transposed, zeros}, view(b));
   }
 };
 
@@ -225,7 +227,7 @@ constexpr auto assign = [](Real& element, const Real& output) { element = output
 
 template <class A>
 void solve_with(const Factor& factor, Strided<const A> a, MatrixPart part, Strided<Real> b) {
-  const Tensor x = factor.solve(values_of(real_name, b.read_only()), false);
+  const Tensor x = factor.solve(values_of(real_name, b.read_only()), false, Zeros::ordinary);
   auto rule = std::make_unique<Solution>(a, part, b.read_only(), factor, x);
   for_each_output(b, x, Rule::commit(std::move(rule)), assign);
 }
@@ -233,11 +235,11 @@ void solve_with(const Factor& factor, Strided<const A> a, MatrixPart part, Strid
 }  // namespace
 
 template <class A, class B>
-void add_product_by_rule(Strided<Real> c, const Real& scale, Strided<const A> a,
-                         Strided<const B> b) {
+void add_product_by_rule(Strided<Real> c, const Real& scale, Strided<const A> a, Strided<const B> b,
+                         Zeros zeros) {
   const Tensor a_values = values_of(real_name, a);
   const Tensor b_values = values_of(real_name, b);
-  const Tensor values = product(view(a_values), view(b_values));
+  const Tensor values = product(view(a_values), view(b_values), zeros);
   const NodeId first =
       Rule::commit(std::make_unique<ProductRule>(a, b, a_values, b_values, values));
   for_each_output(c, values, first, [&](Real& total, const Real& term) { total += scale * term; });
@@ -275,11 +277,11 @@ bool factor_lu_by_rule(Strided<Real> a, std::span<int> swaps) {
 }
 
 template void add_product_by_rule(Strided<Real>, const Real&, Strided<const Real>,
-                                  Strided<const Real>);
+                                  Strided<const Real>, Zeros);
 template void add_product_by_rule(Strided<Real>, const Real&, Strided<const Real>,
-                                  Strided<const double>);
+                                  Strided<const double>, Zeros);
 template void add_product_by_rule(Strided<Real>, const Real&, Strided<const double>,
-                                  Strided<const Real>);
+                                  Strided<const Real>, Zeros);
 template void substitute_by_rule(Strided<const Real>, bool, Strided<Real>);
 template void substitute_by_rule(Strided<const double>, bool, Strided<Real>);
 template void solve_by_rule(Strided<const Real>, Strided<Real>);

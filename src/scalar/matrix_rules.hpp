@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "kernel/backend.hpp"
 #include "leangrad/scalar/matrix.hpp"
 
 namespace leangrad::detail {
@@ -11,8 +12,8 @@ namespace leangrad::detail {
 // In these, A and B are Real or double.
 
 template <class A, class B>
-void add_product_by_rule(Strided<Real> c, const Real& scale, Strided<const A> a,
-                         Strided<const B> b);
+void add_product_by_rule(Strided<Real> c, const Real& scale, Strided<const A> a, Strided<const B> b,
+                         Zeros zeros = Zeros::ordinary);
 
 template <class A>
 void substitute_by_rule(Strided<const A> lower, bool unit_diagonal, Strided<Real> b);

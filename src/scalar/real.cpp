@@ -13,6 +13,12 @@ NodeId record_extreme(NodeId node, double slope, double partial) {
   return record(scaled, partial, scaled, 0);
 }
 
+void throw_blue_norm_at_zero() {
+  fail<TapeError>("blueNorm",
+                  "Eigen's formula has no second derivative where an element is zero. Use norm() "
+                  "or hypotNorm()");
+}
+
 Real ChainRule::of(double value, std::span<const Real> operands, std::span<const double> partials) {
   Real total = value;
   for (std::size_t i = 0; i < operands.size(); ++i) {

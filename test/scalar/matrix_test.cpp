@@ -114,6 +114,25 @@ BOOST_AUTO_TEST_CASE(the_tape_grows_as_the_square_of_the_size) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_nan_in_an_unused_row_spoils_no_derivative) {
+  using enum Routine;
+  for (const Routine routine : {product, lower, cholesky}) {
+    for (const std::int64_t n : {3, 17}) {
+      BOOST_TEST_INFO_SCOPE("routine " << static_cast<int>(routine) << ", size " << n);
+      const Tensor a = 3 * lg::eye(n) + lg::randn(rng, {n, n}) / 16;
+      const Tensor b = lg::randn(rng, {n, n});
+      const Tensor spoiled =
+          lg::where(lg::reshape(lg::arange(n) == n - 1, {n, 1}), not_a_number, a);
+      const auto f = [&](const Tensor& x, const Tensor& base) {
+        return lg::sum(lg::square(lg::slice(applied(routine, base + x, b + x), 0, 0, n - 1)));
+      };
+      const Tensor x = lg::zeros({n, n});
+      CHECK_AGREES(lg::grad(f)(x, spoiled), lg::grad(f)(x, a));
+      CHECK_AGREES(lg::hvp(f, x, b, spoiled), lg::hvp(f, x, b, a));
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(singular_matrices_are_right_or_throw) {
   const auto determinant = [](const Tensor& a) {
     return lg::prod(lg::diagonal(applied(Routine::lu, a, a)));

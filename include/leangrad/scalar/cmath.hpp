@@ -9,7 +9,9 @@
 
 #include "leangrad/ops/gamma.hpp"
 #include "leangrad/ops/gaussian.hpp"
+#include "leangrad/scalar/complex.hpp"
 #include "leangrad/scalar/elementary.hpp"
+#include "leangrad/scalar/slips.hpp"
 
 /// @cond
 namespace leangrad::detail::cmath {
@@ -57,7 +59,7 @@ T remainder(const T& a, const T& b) {
 
 template <class T>
 T copysign(const T& a, const T& b) {
-  return std::signbit(a.value()) == std::signbit(b.value()) ? a : -a;
+  return ieee::signbit(a.value()) == ieee::signbit(b.value()) ? a : -a;
 }
 
 template <class T>
@@ -105,17 +107,19 @@ T ldexp(const T& x, const T& exponent) {
 
 namespace leangrad::reals {
 
-#define LEANGRAD_DEFINE(name, result)                \
-  template <class... X>                              \
-  requires detail::Mixed<X...>                       \
-  auto name(const X&... x) {                         \
-    using T [[maybe_unused]] = detail::Widest<X...>; \
-    return result;                                   \
+#define LEANGRAD_DEFINE_IF(condition, name, result)                     \
+  template <class... X>                                                 \
+  requires detail::Mixed<X...> &&(condition) auto name(const X&... x) { \
+    using T [[maybe_unused]] = detail::Widest<X...>;                    \
+    return result;                                                      \
   }
+#define LEANGRAD_DEFINE(name, result) LEANGRAD_DEFINE_IF(true, name, result)
+#define LEANGRAD_OF_ONE(name, result) LEANGRAD_DEFINE_IF(sizeof...(X) == 1, name, result)
 #define LEANGRAD_AS_FOR_TENSORS(name) LEANGRAD_DEFINE(name, leangrad::name(x...))
 #define LEANGRAD_AS_ABOVE(name) LEANGRAD_DEFINE(name, detail::cmath::name(T(x)...))
 #define LEANGRAD_STEP(name) LEANGRAD_DEFINE(name, T(std::name(value_of(x)...)))
 #define LEANGRAD_QUERY(name) LEANGRAD_DEFINE(name, std::name(value_of(x)...))
+#define LEANGRAD_BY_BITS(name) LEANGRAD_DEFINE(name, detail::ieee::name(value_of(x)...))
 
 LEANGRAD_AS_FOR_TENSORS(abs)
 LEANGRAD_AS_FOR_TENSORS(sqrt)
@@ -185,34 +189,46 @@ LEANGRAD_STEP(rint)
 LEANGRAD_STEP(nearbyint)
 LEANGRAD_STEP(logb)
 
-LEANGRAD_QUERY(isnan)
-LEANGRAD_QUERY(isinf)
-LEANGRAD_QUERY(isfinite)
-LEANGRAD_QUERY(isnormal)
-LEANGRAD_QUERY(fpclassify)
-LEANGRAD_QUERY(signbit)
 LEANGRAD_QUERY(ilogb)
 LEANGRAD_QUERY(lround)
 LEANGRAD_QUERY(llround)
 LEANGRAD_QUERY(lrint)
 LEANGRAD_QUERY(llrint)
-LEANGRAD_QUERY(isgreater)
-LEANGRAD_QUERY(isgreaterequal)
-LEANGRAD_QUERY(isless)
-LEANGRAD_QUERY(islessequal)
-LEANGRAD_QUERY(islessgreater)
-LEANGRAD_QUERY(isunordered)
+
+LEANGRAD_BY_BITS(isnan)
+LEANGRAD_BY_BITS(isinf)
+LEANGRAD_BY_BITS(isfinite)
+LEANGRAD_BY_BITS(isnormal)
+LEANGRAD_BY_BITS(fpclassify)
+LEANGRAD_BY_BITS(signbit)
+LEANGRAD_BY_BITS(isgreater)
+LEANGRAD_BY_BITS(isgreaterequal)
+LEANGRAD_BY_BITS(isless)
+LEANGRAD_BY_BITS(islessequal)
+LEANGRAD_BY_BITS(islessgreater)
+LEANGRAD_BY_BITS(isunordered)
+
+// What <complex> offers for a real number.
+LEANGRAD_OF_ONE(real, T(x...))
+LEANGRAD_OF_ONE(imag, std::complex<T>(x...).imag())
+LEANGRAD_OF_ONE(norm, leangrad::square(x...))
+LEANGRAD_OF_ONE(arg, T(std::arg(value_of(x)...)))
+LEANGRAD_OF_ONE(conj, std::conj(std::complex<T>(x...)))
+LEANGRAD_OF_ONE(proj, std::proj(std::complex<T>(x...)))
 
 LEANGRAD_DEFINE(fabs, leangrad::abs(x...))
 LEANGRAD_DEFINE(max, leangrad::maximum(x...))
 LEANGRAD_DEFINE(min, leangrad::minimum(x...))
 LEANGRAD_DEFINE(scalbn, detail::cmath::ldexp(T(x)...))
 
+#undef LEANGRAD_BY_BITS
 #undef LEANGRAD_QUERY
 #undef LEANGRAD_STEP
 #undef LEANGRAD_AS_ABOVE
 #undef LEANGRAD_AS_FOR_TENSORS
+#undef LEANGRAD_OF_ONE
 #undef LEANGRAD_DEFINE
+#undef LEANGRAD_DEFINE_IF
 
 template <detail::Active T>
 T frexp(const T& x, int* exponent) {

@@ -40,6 +40,10 @@ template <class T, class F, class X, class Use>
 T differentiate_once(const char* operation, F& f, const X& x, const double* direction, Use use) {
   Stream stream(operation);
   auto inputs = watched<T>(stream, x, direction);
+  static_assert(
+      requires { f(inputs); },
+      "leangrad: the function must be generic in its number type. Give it one "
+      "parameter, of type `const auto&`.");
   static_assert(std::is_convertible_v<decltype(f(inputs)), T>,
                 "leangrad: the function must return one number. Use jacobian for several.");
   const T y = f(inputs);
@@ -83,6 +87,10 @@ template <class F, detail::Container X, class Jacobian>
 auto jacobian(F&& f, const X& x, Jacobian&& jacobian) {
   detail::Stream stream("jacobian");
   auto inputs = detail::watched<Real>(stream, x);
+  static_assert(
+      requires { f(inputs); },
+      "leangrad: the function must be generic in its number type. Give it one "
+      "parameter, of type `const auto&`.");
   const auto& y = f(inputs);
   const std::vector<Real> outputs = detail::flattened<Real>(y);
   stream.close(outputs);

@@ -72,7 +72,9 @@ requires detail::FirstOrder<Base, Exponent> Real pow(Base&& base, Exponent&& exp
   const Real p = exponent;
   if (p.is_constant() && p == 2) return leangrad::square(x);
   const double y = std::pow(x.value(), p.value());
-  if (!std::isnormal(y) || !std::isnormal(x.value())) return detail::call(detail::fn::pow, x, p);
+  if (!detail::ieee::isnormal(y) || !detail::ieee::isnormal(x.value())) {
+    return detail::call(detail::fn::pow, x, p);
+  }
   return detail::ChainRule::of(y, x, detail::product0(p.value(), y / x.value()), p,
                                p.is_constant() ? 0 : y * std::log(x.value()));
 }
@@ -85,15 +87,15 @@ requires detail::FirstOrder<A, B> Real mul0(A&& a, B&& b) {
 
 template <Pointwise X>
 requires detail::Active<X>
-bool isnan(X&& x) { return std::isnan(x.value()); }
+bool isnan(X&& x) { return detail::ieee::isnan(x.value()); }
 
 template <Pointwise X>
 requires detail::Active<X>
-bool isinf(X&& x) { return std::isinf(x.value()); }
+bool isinf(X&& x) { return detail::ieee::isinf(x.value()); }
 
 template <Pointwise X>
 requires detail::Active<X>
-bool isfinite(X&& x) { return std::isfinite(x.value()); }
+bool isfinite(X&& x) { return detail::ieee::isfinite(x.value()); }
 
 template <Pointwise Condition, Pointwise A, Pointwise B>
 requires detail::Mixed<Condition, A, B>

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <span>
 
+#include "leangrad/scalar/complex.hpp"
 #include "leangrad/scalar/real.hpp"
 
 namespace leangrad::detail {
@@ -31,7 +32,8 @@ struct Strided {
   Strided<const T> read_only() const { return {data, rows, columns, row_stride, column_stride}; }
 };
 
-// In these, T is Real or Dual, and A and B are T or double.
+// In these, T is Real or Dual, and A and B are T or double. For add_product(), substitute() and
+// factor_lu(), all three may instead be one complex type of Real or Dual.
 
 /// `c += scale a b`.
 template <class T, class A, class B>

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "leangrad/ops/call.hpp"
+#include "leangrad/scalar/classify.hpp"
 #include "leangrad/scalar/cursor.hpp"
 
 namespace leangrad {
@@ -138,7 +139,8 @@ class Dual : public Arithmetic<Dual> {
   constexpr double value() const { return primal_.value(); }
   /// Whether it is known to have no derivative.
   constexpr bool is_constant() const {
-    return primal_.is_constant() && tangent_.is_constant() && tangent_.value() == 0;
+    return primal_.is_constant() && tangent_.is_constant() &&
+           detail::ieee::equal(tangent_.value(), 0);
   }
 
  private:
@@ -174,7 +176,9 @@ template <class... Operands>
 using Widest = std::conditional_t<(Is<Operands, Dual> || ...), Dual,
                                   std::conditional_t<(Is<Operands, Real> || ...), Real, double>>;
 
-constexpr double product0(double a, double b) { return a == 0 || b == 0 ? 0 : a * b; }
+constexpr double product0(double a, double b) {
+  return ieee::equal(a, 0) || ieee::equal(b, 0) ? 0 : a * b;
+}
 
 /// The chain rule, and the library's way into Real and Dual.
 struct ChainRule {
@@ -254,6 +258,8 @@ struct ScalarCall {
         result);
   }
 };
+
+[[noreturn]] void throw_blue_norm_at_zero();
 
 Dual dual_sum(const Dual& a, const Dual& b);
 Dual dual_difference(const Dual& a, const Dual& b);
@@ -354,12 +360,15 @@ T operator-(const U& a, const T& b) {
 /// Whether the values are equal.
 template <class A, class B>
 requires detail::Mixed<A, B>
-constexpr bool operator==(const A& a, const B& b) { return value_of(a) == value_of(b); }
+constexpr bool operator==(const A& a, const B& b) {
+  return detail::ieee::equal(value_of(a), value_of(b));
+}
 
 /// The order of the values.
 template <class A, class B>
 requires detail::Mixed<A, B>
 constexpr std::partial_ordering operator<=>(const A& a, const B& b) {
+  if (detail::ieee::hides_nan(value_of(a), value_of(b))) return std::partial_ordering::unordered;
   return value_of(a) <=> value_of(b);
 }
 
