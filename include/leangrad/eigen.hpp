@@ -1,9 +1,12 @@
 /// @file
-/// The whole library, with Real as a scalar of Eigen 3.4 and conversions to and from its matrices.
+/// The whole library, with Real as a scalar of Eigen 3.4 or 5, and conversions to and from its
+/// matrices.
 #pragma once
 
 #include "leangrad/interop/eigen_containers.hpp"
+#include "leangrad/interop/eigen_functions.hpp"
 #include "leangrad/interop/eigen_rules.hpp"
+#include "leangrad/interop/eigen_sparse.hpp"
 #include "leangrad/interop/eigen_tensors.hpp"
 #include "leangrad/interop/eigen_threads.hpp"
 #include "leangrad/interop/eigen_traits.hpp"

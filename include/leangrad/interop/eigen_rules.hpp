@@ -16,7 +16,7 @@
 namespace leangrad::detail {
 
 template <class... Matrices>
-concept AnyActive = (Active<typename Matrices::Scalar> || ...);
+concept AnyActive = (ActiveParts<typename Matrices::Scalar> || ...);
 
 template <class X>
 auto strided(X& x) {
@@ -36,14 +36,25 @@ decltype(auto) in_memory(const X& x) {
   }
 }
 
+/// The same, with elements that the matrix rules take beside those of type `T`.
+template <class T, class X>
+decltype(auto) operand_beside(const X& x) {
+  using Given = typename X::Scalar;
+  if constexpr (Is<Given, T> || (Is<Given, double> && Active<T>)) {
+    return in_memory(x);
+  } else {
+    return Eigen::MatrixX<T>(in_memory(x).template cast<T>());
+  }
+}
+
 template <class Lhs, class Rhs>
 struct EigenProduct : Eigen::internal::generic_product_impl_base<Lhs, Rhs, EigenProduct<Lhs, Rhs>> {
   using Scalar = typename Eigen::Product<Lhs, Rhs>::Scalar;
 
   template <class Destination>
   static void scaleAndAddTo(Destination& to, const Lhs& lhs, const Rhs& rhs, const Scalar& scale) {
-    const auto& a = in_memory(lhs);
-    const auto& b = in_memory(rhs);
+    const auto& a = operand_beside<Scalar>(lhs);
+    const auto& b = operand_beside<Scalar>(rhs);
     auto c = strided(to);
     // Eigen lets a row take the place of a column.
     if (Destination::IsVectorAtCompileTime && c.rows != a.rows()) c = c.transposed();
@@ -56,7 +67,7 @@ struct EigenSubstitution {
   static void run(const Lhs& lhs, Rhs& rhs) {
     constexpr bool upper = (Mode & Eigen::Upper) != 0;
     constexpr bool unit_diagonal = (Mode & Eigen::UnitDiag) != 0;
-    const auto& triangle = in_memory(lhs);
+    const auto& triangle = operand_beside<typename Rhs::Scalar>(lhs);
     const auto a = strided(triangle).read_only();
     if constexpr (Side == Eigen::OnTheLeft) {
       substitute(a, upper, unit_diagonal, strided(rhs));
@@ -138,7 +149,7 @@ struct llt_inplace<T, Lower> {
   }
 };
 
-template <leangrad::detail::Active T, int Order, int Size>
+template <leangrad::detail::ActiveParts T, int Order, int Size>
 struct partial_lu_impl<T, Order, int, Size> {
   static void blocked_lu(Index rows, Index columns, T* data, Index stride, int* swaps, int& count) {
     leangrad::detail::factor_lu<T>(

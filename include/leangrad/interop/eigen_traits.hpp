@@ -1,6 +1,9 @@
 /// @file
-/// Makes Real and Dual scalars of Eigen, which mix with `double`. Include leangrad/eigen.hpp.
+/// Makes Real and Dual scalars of Eigen, and their complex numbers too. All mix with `double`.
+/// Include leangrad/eigen.hpp.
 #pragma once
+
+#include <complex>
 
 #include <Eigen/Core>
 
@@ -57,6 +60,12 @@ struct ScalarBinaryOpTraits<leangrad::Real, leangrad::Dual, Operation> {
 template <class Operation>
 struct ScalarBinaryOpTraits<leangrad::Dual, leangrad::Real, Operation> {
   using ReturnType = leangrad::Dual;
+};
+
+template <class A, class B, class Operation>
+requires leangrad::detail::MixedComplex<A, B>
+struct ScalarBinaryOpTraits<A, B, Operation> {
+  using ReturnType = leangrad::detail::WidestComplex<A, B>;
 };
 
 }  // namespace Eigen

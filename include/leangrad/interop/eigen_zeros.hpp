@@ -1,63 +1,80 @@
 /// @file
 /// Eigen skips work on elements that are zero, which would drop their derivatives. These take the
-/// place of the steps that do so, as the matrix rules do for dense solves.
-/// Include leangrad/eigen.hpp.
+/// place of the reflections and rotations that do so. Include leangrad/eigen.hpp.
 #pragma once
 
+#include <array>
+#include <complex>
 #include <limits>
 
 #include <Eigen/Dense>
 
+#include "leangrad/interop/eigen_functions.hpp"
 #include "leangrad/interop/eigen_rules.hpp"
 
 /// @cond
 namespace leangrad::detail {
 
-template <class Lhs, class Rhs, int Mode>
-struct SparseSubstitution {
-  static void run(const Lhs& lhs, Rhs& b) {
-    using Entry = typename Eigen::internal::evaluator<Lhs>::InnerIterator;
-    constexpr bool upper = (Mode & Eigen::Upper) != 0;
-    const Eigen::internal::evaluator<Lhs> a(lhs);
-    for (Eigen::Index k = 0; k < b.cols(); ++k) {
-      for (Eigen::Index step = 0; step < lhs.cols(); ++step) {
-        const Eigen::Index j = upper ? lhs.cols() - 1 - step : step;
-        auto& x = b.coeffRef(j, k);
-        if (x == 0 && x.is_constant()) continue;
-        if constexpr ((Mode & Eigen::UnitDiag) == 0) {
-          Entry diagonal(a, j);
-          while (diagonal && diagonal.index() != j) ++diagonal;
-          x /= diagonal ? diagonal.value() : typename Lhs::Scalar(0);
-        }
-        for (Entry entry(a, j); entry; ++entry) {
-          const Eigen::Index i = entry.index();
-          if (upper ? i < j : i > j) b.coeffRef(i, k) -= x * entry.value();
-        }
-      }
-    }
-  }
-};
-
-/// The reflection `I - tau v v^T` that takes `x` to `beta` times the first axis. `v` starts with 1,
+/// The reflection `I - tau v v^*` that takes `x` to `beta` times the first axis. `v` starts with 1,
 /// and its other elements replace those of `x`.
 ///
 /// Eigen takes the identity if those are zero. That is no limit of the reflections nearby, so here
-/// it is taken only if there are none, or if all of `x` is zero.
+/// it is taken only if `x` is one real number, or if all of `x` is zero.
 template <class Vector, class T>
-void make_reflection(Vector& x, T& tau, T& beta) {
+void make_reflection(Vector& x, T& tau, PartOf<T>& beta) {
+  using Eigen::numext::abs2, Eigen::numext::real;
   constexpr double least = std::numeric_limits<double>::min();
   const T first = x.coeff(0);
-  T rest;
-  for (Eigen::Index i = 1; i < x.size(); ++i) rest += square(x.coeff(i));
-  const bool reflects =
-      rest > least || isnan(rest) || (x.size() > 1 && first.value() * first.value() > least);
-  const T length = sqrt(square(first) + rest);
-  const T image = !reflects ? first : first >= 0 ? -length : length;
+  PartOf<T> rest;
+  for (Eigen::Index i = 1; i < x.size(); ++i) rest += abs2(x.coeff(i));
+  const bool reflects = rest > least || isnan(rest) ||
+                        ((x.size() > 1 || ComplexNumber<T>)&&abs2(plain_value(first)) > least);
+  const PartOf<T> length = sqrt(abs2(first) + rest);
+  const PartOf<T> image = !reflects ? real(first) : real(first) >= 0 ? -length : length;
   for (Eigen::Index i = 1; i < x.size(); ++i) {
     x.coeffRef(i) = reflects ? x.coeff(i) / (first - image) : T(0);
   }
-  tau = reflects ? (image - first) / image : T(0);
+  tau = reflects ? Eigen::numext::conj((image - first) / image) : T(0);
   beta = image;
+}
+
+/// `value`, with a derivative of NaN for whatever `x` depends on.
+template <class T>
+T without_derivative_in(const T& x, const T& value) {
+  if constexpr (ComplexNumber<T>) {
+    const auto either = without_derivative_in(x.real(), {}) + without_derivative_in(x.imag(), {});
+    return value + T(either, either);
+  } else {
+    return value + ChainRule::shifted(0, x * std::numeric_limits<double>::quiet_NaN());
+  }
+}
+
+/// The Givens rotation that takes `(p, q)` to `(r, 0)`, with Eigen's signs. It jumps where both are
+/// zero, and where a complex `p` is.
+template <class T>
+void make_rotation(const T& p, const T& q, T& c, T& s, T* r) {
+  const PartOf<T> length = scaled_length(std::array{p, q});
+  T phase = 1;
+  if constexpr (ComplexNumber<T>) {
+    phase = p == 0 ? without_derivative_in(p, phase) : p / (p.real() < 0 ? -abs(p) : abs(p));
+  }
+  if (length == 0) {
+    c = 1;
+    s = has_derivative(q) ? without_derivative_in(q, without_derivative_in(p, T())) : T();
+    if (r != nullptr) *r = p - s;
+    return;
+  }
+  const T turn = Eigen::numext::conj(phase);
+  c = p * turn / length;
+  s = -q * turn / length;
+  if (r != nullptr) *r = phase * length;
+}
+
+/// Eigen does not apply a rotation whose sine is zero, so one that varies becomes the least number
+/// that compares as something else.
+template <class T>
+T sine_to_apply(const T& c, const T& s) {
+  return c == 1 && s == 0 && has_derivative(s) ? s + std::numeric_limits<double>::min() : s;
 }
 
 template <class Vector, int Size>
@@ -71,7 +88,7 @@ namespace Eigen {
 
 // The QR factorisations all make their reflections on a segment, and this is the only way in.
 template <class Vector, int Size>
-requires leangrad::detail::Active<typename internal::traits<Vector>::Scalar>
+requires leangrad::detail::ActiveParts<typename internal::traits<Vector>::Scalar>
 class VectorBlock<Vector, Size> : public leangrad::detail::SegmentOf<Vector, Size> {
   using Base = leangrad::detail::SegmentOf<Vector, Size>;
   static constexpr bool is_row = (internal::traits<Vector>::Flags & RowMajorBit) != 0;
@@ -85,39 +102,27 @@ class VectorBlock<Vector, Size> : public leangrad::detail::SegmentOf<Vector, Siz
   }
   VectorBlock(Vector& vector, Index start) : Base(vector, is_row ? 0 : start, is_row ? start : 0) {}
 
-  void makeHouseholderInPlace(Scalar& tau, Scalar& beta) {
+  void makeHouseholderInPlace(Scalar& tau, RealScalar& beta) {
     leangrad::detail::make_reflection(*this, tau, beta);
   }
 };
 
-// It makes reflections of its own, which skip stored zeros.
-template <class Matrix, class Ordering>
-class SparseQR;
+#define LEANGRAD_SPECIALISE(T)                                              \
+  template <>                                                               \
+  inline void JacobiRotation<T>::makeGivens(const T& p, const T& q, T* r) { \
+    leangrad::detail::make_rotation(p, q, m_c, m_s, r);                     \
+  }                                                                         \
+  template <>                                                               \
+  inline T JacobiRotation<T>::s() const {                                   \
+    return leangrad::detail::sine_to_apply(m_c, m_s);                       \
+  }
 
-template <leangrad::detail::AnyActive Matrix, class Ordering>
-class SparseQR<Matrix, Ordering> {
-  static_assert(!leangrad::detail::AnyActive<Matrix>,
-                "leangrad: SparseQR would drop derivatives; use SparseLU or a dense QR.");
-};
+LEANGRAD_SPECIALISE(leangrad::Real)
+LEANGRAD_SPECIALISE(leangrad::Dual)
+LEANGRAD_SPECIALISE(std::complex<leangrad::Real>)
+LEANGRAD_SPECIALISE(std::complex<leangrad::Dual>)
 
-namespace internal {
+#undef LEANGRAD_SPECIALISE
 
-// Declared here, so that the sparse modules may be included later or not at all.
-template <class Lhs, class Rhs, int Mode, int UpLo, int StorageOrder>
-struct sparse_solve_triangular_selector;
-
-template <class Lhs, class Rhs, int Mode>
-requires leangrad::detail::AnyActive<Rhs>
-struct sparse_solve_triangular_selector<Lhs, Rhs, Mode, Lower, ColMajor>
-    : leangrad::detail::SparseSubstitution<Lhs, Rhs, Mode> {
-};
-
-template <class Lhs, class Rhs, int Mode>
-requires leangrad::detail::AnyActive<Rhs>
-struct sparse_solve_triangular_selector<Lhs, Rhs, Mode, Upper, ColMajor>
-    : leangrad::detail::SparseSubstitution<Lhs, Rhs, Mode> {
-};
-
-}  // namespace internal
 }  // namespace Eigen
 /// @endcond
