@@ -4,6 +4,8 @@
 
 #include "autodiff/linear.hpp"
 #include "core/fail.hpp"
+#include "leangrad/ops/arithmetic.hpp"
+#include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/piecewise.hpp"
 
@@ -118,6 +120,27 @@ Region image_of(const Chain& chain, const Region& region) {
   return {.domain = {image.low.item(), image.high.item()}, .event_rank = image.event_rank};
 }
 
+// A narrow gap is stretched by the slope at its middle. A wide one is a difference of images.
+void carry_gaps(const Link& link, const Point& x, const Region& from, Point& y, const Region& to) {
+  const Bijector& bijector = *link.bijector;
+  const DType dtype = y.value.tensor.dtype();
+  const Tensor rises = tensor_for(bijector.slope(), dtype) > 0;
+  const std::array ends{tensor_for(from.lowest(), dtype), tensor_for(from.highest(), dtype)};
+  const std::array gaps{x.log_above(from.lowest()), x.log_below(from.highest())};
+  const auto carried = [&](std::size_t side, const Held& image_of_end, const Tensor& wide) {
+    const Tensor end = where(rises, ends[side], ends[1 - side]);
+    const Tensor& u = link.is_inverted ? y.value.tensor : x.value.tensor;
+    const Tensor v = link.is_inverted ? tensor_for(image_of_end, dtype) : end;
+    const Tensor log_slope = bijector.log_det(0.5 * (u + v));
+    const Tensor narrow =
+        where(rises, gaps[side], gaps[1 - side]) + (link.is_inverted ? -log_slope : log_slope);
+    return Gap{image_of_end,
+               bijector.is_affine() ? narrow : where(abs(u - v) < narrow_gap(dtype), narrow, wide)};
+  };
+  y.lower = carried(0, to.lowest(), y.log_above(to.lowest()));
+  y.upper = carried(1, to.highest(), y.log_below(to.highest()));
+}
+
 Walk& Walk::along(const Chain& chain) {
   const DeviceScope scope = on_first_of({device_of(point.value), device_of_parameters(chain)});
   point.value = tensor_for(point.value, real_dtype(dtype_of_parameters(chain), point.value));
@@ -136,21 +159,19 @@ Walk& Walk::along(const Chain& chain) {
       Region region = bijector.codomain;
       region.event_rank = rank;
       admission.admit(bijector.name, region, value(), validation);
-      point = {bijector.inverse(point)};
-      if (finds_density) change = -over_events(bijector, value(), next_rank);
+      point = {.value = bijector.inverse(point), .is_drawn = point.is_drawn};
+      if (finds_log_det) change = -over_events(bijector, value(), next_rank);
     } else {
       bijector.forward_shape(value().shape());
       const Tensor x = value();
-      point = {bijector.forward(x)};
-      if (finds_density) {
-        bijector.add_logs(x, point);
-        change = over_events(bijector, x, rank);
-      }
+      point = {.value = bijector.forward(x), .is_drawn = point.is_drawn};
+      if (finds_logs) bijector.add_logs(x, point);
+      if (finds_log_det) change = over_events(bijector, x, rank);
     }
-    if (finds_density) log_det = log_det.defined() ? log_det + change : change;
+    if (finds_log_det) log_det = log_det.defined() ? log_det + change : change;
     rank = next_rank;
   }
-  if (finds_density && !log_det.defined()) log_det = filled({}, 0, value().dtype());
+  if (finds_log_det && !log_det.defined()) log_det = filled({}, 0, value().dtype());
   return *this;
 }
 

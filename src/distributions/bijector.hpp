@@ -30,6 +30,9 @@ class Bijector {
 
   /// Checks the parameters, under a mask of single elements.
   virtual void validate(const Tensor& /*mask*/) const {}
+  /// Where those are valid. Undefined means everywhere.
+  virtual Tensor validity() const { return {}; }
+  virtual bool is_affine() const { return false; }
   /// Positive where a function of numbers rises, and negative where it falls.
   virtual Held slope() const { return 1; }
   /// What it does to the unconstrained coordinates of `from` and its image, if that is affine.
@@ -70,13 +73,18 @@ bool is_whole_space(const Region& region);
 /// The affine map that `original` is between unconstrained coordinates. It validates as that does.
 Chain restated(std::shared_ptr<const Bijector> original, const Held& shift, const Held& scale);
 
+/// Gives `y`, the image of `x` under a link of single numbers, its gaps from the ends of `to`.
+/// Those are the images of the ends of `from`.
+void carry_gaps(const Link& link, const Point& x, const Region& from, Point& y, const Region& to);
+
 /// Takes a value along a chain.
 struct Walk {
   Point point;
   int rank;  // Of its events.
   Admission admission = {};
   Validation validation = Validation::all;
-  bool finds_density = false;  // Whether to find `log_det`, and the logarithms of the point.
+  bool finds_log_det = false;
+  bool finds_logs = false;  // Of what each image rounds away.
   Tensor log_det = {};
 
   Walk& along(const Chain& chain);

@@ -29,8 +29,14 @@ Batch lenient(Batch batch) {
   return batch;
 }
 
+Batch everywhere_in(const Batch& batch) {
+  Batch everywhere = lenient(unmasked(batch));
+  everywhere.validation = Validation::none;
+  return everywhere;
+}
+
 // Newton's step leaves a root where it is, and doubles the number of its derivatives that are
-// right. A quantile that is no root, as it is on an atom or out of range, does not move.
+// right. A quantile on an atom does not move, and one that underflows moves by nothing that shows.
 Tensor with_implicit_derivatives(const Batch& batch, Tensor x, const Tensor& target) {
   static const Program& newton = define_program("icdf", 4, [](Exprs in) {
     const auto [root, log_odds, log_density, wanted] = std::array{in[0], in[1], in[2], in[3]};
@@ -39,16 +45,26 @@ Tensor with_implicit_derivatives(const Batch& batch, Tensor x, const Tensor& tar
     const Expr is_root = abs(log_odds - wanted) < 1e-6 || abs(step) < 1e-6 * abs(root);
     // Beside an end at zero, the density and the slopes grow as 1 / root, and overflow.
     const Expr has_underflowed = abs(root) < 1e-300 && log_density > 300;
-    return root - where(is_root && !has_underflowed && isfinite(step), step - detach(step), 0);
+    return root -
+           where(abs(root) == largest, unknown_slope(log_odds - wanted),
+                 where(is_root && !has_underflowed && isfinite(step), step - detach(step), 0));
   });
-  Batch everywhere = lenient(unmasked(batch));
-  everywhere.validation = Validation::none;
   for (int step = 0; step < 2; ++step) {
     const Tensor log_odds = batch.law->curve(batch, Curve::log_odds, x);
     if (!log_odds.requires_grad() && !target.requires_grad()) break;
-    x = pointwise(newton, x, log_odds, score(everywhere, {x}, false), target);
+    x = pointwise(newton, x, log_odds, score(everywhere_in(batch), {x}, false), target);
   }
   return x;
+}
+
+// Zero. At an end its slope in the probability is one over the density, and higher ones are NaN.
+Tensor moves_of_ends(const Batch& batch, const Tensor& x, const Tensor& p) {
+  static const Program& move = define_program("icdf", 2, [](Exprs in) {
+    const auto [share, log_density] = std::array{in[0], in[1]};
+    const Expr slope = exp(-log_density) + unknown_slope(share);
+    return where(share == 0 || share == 1, mul0(share - detach(share), slope), 0);
+  });
+  return pointwise(move, p, score(everywhere_in(batch), {x}, false));
 }
 
 }  // namespace
@@ -81,8 +97,10 @@ Tensor icdf_by_bisection(const Batch& batch, const Held& probability) {
   const Tensor root = is_discrete ? floor(high) : with_implicit_derivatives(batch, high, target);
   // All the mass of a count may lie before the end of its support.
   const Tensor is_last = is_discrete ? p == 1 && isinf(last) && root > first : p == 1;
-  const Tensor x =
-      where(p == 0 || high == -largest, first, where(is_last || high == largest, last, root));
+  // Doubling takes the largest number to infinity, and keeps the mark on its slope.
+  const Tensor inner = where(abs(high) == largest, 2 * root, root);
+  Tensor x = where(p == 0, first, where(is_last, last, inner));
+  if (p.requires_grad() && !is_discrete && !law.has_atom()) x = x + moves_of_ends(batch, x, p);
   return cast(batch.is_tracked ? x : detach(x), real_dtype(law.dtype, probability));
 }
 

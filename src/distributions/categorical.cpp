@@ -59,7 +59,12 @@ class OrderedLogisticLaw final : public ChoiceLaw {
   void for_each_joint_condition(const Tensor& cutpoints, const Visit& visit) const override {
     for_each_condition(constraints::ordered_vector.region(), cutpoints, visit);
   }
-  Tensor probs(const Tensors& p) const override { return exp(logits(p)); }
+  Tensor probs(const Tensors& p) const override {
+    static const Program& mass_between = define_program(name, 3, [](Exprs in) {
+      return sigmoid(in[2] - in[0]) * sigmoid(in[0] - in[1]) * -expm1(in[1] - in[2]);
+    });
+    return pointwise(mass_between, unsqueeze(p[0], -1), lows(p), highs(p));
+  }
   Tensor logits(const Tensors& p) const override {
     return log_mass_between(unsqueeze(p[0], -1), lows(p), highs(p));
   }
@@ -88,11 +93,12 @@ class OrderedLogisticLaw final : public ChoiceLaw {
   }
 };
 
-Tensor table_of(const Batch& batch, Tensor (ChoiceLaw::*table)(const Tensors&) const) {
-  const DeviceScope scope = beside(batch);
+Tensor table_of(const Batch& given, Tensor (ChoiceLaw::*table)(const Tensors&) const) {
+  const DeviceScope scope = beside(given);
+  const Batch batch = unless_masked(given);
   const auto& law = static_cast<const ChoiceLaw&>(*batch.law);
-  return expand_to((law.*table)(law.parameters(unless_masked(batch), real_dtype(law.dtype, {}),
-                                               Replace::invalid)),
+  const Tensors p = law.parameters(batch, real_dtype(law.dtype, {}), Replace::invalid);
+  return expand_to(nan_where_invalid(batch, (law.*table)(p), 1),
                    joined(law.name, batch.shape, law.categories));
 }
 

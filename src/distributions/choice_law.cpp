@@ -3,6 +3,7 @@
 #include "autodiff/indexed.hpp"
 #include "autodiff/pointwise.hpp"
 #include "distributions/formulas.hpp"
+#include "distributions/vanishing.hpp"
 #include "kernel/backend.hpp"
 #include "kernel/evaluate.hpp"
 #include "leangrad/ops/cumulative.hpp"
@@ -63,8 +64,8 @@ Tensor ChoiceLaw::quantiles(const Tensors& p, const std::function<Tensor()>& sha
   return cast(found, i64);
 }
 
-Tensor ChoiceLaw::draw(Generator& generator, const Shape& shape, const Tensors& p) const {
-  return quantiles(p, [&] { return rand(generator, shape, {.dtype = f64}); });
+Point ChoiceLaw::draw(const Request& request, const Tensors& p) const {
+  return {quantiles(p, [&] { return rand(request.generator, request.shape, {.dtype = f64}); })};
 }
 
 Tensor ChoiceLaw::curve(const Batch& batch, Curve which, const Held& x) const {
@@ -79,11 +80,26 @@ Tensor ChoiceLaw::curve(const Batch& batch, Curve which, const Held& x) const {
     return quantiles(p, [&] { return materialise(name, *Access::view(shares)); });
   }
 
-  const auto [below, above] = split_at(p, clamp(floor(at) + 1, 0, categories));
-  return tail_from_smaller(which, below, above);
+  const Tensor count = clamp(floor(at) + 1, 0, categories);
+  const auto [below, above] = split_at(p, count);
+  const Tensor tail = tail_from_smaller(which, below, above);
+  // Past the ends it is constant, though the slope of a sum of all the masses may round.
+  return where(count > 0 && count < categories, tail, untracked(tail));
+}
+
+Vanishing ChoiceLaw::vanishing(const Batch& batch, const Tensor& x, const Extent& extent) const {
+  const Tensor table = probs(parameters(batch, real_dtype(dtype, x), Replace::all));
+  const Tensor is_category = support().domain.check(x);
+  return vanishing_of(batch, x, where(is_category, pick(table, where(is_category, x, 0)), 0),
+                      extent);
 }
 
 std::pair<Tensor, Tensor> ChoiceLaw::split_at(const Tensors& p, const Tensor& count) const {
+  if (can_vanish()) {
+    const Tensor masses = probs(p);
+    return {log(pick(pad(cumsum(masses, -1), {1, 0}), count)),
+            log(pick(pad(flip(cumsum(flip(masses, -1), -1), -1), {0, 1}), count))};
+  }
   const Tensor table = logits(p);
   return {
       pick(pad(logcumsumexp(table, -1), {1, 0}, {.value = -infinity}), count),

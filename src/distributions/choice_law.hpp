@@ -20,6 +20,8 @@ class ChoiceLaw : public JointLaw {
  public:
   Region support() const final;
   Tensor curve(const Batch& batch, Curve which, const Held& x) const final;
+  bool can_vanish() const final { return parameter("logits") == nullptr; }
+  Vanishing vanishing(const Batch& batch, const Tensor& x, const Extent& extent) const final;
 
   /// Normalised, with the categories along the last axis.
   virtual Tensor probs(const Tensors& p) const = 0;
@@ -33,7 +35,7 @@ class ChoiceLaw : public JointLaw {
  protected:
   using JointLaw::JointLaw;
 
-  Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const final;
+  Point draw(const Request& request, const Tensors& p) const final;
   Tensor mean(const Tensors& p) const override;
   Tensor variance(const Tensors& p) const final;
   Tensor entropy(const Tensors& p) const final;

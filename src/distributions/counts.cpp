@@ -20,8 +20,10 @@ struct PoissonFormulas {
 
   Expr log_rate() const { return InLogs ? given : log(given); }
   Expr log_prob(Expr k) const { return log_poisson(k, mean(), log_rate()); }
+  Expr vanishing_mass(Expr k) const { return pow(mean(), k) * exp(-mean() - lgamma(k + 1)); }
   Tails tails(Expr k) const {
-    return from_zero(k, -mean(), mirrored(gamma_tails(k + 1, mean(), log_rate())));
+    return from_zero(k, -mean(), vanishing_mass(2),
+                     mirrored(gamma_tails(k + 1, mean(), log_rate())));
   }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& given) {
     return poisson_draws(generator, shape, InLogs ? exp(given) : given);
@@ -42,10 +44,14 @@ struct SuccessCount {
     const Expr ways = where(k + r >= 64, log_multisets(r, k), plain);
     return where(is_central, binomial - log1p(k / r), ways + mul0(k, odds.log_p) + r * odds.log_q);
   }
+  Expr vanishing_mass(Expr k) const {
+    return mul0(r / k * pow(odds.p, k), exp(log_multisets(r + 1, k - 1) + r * odds.log_q));
+  }
   Tails tails(Expr k) const {
-    const auto [log_cdf, log_survival] = mirrored(beta_tails(k + 1, r, odds.logit()));
-    return from_zero(k, r * odds.log_q,
-                     {where(r > 0, log_cdf, 0), where(r > 0, log_survival, -infinity)});
+    const auto [log_cdf, log_survival] = from_zero(k, r * odds.log_q, vanishing_mass(2),
+                                                   mirrored(beta_tails(k + 1, r, odds.logit())));
+    return {where(r > 0 || k == 0, log_cdf, unknown_slope(r)),
+            where(r > 0, log_survival, -infinity)};
   }
   // A Poisson draw whose rate is a gamma draw.
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& r,
@@ -65,6 +71,7 @@ struct NegativeBinomialFormulas {
 
   Odds odds() const { return Chance::odds(chance); }
   Expr log_prob(Expr k) const { return SuccessCount{r, odds()}.log_prob(k); }
+  Expr vanishing_mass(Expr k) const { return SuccessCount{r, odds()}.vanishing_mass(k); }
   Tails tails(Expr k) const { return SuccessCount{r, odds()}.tails(k); }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& r,
                        const Tensor& chance) {
@@ -86,6 +93,7 @@ struct MeanDispersionFormulas {
     return {r, Odds::of_ratio(m, r)};
   }
   Expr log_prob(Expr k) const { return count().log_prob(k); }
+  Expr vanishing_mass(Expr k) const { return count().vanishing_mass(k); }
   Tails tails(Expr k) const { return count().tails(k); }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& m,
                        const Tensor& dispersion) {
@@ -105,12 +113,13 @@ struct GeometricFormulas {
 
   Odds odds() const { return Chance::odds(chance); }
   Expr log_prob(Expr k) const { return mul0(k, odds().log_q) + odds().log_p; }
+  Expr vanishing_mass(Expr k) const { return pow(odds().q, k) * odds().p; }
   Tails tails(Expr k) const {
     const Expr log_survival = (k + 1) * odds().log_q;
     // Where p underflows, it is the chance of each count alike.
     const Expr log_cdf =
         where(log_survival > -1e-30, log1p(k) + odds().log_p, log1mexp(log_survival));
-    return from_zero(k, odds().log_p, {log_cdf, log_survival});
+    return from_zero(k, odds().log_p, vanishing_mass(2), {log_cdf, log_survival});
   }
   Expr icdf(Expr p) const {
     return where(odds().q > 0, maximum(ceil(log1p(-p) / odds().log_q) - 1, 0), 0);

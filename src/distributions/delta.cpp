@@ -59,8 +59,8 @@ class DeltaLaw final : public Law {
     return total(name, log_density, admission, extent);
   }
 
-  Tensor sample(const Batch& batch, const Request& request) const override {
-    return expand_to(point(batch, request.dtype), joined(name, request.shape, event_shape));
+  Point sample(const Batch& batch, const Request& request) const override {
+    return {expand_to(point(batch, request.dtype), joined(name, request.shape, event_shape))};
   }
 
   Tensor statistic(const Batch& batch, Statistic which) const override {

@@ -61,9 +61,13 @@ class DirichletLaw final : public JointLaw {
            pointwise(whole, squeeze(all, -1), sum(x, -1), rounding_of_sum(x));
   }
 
-  Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const override {
-    const Tensor logs = log_gamma_draws(generator, joined(name, shape, event_shape), p[0]);
-    return kept_inside(constraints::nonnegative, cast(softmax(logs, -1), p[0].dtype()));
+  Tensor logs_in(const Point& x) const override { return x.known_log(); }
+
+  Point draw(const Request& request, const Tensors& p) const override {
+    const Tensor logs =
+        log_gamma_draws(request.generator, joined(name, request.shape, event_shape), p[0]);
+    return {kept_inside(constraints::nonnegative, cast(softmax(logs, -1), request.dtype)),
+            {0.0, request.finds_logs ? cast(log_softmax(logs, -1), request.dtype) : Tensor()}};
   }
 
   Tensor mean(const Tensors& p) const override { return p[0] / strength(p); }

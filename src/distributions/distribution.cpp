@@ -19,25 +19,12 @@ Shape full_shape(const Batch& batch) {
   return joined(batch.law->name, batch.shape, batch.law->event_shape);
 }
 
-// The generator advances only once nothing more can fail.
-Tensor draw(const Batch& given, Generator& generator, const Shape& sample_shape, bool tracked) {
-  const DeviceScope scope = beside(given, GeneratorAccess::device(generator));
-  Batch batch = unless_masked(given);
-  batch.is_tracked = tracked;
-  const Shape shape = joined(batch.law->name, sample_shape, batch.shape);
-  checked_numel(batch.law->name, joined(batch.law->name, shape, batch.law->event_shape));
-  Generator advanced = generator;
-  GeneratorAccess::move_to(advanced, default_device());
-  Tensor draws = batch.law->sample(
-      batch, {advanced, shape, real_dtype(batch.law->dtype, {}, generator.dtype())});
-  GeneratorAccess::move_to(advanced, generator.device());
-  generator = advanced;
-  return draws;
-}
-
 Tensor moment(const Batch& batch, Statistic which) {
   const DeviceScope scope = beside(batch);
-  return expand_to(batch.law->statistic(unless_masked(batch), which), full_shape(batch));
+  const Batch counted = unless_masked(batch);
+  return expand_to(nan_where_invalid(counted, batch.law->statistic(counted, which),
+                                     batch.law->event_shape.rank()),
+                   full_shape(batch));
 }
 
 Tensor curve(const Distribution& d, Curve which, const Operand& at) {
@@ -51,10 +38,11 @@ Tensor curve(const Distribution& d, Curve which, const Operand& at) {
   const Batch batch = unless_masked(d.batch());
   const Shape space = broadcast(law.name, shape_of(x), batch.shape);
   if (which == Curve::icdf && !law.has_rsample() && law.support().domain.integer)
-    return expand_to(icdf_of_counts(batch, x), space);
+    return expand_to(nan_where_invalid(batch, icdf_of_counts(batch, x)), space);
   const Tensor values = law.curve(batch, which, x);
-  const bool is_term = which == Curve::log_cdf || which == Curve::log_survival;
-  return is_term ? total(law.name, values, {batch.mask}, {space, space}) : expand_to(values, space);
+  if (which == Curve::cdf || which == Curve::icdf)
+    return expand_to(nan_where_invalid(batch, values), space);
+  return total(law.name, nan_where_unchecked(batch, values), {batch.mask}, {space, space});
 }
 
 }  // namespace
@@ -96,7 +84,7 @@ Tensor Distribution::log_prob_sum(const Operand& value) const {
 }
 
 Tensor Distribution::sample(Generator& generator, const Shape& sample_shape) const {
-  return draw(batch_, generator, sample_shape, false);
+  return draw_from(batch_, generator, sample_shape, false).value.tensor;
 }
 
 Tensor Distribution::rsample(Generator& generator, const Shape& sample_shape) const {
@@ -104,7 +92,7 @@ Tensor Distribution::rsample(Generator& generator, const Shape& sample_shape) co
     fail<TypeError>(batch_.law->name,
                     "rsample needs a continuous family that is no mixture; use sample");
   }
-  return draw(batch_, generator, sample_shape, true);
+  return draw_from(batch_, generator, sample_shape, true).value.tensor;
 }
 
 Tensor Distribution::mean() const { return moment(batch_, Statistic::mean); }
@@ -117,7 +105,8 @@ Tensor Distribution::entropy() const {
   const Law& law = *batch_.law;
   const DeviceScope scope = beside(batch_);
   if (batch_.is_all_masked) return filled(batch_shape(), 0, real_dtype(law.dtype, {}));
-  return total_of_events(batch_, law.statistic(batch_, Statistic::entropy));
+  return total_of_events(batch_,
+                         nan_where_unchecked(batch_, law.statistic(batch_, Statistic::entropy)));
 }
 
 Tensor Distribution::cdf(const Operand& value) const { return curve(*this, Curve::cdf, value); }
@@ -179,3 +168,27 @@ Distribution Distribution::validate_args(bool validates) const {
 }
 
 }  // namespace leangrad::distributions
+
+namespace leangrad::detail {
+
+// The generator advances only once nothing more can fail.
+Point draw_from(const Batch& batch, Generator& generator, const Shape& sample_shape, bool tracked,
+                bool finds_logs) {
+  const Law& law = *batch.law;
+  const DeviceScope scope = beside(batch, GeneratorAccess::device(generator));
+  Batch counted = unless_masked(batch);
+  counted.is_tracked = tracked;
+  const Shape shape = joined(law.name, sample_shape, batch.shape);
+  checked_numel(law.name, joined(law.name, shape, law.event_shape));
+  Generator advanced = generator;
+  GeneratorAccess::move_to(advanced, default_device());
+  Point draws = law.sample(
+      counted, {advanced, shape, real_dtype(law.dtype, {}, generator.dtype()), finds_logs});
+  draws.value = nan_where_invalid(counted, std::move(draws.value.tensor), law.event_shape.rank());
+  draws.is_drawn = true;
+  GeneratorAccess::move_to(advanced, generator.device());
+  generator = advanced;
+  return draws;
+}
+
+}  // namespace leangrad::detail

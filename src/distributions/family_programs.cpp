@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "distributions/conditions.hpp"
+#include "distributions/vanishing.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/exponential.hpp"
 #include "leangrad/ops/fuse.hpp"
@@ -57,30 +58,46 @@ int bound_position(const Formulas& formulas, Bound which) {
                                             : static_cast<int>(found - formulas.parameters.begin());
 }
 
-void FamilyPrograms::validate(Exprs parameters, Expr observed) const {
+template <class Need>
+void FamilyPrograms::for_each_parameter_condition(Exprs parameters, Need need) const {
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    require(formulas.parameters[i].name, formulas.parameters[i].domain, parameters[i], observed);
+    for_each_condition(formulas.parameters[i].domain, parameters[i],
+                       [&](Expr holds, const char* requirement) { need(i, holds, requirement); });
   }
   const int low = bound_position(formulas, Bound::lower);
   const int high = bound_position(formulas, Bound::upper);
   if (low < 0 || high < 0) return;
-  require(formulas.parameters[low].name, std::string("be below ") + formulas.parameters[high].name,
-          parameters[low] < parameters[high], parameters[low], observed);
+  need(low, parameters[low] < parameters[high],
+       std::string("be below ") + formulas.parameters[high].name);
+}
+
+Expr FamilyPrograms::is_valid(Exprs parameters) const {
+  Expr all_hold = true;
+  for_each_parameter_condition(
+      parameters, [&](std::size_t /*i*/, Expr holds, const std::string& /*requirement*/) {
+        all_hold = all_hold && holds;
+      });
+  return all_hold;
 }
 
 template <class Body>
 const Program& FamilyPrograms::cached(std::size_t kind, Variant variant, Body body) const {
   const std::size_t masks = variant.masked ? 1 : 0;
+  const std::size_t values = variant.logs + (variant.is_drawn ? 3 : 0);
   auto& slot =
-      programs_[kind]
-               [(variant.logs * 3 + static_cast<std::size_t>(variant.validation)) * 2 + masks];
+      programs_[kind][(values * 3 + static_cast<std::size_t>(variant.validation)) * 2 + masks];
   const std::size_t count = formulas.parameters.size();
   return define_once(slot, formulas.name, 1 + count + variant.logs + masks, [&](Exprs inputs) {
     const Expr x = inputs[0];
     const Logs logs{variant.logs > 0 ? inputs[1 + count] : log(x),
                     variant.logs > 1 ? inputs[2 + count] : log1p(-x)};
     const Inputs in{x, inputs.subspan(1, count), logs, variant.masked ? inputs.back() : Expr(true)};
-    if (variant.validation != Validation::none) validate(in.parameters, in.observed);
+    if (variant.validation != Validation::none) {
+      for_each_parameter_condition(
+          in.parameters, [&](std::size_t i, Expr holds, const std::string& requirement) {
+            require(formulas.parameters[i].name, requirement, holds, in.parameters[i], in.observed);
+          });
+    }
     return body(in);
   });
 }
@@ -97,24 +114,46 @@ void FamilyPrograms::for_each_support_condition(const Inputs& in, Need need) con
   }
 }
 
+Expr FamilyPrograms::is_inside(const Inputs& in) const {
+  Expr all_hold = true;
+  for_each_support_condition(
+      in, [&](Expr holds, const std::string& /*requirement*/) { all_hold = all_hold && holds; });
+  return all_hold;
+}
+
+Expr FamilyPrograms::log_prob_of(const Inputs& in, Variant variant) const {
+  // Only a draw beyond the range of f32 can have been moved.
+  const Expr x = variant.is_drawn ? where(abs(in.logs.of_x) > 87, exp(in.logs.of_x), in.x) : in.x;
+  const bool reads_logs =
+      formulas.log_prob == nullptr || (variant.logs > 0 && formulas.log_prob_with_logs != nullptr);
+  Expr term = reads_logs ? formulas.log_prob_with_logs(in.parameters, x, in.logs)
+                         : formulas.log_prob(in.parameters, x);
+  if (variant.validation == Validation::all) {
+    for_each_support_condition(in, [&](Expr holds, const std::string& requirement) {
+      require("the value", requirement, holds, in.x, in.observed);
+    });
+  } else {
+    if (variant.validation == Validation::parameters)
+      require("the value", constraints::real, in.x, in.observed);
+    const Expr has_law =
+        variant.validation == Validation::none ? is_valid(in.parameters) : Expr(true);
+    term = where(has_law && is_inside(in), term,
+                 where(has_law && !isnan(in.x), -infinity, not_a_number));
+  }
+  return where(in.observed, term, 0);
+}
+
 const Program& FamilyPrograms::log_prob(Variant variant) const {
   return cached(density, variant, [&](const Inputs& in) {
     Trace::current().allow_factored_sums();
-    Expr term = formulas.log_prob(in.parameters, in.x, in.logs);
-    if (variant.validation == Validation::all) {
-      for_each_support_condition(in, [&](Expr holds, const std::string& requirement) {
-        require("the value", requirement, holds, in.x, in.observed);
-      });
-    } else {
-      if (variant.validation == Validation::parameters)
-        require("the value", constraints::real, in.x, in.observed);
-      Expr is_inside = true;
-      for_each_support_condition(in, [&](Expr holds, const std::string& /*requirement*/) {
-        is_inside = is_inside && holds;
-      });
-      term = where(is_inside, term, where(isnan(in.x), not_a_number, -infinity));
-    }
-    return where(in.observed, term, 0);
+    return log_prob_of(in, variant);
+  });
+}
+
+const Program& FamilyPrograms::vanishing(Variant variant) const {
+  return cached(lost_mass, variant, [&](const Inputs& in) {
+    return vanishing_terms(log_prob_of(in, variant),
+                           where(is_inside(in), formulas.vanishing_mass(in.parameters, in.x), 0));
   });
 }
 
@@ -145,7 +184,10 @@ Expr FamilyPrograms::side_of(Curve which, const Inputs& in) const {
   if (which == Curve::log_cdf) return within(-infinity, log_cdf, 0);
   if (which == Curve::log_survival) return within(0, log_survival, -infinity);
   if (which == Curve::log_odds) return within(-infinity, log_cdf - log_survival, infinity);
-  return within(0, formulas.cdf != nullptr ? formulas.cdf(in.parameters, x) : exp(log_cdf), 1);
+  if (formulas.cdf != nullptr) return within(0, formulas.cdf(in.parameters, x), 1);
+  if (!is_discrete) return within(0, exp(log_cdf), 1);
+  // The logarithm of an exact zero has lost its slope, but the other tail has it too.
+  return within(0, where(log_cdf > -infinity, exp(log_cdf), -expm1(log_survival)), 1);
 }
 
 const Program* FamilyPrograms::curve(Curve which, Variant variant) const {
@@ -163,6 +205,16 @@ const Program* FamilyPrograms::curve(Curve which, Variant variant) const {
 const Program& FamilyPrograms::from_normal(Variant variant) const {
   return cached(draw, variant,
                 [&](const Inputs& in) { return formulas.from_normal(in.parameters, in.x); });
+}
+
+const Program& FamilyPrograms::log_draw(Variant variant) const {
+  return cached(draw_in_logs, variant,
+                [&](const Inputs& in) { return formulas.log_draw(in.parameters, in.x); });
+}
+
+const Program& FamilyPrograms::validity() const {
+  return cached(valid, {.validation = Validation::none},
+                [&](const Inputs& in) { return is_valid(in.parameters); });
 }
 
 const Program& FamilyPrograms::checks(Variant variant) const {

@@ -13,29 +13,36 @@ constinit const Function standardised{
                  [](const At& at) { return -mul0(mul0(at.dy, at.y), 1 / at.c); }},
 };
 
-// Beyond this, 1 + x^2 is x^2 in f64 and still finite in f32.
-Expr is_moderate(Expr x) { return abs(x) < 1e15; }
-
-constinit const Function log_of_one_plus_square{
-    .name = "log1p_square",
+constinit const Function excess_of_exp{
+    .name = "exp_excess",
     .formula =
         [](const At& at) {
-          return where(is_moderate(at.a), log1p(square(at.a)), 2 * log(abs(at.a)));
+          Expr series = 1;
+          for (int n = 12; n > 2; --n) series = 1 + series * at.a * (1.0 / n);
+          return where(abs(at.a) < 0.2, 0.5 * square(at.a) * series,
+                       expm1(at.a) - minimum(at.a, 1e30));
         },
-    .adjoints = {[](const At& at) {
-      return 2 * mul0(at.dy, where(is_moderate(at.a), at.a / (1 + square(at.a)), 1 / at.a));
-    }},
+    .adjoints = {[](const At& at) { return mul0(at.dy, expm1(at.a)); }},
+};
+
+constinit const Function without_slope{
+    .name = "unknown_slope",
+    .formula = [](const At& at) { return mul0(0, at.a); },
+    .adjoints = {[](const At& at) { return mul0(at.dy, not_a_number); }},
 };
 
 }  // namespace
 
 Expr standardise(Expr x, Expr loc, Expr scale) { return standardised(x, loc, scale); }
 
-Expr log1p_square(Expr x) { return log_of_one_plus_square(x); }
-
-Expr log1p_square(Expr x, Expr log_size) {
-  return where(is_moderate(x), log1p_square(x), 2 * log_size);
+Expr log_ratio(Expr a, Expr b, Expr gap) {
+  const Expr rise = gap / b;
+  return where(rise > -0.99 && rise < 1e6, log1p(rise), log(a) - log(b));
 }
+
+Expr exp_excess(Expr t) { return excess_of_exp(t); }
+
+Expr unknown_slope(Expr x) { return without_slope(x); }
 
 Expr log1mexp_of_log(Expr log_h) {
   const Expr h = exp(log_h);

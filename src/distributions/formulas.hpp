@@ -18,7 +18,8 @@
 
 namespace leangrad::detail {
 
-using distributions::Bound, distributions::Logs, distributions::Parameter, distributions::Tails;
+using distributions::Bound, distributions::DrawsWithLogs, distributions::Logs,
+    distributions::Parameter, distributions::Tails;
 using std::numbers::egamma, std::numbers::ln2, std::numbers::pi, std::numbers::sqrt2;
 
 inline constexpr double log_pi = 1.14472988584940017414;
@@ -34,10 +35,15 @@ inline constexpr double effectively_infinite = 1e30;
 /// (x - loc) / scale
 Expr standardise(Expr x, Expr loc, Expr scale);
 
-/// log(1 + x^2), where the square may overflow.
-Expr log1p_square(Expr x);
-/// The same given log |x| too, where x itself may overflow.
-Expr log1p_square(Expr x, Expr log_size);
+/// log(a / b) for positive numbers, with all its digits where they are close. `gap` is a - b.
+Expr log_ratio(Expr a, Expr b, Expr gap);
+inline Expr log_ratio(Expr a, Expr b) { return log_ratio(a, b, a - b); }
+
+/// e^t - 1 - t, with all its digits near zero.
+Expr exp_excess(Expr t);
+
+/// Zero, with the slope NaN in `x`. It marks a result whose true slope is out of reach.
+Expr unknown_slope(Expr x);
 
 /// A term w e^log_term as a share of e^log_total where w is exactly zero, and otherwise zero. It
 /// adds nothing to a sum, but carries the derivative in w that log(w) cannot.
@@ -53,9 +59,10 @@ inline Expr log_multisets(Expr a, Expr k) { return where(k > 0, -log(k) - lbeta(
 
 inline Tails mirrored(const Tails& tails) { return {tails.log_survival, tails.log_cdf}; }
 
-/// The tails of a count. At 0 its cdf is one mass, which keeps its slope where that is certain.
-inline Tails from_zero(Expr k, Expr log_mass_of_zero, const Tails& tails) {
-  return {where(k > 0, tails.log_cdf, log_mass_of_zero), tails.log_survival};
+/// The tails of a count. Where it is certain to be 0, they take two derivatives from these masses.
+inline Tails from_zero(Expr k, Expr log_mass_of_zero, Expr mass_of_two, const Tails& tails) {
+  const Expr later = where(k == 1 && tails.log_survival == -infinity, -mass_of_two, tails.log_cdf);
+  return {where(k > 0, later, log_mass_of_zero), tails.log_survival};
 }
 
 /// Both tails from one of them: the lower where `is_lower`.

@@ -28,6 +28,11 @@ struct GammaFormulas {
                        const Tensor& rate) {
     return exp(log_gamma_draws(generator, shape, a) - log(rate));
   }
+  static DrawsWithLogs sample_with_logs(Generator& generator, const Shape& shape, const Tensor& a,
+                                        const Tensor& rate) {
+    const Tensor logs = log_gamma_draws(generator, shape, a) - log(rate);
+    return {exp(logs), logs};
+  }
   Expr mean() const { return a / rate; }
   Expr variance() const { return mean() / rate; }
   Expr entropy() const { return log_gamma_entropy(a) + digamma(a) - log(rate); }
@@ -49,6 +54,11 @@ struct InverseGammaFormulas {
                        const Tensor& rate) {
     return exp(log(rate) - log_gamma_draws(generator, shape, a));
   }
+  static DrawsWithLogs sample_with_logs(Generator& generator, const Shape& shape, const Tensor& a,
+                                        const Tensor& rate) {
+    const Tensor logs = log(rate) - log_gamma_draws(generator, shape, a);
+    return {exp(logs), logs};
+  }
   Expr mean() const { return where(a > 1, rate / (a - 1), infinity); }
   Expr variance() const { return where(a > 2, square(mean()) / (a - 2), infinity); }
   Expr entropy() const { return log_gamma_entropy(a) - digamma(a) + log(rate); }
@@ -65,6 +75,11 @@ struct Chi2Formulas {
   Tails tails(Expr x) const { return gamma().tails(x); }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& df) {
     return 2 * exp(log_gamma_draws(generator, shape, 0.5 * df));
+  }
+  static DrawsWithLogs sample_with_logs(Generator& generator, const Shape& shape,
+                                        const Tensor& df) {
+    const Tensor logs = log_gamma_draws(generator, shape, 0.5 * df);
+    return {2 * exp(logs), logs + ln2};
   }
   Expr mean() const { return df; }
   Expr variance() const { return 2 * df; }
@@ -87,6 +102,11 @@ struct BetaFormulas {
   Tails tails(Expr x) const { return beta_tails(a, b, logit(x)); }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& a, const Tensor& b) {
     return sigmoid(logit_beta_draws(generator, shape, a, b));
+  }
+  static DrawsWithLogs sample_with_logs(Generator& generator, const Shape& shape, const Tensor& a,
+                                        const Tensor& b) {
+    const Tensor log_odds = logit_beta_draws(generator, shape, a, b);
+    return {sigmoid(log_odds), logsigmoid(log_odds), logsigmoid(-log_odds)};
   }
   Expr mean() const { return a / (a + b); }
   Expr variance() const { return mean() * (b / (a + b)) / (a + b + 1); }

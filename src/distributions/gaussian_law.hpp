@@ -10,7 +10,8 @@ struct Metric {
   Shape batch;
   /// A linear map of columns, after which their squared lengths are Mahalanobis's.
   std::function<Tensor(const Tensor& columns)> whiten;
-  Tensor log_volume;  // Of the covariance's root determinant.
+  Tensor log_volume;   // Of the covariance's root determinant.
+  Tensor factor = {};  // The lower triangle that `whiten` solves with, if it has one.
 
   /// The squared distances between vectors. Those that are not `counted` are harmless.
   Tensor between(const Tensor& a, const Tensor& b, const Tensor& counted = {}) const;

@@ -33,7 +33,7 @@ class FlatLaw final : public Law {
     return total(name, filled({}, 0, real), admission, extent);
   }
 
-  Tensor sample(const Batch& /*batch*/, const Request& /*request*/) const override {
+  Point sample(const Batch& /*batch*/, const Request& /*request*/) const override {
     lacks("draws");
   }
 

@@ -52,12 +52,24 @@ Tensor JointLaw::is_valid(const Array& array, const Tensor& x) const {
   return valid.counted;
 }
 
+Tensor JointLaw::elements_of(const Array& array, bool tracked, DType as) {
+  const Tensor x = tensor_for(tracked_if(tracked, array.given), as);
+  return without_repeats(expand_to(x, broadcast(array.name, x.shape(), array.inner)),
+                         array.inner.rank());
+}
+
+Tensor JointLaw::validity() const {
+  Tensor valid;
+  for (const Array& array : arrays_)
+    valid = both(valid, is_valid(array, elements_of(array, false, real_dtype(dtype, {}))));
+  return valid;
+}
+
 Tensors JointLaw::parameters(const Batch& batch, DType as, Replace replace) const {
   Tensors p;
   for (const Array& array : arrays_) {
     const Shape& inner = array.inner;
-    Tensor x = tensor_for(tracked_if(batch.is_tracked, array.given), as);
-    x = without_repeats(expand_to(x, broadcast(name, x.shape(), inner)), inner.rank());
+    Tensor x = elements_of(array, batch.is_tracked, as);
     if (batch.mask.defined()) {
       const Tensor harmless =
           array.is_matrix ? leangrad::eye(inner[0], {.dtype = as}) : scalar(1.0, {.dtype = as});
@@ -109,8 +121,8 @@ Tensor JointLaw::total_of(const Tensor& x, const Tensor& logs, const Tensors& p,
                                               : compute(inputs);
 }
 
-Tensor JointLaw::sample(const Batch& batch, const Request& request) const {
-  return draw(request.generator, request.shape, parameters(batch, request.dtype, Replace::invalid));
+Point JointLaw::sample(const Batch& batch, const Request& request) const {
+  return draw(request, parameters(batch, request.dtype, Replace::invalid));
 }
 
 Tensor JointLaw::statistic(const Batch& batch, Statistic which) const {

@@ -31,8 +31,9 @@ enum class Replace : std::uint8_t {
 class JointLaw : public Law {
  public:
   const Held* parameter(std::string_view wanted) const final;
+  Tensor validity() const final;
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const final;
-  Tensor sample(const Batch& batch, const Request& request) const final;
+  Point sample(const Batch& batch, const Request& request) const final;
   Tensor statistic(const Batch& batch, Statistic which) const override;
 
   /// Valid, without repeats, and harmless wherever the mask hides them.
@@ -64,12 +65,12 @@ class JointLaw : public Law {
   /// The log-probability of each event. `logs` is the one of Point that logs_in() picks, if any.
   virtual Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p,
                        const Tensor& counted) const = 0;
-  virtual const Tensor& logs_in(const Point& x) const { return x.log; }
+  virtual Tensor logs_in(const Point& /*x*/) const { return {}; }
   /// Their total. One number from many values and few parameters keeps only its gradient.
   virtual Tensor total_of(const Tensor& x, const Tensor& logs, const Tensors& p,
                           const Admission& admission, const Extent& extent) const;
 
-  virtual Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const = 0;
+  virtual Point draw(const Request& request, const Tensors& p) const = 0;
   virtual Tensor mean(const Tensors& p) const = 0;
   virtual Tensor variance(const Tensors& p) const = 0;
   virtual Tensor entropy(const Tensors& p) const = 0;
@@ -79,6 +80,7 @@ class JointLaw : public Law {
 
  private:
   void for_each_condition_of(const Array& array, const Tensor& x, const Visit& visit) const;
+  static Tensor elements_of(const Array& array, bool tracked, DType as);
   Tensor is_valid(const Array& array, const Tensor& x) const;
 
   std::vector<Array> arrays_;

@@ -1,17 +1,35 @@
 #include "distributions/law.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "autodiff/linear.hpp"
+#include "autodiff/pointwise.hpp"
 #include "core/devices.hpp"
 #include "core/fail.hpp"
 #include "distributions/by_search.hpp"
+#include "distributions/validation.hpp"
+#include "kernel/function.hpp"
+#include "leangrad/ops/detach.hpp"
 #include "leangrad/ops/exponential.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
 
 namespace leangrad::detail {
+namespace {
+
+// Unlike where(), it saves nothing.
+constinit const Function nan_unless{
+    .name = "nan_unless",
+    .arity = 3,
+    .typing = Typing::selection,
+    .formula = [](const At& at) { return where(at.a, at.b, at.c); },
+    .adjoints = {nullptr, [](const At& at) { return at.dy; }},
+};
+
+}  // namespace
 
 Held::Held(const char* operation, const Operand& operand) {
   const Argument given = argument_of(operation, operand);
@@ -32,7 +50,12 @@ Tensor Law::statistic(const Batch& batch, Statistic which) const {
 
 Tensor Law::curve(const Batch& batch, Curve which, const Held& x) const {
   if (which == Curve::icdf) return icdf_by_bisection(batch, x);
-  if (which == Curve::cdf) return exp(curve(batch, Curve::log_cdf, x));
+  if (which == Curve::cdf) {
+    const Tensor log_cdf = curve(batch, Curve::log_cdf, x);
+    if (!log_cdf.requires_grad() || !(has_atom() || support().domain.integer)) return exp(log_cdf);
+    // The logarithm of an exact zero has lost its slope, but the other tail has it too.
+    return where(log_cdf > -infinity, exp(log_cdf), -expm1(curve(batch, Curve::log_survival, x)));
+  }
   if (which != Curve::log_odds) lacks("cdf");
   return curve(batch, Curve::log_cdf, x) - curve(batch, Curve::log_survival, x);
 }
@@ -69,7 +92,33 @@ Tensor score(const Batch& batch, const Point& x, bool summed) {
   if (batch.is_all_masked) return filled(shape, 0, real_dtype(law.dtype, x.value));
   Shape sums = shape;
   for (int axis = 0; !shape.empty() && axis < batch.joined; ++axis) sums.push_back(1);
-  return reshape_to(law.name, law.log_prob(batch, x, {space, sums}), shape);
+  Tensor terms = x.unmoved.defined() ? law.log_prob(batch, x.as_drawn(), {space, sums})
+                                     : law.log_prob(batch, x, {space, sums});
+  if (batch.validation == Validation::none && !law.marks_invalid()) {
+    const Tensor marks = nan_where_invalid(batch, filled({}, 0, terms.dtype()));
+    terms = std::move(terms) + total(law.name, marks, {batch.mask}, {space, sums});
+  }
+  return reshape_to(law.name, terms, shape);
+}
+
+Tensor nan_where_invalid(const Batch& batch, Tensor x, int inner_axes) {
+  const bool is_checked = !batch.mask.defined() && batch.validation != Validation::none;
+  const Tensor valid = is_checked || x.dtype() == i64 ? Tensor() : batch.law->validity();
+  if (!valid.defined()) return x;
+  return pointwise(program_of(nan_unless), with_inner_axes(valid, inner_axes), std::move(x),
+                   not_a_number);
+}
+
+Tensor nan_where_unchecked(const Batch& batch, Tensor terms) {
+  return batch.validation == Validation::none ? nan_where_invalid(batch, std::move(terms)) : terms;
+}
+
+Tensor validity_of(const Batch& part, int axes) {
+  Tensor valid = part.law->validity();
+  if (valid.defined() && part.mask.defined()) valid = valid || !part.mask;
+  for (int axis = 0; valid.defined() && valid.dim() > 0 && axis < part.joined + axes; ++axis)
+    valid = all(valid, -1);
+  return valid;
 }
 
 Batch part_of(const Batch& whole, const Batch& part, int axes) {
@@ -140,7 +189,9 @@ Tensor with_inner_axes(const Tensor& x, int axes) {
 Tensor tail_from_smaller(Curve which, const Tensor& log_cdf, const Tensor& log_survival) {
   const Tensor& wanted = which == Curve::log_cdf ? log_cdf : log_survival;
   const Tensor& other = which == Curve::log_cdf ? log_survival : log_cdf;
-  return where(wanted < other, wanted, log1mexp(other));
+  // The logarithm of a tail of exactly zero has lost its slope, but the other tail has it too.
+  return where(wanted < other, wanted,
+               where(other == -infinity, wanted - detach(wanted), log1mexp(other)));
 }
 
 Tensor both(const Tensor& a, const Tensor& b) {

@@ -1,25 +1,19 @@
 // What lies behind a Distribution: a family with its parameters, before any mask or expansion.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
 #include "core/non_finite.hpp"
+#include "distributions/point.hpp"
 #include "leangrad/distributions/distribution.hpp"
 
 namespace leangrad::detail {
 
 using distributions::Constraint, distributions::Distribution, distributions::Domain;
 namespace constraints = distributions::constraints;
-
-/// A value, with any logarithms that a bijector knows better than the value can tell them.
-struct Point {
-  Held value;
-  Tensor log = {};
-  Tensor log_complement = {};  // Of 1 - value. It comes only with `log`.
-  Tensor log_diagonal = {};    // Of a Cholesky factor.
-};
 
 /// Terms for every index of `space`, summed to `sums`, which broadcasts to it.
 struct Extent {
@@ -31,8 +25,13 @@ struct Extent {
 struct Request {
   Generator& generator;
   Shape shape;
-  DType dtype;  // It is at least as wide as the parameters.
+  DType dtype;              // It is at least as wide as the parameters.
+  bool finds_logs = false;  // Whether to give what the draws round away too.
 };
+
+/// Sums over the elements of an event: the log-probabilities of those that have mass; how many have
+/// none; and their masses and the squares of those, which are zero but have derivatives.
+using Vanishing = std::array<Tensor, 4>;
 
 enum class Statistic : std::uint8_t { mean, variance, entropy };
 
@@ -52,12 +51,24 @@ class Law {
   virtual bool is_point_mass() const noexcept { return false; }
   virtual const Held* parameter(std::string_view /*wanted*/) const { return nullptr; }
 
+  /// Where in its batch the parameters are valid. Undefined means everywhere.
+  virtual Tensor validity() const { return {}; }
+  /// Whether log_prob() itself gives NaN for invalid parameters that it does not check.
+  virtual bool marks_invalid() const noexcept { return false; }
+
   virtual Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const = 0;
-  virtual Tensor sample(const Batch& batch, const Request& request) const = 0;
+  virtual Point sample(const Batch& batch, const Request& request) const = 0;
 
   // Unless they are overridden, these enumerate and search where they can, and otherwise throw.
   virtual Tensor statistic(const Batch& batch, Statistic which) const;
   virtual Tensor curve(const Batch& batch, Curve which, const Held& x) const;
+
+  /// Whether a parameter at its bound can leave a value without mass, so that vanishing() works.
+  virtual bool can_vanish() const { return false; }
+  virtual Vanishing vanishing(const Batch& /*batch*/, const Tensor& /*x*/,
+                              const Extent& /*extent*/) const {
+    lacks("masses");
+  }
 
   const char* name;
   Shape batch_shape;
@@ -82,6 +93,19 @@ Batch new_batch(const Arguments&... arguments) {
 
 /// log_prob() or log_prob_sum().
 Tensor score(const Batch& batch, const Point& x, bool summed);
+
+/// sample() or rsample(), and if asked what the draws round away.
+Point draw_from(const Batch& batch, Generator& generator, const Shape& sample_shape, bool tracked,
+                bool finds_logs = false);
+
+/// `x`, but NaN where a mask or validate_args() lets invalid parameters pass. It has `inner_axes`
+/// after those of the batch. Integers stay as they are.
+Tensor nan_where_invalid(const Batch& batch, Tensor x, int inner_axes = 0);
+/// The same for terms that the mask makes zero.
+Tensor nan_where_unchecked(const Batch& batch, Tensor terms);
+
+/// Where all of a distribution that a law is made of is valid, but for its last `axes` batch axes.
+Tensor validity_of(const Batch& part, int axes = 0);
 
 /// A distribution that a law is made of, under the mask, validation and tracking of that law's
 /// batch. It has `axes` more batch axes, at the end.

@@ -54,6 +54,7 @@ struct WeibullFormulas {
     return {log1mexp_of_log(log_h), -exp(log_h)};
   }
   Expr icdf(Expr p) const { return scale * pow(abs(log1p(-p)), 1 / concentration); }
+  Expr log_draw(Expr p) const { return log(scale) + log(-log1p(-p)) / concentration; }
   Expr mean() const { return scale * exp(lgamma(1 + 1 / concentration)); }
   Expr variance() const { return square(mean()) * expm1(lgamma_curvature(1 / concentration)); }
   Expr entropy() const {
@@ -74,6 +75,7 @@ struct ParetoFormulas {
   Expr log_prob(Expr x, Logs logs) const { return log(alpha) - logs.of_x - hazard(x, logs.of_x); }
   Tails tails(Expr x) const { return {log1mexp(-hazard(x, log(x))), -hazard(x, log(x))}; }
   Expr icdf(Expr p) const { return scale * exp(-log1p(-p) / alpha); }
+  Expr log_draw(Expr p) const { return log(scale) - log1p(-p) / alpha; }
   Expr mean() const { return where(alpha > 1, scale * (alpha / (alpha - 1)), infinity); }
   Expr variance() const {
     return where(alpha > 2, square(scale / (alpha - 1)) * (alpha / (alpha - 2)), infinity);

@@ -48,7 +48,7 @@ class LkjLaw final : public JointLaw {
     return where(on, unsqueeze(pad(rest, {1, 0}, {.value = first}), -1), tril(below, -1));
   }
 
-  const Tensor& logs_in(const Point& x) const override { return x.log_diagonal; }
+  Tensor logs_in(const Point& x) const override { return x.log_diagonal; }
 
   Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p,
                const Tensor& /*counted*/) const override {
@@ -58,13 +58,21 @@ class LkjLaw final : public JointLaw {
     return sum(mul0(2 * (row.shape - 1), log_diagonal), -1) - sum(row.log_normaliser(), -1);
   }
 
-  Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const override {
-    const Tensor logs = log_gamma_draws(generator, joined(name, shape, dim_ - 1), rows(p).shape);
-    const Tensor pivots = cast(sqrt2 * exp(0.5 * logs), p[0].dtype());
+  Point draw(const Request& request, const Tensors& p) const override {
+    const Tensor logs =
+        log_gamma_draws(request.generator, joined(name, request.shape, dim_ - 1), rows(p).shape);
+    const Tensor pivots = cast(sqrt2 * exp(0.5 * logs), request.dtype);
     const Tensor vectors =
         triangle(1, kept_inside(constraints::nonnegative, pivots),
-                 randn(generator, joined(name, shape, event_shape), {.dtype = p[0].dtype()}));
-    return vectors / norm(vectors, -1, {.keepdim = true});
+                 randn(request.generator, joined(name, request.shape, event_shape),
+                       {.dtype = request.dtype}));
+    const Tensor lengths = norm(vectors, -1, {.keepdim = true});
+    Point factors{vectors / lengths};
+    if (request.finds_logs) {
+      factors.log_diagonal =
+          pad(cast(0.5 * (logs + ln2), request.dtype), {1, 0}) - log(squeeze(lengths, -1));
+    }
+    return factors;
   }
 
   Tensor mean(const Tensors& p) const override {

@@ -3,6 +3,7 @@
 #include "distributions/formulas.hpp"
 #include "distributions/gaussian_law.hpp"
 #include "leangrad/distributions/multivariate.hpp"
+#include "leangrad/linalg/factor.hpp"
 #include "leangrad/linalg/solve.hpp"
 #include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/matmul.hpp"
@@ -25,9 +26,13 @@ class LowRankLaw final : public GaussianLaw {
     add({"cov_diag", Held(name, cov_diag), event_shape, constraints::positive});
   }
 
+  // Forming the covariance would round away noise that is small beside the factors.
   Tensor factor(const Tensors& p) const override {
-    return cholesky(matmul(p[1], transpose(p[1])) +
-                    unsqueeze(p[2], -1) * eye(event_shape[0], {.dtype = p[2].dtype()}));
+    const Tensor noise = unsqueeze(sqrt(p[2]), -1) * eye(event_shape[0], {.dtype = p[2].dtype()});
+    const Shape batch = broadcast(name, batch_of(p[1]), batch_of(noise));
+    const Tensor stacked =
+        cat({with_batch(name, transpose(p[1]), batch), with_batch(name, noise, batch)}, -2);
+    return transpose(qr(stacked).r);
   }
 
   // In units of the noise, the distance is the least |s|^2 + |y - W s|^2. Unlike Woodbury's
@@ -46,11 +51,12 @@ class LowRankLaw final : public GaussianLaw {
   }
 
  private:
-  Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const override {
-    const TensorOptions options{.dtype = p[0].dtype()};
-    const Tensor shared = squeeze(
-        matmul(p[1], randn(generator, joined(name, shape, {p[1].size(-1), 1}), options)), -1);
-    return p[0] + shared + sqrt(p[2]) * randn(generator, joined(name, shape, event_shape), options);
+  Point draw(const Request& request, const Tensors& p) const override {
+    const auto noise = [&](const Shape& event) {
+      return randn(request.generator, joined(name, request.shape, event), {.dtype = request.dtype});
+    };
+    const Tensor shared = squeeze(matmul(p[1], noise({p[1].size(-1), 1})), -1);
+    return {p[0] + shared + sqrt(p[2]) * noise(event_shape)};
   }
 
   Tensor variance(const Tensors& p) const override { return sum(square(p[1]), -1) + p[2]; }

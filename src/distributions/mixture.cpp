@@ -1,9 +1,13 @@
+#include <functional>
+#include <vector>
+
 #include "autodiff/indexed.hpp"
 #include "autodiff/pointwise.hpp"
 #include "core/fail.hpp"
 #include "distributions/choice_law.hpp"
 #include "distributions/family_law.hpp"
 #include "distributions/formulas.hpp"
+#include "distributions/vanishing.hpp"
 #include "leangrad/distributions/composite.hpp"
 #include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/reduce.hpp"
@@ -51,6 +55,10 @@ class MixtureLaw final : public Law {
 
   bool has_atom() const noexcept override { return components_.law->has_atom(); }
 
+  Tensor validity() const override {
+    return both(validity_of(mixing_), validity_of(components_, 1));
+  }
+
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {
     const Tensor value = tensor_for(x.value, real_dtype(dtype, x.value));
     Batch components = part_of(batch, components_, 1);
@@ -62,19 +70,30 @@ class MixtureLaw final : public Law {
       require_inside(batch, {.event_rank = region.event_rank}, value);
       components.validation = Validation::parameters;
     }
-    const auto for_each = [&](const Tensor& y, int lost = 0) {
-      return y.defined() ? unsqueeze(y, component_axis() + lost) : y;
-    };
-    const Point spread{for_each(value), for_each(x.log), for_each(x.log_complement),
-                       for_each(x.log_diagonal, 1)};
+    Point spread = x;
+    spread.value = value;
+    spread = spread.mapped(
+        [&](const Tensor& y, int lost) { return unsqueeze(y, component_axis() + lost); });
     const Tensor logs = score(components, spread, false);
     // Only now have the components checked the parameters that the hull is made of.
     if (checks_hull) require_inside(batch, region, value);
-    return total(name, log_of_mean(batch, logs, Replace::all), {batch.mask}, extent);
+    const auto vanished = [&](const Tensor& log_unit) {
+      return vanished_share(components, spread.value.tensor, logs, log_unit);
+    };
+    const bool has_lost = logs.requires_grad() && components.law->can_vanish();
+    return total(name, log_of_mean(batch, logs, Replace::all, has_lost ? Lost(vanished) : Lost()),
+                 {batch.mask}, extent);
   }
 
-  Tensor sample(const Batch& batch, const Request& request) const override {
-    const Tensor chosen = choice_->sample(part_of(batch, mixing_), request);
+  bool can_vanish() const override { return components_.law->can_vanish(); }
+  Vanishing vanishing(const Batch& batch, const Tensor& x, const Extent& extent) const override {
+    const Tensor each = mass_of(part_of(batch, components_, 1), unsqueeze(x, component_axis()));
+    const Tensor weights = choice_->probs(choice_parameters(batch, x, Replace::all));
+    return vanishing_of(batch, x, sum(weights * each, -1), extent);
+  }
+
+  Point sample(const Batch& batch, const Request& request) const override {
+    const Tensor chosen = choice_->sample(part_of(batch, mixing_), request).value.tensor;
     const Batch all = part_of(batch, components_, 1);
     if (const auto* family = dynamic_cast<const FamilyLaw*>(all.law.get());
         family != nullptr && all.joined == 0) {
@@ -102,13 +121,22 @@ class MixtureLaw final : public Law {
     if (which != Curve::log_cdf && which != Curve::log_survival) return Law::curve(batch, which, x);
     const Batch components = part_of(batch, components_, 1);
     const Tensor at = unsqueeze(tensor_for(x, real_dtype(dtype, x)), -1);
-    const auto tail = [&](Curve side) {
-      return log_of_mean(batch, components.law->curve(components, side, at), Replace::invalid);
+    const Tensor below = components.law->curve(components, Curve::log_cdf, at);
+    const Tensor above = components.law->curve(components, Curve::log_survival, at);
+    const auto tail = [&](const Tensor& logs, const Tensor& others) {
+      const auto vanished = [&](const Tensor& log_unit) {
+        return vanished_tail(logs, others, log_unit);
+      };
+      return log_of_mean(batch, logs, Replace::invalid,
+                         others.requires_grad() && can_vanish() ? Lost(vanished) : Lost());
     };
-    return tail_from_smaller(which, tail(Curve::log_cdf), tail(Curve::log_survival));
+    return tail_from_smaller(which, tail(below, above), tail(above, below));
   }
 
  private:
+  // What the components without mass add to the derivatives, in the units that it is given.
+  using Lost = std::function<Tensor(const Tensor& log_unit)>;
+
   int component_axis() const { return -1 - event_shape.rank(); }
 
   // Under the mixture's mask, and the components' mask within an event.
@@ -127,14 +155,16 @@ class MixtureLaw final : public Law {
   }
 
   // log(sum(w e^logs))
-  Tensor log_of_mean(const Batch& batch, const Tensor& logs, Replace replace) const {
+  Tensor log_of_mean(const Batch& batch, const Tensor& logs, Replace replace,
+                     const Lost& lost) const {
     static const Program& weighted = define_program(
         name, 2, [](Exprs in) { return where(in[0] > -infinity, in[0] + in[1], -infinity); });
     static const Program& absent =
         define_program(name, 3, [](Exprs in) { return weightless_share(in[0], in[1], in[2]); });
     const Tensors p = choice_parameters(batch, logs, replace);
-    const Tensor result =
-        logsumexp(pointwise(weighted, choice_->logits(p), logs), -1, {.keepdim = true});
+    const Tensor logits = choice_->logits(p);
+    Tensor result = logsumexp(pointwise(weighted, logits, logs), -1, {.keepdim = true});
+    if (lost) result = result + log1p(sum(lost(result - logits), -1, {.keepdim = true}));
     if (choice_->parameter("probs") == nullptr || !p[0].requires_grad()) return squeeze(result, -1);
     return squeeze(result + log1p(pointwise_sum(name, absent, result.shape(), choice_->probs(p),
                                                 logs, result)),
@@ -142,8 +172,8 @@ class MixtureLaw final : public Law {
   }
 
   // Picking the parameters first takes one draw for each result, and not one for each component.
-  Tensor sample_chosen(const FamilyLaw& family, const Batch& all, const Tensor& chosen,
-                       const Request& request) const {
+  Point sample_chosen(const FamilyLaw& family, const Batch& all, const Tensor& chosen,
+                      const Request& request) const {
     family.validate(all);
     SmallVector<Held, 4> picked;
     SmallVector<Operand, 4> operands;
@@ -160,7 +190,7 @@ class MixtureLaw final : public Law {
   }
 
   // Each block of rows draws from every component, and keeps what was chosen.
-  Tensor sample_in_blocks(const Batch& all, const Tensor& chosen, const Request& request) const {
+  Point sample_in_blocks(const Batch& all, const Tensor& chosen, const Request& request) const {
     constexpr double block_size = 1 << 18;
     const Shape& shape = request.shape;
     const int outer = shape.rank() - (all.shape.rank() - all.joined - 1);
@@ -173,16 +203,28 @@ class MixtureLaw final : public Law {
     const auto most_blocks = static_cast<double>(std::min(rows, choice_->categories));
     const auto count = static_cast<std::int64_t>(std::min(drawn / block_size, most_blocks));
 
-    Tensors blocks = tensor_split(by_row, std::max<std::int64_t>(count, 1), 0);
-    for (Tensor& block : blocks) {
+    // The tensors of each block's Point, in the order in which mapped() visits them.
+    std::vector<Tensors> columns;
+    Point last;
+    for (const Tensor& block : tensor_split(by_row, std::max<std::int64_t>(count, 1), 0)) {
       const Shape of_all =
           Distribution(all).expand(joined(name, block.shape(), choice_->categories)).batch().shape;
-      const Tensor draws = all.law->sample(all, {request.generator, of_all, request.dtype});
-      const Tensor index = expand_to(with_inner_axes(block, 1 + event_shape.rank()),
-                                     joined(name, joined(name, block.shape(), 1), event_shape));
-      block = gather_at(name, draws, block.dim(), index);
+      std::size_t column = 0;
+      last = all.law->sample(all, {request.generator, of_all, request.dtype, request.finds_logs})
+                 .mapped([&](const Tensor& x, int /*lost*/) {
+                   const Shape inner = axes_between(x.shape(), block.dim() + 1, x.dim());
+                   const Tensor index =
+                       expand_to(with_inner_axes(block, 1 + inner.rank()),
+                                 joined(name, joined(name, block.shape(), 1), inner));
+                   if (column == columns.size()) columns.emplace_back();
+                   return columns[column++].emplace_back(gather_at(name, x, block.dim(), index));
+                 });
     }
-    return reshape(cat(blocks, 0), result);
+    auto column = columns.begin();
+    return last.mapped([&](const Tensor& x, int /*lost*/) {
+      return reshape(cat(*column++, 0),
+                     joined(name, shape, axes_between(x.shape(), by_row.dim() + 1, x.dim())));
+    });
   }
 
   Batch mixing_;

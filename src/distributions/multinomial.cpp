@@ -1,5 +1,6 @@
 // The counts are independent Poisson variables, given their sum. That form keeps its digits for any
 // number of draws.
+#include <algorithm>
 #include <bit>
 
 #include "autodiff/pointwise.hpp"
@@ -7,6 +8,7 @@
 #include "distributions/choice_law.hpp"
 #include "distributions/draws.hpp"
 #include "distributions/large_shapes.hpp"
+#include "distributions/vanishing.hpp"
 #include "leangrad/distributions/categorical.hpp"
 #include "leangrad/distributions/discrete.hpp"
 #include "leangrad/ops/chunk.hpp"
@@ -41,6 +43,28 @@ class MultinomialLaw final : public JointLaw {
     return {constraints::nonnegative_integer, Region::Kind::box, 1};
   }
 
+  bool can_vanish() const override { return !form_.in_logs; }
+  Vanishing vanishing(const Batch& batch, const Tensor& x, const Extent& extent) const override {
+    // The categories share the constant term equally.
+    static const Program& terms = define_program(name, 5, [](Exprs in) {
+      const auto [k, mean, counts, constant] = std::array{in[0], in[1] * in[2], in[3], in[4]};
+      auto parts = vanishing_terms(where(counts, log_poisson(k, mean, log(mean)), 0),
+                                   pow(mean, k) * exp(-mean - lgamma(k + 1)));
+      parts[0] -= where(counts, constant, 0);
+      return parts;
+    });
+    const Tensors p = parameters(batch, real_dtype(dtype, x), Replace::all);
+    Admission admission{batch.mask};
+    admit(admission, x, p, batch.validation);
+    const std::array given{x, trials(p), form_.probs(p[1]), unsqueeze(admission.counted, -1),
+                           unsqueeze(log_prob_of_sum(p), -1) / event_shape[0]};
+    std::array<Argument, 5> arguments;
+    std::ranges::transform(given, arguments.begin(),
+                           [](const Tensor& each) { return Argument::of(each); });
+    return vanishing_sums(terms, arguments,
+                          {joined(name, extent.space, event_shape), joined(name, extent.sums, 1)});
+  }
+
  private:
   static Tensor trials(const Tensors& p) { return unsqueeze(p[0], -1); }
   static Tensor log_prob_of_sum(const Tensors& p) {
@@ -66,7 +90,8 @@ class MultinomialLaw final : public JointLaw {
   }
 
   // Binomial draws share each count between the two halves of its categories, down a tree.
-  Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const override {
+  Point draw(const Request& request, const Tensors& p) const override {
+    const Shape& shape = request.shape;
     const std::int64_t categories = event_shape[0];
     const auto leaves =
         static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(categories)));
@@ -77,11 +102,11 @@ class MultinomialLaw final : public JointLaw {
           sum(reshape(probs, joined(name, batch_of(probs, 1), {nodes, 2, leaves / nodes / 2})), -1);
       const Tensor left = select(halves, -1, 0);
       const Tensor taken =
-          binomial_draws(generator, counts.shape(), counts,
+          binomial_draws(request.generator, counts.shape(), counts,
                          where(left > 0, log(left) - log(select(halves, -1, 1)), -infinity));
       counts = reshape(stack({taken, counts - taken}, -1), joined(name, shape, 2 * nodes));
     }
-    return cast(slice(counts, -1, 0, categories), p[1].dtype());
+    return {cast(slice(counts, -1, 0, categories), p[1].dtype())};
   }
 
   Tensor mean(const Tensors& p) const override { return trials(p) * form_.probs(p[1]); }

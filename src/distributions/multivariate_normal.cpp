@@ -78,7 +78,7 @@ class MultivariateNormalLaw final : public GaussianLaw {
   Metric metric(const Tensors& p) const override {
     const Tensor root = factor(p);
     return {batch_of(root), [root](const Tensor& columns) { return whitened(root, columns); },
-            log_volume_of(root)};
+            log_volume_of(root), root};
   }
 
  private:
@@ -124,10 +124,10 @@ class MultivariateNormalLaw final : public GaussianLaw {
     return constant - with_partials(name, {x, p[0], root}, linearise);
   }
 
-  Tensor draw(Generator& generator, const Shape& shape, const Tensors& p) const override {
-    const Tensor noise =
-        randn(generator, joined(name, shape, {event_shape[0], 1}), {.dtype = p[0].dtype()});
-    return squeeze(matmul(tril(factor(p)), noise), -1) + p[0];
+  Point draw(const Request& request, const Tensors& p) const override {
+    const Tensor noise = randn(request.generator, joined(name, request.shape, {event_shape[0], 1}),
+                               {.dtype = p[0].dtype()});
+    return {squeeze(matmul(tril(factor(p)), noise), -1) + p[0]};
   }
 
   Tensor variance(const Tensors& p) const override { return sum(square(tril(factor(p))), -1); }
@@ -136,11 +136,13 @@ class MultivariateNormalLaw final : public GaussianLaw {
 };
 
 // One for each distinct matrix.
-Tensor factors_of(const Batch& batch) {
-  const DeviceScope scope = beside(batch);
+Tensor factors_of(const Batch& given) {
+  const DeviceScope scope = beside(given);
+  const Batch batch = unless_masked(given);
   const auto& law = static_cast<const GaussianLaw&>(*batch.law);
-  return tril(law.factor(
-      law.parameters(unless_masked(batch), real_dtype(law.dtype, {}), Replace::invalid)));
+  return nan_where_invalid(
+      batch, tril(law.factor(law.parameters(batch, real_dtype(law.dtype, {}), Replace::invalid))),
+      2);
 }
 
 }  // namespace

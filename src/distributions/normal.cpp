@@ -36,7 +36,8 @@ struct LogNormalFormulas {
   }
   Tails tails(Expr x) const { return of_log().tails(log(x)); }
   Expr icdf(Expr p) const { return exp(of_log().icdf(p)); }
-  Expr from_normal(Expr z) const { return exp(of_log().from_normal(z)); }
+  Expr from_normal(Expr z) const { return exp(log_draw(z)); }
+  Expr log_draw(Expr z) const { return of_log().from_normal(z); }
   Expr mean() const { return exp(loc + 0.5 * square(scale)); }
   Expr variance() const { return exp(2 * (loc + square(scale)) + log1mexp_of_log(2 * log(scale))); }
   Expr entropy() const { return of_log().entropy() + loc; }

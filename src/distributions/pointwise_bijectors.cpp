@@ -9,15 +9,17 @@ namespace {
 
 using namespace detail;
 
+Tensor log_of(const Point& y) {
+  return y.lower.log.defined() ? y.log_above(0.0) : log(y.value.tensor);
+}
+
 struct Exp final : Bijector {
   Exp() : Bijector("ExpTransform", 0, {constraints::nonnegative}) {}
 
   Tensor forward(const Tensor& x) const override { return exp(x); }
-  Tensor inverse(const Point& y) const override {
-    return y.log.defined() ? y.log : log(y.value.tensor);
-  }
+  Tensor inverse(const Point& y) const override { return log_of(y); }
   Tensor log_det(const Tensor& x) const override { return x; }
-  void add_logs(const Tensor& x, Point& y) const override { y.log = x; }
+  void add_logs(const Tensor& x, Point& y) const override { y.lower = {0.0, x}; }
 };
 
 struct Softplus final : Bijector {
@@ -28,14 +30,14 @@ struct Softplus final : Bijector {
     static const Program& program = define_program(name, 2, [](Exprs in) {
       return in[0] + where(in[0] < 1e-9, in[1] - 0.5 * in[0], log1mexp(-in[0]));
     });
-    return pointwise(program, y.value.tensor, y.log.defined() ? y.log : log(y.value.tensor));
+    return pointwise(program, y.value.tensor, log_of(y));
   }
   Tensor log_det(const Tensor& x) const override { return logsigmoid(x); }
   void add_logs(const Tensor& x, Point& y) const override {
     static const Program& program = define_program(name, 1, [](Exprs in) {
       return where(in[0] < -20, in[0] - 0.5 * exp(in[0]), log(softplus(in[0])));
     });
-    y.log = pointwise(program, x);
+    y.lower = {0.0, pointwise(program, x)};
   }
   std::optional<std::pair<Held, Held>> shift_and_scale(const Region& /*from*/) const override {
     return std::nullopt;
@@ -81,6 +83,10 @@ struct Affine final : WithParameters<AffineFormulas> {
     require(name, "loc", Region{constraints::finite}, parameter(0), mask);
     require(name, "scale", {"be finite and not 0", isfinite(scale) && scale != 0, scale}, mask);
   }
+  Tensor validity() const override {
+    return isfinite(parameter(0)) && isfinite(parameter(1)) && parameter(1) != 0;
+  }
+  bool is_affine() const override { return true; }
   Held slope() const override { return parameters[1]; }
 
   // The coordinate is a log-odds between two ends, and the logarithm of the distance from one.
@@ -115,6 +121,8 @@ struct Restated final : Bijector {
   }
   Tensor log_det(const Tensor& x) const override { return cast(affine.log_det(x), x.dtype()); }
   void validate(const Tensor& mask) const override { original->validate(mask); }
+  Tensor validity() const override { return original->validity(); }
+  bool is_affine() const override { return true; }
   Held slope() const override { return affine.slope(); }
   std::optional<std::pair<Held, Held>> shift_and_scale(const Region& /*from*/) const override {
     return std::nullopt;
@@ -123,12 +131,6 @@ struct Restated final : Bijector {
   std::shared_ptr<const Bijector> original;
   Affine affine;
 };
-
-// log(offset + e^log_gap), which is `sum`.
-Expr log_of_sum(Expr offset, Expr log_gap, Expr sum) {
-  return where(offset > 0, logaddexp(log(offset), log_gap),
-               where(offset == 0, log_gap + log1p(weightless_share(offset, 0, log_gap)), log(sum)));
-}
 
 struct IntervalFormulas {
   Expr low, high;
@@ -143,20 +145,16 @@ struct IntervalFormulas {
         where(x < 0, low + (high - low) * sigmoid(x), high - (high - low) * sigmoid(-x));
     return by_bounds(between, low + exp(x), high - exp(x), x);
   }
-  Expr inverse(Expr y) const {
-    return by_bounds(log(y - low) - log(high - y), log(y - low), log(high - y), y);
+  Expr inverse(Expr y) const { return from_gaps(y, log(y - low), log(high - y)); }
+  Expr from_gaps(Expr y, Expr lower, Expr upper) const {
+    return by_bounds(lower - upper, lower, upper, y);
   }
   Expr log_det(Expr x) const {
     return by_bounds(log(high - low) + logsigmoid(x) + logsigmoid(-x), x, x, 0);
   }
-  // The logarithm of the distance from a finite bound: the lower, or else the upper.
-  Expr log_gap(Expr x, int side) const {
-    return by_bounds(log(high - low) + logsigmoid(side * x), x, x, 0);
-  }
-  Expr log_of_image(Expr x) const { return log_of_sum(low, log_gap(x, 1), forward(x)); }
-  Expr log_of_complement(Expr x) const {
-    return log_of_sum(1 - high, log_gap(x, -1), 1 - forward(x));
-  }
+  // The logarithms of the distances from the bounds, where those are finite.
+  Expr log_lower_gap(Expr x) const { return by_bounds(log(high - low) + logsigmoid(x), x, x, 0); }
+  Expr log_upper_gap(Expr x) const { return by_bounds(log(high - low) + logsigmoid(-x), x, x, 0); }
 };
 
 struct Interval final : WithParameters<IntervalFormulas> {
@@ -167,22 +165,24 @@ struct Interval final : WithParameters<IntervalFormulas> {
   }
 
   Tensor inverse(const Point& y) const override {
-    return is_unit() && y.log_complement.defined() ? y.log - y.log_complement
-                                                   : WithParameters::inverse(y);
+    static const Program& program = define_program(name, 5, [](Exprs in) {
+      return IntervalFormulas{in[3], in[4]}.from_gaps(in[0], in[1], in[2]);
+    });
+    if (!y.has_gaps()) return WithParameters::inverse(y);
+    return pointwise(program, y.value.tensor, y.log_above(parameters[0]),
+                     y.log_below(parameters[1]), parameters[0].operand(), parameters[1].operand());
   }
   void add_logs(const Tensor& x, Point& y) const override {
-    if (is_unit()) {
-      y.log = logsigmoid(x);
-      y.log_complement = logsigmoid(-x);
-    } else if (codomain.low.defined() || codomain.domain.low >= 0) {
-      y.log = run<&IntervalFormulas::log_of_image>(x);
-      if (codomain.high.defined() || codomain.domain.high <= 1)
-        y.log_complement = run<&IntervalFormulas::log_of_complement>(x);
-    }
+    if (!is_identical(parameters[0], -infinity))
+      y.lower = {parameters[0],
+                 is_unit() ? logsigmoid(x) : run<&IntervalFormulas::log_lower_gap>(x)};
+    if (!is_identical(parameters[1], infinity))
+      y.upper = {parameters[1],
+                 is_unit() ? logsigmoid(-x) : run<&IntervalFormulas::log_upper_gap>(x)};
   }
+  Tensor validity() const override { return parameter(0) < parameter(1); }
   void validate(const Tensor& mask) const override {
-    if (!is_unit())
-      require(name, "low", {"be below high", parameter(0) < parameter(1), parameter(0)}, mask);
+    if (!is_unit()) require(name, "low", {"be below high", validity(), parameter(0)}, mask);
   }
   Held slope() const override {
     return where(isinf(parameter(0)) && isfinite(parameter(1)), -1, 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <typeinfo>
+#include <utility>
 
 #include "autodiff/linear.hpp"
 #include "autodiff/pointwise.hpp"
@@ -11,6 +12,7 @@
 #include "distributions/formulas.hpp"
 #include "leangrad/distributions/composite.hpp"
 #include "leangrad/ops/detach.hpp"
+#include "leangrad/ops/reduce.hpp"
 
 namespace leangrad::distributions {
 namespace {
@@ -19,8 +21,18 @@ using namespace detail;
 
 constexpr const char* law_name = "TransformedDistribution";
 
+bool has_inverse(const Chain& chain) {
+  return std::ranges::any_of(chain.links, &Link::is_inverted);
+}
+
 bool has_end(const Region& region) {
   return !is_identical(region.lowest(), -infinity) || !is_identical(region.highest(), infinity);
+}
+
+// Whether the ends of a stage are the images of those of the one before.
+bool is_computed(const std::vector<Region>& stages, std::size_t stage) {
+  return stage > 0 && stages[stage].low.defined() && stages[stage - 1].kind == Region::Kind::box &&
+         has_end(stages[stage - 1]);
 }
 
 bool is_same_link(const Link& a, const Link& b) {
@@ -57,6 +69,18 @@ class TransformedLaw final : public Law {
   bool has_rsample() const noexcept override { return base_.law->has_rsample(); }
   bool has_atom() const noexcept override { return base_.law->has_atom(); }
 
+  Tensor validity() const override {
+    Tensor valid = validity_of(base_);
+    int rank = base_support_.event_rank;
+    for (const Link& link : forward_.links) {
+      Tensor own = link.bijector->validity();
+      for (int axis = 0; own.defined() && own.dim() > 0 && axis < rank; ++axis) own = all(own, -1);
+      valid = both(valid, own);
+      rank = rank_after({{link}}, rank);
+    }
+    return valid;
+  }
+
   Tensor log_prob(const Batch& batch, const Point& y, const Extent& extent) const override {
     // At an end of the support the Jacobian may be infinite, but a density of zero stays zero.
     static const Program& add = define_program(
@@ -69,12 +93,19 @@ class TransformedLaw final : public Law {
                      total(name, walk.log_det, walk.admission, extent));
   }
 
-  Tensor sample(const Batch& batch, const Request& request) const override {
+  Point sample(const Batch& batch, const Request& request) const override {
     const Batch base = base_over(batch, request.shape);
-    const Tensor y =
-        image(batch, base.law->sample(base, {request.generator, base.shape, request.dtype}));
-    const Region ends = stages(y.dtype()).back();
-    return has_end(ends) && !forward_.links.empty() ? kept_inside(ends, y, true) : y;
+    const Point x =
+        base.law->sample(base, {request.generator, base.shape, request.dtype, request.finds_logs});
+    const std::vector<Region> regions = stages(real_dtype(dtype, x.value));
+    Point y = request.finds_logs ? image_with_logs(batch, x, regions)
+                                 : Point{image(batch, x.value.tensor)};
+    // An inverse reads the logarithms, but the value must be the same with and without them.
+    if (request.finds_logs && (x.unmoved.defined() || has_inverse(forward_)))
+      y.unmoved = std::exchange(y.value.tensor, image(batch, x.value.tensor));
+    if (has_end(regions.back()) && !forward_.links.empty())
+      y.value = kept_inside(regions.back(), y.value.tensor, true);
+    return y;
   }
 
   Tensor curve(const Batch& batch, Curve which, const Held& at) const override {
@@ -141,35 +172,54 @@ class TransformedLaw final : public Law {
   Walk walk_back(const Batch& batch, Point y) const {
     const DType real = real_dtype(dtype, y.value);
     y.value = tensor_for(y.value, real);
-    Walk walk{y, event_shape.rank(), {batch.mask}, batch.validation, true};
+    Walk walk{y, event_shape.rank(), {batch.mask}, batch.validation, true, true};
+    if (backward_.links.empty()) return walk.along(backward_);
     const std::vector<Region> regions = stages(real);
-    const auto is_computed = [&](std::size_t stage) {
-      return stage > 0 && regions[stage].low.defined() &&
-             regions[stage - 1].kind == Region::Kind::box && has_end(regions[stage - 1]);
-    };
     std::size_t stage = forward_.links.size();
-    if (!is_computed(stage)) return walk.along(backward_);
-
-    validate_transform(batch);
-    const Tensor value = untracked(walk.value());
-    const Tensor low = untracked(regions[stage].low);
-    const Tensor high = untracked(tensor_for(regions[stage].highest(), real));
-    for (const Condition& each :
-         {Condition{"not be below its lower bound", !(value < low), value, walk.rank},
-          Condition{"not be above its upper bound", !(value > high), value, walk.rank}}) {
-      walk.admission.admit(name, "the value", each, batch.validation);
-    }
-    const Tensor is_interior = value > low && value < high;
-    const Tensor is_within = value >= low && value <= high;
-    bool keeps_inside = true;
+    bool keeps_inside = is_computed(regions, stage);
+    const auto [is_interior, is_within] =
+        keeps_inside ? admit_between_ends(batch, regions[stage], walk) : std::array<Tensor, 2>();
     for (const Link& link : backward_.links) {
+      const Point before = walk.point;
       walk.along({{link}});
-      keeps_inside = keeps_inside && is_computed(stage--) && link.bijector->rank == 0;
+      const bool maps_ends = is_computed(regions, stage--) && link.bijector->rank == 0;
+      if (maps_ends && before.has_gaps())
+        carry_gaps(link, before, regions[stage + 1], walk.point, regions[stage]);
+      keeps_inside = keeps_inside && maps_ends;
       if (keeps_inside)
         walk.point.value =
             where(is_within, kept_inside(regions[stage], walk.value(), is_interior), walk.value());
     }
     return walk;
+  }
+
+  // Gives where the value is strictly between the ends, and where it is between or on them.
+  std::array<Tensor, 2> admit_between_ends(const Batch& batch, const Region& ends,
+                                           Walk& walk) const {
+    validate_transform(batch);
+    const Tensor value = untracked(walk.value());
+    const Tensor low = untracked(ends.low);
+    const Tensor high = untracked(tensor_for(ends.highest(), value.dtype()));
+    for (const Condition& each :
+         {Condition{"not be below its lower bound", !(value < low), value, walk.rank},
+          Condition{"not be above its upper bound", !(value > high), value, walk.rank}}) {
+      walk.admission.admit(name, "the value", each, batch.validation);
+    }
+    return {value > low && value < high, value >= low && value <= high};
+  }
+
+  Point image_with_logs(const Batch& batch, const Point& x,
+                        const std::vector<Region>& regions) const {
+    Walk walk{x.as_drawn(), base_support_.event_rank, {batch.mask}, batch.validation, false, true};
+    std::size_t stage = 0;
+    for (const Link& link : forward_.links) {
+      const Point before = walk.point;
+      walk.along({{link}});
+      if (is_computed(regions, ++stage) && link.bijector->rank == 0)
+        carry_gaps(link, before, regions[stage - 1], walk.point, regions[stage]);
+    }
+    if (batch.is_tracked) return walk.point;
+    return walk.point.mapped([](const Tensor& each, int /*lost*/) { return detach(each); });
   }
 
   Batch base_over(const Batch& batch, const Shape& shape) const {

@@ -53,7 +53,7 @@ Transform Transform::inv() const {
 }
 
 Tensor Transform::log_abs_det_jacobian(const Operand& x) const {
-  Walk walk{.point = {Held("Transform", x)}, .rank = rank_before(chain_), .finds_density = true};
+  Walk walk{.point = {Held("Transform", x)}, .rank = rank_before(chain_), .finds_log_det = true};
   const Shape shape = walk.along(chain_).value().shape();
   return expand_to(walk.log_det, axes_between(shape, 0, shape.rank() - walk.rank));
 }

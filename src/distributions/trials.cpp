@@ -14,10 +14,11 @@ using namespace detail;
 
 constexpr Parameter trials_parameter{"total_count", constraints::nonnegative_integer, Bound::upper};
 
+Expr log_ways(Expr k, Expr n) { return where(k < n, log_multisets(n - k + 1, k), 0); }
+
 Expr log_binomial(Expr k, Expr n, const Odds& odds) {
   const auto [is_central, central] = central_binomial(k, n - k, odds.p, odds.q);
-  const Expr ways = where(k < n, log_multisets(n - k + 1, k), 0);
-  return where(is_central, central, ways + mul0(k, odds.log_p) + mul0(n - k, odds.log_q));
+  return where(is_central, central, log_ways(k, n) + mul0(k, odds.log_p) + mul0(n - k, odds.log_q));
 }
 
 template <class Chance>
@@ -33,6 +34,7 @@ struct BernoulliFormulas {
     if constexpr (std::same_as<Chance, Logits>) return -softplus(where(k > 0, -1, 1) * chance);
     return where(k > 0, odds().log_p, odds().log_q);
   }
+  Expr vanishing_mass(Expr k) const { return where(k > 0, odds().p, odds().q); }
   Tails tails(Expr /*k*/) const { return {odds().log_q, odds().log_p}; }
   Expr cdf(Expr /*k*/) const { return odds().q; }
   Expr icdf(Expr p) const { return where(p > odds().q, 1.0, 0.0); }
@@ -50,8 +52,15 @@ struct BinomialFormulas {
 
   Odds odds() const { return Chance::odds(chance); }
   Expr log_prob(Expr k) const { return log_binomial(k, n, odds()); }
+  Expr vanishing_mass(Expr k) const {
+    return mul0(pow(odds().p, k) * pow(odds().q, n - k), exp(log_ways(k, n)));
+  }
+  // The failures are such a count too.
   Tails tails(Expr k) const {
-    return from_zero(k, n * odds().log_q, mirrored(beta_tails(k + 1, n - k, odds().logit())));
+    const Tails of_successes = from_zero(k, n * odds().log_q, vanishing_mass(2),
+                                         mirrored(beta_tails(k + 1, n - k, odds().logit())));
+    return mirrored(
+        from_zero(n - 1 - k, n * odds().log_p, vanishing_mass(n - 2), mirrored(of_successes)));
   }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& n,
                        const Tensor& chance) {

@@ -108,7 +108,14 @@ struct TruncatedNormalFormulas {
     // That measures from loc, and so loses digits when the mass is narrow beside its distance.
     const Expr is_narrow = width() < 0.1 || abs(z(peak())) > 10;
     const Expr x = where(is_narrow, polished(exponential_icdf(p), p), inverted);
-    return where(p == 0, low, where(p == 1, high, clamp(x, low, high)));
+    return where(p == 0, beside_end(low, p),
+                 where(p == 1, beside_end(high, p - 1), clamp(x, low, high)));
+  }
+
+  // Taylor's series in a `change` of the probability, which is zero but has derivatives.
+  Expr beside_end(Expr end, Expr change) const {
+    const Expr step = mul0(change, exp(-log_prob(end)));
+    return end + step + mul0(square(step), 0.5 * z(end) / scale);
   }
 
   // The closed forms of the moments cancel in a tail and in a sliver. Gauss's rule on each side of

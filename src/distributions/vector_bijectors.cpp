@@ -23,7 +23,10 @@ using namespace detail;
 Tensor first_of(const Tensor& x) { return slice(x, -1, 0, 1); }
 Tensor after_first(const Tensor& x) { return slice(x, -1, 1, x.size(-1)); }
 Tensor before_last(const Tensor& x) { return slice(x, -1, 0, -1); }
-Tensor log_steps(const Tensor& y) { return log(after_first(y) - before_last(y)); }
+Tensor log_steps(const Point& y) {
+  if (y.log_steps.defined()) return y.log_steps;
+  return log(after_first(y.value.tensor) - before_last(y.value.tensor));
+}
 
 // Along the last axis, what `accumulate` makes of the entries from each one on.
 Tensor from_the_end(Tensor (*accumulate)(const Tensor&, std::int64_t), const Tensor& x) {
@@ -37,9 +40,10 @@ struct Ordered final : Bijector {
     return cumsum(cat({first_of(x), exp(after_first(x))}, -1), -1);
   }
   Tensor inverse(const Point& y) const override {
-    return cat({first_of(y.value.tensor), log_steps(y.value.tensor)}, -1);
+    return cat({first_of(y.value.tensor), log_steps(y)}, -1);
   }
   Tensor log_det(const Tensor& x) const override { return sum(after_first(x), -1); }
+  void add_logs(const Tensor& x, Point& y) const override { y.log_steps = after_first(x); }
 };
 
 struct PositiveOrdered final : Bijector {
@@ -47,9 +51,15 @@ struct PositiveOrdered final : Bijector {
       : Bijector("PositiveOrderedTransform", 1, constraints::positive_ordered_vector.region()) {}
 
   Tensor forward(const Tensor& x) const override { return cumsum(exp(x), -1); }
-  Tensor inverse(const Point& y) const override { return log_steps(pad(y.value.tensor, {1, 0})); }
+  Tensor inverse(const Point& y) const override {
+    const Tensor logs = y.known_log();
+    return cat({logs.defined() ? first_of(logs) : log(first_of(y.value.tensor)), log_steps(y)}, -1);
+  }
   Tensor log_det(const Tensor& x) const override { return sum(x, -1); }
-  void add_logs(const Tensor& x, Point& y) const override { y.log = logcumsumexp(x, -1); }
+  void add_logs(const Tensor& x, Point& y) const override {
+    y.lower = {0.0, logcumsumexp(x, -1)};
+    y.log_steps = after_first(x);
+  }
 };
 
 struct StickBreaking final : Bijector {
@@ -58,13 +68,14 @@ struct StickBreaking final : Bijector {
   Tensor forward(const Tensor& x) const override { return exp(logs(x)); }
   Tensor inverse(const Point& y) const override {
     const Tensor& pieces = y.value.tensor;
+    const Tensor known = y.known_log();
     const Tensor log_odds =
-        y.log.defined() ? before_last(y.log) - from_the_end(logcumsumexp, after_first(y.log))
+        known.defined() ? before_last(known) - from_the_end(logcumsumexp, after_first(known))
                         : log(before_last(pieces)) - log(from_the_end(cumsum, after_first(pieces)));
     return log_odds + offsets(log_odds);
   }
   Tensor log_det(const Tensor& x) const override { return sum(logs(x), -1); }
-  void add_logs(const Tensor& x, Point& y) const override { y.log = logs(x); }
+  void add_logs(const Tensor& x, Point& y) const override { y.lower = {0.0, logs(x)}; }
 
   Shape forward_shape(const Shape& x) const override {
     Shape y = Bijector::forward_shape(x);

@@ -1,7 +1,11 @@
+#include <concepts>
+#include <utility>
+
 #include "autodiff/pointwise.hpp"
 #include "core/fail.hpp"
 #include "distributions/chance.hpp"
 #include "distributions/validation.hpp"
+#include "distributions/vanishing.hpp"
 #include "leangrad/distributions/composite.hpp"
 
 namespace leangrad::distributions {
@@ -45,23 +49,50 @@ class ZeroInflatedLaw final : public Law {
     return wanted == gate_name ? &gate_ : base_.law->parameter(wanted);
   }
 
+  Tensor validity() const override {
+    return both(validity_of(base_), Chance::parameter().domain.check(gate_.operand()));
+  }
+
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {
-    const Tensor value = tensor_for(x.value, real_dtype(dtype, x.value));
-    const Tensor is_zero = value == 0;
+    Point value = x;
+    value.value = tensor_for(x.value, real_dtype(dtype, x.value));
+    const Tensor is_zero = value.value.tensor == 0;
     if (!has_density_ || base_.law->has_atom()) {
-      return total(name, mixed(batch, is_zero, score(part_of(batch, base_), {value}, false)),
-                   {batch.mask}, extent);
+      const Batch base = part_of(batch, base_);
+      const Tensor log_base = score(base, value, false);
+      Tensor terms = mixed(batch, is_zero, log_base);
+      if (log_base.requires_grad() && can_miss_zero())
+        terms = with_lost(batch, terms, vanished_share(base, value.value.tensor, log_base, terms));
+      return total(name, terms, {batch.mask}, extent);
     }
     // A density puts no mass on zero, and need not be defined there.
-    const Tensor density = Distribution(part_of(batch, base_)).mask(!is_zero).log_prob(value);
+    const Tensor density =
+        score(Distribution(part_of(batch, base_)).mask(!is_zero).batch(), value, false);
     return total(name, mixed(batch, is_zero, where(is_zero, -infinity, density)), {batch.mask},
                  extent);
   }
 
-  Tensor sample(const Batch& batch, const Request& request) const override {
+  bool can_vanish() const override {
+    return !has_density_ && (std::same_as<Chance, Probs> || base_.law->can_vanish());
+  }
+  Vanishing vanishing(const Batch& batch, const Tensor& x, const Extent& extent) const override {
+    const Tensor mass = where(x == 0, probability(batch, x.dtype(), true), 0) +
+                        probability(batch, x.dtype(), false) * mass_of(part_of(batch, base_), x);
+    return vanishing_of(batch, x, mass, extent);
+  }
+
+  Point sample(const Batch& batch, const Request& request) const override {
     const Tensor is_open =
         rand(request.generator, request.shape, {.dtype = f64}) < probability(batch, f64, true);
-    return where(is_open, 0, base_.law->sample(part_of(batch, base_), request));
+    Point x = base_.law->sample(part_of(batch, base_), request);
+    x.value = where(is_open, 0, x.value.tensor);
+    if (x.unmoved.defined()) x.unmoved = where(is_open, 0, x.unmoved);
+    // An extra zero has nothing but its value.
+    for (const auto& [gap, none] :
+         {std::pair(&x.lower, -infinity), std::pair(&x.upper, infinity)}) {
+      if (gap->log.defined()) gap->end = where(is_open, none, tensor_for(gap->end, request.dtype));
+    }
+    return x;
   }
 
   Tensor statistic(const Batch& batch, Statistic which) const override {
@@ -82,12 +113,25 @@ class ZeroInflatedLaw final : public Law {
     const auto of_base = [&](Curve side) {
       return base_.law->curve(part_of(batch, base_), side, at);
     };
-    return tail_from_smaller(which, mixed(batch, at >= 0, of_base(Curve::log_cdf)),
-                             mixed(batch, at < 0, of_base(Curve::log_survival)));
+    const Tensor below = of_base(Curve::log_cdf);
+    const Tensor above = of_base(Curve::log_survival);
+    Tensor log_cdf = mixed(batch, at >= 0, below);
+    if (above.requires_grad() && can_miss_zero())
+      log_cdf = with_lost(batch, log_cdf, vanished_tail(below, above, log_cdf));
+    return tail_from_smaller(which, log_cdf, mixed(batch, at < 0, above));
   }
 
  private:
   static constexpr const char* gate_name = std::same_as<Chance, Probs> ? "gate" : "gate_logits";
+
+  // Only a count with an upper bound can be certain not to be zero.
+  bool can_miss_zero() const {
+    return base_.law->can_vanish() && !is_identical(base_.law->support().highest(), infinity);
+  }
+
+  Tensor with_lost(const Batch& batch, const Tensor& logs, const Tensor& share_of_base) const {
+    return logs + log1p(probability(batch, logs.dtype(), false) * share_of_base);
+  }
 
   Tensor gate(const Batch& batch, DType as) const {
     Tensor x = tensor_for(tracked_if(batch.is_tracked, gate_), as);

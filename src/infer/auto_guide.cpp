@@ -114,13 +114,11 @@ class AutoGuide {
   }
 
   // A value, and its log-density.
-  std::pair<Tensor, Tensor> draw_around(const Site& site, const Layout& layout, const Tensor& loc) {
+  std::pair<Point, Tensor> draw_around(const Site& site, const Layout& layout, const Tensor& loc) {
     const Shape shape = joined(operation, layout.batch, layout.event);
-    const auto constrained = [&](const Tensor& free) {
-      return at_site(site.name, [&] { return layout.transform(free); });
-    };
     if (covariance_ == Covariance::zero)
-      return {constrained(expand(loc, shape)), scalar(0, {.dtype = loc.dtype()})};
+      return {constrained(site, layout.transform, expand(loc, shape)),
+              scalar(0, {.dtype = loc.dtype()})};
 
     const auto first_scale = [&](Generator&) {
       return leangrad::full(layout.whole, options_.init_scale, {.dtype = loc.dtype()});
@@ -132,18 +130,22 @@ class AutoGuide {
         loc + scale * (covariance_ == Covariance::full ? coupled(site, layout, noise) : noise);
     const Tensor terms = -0.5 * (square(noise) + std::log(2 * std::numbers::pi)) - log(scale);
     const Tensor joint = reshape(terms, joined(operation, layout.batch, numel_of(layout.event)));
-    return {constrained(free), sum(joint, -1) - layout.transform.log_abs_det_jacobian(free)};
+    return {constrained(site, layout.transform, free),
+            sum(joint, -1) - layout.transform.log_abs_det_jacobian(free)};
   }
 
-  Tensor draw(Run& run, const Site& site) {
+  Point draw(Run& run, const Site& site) {
     const Layout layout = layout_of(run, site);
     const Tensor loc = outer_.param(site.name + ".loc", [&](Generator& generator) {
       return start_of(site, layout, real_dtype(site.fn.batch().law->dtype, {}, generator.dtype()));
     });
-    const auto [value, log_density] = draw_around(site, layout, members_of(site, layout, loc));
-    const distributions::Delta point(value, log_density, site.fn.event_dim());
-    outer_.run().trace.add(run.enclose(site.name, Site::Kind::sample, point, value));
-    return value;
+    const auto [point, log_density] = draw_around(site, layout, members_of(site, layout, loc));
+    const Tensor& value = point.value.tensor;
+    const distributions::Delta mass(value, log_density, site.fn.event_dim());
+    Site own = run.enclose(site.name, Site::Kind::sample, mass, value);
+    set_value(own, point);
+    outer_.run().trace.add(std::move(own));
+    return point;
   }
 
   Context& outer_;

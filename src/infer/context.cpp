@@ -19,10 +19,12 @@ Tensor as_value(const char* operation, const Operand& x, const Distribution* fn 
   return tensor_for(held, real_dtype(fn != nullptr ? fn->batch().law->dtype : boolean, {}));
 }
 
-Tensor draw(const Run& run, const Site& site) {
+// A prediction scores nothing, so it needs no logarithms.
+Point draw(const Run& run, const Site& site) {
   Generator& generator = run.generator(site_label(site.name));
   return at_site(site.name, [&] {
-    return site.fn.has_rsample() ? site.fn.rsample(generator) : site.fn.sample(generator);
+    return draw_from(site.fn.batch(), generator, {}, site.fn.has_rsample(),
+                     !run.stage.redraws_data);
   });
 }
 
@@ -50,8 +52,8 @@ Tensor declare(Run& run, std::string_view name, const Declaration& declared) {
 Tensor Context::sample(std::string_view name, const Distribution& fn) {
   run_.trace.require_new(name);
   Site site = run_.enclose(name, Site::Kind::sample, fn);
-  if (run_.choose) site.value = run_.choose(run_, site);
-  if (!site.value.defined()) site.value = draw(run_, site);
+  if (run_.choose) set_value(site, run_.choose(run_, site));
+  if (!site.value.defined()) set_value(site, draw(run_, site));
   return record(run_, std::move(site));
 }
 
@@ -60,7 +62,7 @@ Tensor Context::observe(std::string_view name, const Distribution& fn, const Ope
                           ? Tensor()
                           : at_site(name, [&] { return as_value("observe", value, &fn); });
   Site site = run_.enclose(name, Site::Kind::observe, fn, data);
-  if (run_.stage.redraws_data) site.value = draw(run_, site);
+  if (run_.stage.redraws_data) set_value(site, draw(run_, site));
   return record(run_, std::move(site));
 }
 

@@ -20,12 +20,15 @@ bool needs_score(const Site& site) {
   return site.kind == Site::Kind::sample && !site.fn.has_rsample();
 }
 
+Point constant_point(const Site& site) {
+  return point_of(site).mapped([](const Tensor& x, int /*lost*/) { return untracked(x); });
+}
+
 Site as_constant(Site site) {
   Batch batch = site.fn.batch();
   batch.is_tracked = false;
   site.fn = Distribution(std::move(batch));
-  site.value = untracked(site.value);
-
+  set_value(site, constant_point(site));
   return site;
 }
 
@@ -94,16 +97,16 @@ class Costs {
 // none, or whose parameters are invalid, is left out.
 Tensor score_term(const Site& site, const Tensor& cost) {
   const Batch& batch = site.fn.batch();
-  const Tensor value = untracked(site.value);
+  const Point value = constant_point(site);
   if (!batch.mask.defined() && !batch.is_all_masked)
-    return sum(mul0(cost, site.fn.log_prob(value)));
+    return sum(mul0(cost, score(batch, value, false)));
 
   Batch bare = unmasked(batch);
   bare.joined = 0;
   const Distribution each = Distribution(std::move(bare)).validate_args(false);
   const Tensor costs = with_inner_axes(cost, batch.joined);
-  const Tensor counts = costs != 0 && isfinite(each.log_prob(value));
-  return sum(mul0(costs, each.mask(counts).log_prob(value)));
+  const Tensor counts = costs != 0 && isfinite(score(each.batch(), value, false));
+  return sum(mul0(costs, score(each.mask(counts).batch(), value, false)));
 }
 
 // A draw can change only the guide's later sites, and the model's from the first that reads one.
@@ -132,25 +135,25 @@ Tensor score_terms(const Particle& particle) {
 
 }  // namespace
 
-Tensor guided_value(const infer::Trace& guide, const Site& site) {
+Point guided_value(const infer::Trace& guide, const Site& site) {
   const Site* own = guide.find(site.name);
   if (own == nullptr || (own->kind != Site::Kind::sample && own->kind != Site::Kind::deterministic))
     return {};
-  return fitted_to(site, own->value, "the guide's value");
+  return fitted_to(site, point_of(*own), "the guide's value");
 }
 
 Particle run_particle(Stage& stage, const ModelAndGuide& call) {
   Particle particle{Run(stage)(call.guide), {}};
   particle.model = Run(stage, [&](Run&, const Site& site) {
-    Tensor value = guided_value(particle.guide, site);
-    if (!value.defined())
+    Point point = guided_value(particle.guide, site);
+    if (!point.value.tensor.defined())
       fail<ModelError>(site_label(site.name), "it is latent, so the guide must sample it too");
     const Site& own = particle.guide[site.name];
     if (has_terms(own) && std::abs(share_in_subsample(own) / share_in_subsample(site) - 1) > 1e-9) {
       fail<ModelError>(site_label(site.name),
                        "it must be in the same subsampled plates in the guide as in the model");
     }
-    return value;
+    return point;
   })(call.model);
 
   for (const Site& site : particle.guide.sites()) {

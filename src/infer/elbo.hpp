@@ -14,7 +14,7 @@ struct Particle {
 Particle run_particle(Stage& stage, const ModelAndGuide& call);
 
 /// The guide's value for a site of the model, if it has one.
-Tensor guided_value(const infer::Trace& guide, const Site& site);
+Point guided_value(const infer::Trace& guide, const Site& site);
 
 struct Elbo {
   Tensor value;

@@ -73,8 +73,8 @@ Samples predict_from(Generator& generator, const ModelCall& model, const Samples
       stack_predictions(advanced, count.value_or(0), model, [&](std::int64_t i, Stage&) {
         return [&posterior, i](Run&, const Site& site) {
           const auto given = posterior.find(site.name);
-          return given == posterior.end() ? Tensor()
-                                          : fitted_to(site, given->second[i], "each given draw");
+          return given == posterior.end() ? Point()
+                                          : fitted_to(site, {given->second[i]}, "each given draw");
         };
       });
   for (const auto& given : posterior) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "autodiff/linear.hpp"
 #include "core/layout.hpp"
+#include "distributions/bijector.hpp"
 #include "distributions/validation.hpp"
 #include "kernel/scribe.hpp"
 #include "leangrad/ops/logic.hpp"
@@ -44,6 +46,22 @@ Shape on_plates(const Site& site, Shape batch, const char* whose, bool is_strict
                      " has batch shape ", given, "; add one, or use to_event");
   }
   return batch;
+}
+
+// Where an entry is masked and its bounds are invalid, it has the whole line.
+Constraint support_of(const Site& site) {
+  Region region = site.fn.support().region();
+  if (site.kept.defined() && (region.low.defined() || region.high.defined())) {
+    const Held low = region.lowest();
+    const Held high = region.highest();
+    const DType dtype = real_dtype(real_dtype(boolean, low, boolean), high);
+    const DeviceScope scope = beside(site.fn.batch());
+    const Tensor stands = with_inner_axes(site.kept, site.fn.event_dim()) ||
+                          tensor_for(low, dtype) < tensor_for(high, dtype);
+    region.low = where(stands, tensor_for(low, dtype), -infinity);
+    region.high = where(stands, tensor_for(high, dtype), infinity);
+  }
+  return Constraint(std::move(region));
 }
 
 }  // namespace
@@ -121,6 +139,10 @@ Site Run::enclose(std::string_view name, Site::Kind kind, const distributions::D
     observed = both(observed, each->mask);
   }
   if (observed.defined()) site.fn = site.fn.mask(observed);
+  if (kind == Site::Kind::sample) {
+    const bool hides_all = std::ranges::any_of(around, &Enclosure::hides_all);
+    site.kept = hides_all ? filled({}, 0, boolean) : observed;
+  }
   for (const auto& each : around) {
     if (!has_terms(site) || !each->weights.defined()) continue;
     cover(each->weights.shape(), "a scale");
@@ -148,13 +170,30 @@ void Total::operator+=(Tensor term) { sum_ = sum_.defined() ? sum_ + std::move(t
 // The narrowest real dtype widens nothing that it meets.
 Tensor Total::value() const { return sum_.defined() ? sum_ : scalar(0.0, {.dtype = f32}); }
 
+void set_value(Site& site, Point point) {
+  site.value = point.value.tensor;
+  site.point = point.is_refined() ? std::make_shared<const Point>(std::move(point)) : nullptr;
+}
+
+// A user may have given a copy of the site another value.
+Point point_of(const Site& site) {
+  const bool is_current = site.point != nullptr && is_identical(site.point->value, site.value) &&
+                          Access::place(site.point->value.tensor) == Access::place(site.value);
+  return is_current ? *site.point : Point{Held("log_prob", site.value)};
+}
+
+Point constrained(const Site& site, const distributions::Transform& transform, const Tensor& free) {
+  Walk walk{.point = {free}, .rank = rank_before(transform.chain()), .finds_logs = true};
+  return at_site(site.name, [&] { return walk.along(transform.chain()).point; });
+}
+
 distributions::Transform transform_for(const Site& site) {
   const Law& law = *site.fn.batch().law;
   if (site.fn.support().is_discrete() || law.has_atom() || law.is_point_mass()) {
     fail<ModelError>(site_label(site.name), "a latent site must be continuous here, got ", law.name,
                      "; sum it out, or write a guide for it");
   }
-  return at_site(site.name, [&] { return biject_to(site.fn.support()); });
+  return at_site(site.name, [&] { return biject_to(support_of(site)); });
 }
 
 std::string site_label(std::string_view name) { return "site '" + std::string(name) + "'"; }
@@ -168,14 +207,19 @@ Shape without_leading_ones(const Shape& shape) {
   return axes_between(shape, static_cast<int>(first - shape.begin()), shape.rank());
 }
 
-Tensor fitted_to(const Site& site, const Tensor& value, const char* whose) {
+Point fitted_to(const Site& site, const Point& point, const char* whose) {
+  const Tensor& value = point.value.tensor;
   const Shape wanted = shape_of_draw(site.fn);
-  if (value.shape() == wanted) return value;
+  if (value.shape() == wanted) return point;
   if (without_leading_ones(value.shape()) != without_leading_ones(wanted)) {
     fail<ShapeError>(site_label(site.name), "the model draws shape ", wanted, ", but ", whose,
                      " has ", value.shape());
   }
-  return reshape(value, wanted);
+  return point.mapped([&](const Tensor& x, int lost) {
+    Shape shape = axes_between(wanted, 0, wanted.rank() - lost);
+    if (x.numel() < value.numel() && lost == 0) shape[-1] = x.size(-1);  // The steps of a vector.
+    return reshape(x, shape);
+  });
 }
 
 }  // namespace leangrad::detail

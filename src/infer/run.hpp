@@ -9,6 +9,7 @@
 
 #include "core/error_kind.hpp"
 #include "core/fail.hpp"
+#include "distributions/point.hpp"
 #include "infer/param_store.hpp"
 #include "leangrad/distributions/transforms.hpp"
 #include "leangrad/infer/context.hpp"
@@ -51,7 +52,7 @@ struct Stage {
 class Run {
  public:
   /// Gives the value of a latent site, or else nothing, to have it drawn.
-  using Choose = std::function<Tensor(Run&, const Site&)>;
+  using Choose = std::function<Point(Run&, const Site&)>;
 
   explicit Run(Stage& shared, Choose chooser = nullptr);
 
@@ -84,22 +85,29 @@ class Total {
 /// Whether a site adds anything to the log-probability.
 inline bool has_terms(const Site& site) { return !site.fn.batch().is_all_masked; }
 
+/// Gives a site its value, with what that has rounded away.
+void set_value(Site& site, Point point);
+Point point_of(const Site& site);
+
+/// The image of a site's unconstrained coordinates.
+Point constrained(const Site& site, const distributions::Transform& transform, const Tensor& free);
+
 /// The bijection onto the support of a latent site. A discrete one throws ModelError.
 distributions::Transform transform_for(const Site& site);
 
-/// How errors name a site.
 /// Where a model runs: on its generator's GPU, or else where its data are.
 inline Device device_for(const Generator& generator, const ModelCall& model) {
   return generator.device() != cpu() ? generator.device() : model.device;
 }
 
+/// How errors name a site.
 std::string site_label(std::string_view name);
 
 Shape shape_of_draw(const distributions::Distribution& fn);
 Shape without_leading_ones(const Shape& shape);
 
-/// `value`, in the shape of a draw at `site`, which it must have but for leading axes of size 1.
-Tensor fitted_to(const Site& site, const Tensor& value, const char* whose);
+/// `point`, in the shape of a draw at `site`, which it must have but for leading axes of size 1.
+Point fitted_to(const Site& site, const Point& point, const char* whose);
 
 /// Calls `work`, and puts the site's name before the message of any Error.
 template <class Work>

@@ -6,6 +6,7 @@
 
 #include "core/layout.hpp"
 #include "core/storage.hpp"
+#include "distributions/law.hpp"
 #include "infer/run.hpp"
 #include "infer/table.hpp"
 #include "leangrad/ops/arithmetic.hpp"
@@ -27,12 +28,12 @@ Tensor scaled(const Site& site, Tensor terms) {
 }  // namespace
 
 Tensor Site::log_prob() const {
-  return at_site(name, [&] { return scaled(*this, fn.log_prob(value)); });
+  return at_site(name, [&] { return scaled(*this, score(fn.batch(), point_of(*this), false)); });
 }
 
 Tensor Site::log_prob_sum() const {
   if (weights.defined() && weights.dim() > 0) return sum(log_prob());
-  return at_site(name, [&] { return scaled(*this, fn.log_prob_sum(value)); });
+  return at_site(name, [&] { return scaled(*this, score(fn.batch(), point_of(*this), true)); });
 }
 
 std::size_t Site::logical_bytes() const {

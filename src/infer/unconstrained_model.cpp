@@ -3,10 +3,14 @@
 #include <algorithm>
 
 #include "core/layout.hpp"
+#include "distributions/law.hpp"
 #include "infer/run.hpp"
+#include "kernel/bernoulli.hpp"
 #include "leangrad/distributions/composite.hpp"
 #include "leangrad/ops/chunk.hpp"
+#include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/power.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
 
@@ -20,17 +24,18 @@ namespace {
 constexpr const char* model_name = "UnconstrainedModel";
 constexpr int most_tries = 100;
 
-Trace run_with(const ModelCall& model, Run::Choose choose) {
+// The values are not scored, so they need no logarithms.
+Trace run_with(const ModelCall& model, const std::function<Tensor(Run&, const Site&)>& choose) {
   Stage stage;
-  return Run(stage, std::move(choose))(model);
+  return Run(stage, [&](Run& run, const Site& site) { return Point{choose(run, site)}; })(model);
 }
 
 // The prior and the Jacobian together stay accurate where the value rounds to a bound.
-Tensor prior_of(Site site, const Transform& transform, const Tensor& free, const Tensor& value) {
+Tensor prior_of(Site site, const Transform& transform, const Tensor& free) {
   const Batch& batch = site.fn.batch();
   if (!batch.mask.defined() && !batch.is_all_masked && site.scale == 1 && !site.weights.defined())
     return at_site(site.name, [&] { return unconstrained(site.fn).log_prob_sum(free); });
-  site.value = value;
+  set_value(site, constrained(site, transform, free));
   return site.log_prob_sum() + sum(transform.log_abs_det_jacobian(free));
 }
 
@@ -107,7 +112,7 @@ Tensor UnconstrainedModel::operator()(const Tensor& u) const {
     const Transform transform = transform_for(site);
     const Tensor free = reader.next(site, transform);
     Tensor value = at_site(site.name, [&] { return transform(free); });
-    total += prior_of(site, transform, free, value);
+    total += prior_of(site, transform, free);
     return value;
   });
   reader.finish();

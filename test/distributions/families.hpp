@@ -1,6 +1,7 @@
 // Every family, as one row. Its parameters and expected values are in references.txt.
 #pragma once
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -70,6 +71,17 @@ inline Tensors FamilyRow::split(const Numbers& flat) const {
 
 inline Tensors FamilyRow::ordinary() const {
   return split(references(*this, "point").at(0).fields[0]);
+}
+
+inline Tensors converted(Tensors tensors, lg::DType dtype) {
+  for (Tensor& each : tensors) each = each.to(dtype);
+  return tensors;
+}
+
+/// Whether float32 holds them exactly.
+inline bool is_single(const Numbers& numbers) {
+  return std::ranges::all_of(
+      numbers, [](double x) { return std::abs(x) < 1e38 && static_cast<float>(x) == x; });
 }
 
 #define OF_P(...) [](const Tensors& p) -> dist::Distribution { return dist::__VA_ARGS__; }

@@ -33,11 +33,6 @@ std::pair<Tensor, Tensors> with_gradients(const std::function<Tensor(const Tenso
   return {lg::detach(value), tape.gradient(value, watched)};
 }
 
-Tensors converted(Tensors tensors, lg::DType dtype) {
-  for (Tensor& each : tensors) each = each.to(dtype);
-  return tensors;
-}
-
 void check_point(const FamilyRow& row, const Reference& point, lg::DType dtype, double tolerance) {
   const Tensors p = converted(row.split(point.fields[0]), dtype);
   const Tensor x = lg::tensor(point.fields[1], row.make(p).event_shape(), {.dtype = dtype});
@@ -94,6 +89,30 @@ BOOST_AUTO_TEST_CASE(values_gradients_and_tails_match_mpmath) {
       check_point(row, point, lg::f64, is_ordinary ? 1e-12 : 1e-9);
     }
     check_point(row, points[0], lg::f32, 1e-4);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(heavy_tails_have_slopes_where_a_square_overflows) {
+  const std::array functions{&dist::Distribution::log_prob, &dist::Distribution::log_cdf,
+                             &dist::Distribution::log_survival};
+  for_each_family([&](const FamilyRow& row) {
+    for (const Reference& far : references(row, "far")) {
+      Tensors given = row.split(far.fields[0]);
+      given.push_back(lg::scalar(far.fields[1][0]));
+      for (const lg::DType dtype : {lg::f64, lg::f32}) {
+        if (dtype == lg::f32 && !(is_single(far.fields[0]) && is_single(far.fields[1]))) continue;
+        for (std::size_t k = 0; k < functions.size(); ++k) {
+          const auto f = [&](const Tensors& q) { return (row.make(q).*functions[k])(q.back()); };
+          const Tensors slopes = with_gradients(f, converted(given, dtype)).second;
+          for (std::size_t i = 0; i < slopes.size(); ++i) {
+            BOOST_TEST_INFO(dtype << " function " << k << " input " << i << " at " << given.back());
+            BOOST_CHECK(is_near(slopes[i].item(), far.fields[2 + k][i],
+                                dtype == lg::f32 ? 1e-4 : 1e-11,
+                                dtype == lg::f32 ? 1e-33 : 1e-295));
+          }
+        }
+      }
+    }
   });
 }
 
@@ -255,6 +274,32 @@ BOOST_AUTO_TEST_CASE(a_mask_changes_no_draw_moment_or_cdf) {
     if (has_cdf(row)) {
       check([](D d) { return d.cdf(1.0); });
       check([](D d) { return d.icdf(0.7); });
+    }
+  });
+}
+
+BOOST_AUTO_TEST_CASE(invalid_parameters_that_pass_give_nan) {
+  const Tensor observed = lg::tensor({true, false, true});
+  for_each_family([&](const FamilyRow& row) {
+    const Tensors sound = batched(row.ordinary(), 3);
+    const Tensor x = row.make(sound).sample(rng);
+    const auto check = [](const Tensor& found) {
+      if (found.dtype() == lg::i64) return;
+      BOOST_CHECK(lg::all(lg::isnan(found[1])).item<bool>());
+      BOOST_CHECK(!lg::any(lg::isnan(found[0])).item<bool>());
+    };
+    for (std::size_t i = 0; i < sound.size(); ++i) {
+      Tensors p = sound;
+      p[i] = with_nan_in_row(p[i], 1);
+      // Where a negative number is invalid too, it is the harder case.
+      Tensors negative = p;
+      negative[i] = lg::where(lg::isnan(p[i]), -1, p[i]);
+      if (throws<lg::DomainError>([&] { row.make(negative).sample(rng); }, "")) p = negative;
+      check(row.make(p).mask(observed).sample(rng));
+      if (has_variance(row)) check(row.make(p).mask(observed).variance());
+      if (has_cdf(row)) check(row.make(p).mask(observed).cdf(1.0));
+      if (!row.name.starts_with("MultivariateNormal") && !row.name.starts_with("LowRank"))
+        check(row.make(p).validate_args(false).log_prob(x));
     }
   });
 }

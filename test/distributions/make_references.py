@@ -2,8 +2,10 @@
 """Print references.txt: values from mpmath at 120 digits, and moments from SciPy.
 
 A line is `point | family | parameters | value | log_prob | its gradient | log_cdf log_survival`,
-or `moments | family | parameters | mean | variance | entropy`. Arrays are flattened. The first
-parameters of a family are ordinary, and the rest are extreme.
+or `moments | family | parameters | mean | variance | entropy`,
+or `far | family | parameters | value | gradients of log_prob | of log_cdf | of log_survival`,
+or `divergence | family | parameters | other parameters | kl_divergence`. Arrays are flattened.
+The first parameters of a family are ordinary, and the rest are extreme.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -60,7 +62,8 @@ def bell_tails(log_density: Formula, at: Any, mode: Any, width: Any) -> tuple[An
 def gamma_tails(a: Any, x: Any) -> tuple[Any, Any]:
     if a > 1e4:
         return bell_tails(lambda s: a * s - exp(s) - loggamma(a), log(x), log(a), 1 / sqrt(a))
-    return mp.gammainc(a, 0, x, regularized=True), mp.gammainc(a, x, inf, regularized=True)
+    lower = mp.gammainc(a, 0, x, regularized=True)
+    return lower, mp.gammainc(a, x, inf, regularized=True) if x > 1e-20 else 1 - lower
 
 
 def beta_tails(a: Any, b: Any, x: Any) -> tuple[Any, Any]:
@@ -497,8 +500,10 @@ def families() -> Iterable[Family]:
     )
     yield Family(
         "Multinomial",
-        lambda x, n, *w: loggamma(n + 1)
-        + sum(xlogy(k, p) - loggamma(k + 1) for k, p in zip(x, shares(w), strict=True)),
+        lambda x, n, *w: (
+            loggamma(n + 1)
+            + sum(xlogy(k, p) - loggamma(k + 1) for k, p in zip(x, shares(w), strict=True))
+        ),
         None,
         lambda n, *w: stats.multinomial(n, shares(w)),
         [
@@ -527,8 +532,9 @@ def families() -> Iterable[Family]:
     )
     yield Family(
         "Dirichlet",
-        lambda x, *a: loggamma(sum(a))
-        + sum(xlogy(c - 1, y) - loggamma(c) for y, c in zip(x, a, strict=True)),
+        lambda x, *a: (
+            loggamma(sum(a)) + sum(xlogy(c - 1, y) - loggamma(c) for y, c in zip(x, a, strict=True))
+        ),
         None,
         lambda *a: stats.dirichlet(a),
         [
@@ -586,12 +592,15 @@ def slope(f: Formula, at: Sequence[Any], i: int) -> Any:
     )
 
 
+def log_tails(tails: Sequence[Any]) -> list[Any]:
+    return [log(a) if a < b else mp.log1p(-b) for a, b in zip(tails, tails[::-1], strict=True)]
+
+
 def point(family: Family, parameters: Sequence[float], value: Any) -> list[Any]:
     p = [mp.mpf(each) for each in parameters]
     x = [mp.mpf(each) for each in value] if np.ndim(value) else mp.mpf(value)
     gradient = [slope(lambda *q: family.log_prob(x, *q), p, i) for i in range(len(p))]
-    tails = list(family.tails(x, *p)) if family.tails else []
-    logs = [log(a) if a < b else mp.log1p(-b) for a, b in zip(tails, tails[::-1], strict=True)]
+    logs = log_tails(family.tails(x, *p)) if family.tails else []
     return [parameters, value, family.log_prob(x, *p), gradient, logs]
 
 
@@ -608,14 +617,151 @@ def moments(d: Any) -> list[Any]:
     return [read("mean"), np.diag(spread) if np.ndim(spread) == 2 else spread, entropy]
 
 
+# Values whose squares overflow, for the families with heavy tails.
+FAR: dict[str, Sequence[Case]] = {
+    "Cauchy": [((0.5, 2), (-1e200, 1e200, -(2.0**90))), ((1, 1e-200), (-1e200, 3))],
+    "HalfCauchy": [((2,), (1e200, 1e-200, 2.0**90, 2.0**-90)), ((1e-200,), (1e200,))],
+    "StudentT": [((0.5, 1, 2), (-1e200, 1e200, -(2.0**90))), ((3, 1, 1e-200), (-1e200,))],
+    "HalfStudentT": [((0.5, 2), (1e200, 2.0**90)), ((3, 1e-200), (1e200,))],
+    "Pareto": [((2, 0.5), (1e200, 2.0**90)), ((1e-200, 0.5), (1e200,))],
+    "InverseGamma": [((0.5, 2), (1e200, 2.0**90))],
+    "LogNormal": [((0.5, 20), (1e200, 1e-200))],
+}
+
+
+def far_slopes(family: Family, parameters: Sequence[float], value: float) -> list[Any]:
+    """In the parameters and then the value."""
+
+    def logs(*q: Any) -> list[Any]:
+        assert family.tails
+        return [family.log_prob(q[-1], *q[:-1]), *log_tails(family.tails(q[-1], *q[:-1]))]
+
+    at = [mp.mpf(each) for each in (*parameters, value)]
+    # A step may change a result by as little as one part in 1e440.
+    with mp.workdps(500):
+        slopes = [
+            [slope(lambda *q, k=k: logs(*q)[k], at, i) for i in range(len(at))] for k in range(3)
+        ]
+    return [parameters, value, *slopes]
+
+
+def kl_normals(m: Any, s: Any, n: Any, t: Any) -> Any:
+    return log(t / s) + (s * s + (m - n) ** 2) / (2 * t * t) - 0.5
+
+
+def kl_gammas(a: Any, r: Any, b: Any, s: Any) -> Any:
+    shapes = (a - b) * mp.digamma(a) - loggamma(a) + loggamma(b)
+    return shapes + b * log(r / s) + a * (s / r - 1)
+
+
+def kl_dirichlets(*both: Any) -> Any:
+    a, b = both[: len(both) // 2], both[len(both) // 2 :]
+    each = sum(kl_gammas(x, mp.mpf(1), y, 1) for x, y in zip(a, b, strict=True))
+    return each - kl_gammas(sum(a), mp.mpf(1), sum(b), 1)
+
+
+def kl_gumbels(m: Any, s: Any, n: Any, t: Any) -> Any:
+    shift = (m - n) / t
+    return log(t / s) + mp.euler * (s / t - 1) + shift + exp(loggamma(1 + s / t) - shift) - 1
+
+
+def kl_choices(probs: Formula) -> Formula:
+    def divergence(*both: Any) -> Any:
+        p, q = probs(*both[: len(both) // 2]), probs(*both[len(both) // 2 :])
+        return sum(x * log(x / y) for x, y in zip(p, q, strict=True))
+
+    return divergence
+
+
+def kl_gaussians(covariance: Formula) -> Formula:
+    def divergence(*both: Any) -> Any:
+        p, q = both[: len(both) // 2], both[len(both) // 2 :]
+        ratio = covariance(*q[2:]) ** -1 * covariance(*p[2:])
+        shift = gaussian(q[:2], q[:2], covariance(*q[2:])) - gaussian(
+            p[:2], q[:2], covariance(*q[2:])
+        )
+        return shift + (ratio[0, 0] + ratio[1, 1] - 2 - log(mp.det(ratio))) / 2
+
+    return divergence
+
+
+def divergences() -> Iterable[tuple[str, Formula, Sequence[Sequence[float]], Sequence[int]]]:
+    """Each family's textbook formula, its parameters, and which of those cannot move."""
+    coins = kl_choices(lambda p: [p, 1 - p])
+    line = [(0.5, 3), (-40, 2.0**40)]
+    yield "Normal", kl_normals, line, ()
+    yield "LogNormal", kl_normals, line[:1], ()
+    yield "HalfNormal", lambda s, t: kl_normals(0, s, 0, t), [(3,)], ()
+    yield (
+        "Laplace",
+        lambda m, s, n, t: log(t / s) + (abs(m - n) + s * exp(-abs(m - n) / s)) / t - 1,
+        line,
+        (),
+    )
+    yield "Cauchy", lambda m, s, n, t: log(((s + t) ** 2 + (m - n) ** 2) / (4 * s * t)), line, ()
+    yield "Gumbel", kl_gumbels, line, ()
+    yield "Uniform", lambda a, b, c, d: log((d - c) / (b - a)), [(-0.125, 3000)], ()
+    yield "Pareto", lambda s, a, t, b: b * log(s / t) + b / a - 1 - log(b / a), [(3, 5)], (0,)
+    yield "Weibull", lambda s, k, t, j: kl_gumbels(-log(s), 1 / k, -log(t), 1 / j), [(3, 1.5)], ()
+    yield "Exponential", lambda r, s: kl_gammas(1, r, 1, s), [(3,)], ()
+    yield "Gamma", kl_gammas, [(2.5, 3), (2.0**-10, 3), (3e6, 5)], ()
+    yield "InverseGamma", kl_gammas, [(50, 3)], ()
+    yield "Chi2", lambda m, n: kl_gammas(m / 2, mp.mpf(1), n / 2, 1), [(150,)], ()
+    yield "Beta", kl_dirichlets, [(40, 3000), (2.0**-10, 1.5), (3e6, 5e6)], ()
+    yield "Dirichlet", kl_dirichlets, [(1.5, 40, 3000)], ()
+    yield "Bernoulli", coins, [(3 * 2.0**-12,)], ()
+    yield "Bernoulli logits", lambda s, t: coins(sigmoid(s), sigmoid(t)), [(0.375,), (12,)], ()
+    yield "Binomial", lambda n, p, _, q: n * coins(p, q), [(1000, 0.1875)], (0,)
+    yield "Geometric", lambda p, q: coins(p, q) / p, [(0.1875,)], ()
+    yield "Poisson", lambda r, s: r * log(r / s) - r + s, [(3000,)], ()
+    yield "Poisson log_rate", lambda s, t: exp(s) * (s - t - 1) + exp(t), [(0.375,)], ()
+    yield "Categorical", kl_choices(lambda *w: shares(w)), [(0.5, 2, 1.5)], ()
+    yield (
+        "Categorical logits",
+        kl_choices(lambda *t: shares(list(map(exp, t)))),
+        [(0.5, -1, 1.5)],
+        (),
+    )
+    yield "OrderedLogistic", kl_choices(ordered_logistic), [(0.375, -1, 0.5, 2)], ()
+    square = [(0.5, -0.25, 2, 0.625, 0.625, 1)]
+    yield "MultivariateNormal", kl_gaussians(symmetric), square, (3, 4)
+    yield (
+        "MultivariateNormal precision",
+        kl_gaussians(lambda *m: symmetric(*m) ** -1),
+        square,
+        (3, 4),
+    )
+    low_rank = kl_gaussians(lambda u, v, a, b: gram([[u], [v]]) + mp.diag([a, b]))
+    yield "LowRankMultivariateNormal", low_rank, [(0.5, -0.25, 1, -2, 0.625, 1.5)], ()
+
+
+def neighbours(p: Sequence[float], fixed: Sequence[int]) -> Iterable[list[float]]:
+    """Each parameter moves by a few steps of float32, and then all move by less and by more."""
+    free = [i for i in range(len(p)) if i not in fixed]
+    for moved in free:
+        yield [float(np.float32(x * (1 + 2**-20))) if i == moved else x for i, x in enumerate(p)]
+    for change in (2**-32, 0.125, 0.75):
+        yield [x * (1 + change / (1 + i)) if i in free else x for i, x in enumerate(p)]
+
+
+def write(kind: str, family: str, fields: Sequence[Any]) -> None:
+    print(" | ".join([kind, family, *map(numbers, fields)]).rstrip())
+
+
 def main() -> None:
     for family in families():
         lines = [("point", point(family, p, x)) for p, values in family.cases for x in values]
         if family.scipy:
             ordinary = family.cases[0][0]
             lines.append(("moments", [ordinary, *moments(family.scipy(*ordinary))]))
+        for p, values in FAR.get(family.name, []):
+            lines += [("far", far_slopes(family, p, x)) for x in values]
         for kind, fields in lines:
-            print(" | ".join([kind, family.name, *map(numbers, fields)]).rstrip())
+            write(kind, family.name, fields)
+    for name, formula, cases, fixed in divergences():
+        for p in cases:
+            for q in neighbours(p, fixed):
+                write("divergence", name, [p, q, formula(*map(mp.mpf, [*p, *q]))])
 
 
 if __name__ == "__main__":

@@ -82,11 +82,11 @@ BOOST_AUTO_TEST_CASE(a_masked_matrix_need_not_be_positive_definite) {
   CHECK_VALUES(grads[0], {-0.5, 0, 0, -0.5, 0, 0, 0, 0});
 }
 
-BOOST_AUTO_TEST_CASE(a_mask_replaces_only_what_is_invalid) {
+BOOST_AUTO_TEST_CASE(a_mask_gives_nan_only_for_what_is_invalid) {
   const Tensor covariances = lg::stack({4 * lg::eye(2), 2 - lg::eye(2)});
   const auto d = dist::MultivariateNormal(lg::tensor({500.0, 600.0}), covariances).mask(false);
-  CHECK_VALUES(d.variance(), {4, 4, 1, 1});
-  CHECK_VALUES(d.sample(rng), {500, 600, 500, 600}, 0.02);
+  CHECK_VALUES(d.variance(), {4, 4, not_a_number, not_a_number});
+  CHECK_VALUES(d.sample(rng), {500, 600, not_a_number, not_a_number}, 0.02);
   CHECK_THROWS(DomainError, "a diagonal entry is too small for its row, got 1 at index [1, 1]",
                dist::MultivariateNormal(0.0, covariances).entropy());
 }

@@ -99,7 +99,8 @@ class Distribution {
 
   /// Where the boolean `observed`, which broadcasts with the batch, is false, the log-probability
   /// and all its derivatives are exactly zero, whatever the value and the parameters hold there.
-  /// It changes no draw, moment, cdf() or icdf() of valid parameters.
+  /// It changes no draw, moment, cdf() or icdf() of valid parameters. Those of invalid ones are
+  /// NaN, but a category, which is an integer, stays one that can be used as an index.
   Distribution mask(const Tensor& observed) const;
   /// Masks nothing or everything. With everything masked, nothing is evaluated or recorded.
   template <std::same_as<bool> Bool>
@@ -110,7 +111,7 @@ class Distribution {
   }
 
   /// Turns validation off or on. When it is off, a value outside the support has log-probability
-  /// `-inf`, and invalid parameters give meaningless numbers.
+  /// `-inf`, and invalid parameters give NaN.
   Distribution validate_args(bool validates) const;
 
   /// @cond

@@ -29,10 +29,18 @@ struct Parameter {
   Bound bound = Bound::none;  ///< Whether it bounds the value.
 };
 
-/// Logarithms of a value `x`. Behind a bijector they keep the digits that `x` rounds away.
+/// Logarithms of a value `x`. Behind a bijector, and for a draw of a guide, they keep the digits
+/// that `x` rounds away.
 struct Logs {
   Expr of_x;           ///< `log(x)`
   Expr of_complement;  ///< `log(1 - x)`
+};
+
+/// Draws, with logarithms that are right even where the draws underflow or overflow.
+struct DrawsWithLogs {
+  Tensor x;                    ///< The draws.
+  Tensor log_size;             ///< `log(abs(x))`
+  Tensor log_complement = {};  ///< `log(1 - x)`, if 1 is the upper end of the support.
 };
 
 /// The logarithms of the probabilities on each side of a value.
@@ -57,26 +65,37 @@ struct Formulas {
   std::span<const distributions::Parameter> parameters;
   distributions::Domain support;
 
-  Expr (*log_prob)(Exprs parameters, Expr x, Logs logs) = nullptr;
+  Expr (*log_prob)(Exprs parameters, Expr x) = nullptr;
+  Expr (*log_prob_with_logs)(Exprs parameters, Expr x, Logs logs) = nullptr;
+  Expr (*vanishing_mass)(Exprs parameters, Expr k) = nullptr;
   distributions::Tails (*tails)(Exprs parameters, Expr x) = nullptr;
   Expr (*cdf)(Exprs parameters, Expr x) = nullptr;
   Expr (*icdf)(Exprs parameters, Expr p) = nullptr;
   Expr (*from_normal)(Exprs parameters, Expr z) = nullptr;
+  Expr (*log_draw)(Exprs parameters, Expr noise) = nullptr;
   Expr (*mean)(Exprs parameters) = nullptr;
   Expr (*variance)(Exprs parameters) = nullptr;
   Expr (*entropy)(Exprs parameters) = nullptr;
   Tensor (*sample)(Generator&, const Shape&, std::span<const Tensor> parameters) = nullptr;
+  distributions::DrawsWithLogs (*sample_with_logs)(Generator&, const Shape&,
+                                                   std::span<const Tensor> parameters) = nullptr;
 };
 
 template <class F, std::size_t... I>
 Formulas formulas_of(std::index_sequence<I...> /*parameters*/) {
   Formulas made{F::name, F::parameters, F::support};
   if constexpr (requires(F f, Expr x) { f.log_prob(x); }) {
-    made.log_prob = [](Exprs p, Expr x, Formulas::Logs) -> Expr { return F{p[I]...}.log_prob(x); };
-  } else {
-    made.log_prob = [](Exprs p, Expr x, Formulas::Logs logs) {
+    made.log_prob = [](Exprs p, Expr x) -> Expr { return F{p[I]...}.log_prob(x); };
+  }
+  if constexpr (
+      requires(F f, Expr x, Formulas::Logs logs) { f.log_prob(x, logs); } ||
+      !requires(F f, Expr x) { f.log_prob(x); }) {
+    made.log_prob_with_logs = [](Exprs p, Expr x, Formulas::Logs logs) -> Expr {
       return F{p[I]...}.log_prob(x, logs);
     };
+  }
+  if constexpr (requires { &F::vanishing_mass; }) {
+    made.vanishing_mass = [](Exprs p, Expr k) -> Expr { return F{p[I]...}.vanishing_mass(k); };
   }
   if constexpr (requires { &F::tails; }) {
     made.tails = [](Exprs p, Expr x) { return F{p[I]...}.tails(x); };
@@ -90,6 +109,9 @@ Formulas formulas_of(std::index_sequence<I...> /*parameters*/) {
   if constexpr (requires { &F::from_normal; }) {
     made.from_normal = [](Exprs p, Expr z) { return F{p[I]...}.from_normal(z); };
   }
+  if constexpr (requires { &F::log_draw; }) {
+    made.log_draw = [](Exprs p, Expr noise) { return F{p[I]...}.log_draw(noise); };
+  }
   if constexpr (requires { &F::mean; }) {
     made.mean = [](Exprs p) -> Expr { return F{p[I]...}.mean(); };
   }
@@ -102,6 +124,12 @@ Formulas formulas_of(std::index_sequence<I...> /*parameters*/) {
   if constexpr (requires { &F::sample; }) {
     made.sample = [](Generator& generator, const Shape& shape, std::span<const Tensor> p) {
       return F::sample(generator, shape, p[I]...);
+    };
+  }
+  if constexpr (requires { &F::sample_with_logs; }) {
+    made.sample_with_logs = [](Generator& generator, const Shape& shape,
+                               std::span<const Tensor> p) {
+      return F::sample_with_logs(generator, shape, p[I]...);
     };
   }
   return made;
@@ -119,10 +147,14 @@ class Family {
 
   /// The family that the struct `F` describes. It has one Expr member for each parameter, and:
   /// - the constants `name`, `parameters` (an array of Parameter) and `support` (a Domain);
-  /// - `log_prob(x)`, or `log_prob(x, logs)` to get Logs too;
+  /// - `log_prob(x)`, or `log_prob(x, logs)` to get Logs too, or both;
   /// - any of `mean()`, `variance()`, `entropy()`, `tails(x)`, `cdf(x)` and `icdf(p)`;
   /// - to draw by other means than `icdf` or `tails`, either `from_normal(z)` or a static
-  ///   `sample(generator, shape, parameters...)` on f64 tensors.
+  ///   `sample(generator, shape, parameters...)` on f64 tensors;
+  /// - if draws may underflow or overflow, `log_draw(noise)`, the logarithm of what `from_normal`
+  ///   or `icdf` gives, or else a `sample_with_logs` that gives the same draws as DrawsWithLogs;
+  /// - if a parameter at its bound can leave a count `k` without mass, `vanishing_mass(k)`: that
+  ///   mass, as a product with no logarithm of zero. It gives a mixture its slope there.
   ///
   /// The formulas need to hold only for valid parameters and values in the support.
   template <class F>

@@ -7,6 +7,7 @@
 #include <functional>
 #include <iosfwd>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,12 @@
 #include "leangrad/distributions/distribution.hpp"
 
 namespace leangrad {
+
+/// @cond
+namespace detail {
+struct Point;
+}
+/// @endcond
 
 /// Models, and the algorithms that fit them.
 namespace infer {
@@ -42,6 +49,11 @@ struct Site {
   std::vector<PlateFrame> plates = {};  ///< Outermost first.
   double scale = 1;                     ///< That of its subsamples, and of numbers given as scales.
   Tensor weights = {};                  ///< The product of the tensors given as scales, if any.
+
+  /// @cond
+  Tensor kept = {};  // Of a latent site: what the masks around it leave. Undefined is all.
+  std::shared_ptr<const detail::Point> point = nullptr;  // What `value` has rounded away.
+  /// @endcond
 
   /// Its masked and scaled log-probabilities, in its batch shape.
   Tensor log_prob() const;
