@@ -1,4 +1,7 @@
 // Families that are forms of one kind share one formula, in that kind's own parameters.
+//
+// The divergence of a close pair is of second order, so the textbook formulas cancel. Each here is
+// rearranged into terms that are of second order themselves.
 #include <algorithm>
 #include <atomic>
 
@@ -36,9 +39,18 @@ Form with_odds(Exprs p) {
   return {p.size() > 1 ? p[0] : 1, {}, odds(p.back())};
 }
 
-// p log(p / q), given the logarithms. It is infinite where only q is zero.
+// What rounding has made negative is zero. The derivatives stay as they are.
+constinit const Function not_negative{
+    .name = name,
+    .formula = [](const At& at) { return where(at.a < 0, 0, at.a); },
+    .adjoints = {[](const At& at) { return at.dy; }},
+};
+
+// p log(p / q), given the logarithms. It is infinite where only q is zero, and so is its slope
+// where p is.
 Expr relative(Expr p, Expr log_p, Expr log_q) {
-  return where(log_p > -infinity, where(log_q > -infinity, p * (log_p - log_q), infinity), 0);
+  return where(log_q > -infinity, mul0(p, log_p - log_q),
+               where(log_p > -infinity, infinity, mul0(p, infinity)));
 }
 
 // That, less p - q. It is never negative, and keeps its digits where p and q are close.
@@ -52,21 +64,24 @@ Expr of_odds(const Odds& p, const Odds& q) {
 }
 
 Expr normals(const Form& p, const Form& q) {
-  const Expr r = log(p.b) - log(q.b);
-  return 0.5 * (expm1(2 * r) + square(standardise(p.a, q.a, q.b))) - r;
+  return 0.5 * (exp_excess(2 * log_ratio(p.b, q.b)) + square(standardise(p.a, q.a, q.b)));
 }
 
-// From the density of q at the mean of p, so that large shapes do not cancel.
+// Of gamma variables with the shapes a and b, where `t` is the logarithm of the ratio of the means.
+Expr of_shapes(Expr a, Expr b, Expr t) { return shape_divergence(a, b, b - a) + b * exp_excess(t); }
+
 Expr gammas(const Form& p, const Form& q) {
-  return -log_gamma_entropy(p.a) - q.a * log_gamma_bias(p.a) -
-         log_gamma_kernel(q.a, q.b / p.b * p.a, log(q.b) - log(p.b) + log(p.a));
+  return of_shapes(p.a, q.a, log_ratio(p.a, q.a) + log_ratio(q.b, p.b));
 }
 
 // Gamma variables are their shares, which are Dirichlet, and an independent sum.
 Expr betas(const Form& p, const Form& q) {
   const Expr n = p.a + p.b;
   const Expr m = q.a + q.b;
-  return gammas({p.a, n}, {q.a, m}) + gammas({p.b, n}, {q.b, m}) - gammas({n, n}, {m, m});
+  const Expr gap = (q.a - p.a) + (q.b - p.b);
+  const Expr growth = log_ratio(m, n, gap);
+  return of_shapes(p.a, q.a, log_ratio(p.a, q.a) + growth) +
+         of_shapes(p.b, q.b, log_ratio(p.b, q.b) + growth) - shape_divergence(n, m, gap);
 }
 
 // The last input of each kernel here is the mask.
@@ -76,9 +91,6 @@ Expr binomials(const Form& p, const Form& q) {
   Trace::current().require(p.a == q.a, "both must have one total_count", p.a, observed());
   return mul0(p.a, of_odds(p.odds, q.odds));
 }
-
-// The deviance of e^t from 1, for what underflows or overflows but for its logarithm.
-Expr exp_excess(Expr t) { return deviance(1, 0, exp(t), t); }
 
 Expr geometrics(const Form& p, const Form& q) {
   return where(maximum(p.odds.p, q.odds.p) < 1e-30, exp_excess(q.odds.log_p - p.odds.log_p),
@@ -91,7 +103,8 @@ Expr poissons(const Form& p, const Form& q) {
 
 Expr laplaces(const Form& p, const Form& q) {
   const Expr gap = where(p.a < q.a, q.a - p.a, p.a - q.a);
-  return log(q.b) - log(p.b) + (gap + p.b * exp(-gap / p.b)) / q.b - 1;
+  const Expr shift = where(gap < p.b, p.b * exp_excess(-gap / p.b), gap + p.b * expm1(-gap / p.b));
+  return exp_excess(log_ratio(p.b, q.b)) + shift / q.b;
 }
 
 Expr cauchys(const Form& p, const Form& q) {
@@ -102,23 +115,31 @@ Expr cauchys(const Form& p, const Form& q) {
 }
 
 Expr uniforms(const Form& p, const Form& q) {
-  return where(q.a <= p.a && p.b <= q.b, log((q.b - q.a) / (p.b - p.a)), infinity);
+  return where(q.a <= p.a && p.b <= q.b, log_ratio(q.b - q.a, p.b - p.a, (p.a - q.a) + (q.b - p.b)),
+               infinity);
+}
+
+// Of Gumbel variables with the scales a and b, whose modes are `shift` of the second scale apart.
+Expr of_extremes(Expr a, Expr b, Expr shift) {
+  const Expr rise = (a - b) / b;
+  const Expr r = log_ratio(a, b);
+  // lgamma(a / b) less its tangent at 1.
+  const Expr bend = of_shapes(1, a / b, -r);
+  const Expr log_factorial = where(abs(rise) < 0.5, bend + r - egamma * rise, lgamma(1 + a / b));
+  return bend + exp_excess(log_factorial - shift);
 }
 
 Expr gumbels(const Form& p, const Form& q) {
-  const Expr ratio = p.b / q.b;
-  const Expr shift = standardise(p.a, q.a, q.b);
-  return -log(ratio) + egamma * (ratio - 1) + shift + expm1(lgamma(1 + ratio) - shift);
+  return of_extremes(p.b, q.b, standardise(p.a, q.a, q.b));
 }
 
 Expr paretos(const Form& p, const Form& q) {
-  return where(p.a >= q.a, q.b * log(p.a / q.a) + q.b / p.b - 1 - log(q.b / p.b), infinity);
+  return where(p.a >= q.a, q.b * log_ratio(p.a, q.a) + exp_excess(log_ratio(q.b, p.b)), infinity);
 }
 
+// Less its logarithm, a Weibull variable is a Gumbel one.
 Expr weibulls(const Form& p, const Form& q) {
-  const Expr ratio = q.b / p.b;
-  const Expr shift = q.b * (log(p.a) - log(q.a));
-  return -log(ratio) + egamma * (ratio - 1) - shift + expm1(lgamma(1 + ratio) + shift);
+  return of_extremes(q.b, p.b, q.b * log_ratio(q.a, p.a));
 }
 
 enum class Kind : std::uint8_t {
@@ -189,6 +210,13 @@ constexpr std::array members{
            }},
 };
 
+// These take only differences of their parameters. The rest round first, and so compute in f64.
+bool keeps_its_digits(Kind kind) {
+  return kind == Kind::normal || kind == Kind::log_normal || kind == Kind::half_normal ||
+         kind == Kind::laplace || kind == Kind::cauchy || kind == Kind::uniform ||
+         kind == Kind::pareto;
+}
+
 const Member* member_of(const Law& law) {
   const auto* univariate = dynamic_cast<const FamilyLaw*>(&law);
   const auto* found = std::ranges::find_if(members, [&](const Member& each) {
@@ -215,10 +243,13 @@ Tensor of_members(const Member& first, const Member& second, const Batch& p, con
   SmallVector<Argument> arguments;
   for (const Held& each : from) arguments.push_back(argument_for(each));
   for (const Held& each : to) arguments.push_back(argument_for(each));
+  // An input that is never read widens the kernel, and copies no parameter.
+  const Held widest = keeps_its_digits(first.kind) ? Held() : Held(filled({}, 0, f64));
+  arguments.push_back(argument_for(widest));
   arguments.push_back(p.mask.defined() ? Argument::of(p.mask) : Argument::of(true));
   const auto body = [&](Exprs in) {
-    return first.divergence(first.form(in.first(from.size())),
-                            second.form(in.subspan(from.size(), to.size())));
+    return not_negative(first.divergence(first.form(in.first(from.size())),
+                                         second.form(in.subspan(from.size(), to.size()))));
   };
   return pointwise({define_once(programs[&first - members.data()][&second - members.data()], name,
                                 arguments.size(), body),
@@ -231,11 +262,15 @@ bool is_a(const Batch& batch) {
 }
 
 struct Gaussian {
-  Gaussian(const Batch& batch, DType dtype)
+  explicit Gaussian(const Batch& batch)
       : law(static_cast<const GaussianLaw&>(*batch.law)),
-        parameters(law.parameters(batch, dtype, Replace::all)),
+        parameters(law.parameters(batch, f64, Replace::all)),
         loc(parameters[0]),
         metric(law.metric(parameters)) {}
+
+  Tensor root() const {
+    return tril(metric.factor.defined() ? metric.factor : law.factor(parameters));
+  }
 
   const GaussianLaw& law;
   Tensors parameters;
@@ -245,13 +280,13 @@ struct Gaussian {
 
 // Independent Normals that were joined into vectors, under a mask of whole vectors.
 struct Diagonal {
-  Diagonal(Batch batch, const Tensor& mask, DType dtype) {
+  Diagonal(Batch batch, const Tensor& mask) {
     const auto& law = static_cast<const FamilyLaw&>(*batch.law);
     batch.mask = with_inner_axes(mask, 1);
     law.validate(batch);
     const auto vectors = [&](const Held& given) {
       const Shape shape = broadcast(name, shape_of(given), batch.shape[-1]);
-      return defused(expand_to(tensor_for(given, dtype), shape), 1, 1.0, mask);
+      return defused(expand_to(tensor_for(given, f64), shape), 1, 1.0, mask);
     };
     loc = vectors(law.parameters[0]);
     scale = vectors(law.parameters[1]);
@@ -260,57 +295,87 @@ struct Diagonal {
   Tensor loc, scale;
 };
 
+Tensor pivots_of(const Tensor& triangle) { return diagonal(triangle, 0, -2, -1); }
+
+// Half the sum of e^t - 1 - t, where e^t is the square of a / b.
+Tensor of_scales(const Tensor& a, const Tensor& b) {
+  static const Program& term = define_program(name, 2, [](Exprs in) {
+    return normals({0, in[0]}, {0, in[1]});
+  });
+  return sum_over_last(name, term, a, b);
+}
+
+// What the rest of each row or column of a triangle adds to the logarithm of its length.
+Tensor coupling_of(const Tensor& triangle, int axis) {
+  const Tensor rest = sum(square(tril(triangle, -1)), axis);
+  return 0.5 * sum(log1p(rest / square(pivots_of(triangle))), -1);
+}
+
 Tensor of_gaussians(const Gaussian& p, const Gaussian& q, const Tensor& mask) {
-  const Tensor root = tril(p.law.factor(p.parameters));
-  const Tensor spread = squared_distance(q.metric.whiten(root)) - root.size(-1);
-  return q.metric.log_volume - p.metric.log_volume +
-         0.5 * (spread + q.metric.between(p.loc, q.loc, mask));
+  static const Program& term =
+      define_program(name, 2, [](Exprs in) { return exp_excess(log_ratio(in[0], in[1])); });
+  const Tensor from = p.root();
+  const Tensor to = q.root();
+  return sum_over_last(name, term, pivots_of(from), pivots_of(to)) +
+         0.5 * (squared_distance(whitened(to, from - to)) + q.metric.between(p.loc, q.loc, mask));
 }
 
 Tensor of_gaussians(const Diagonal& p, const Gaussian& q, const Tensor& mask) {
-  static const Program& term = define_program(
-      name, 2, [](Exprs in) { return 0.5 * (square(in[0]) * in[1] - 1) - log(in[0]); });
-  const Tensor identity = eye(q.loc.size(-1), {.dtype = q.loc.dtype()});
-  const Tensor precisions = sum(square(q.metric.whiten(identity)), -2);
-  return q.metric.log_volume + sum_over_last(name, term, p.scale, precisions) +
+  const Tensor inverse = whitened(q.root(), eye(q.loc.size(-1), {.dtype = f64}));
+  return of_scales(p.scale, rsqrt(sum(square(inverse), -2))) + coupling_of(inverse, -2) +
          0.5 * q.metric.between(p.loc, q.loc, mask);
 }
 
+// The divergences of the marginals, and that of p from their product.
 Tensor of_gaussians(const Gaussian& p, const Diagonal& q) {
   static const Program& term = define_program(name, 4, [](Exprs in) {
-    const auto [p_loc, variance, q_loc, scale] = std::array{in[0], in[1], in[2], in[3]};
-    return 0.5 * (variance / square(scale) + square(standardise(p_loc, q_loc, scale)) - 1) +
-           log(scale);
+    return normals({in[0], in[1]}, {in[2], in[3]});
   });
-  return sum_over_last(name, term, p.loc, p.law.variance(p.parameters), q.loc, q.scale) -
-         p.metric.log_volume;
+  const Tensor scale = sqrt(p.law.variance(p.parameters));
+  return sum_over_last(name, term, p.loc, scale, q.loc, q.scale) +
+         (p.metric.factor.defined() ? coupling_of(p.metric.factor, -1)
+                                    : sum(log(scale), -1) - p.metric.log_volume);
 }
 
-Tensor of_choices(const Batch& p, const Batch& q, DType dtype) {
-  static const Program& term =
-      define_program(name, 2, [](Exprs in) { return relative(exp(in[0]), in[0], in[1]); });
-  const auto logits = [&](const Batch& batch) {
+Tensor of_choices(const Batch& p, const Batch& q) {
+  // A probability of zero has a slope that its logarithm lacks, so it comes too, unless it is made
+  // from that logarithm.
+  static const Program& term = define_program(name, 6, [](Exprs in) {
+    const auto probability = [&](int i) { return where(in[i + 2], exp(in[i]), in[i + 1]); };
+    return deviance(probability(0), in[0], probability(3), in[3]);
+  });
+  const auto tables = [&](const Batch& batch) {
     const auto& law = static_cast<const ChoiceLaw&>(*batch.law);
-    return law.logits(law.parameters(batch, dtype, Replace::all));
+    const Tensors given = law.parameters(batch, f64, Replace::all);
+    const bool in_logs = law.parameter("logits") != nullptr;
+    return std::array{law.logits(given), in_logs ? filled({}, 0, f64) : law.probs(given),
+                      filled({}, in_logs ? 1 : 0, boolean)};
   };
-  const Tensor from = logits(p);
-  const Tensor to = logits(q);
-  if (from.size(-1) != to.size(-1))
-    fail<ShapeError>(name, "both must have as many categories, got ", from.size(-1), " and ",
-                     to.size(-1));
-  return sum_over_last(name, term, from, to);
+  const auto from = tables(p);
+  const auto to = tables(q);
+  if (from[0].size(-1) != to[0].size(-1))
+    fail<ShapeError>(name, "both must have as many categories, got ", from[0].size(-1), " and ",
+                     to[0].size(-1));
+  return sum_over_last(name, term, from[0], from[1], from[2], to[0], to[1], to[2]);
 }
 
-Tensor of_dirichlets(const Batch& p, const Batch& q, DType dtype) {
-  static const Program& term = define_program(name, 4, [](Exprs in) {
-    return gammas({in[0], in[1]}, {in[2], in[3]});
-  });
-  const Tensor a = static_cast<const JointLaw&>(*p.law).parameters(p, dtype, Replace::all)[0];
-  const Tensor b = static_cast<const JointLaw&>(*q.law).parameters(q, dtype, Replace::all)[0];
+// As for two betas.
+Tensor of_dirichlets(const Batch& p, const Batch& q) {
+  static const Program& difference =
+      define_program(name, 2, [](Exprs in) { return in[1] - in[0]; });
+  static const Program& growth =
+      define_program(name, 3, [](Exprs in) { return log_ratio(in[1], in[0], in[2]); });
+  static const Program& of_share = define_program(
+      name, 3, [](Exprs in) { return of_shapes(in[0], in[1], log_ratio(in[0], in[1]) + in[2]); });
+  static const Program& of_sum =
+      define_program(name, 3, [](Exprs in) { return shape_divergence(in[0], in[1], in[2]); });
+  const Tensor a = static_cast<const JointLaw&>(*p.law).parameters(p, f64, Replace::all)[0];
+  const Tensor b = static_cast<const JointLaw&>(*q.law).parameters(q, f64, Replace::all)[0];
   const Tensor n = sum(a, -1);
   const Tensor m = sum(b, -1);
-  return sum_over_last(name, term, a, unsqueeze(n, -1), b, unsqueeze(m, -1)) -
-         pointwise(term, n, n, m, m);
+  const Tensor gap = sum_over_last(name, difference, a, b);
+  return sum_over_last(name, of_share, a, b, unsqueeze(pointwise(growth, n, m, gap), -1)) -
+         pointwise(of_sum, n, m, gap);
 }
 
 bool is_dirichlet(const Batch& batch) {
@@ -333,16 +398,18 @@ Tensor of_point_mass(const Batch& p, Batch q, const Tensor& point) {
   return -Distribution(q).log_prob(point);
 }
 
+Tensor at_least_zero(Tensor terms) { return pointwise(program_of(not_negative), std::move(terms)); }
+
 // For each entry of two batches that have one shape and one mask.
-Tensor terms_of(const Batch& p, const Batch& q, DType dtype) {
+Tensor terms_of(const Batch& p, const Batch& q) {
   const Member* first = member_of(*p.law);
   const Member* second = member_of(*q.law);
   if (first != nullptr && second != nullptr && first->kind == second->kind)
     return of_members(*first, *second, p, q);
   if (is_a<GaussianLaw>(p) && is_a<GaussianLaw>(q))
-    return of_gaussians(Gaussian(p, dtype), Gaussian(q, dtype), p.mask);
-  if (is_a<ChoiceLaw>(p) && is_a<ChoiceLaw>(q)) return of_choices(p, q, dtype);
-  if (is_dirichlet(p) && is_dirichlet(q)) return of_dirichlets(p, q, dtype);
+    return of_gaussians(Gaussian(p), Gaussian(q), p.mask);
+  if (is_a<ChoiceLaw>(p) && is_a<ChoiceLaw>(q)) return of_choices(p, q);
+  if (is_dirichlet(p) && is_dirichlet(q)) return at_least_zero(of_dirichlets(p, q));
   fail<TypeError>(name, "there is no closed form for ", p.law->name, " and ", q.law->name);
 }
 
@@ -365,18 +432,25 @@ Tensor kl_divergence(const Distribution& p, const Distribution& q) {
   if (from.law->is_point_mass()) return of_point_mass(from, to, p.mean());
   if (const auto bases = bases_under_one_transform(from, to))
     return kl_divergence(bases->first, bases->second);
-  if (from.joined == to.joined)
-    return total_of_events(from, cast(terms_of(from, to, dtype), dtype));
+  if (from.joined == to.joined) {
+    const Tensor terms = cast(terms_of(from, to), dtype);
+    return total_of_events(from, nan_where_unchecked(from, nan_where_unchecked(to, terms)));
+  }
 
   const Batch& vectors = from.joined < to.joined ? from : to;
   const Batch& numbers = from.joined < to.joined ? to : from;
   if (!is_a<GaussianLaw>(vectors) || !is_normal(*numbers.law) || numbers.mask.defined())
     fail_for_events(from, to);
-  const Gaussian full(vectors, dtype);
-  const Diagonal diagonal(numbers, vectors.mask, dtype);
-  return total_of_events(vectors, from.joined < to.joined
-                                      ? of_gaussians(full, diagonal)
-                                      : of_gaussians(diagonal, full, vectors.mask));
+  const Gaussian full(vectors);
+  const Diagonal diagonal(numbers, vectors.mask);
+  Tensor terms =
+      at_least_zero(from.joined < to.joined ? of_gaussians(full, diagonal)
+                                            : of_gaussians(diagonal, full, vectors.mask));
+  if (numbers.validation == Validation::none) {
+    const Tensor marks = nan_where_invalid(numbers, zeros(numbers.shape[-1], {.dtype = f64}));
+    terms = terms + sum(marks, -1);
+  }
+  return total_of_events(vectors, nan_where_unchecked(vectors, cast(terms, dtype)));
 }
 
 }  // namespace leangrad::distributions

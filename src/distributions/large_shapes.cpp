@@ -1,5 +1,7 @@
 #include "distributions/large_shapes.hpp"
 
+#include <boost/math/quadrature/gauss.hpp>
+
 #include "ops/partials.hpp"
 
 namespace leangrad::detail {
@@ -30,6 +32,20 @@ Expr digamma_series(Expr a) {
   Expr sum = digamma_term(terms);
   for (int k = terms - 1; k >= 1; --k) sum = sum * square(1 / a) + digamma_term(k);
   return -sum * square(1 / a);
+}
+
+// h(a) = lgamma(a) - a log(a) + a, whose slope is log_gamma_bias(a).
+Expr lgamma_excess(Expr a) {
+  return where(a < asymptotic_from, lgamma(a) - a * (log(a) - 1),
+               half_log_two_pi - 0.5 * log(a) + fn::stirling_error(a));
+}
+
+// a^2 h''(a), which falls from 1 to 1/2.
+Expr scaled_curvature(Expr a) {
+  constexpr int terms = 4;
+  Expr sum = even_bernoulli(terms);
+  for (int k = terms - 1; k >= 1; --k) sum = sum * square(1 / a) + even_bernoulli(k);
+  return where(a < large, 1 - a + square(a) * polygamma(1, 1 + a), 0.5 + sum / a);
 }
 
 // Loader's (2000) saddle-point form.
@@ -90,6 +106,20 @@ Expr log_gamma_entropy(Expr a) {
 
 Expr log_gamma_bias(Expr a) {
   return where(a < large, digamma(a) - log(a), digamma_series(a) - 0.5 / a);
+}
+
+// It is h(b) less the tangent of h at a. Nearby that cancels, and is an integral of h''.
+Expr shape_divergence(Expr a, Expr b, Expr gap) {
+  using Rule = boost::math::quadrature::gauss<double, 7>;
+  Expr near = 0;
+  for (int i = -3; i <= 3; ++i) {
+    const double share = 0.5 + (i < 0 ? -0.5 : 0.5) * Rule::abscissa()[std::abs(i)];
+    const Expr x = a + share * gap;
+    near +=
+        0.5 * Rule::weights()[std::abs(i)] * (1 - share) * square(gap / x) * scaled_curvature(x);
+  }
+  return where(abs(gap) < 0.25 * a, near,
+               lgamma_excess(b) - lgamma_excess(a) - gap * log_gamma_bias(a));
 }
 
 }  // namespace leangrad::detail

@@ -36,4 +36,7 @@ Expr log_gamma_entropy(Expr a);
 /// digamma(a) - log(a): the mean logarithm of a gamma variable with mean 1.
 Expr log_gamma_bias(Expr a);
 
+/// The divergence between gamma variables of mean 1, with the shapes a and b. `gap` is b - a.
+Expr shape_divergence(Expr a, Expr b, Expr gap);
+
 }  // namespace leangrad::detail

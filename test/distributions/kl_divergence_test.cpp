@@ -41,6 +41,71 @@ BOOST_AUTO_TEST_CASE(each_closed_form_is_the_mean_log_ratio) {
   BOOST_CHECK_EQUAL(pairs, 30);
 }
 
+BOOST_AUTO_TEST_CASE(close_pairs_keep_their_digits) {
+  for_each_family([](const FamilyRow& row) {
+    for (const Reference& pair : references(row, "divergence")) {
+      const auto divergence = [&](lg::DType dtype) {
+        const auto of_field = [&](int i) {
+          return row.make(converted(row.split(pair.fields[i]), dtype));
+        };
+        const Tensor found = dist::kl_divergence(of_field(0), of_field(1));
+        BOOST_CHECK_EQUAL(found.dtype(), dtype);
+        return found;
+      };
+      BOOST_TEST_CONTEXT(lg::tensor(pair.fields[0]) << " from " << lg::tensor(pair.fields[1])) {
+        CHECK_VALUES(divergence(lg::f64), pair.fields[2], pair.fields[2][0] > 1e-4 ? 1e-11 : 1e-4);
+        if (is_single(pair.fields[1])) CHECK_VALUES(divergence(lg::f32), pair.fields[2], 1e-5);
+      }
+    }
+  });
+  const auto single = [](double x) { return lg::scalar(x, {.dtype = lg::f32}); };
+  CHECK_VALUES(
+      dist::kl_divergence(dist::Beta(single(40), 3000.0), dist::Beta(single(40.0078125), 3000.0)),
+      {7.6246441674e-7}, 1e-6);
+}
+
+// With the correlation r, the product of the marginals is -log(1 - r^2) / 2 away.
+BOOST_AUTO_TEST_CASE(a_weak_correlation_is_not_lost) {
+  for (const lg::DType dtype : {lg::f32, lg::f64}) {
+    const double r = 0x1p-30;
+    const dist::MultivariateNormal full(0.0, lg::tensor({{1.0, r}, {r, 1.0}}).to(dtype));
+    const dist::Distribution diagonal =
+        dist::Normal(lg::zeros(2, {.dtype = dtype}), 1.0).to_event(1);
+    CHECK_VALUES(dist::kl_divergence(full, diagonal), {r * r / 2}, 1e-6);
+    CHECK_VALUES(dist::kl_divergence(diagonal, full), {r * r / 2}, 1e-6);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(no_divergence_is_negative) {
+  for (const lg::DType dtype : {lg::f32, lg::f64}) {
+    const Tensor a = lg::exp(6 * lg::randn(rng, {300, 2}, {.dtype = dtype}));
+    const Tensor b =
+        a * (1 + (dtype == lg::f32 ? 1e-7 : 2e-16) * lg::randn(rng, {300, 2}, {.dtype = dtype}));
+    for (const auto make : std::initializer_list<decltype(FamilyRow::make)>{
+             OF_P(Normal(p[0], p[1])), OF_P(Laplace(p[0], p[1])), OF_P(Gumbel(p[0], p[1])),
+             OF_P(Weibull(p[0], p[1])), OF_P(Gamma(p[0], p[1])), OF_P(Beta(p[0], p[1])),
+             OF_P(Dirichlet(lg::stack(p, -1))), OF_P(Categorical(lg::stack(p, -1)))}) {
+      const Tensor found = dist::kl_divergence(make(lg::unbind(a, 1)), make(lg::unbind(b, 1)));
+      BOOST_CHECK(lg::all(found >= 0).item<bool>());
+    }
+  }
+}
+
+// Where the two are equal, the slope is zero and the curvature is Fisher's information.
+BOOST_AUTO_TEST_CASE(an_equal_pair_has_its_derivatives) {
+  const auto beta = [](const Tensor& a) {
+    return dist::kl_divergence(dist::Beta(2.0, 1.0), dist::Beta(a, 1.0));
+  };
+  CHECK_VALUES(lg::grad(beta)(2.0), {0});
+  CHECK_VALUES(lg::grad(lg::grad(beta))(2.0), {0.25});
+  LEANGRAD_CHECK_RULE(
+      [](const Tensor& a, const Tensor& b) {
+        return dist::kl_divergence(dist::Dirichlet(a), dist::Dirichlet(b)) +
+               dist::kl_divergence(dist::Gumbel(a[0], a[1]), dist::Gumbel(b[0], b[1]));
+      },
+      lg::tensor({2.0, 70.0}), lg::tensor({2.1, 68.0}));
+}
+
 BOOST_AUTO_TEST_CASE(forms_of_one_kind_meet) {
   const Tensor loc = lg::tensor({0.5, -1.0});
   const dist::MultivariateNormal full(0.0, 1 + lg::eye(2));
