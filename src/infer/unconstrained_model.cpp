@@ -30,13 +30,24 @@ Trace run_with(const ModelCall& model, const std::function<Tensor(Run&, const Si
   return Run(stage, [&](Run& run, const Site& site) { return Point{choose(run, site)}; })(model);
 }
 
+// The Jacobian of an entry without a prior would drive it off to infinity, and the step size of a
+// sampler to zero. So the coordinates of an entry that a scope leaves out are standard normal.
+Tensor log_measure_of(const Site& site, const Transform& transform, const Tensor& free) {
+  const Tensor log_det = transform.log_abs_det_jacobian(free);
+  const Tensor kept = both(site.kept, site.weights.defined() ? site.weights != 0 : Tensor());
+  if (!kept.defined()) return sum(log_det);
+  const Tensor is_kept = with_inner_axes(kept, free.dim() - log_det.dim());
+  return sum(where(kept, log_det, 0)) -
+         sum(where(is_kept, 0, 0.5 * square(free) + half_log_two_pi));
+}
+
 // The prior and the Jacobian together stay accurate where the value rounds to a bound.
 Tensor prior_of(Site site, const Transform& transform, const Tensor& free) {
   const Batch& batch = site.fn.batch();
   if (!batch.mask.defined() && !batch.is_all_masked && site.scale == 1 && !site.weights.defined())
     return at_site(site.name, [&] { return unconstrained(site.fn).log_prob_sum(free); });
   set_value(site, constrained(site, transform, free));
-  return site.log_prob_sum() + sum(transform.log_abs_det_jacobian(free));
+  return site.log_prob_sum() + log_measure_of(site, transform, free);
 }
 
 }  // namespace

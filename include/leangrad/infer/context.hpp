@@ -98,6 +98,7 @@ class Context {
   }
 
   /// Leaves out the terms where the boolean `observed`, which broadcasts with batches, is false.
+  /// NUTS gives the latent entries that it leaves out standard normal unconstrained coordinates.
   Scope mask(const Tensor& observed);
   /// Leaves out nothing or everything.
   template <std::same_as<bool> Bool>

@@ -14,7 +14,9 @@ namespace leangrad::infer {
 /// The joint log-density of a model, with its Jacobians, as a function of one vector: the
 /// unconstrained coordinates of its latent sites, in order.
 ///
-/// Those must be continuous, and the same in every run. Where one is masked, its prior is flat.
+/// Those must be continuous, and the same in every run. Entries that Context::mask leaves out have
+/// standard normal coordinates in place of their prior, so they change no other posterior. Under a
+/// mask on the distribution itself, the prior is flat.
 class UnconstrainedModel {
  public:
   /// It keeps copies of the model and its arguments, and runs it to find the sites.
