@@ -38,7 +38,7 @@ Batch everywhere_in(const Batch& batch) {
 // Newton's step leaves a root where it is, and doubles the number of its derivatives that are
 // right. A quantile on an atom does not move, and one that underflows moves by nothing that shows.
 Tensor with_implicit_derivatives(const Batch& batch, Tensor x, const Tensor& target) {
-  static const Program& newton = define_program("icdf", 4, [](Exprs in) {
+  const Program& newton = static_program("icdf", 4, [](Exprs in) {
     const auto [root, log_odds, log_density, wanted] = std::array{in[0], in[1], in[2], in[3]};
     const Expr step =
         (log_odds - wanted) * exp(logsigmoid(log_odds) + logsigmoid(-log_odds) - log_density);
@@ -59,7 +59,7 @@ Tensor with_implicit_derivatives(const Batch& batch, Tensor x, const Tensor& tar
 
 // Zero. At an end its slope in the probability is one over the density, and higher ones are NaN.
 Tensor moves_of_ends(const Batch& batch, const Tensor& x, const Tensor& p) {
-  static const Program& move = define_program("icdf", 2, [](Exprs in) {
+  const Program& move = static_program("icdf", 2, [](Exprs in) {
     const auto [share, log_density] = std::array{in[0], in[1]};
     const Expr slope = exp(-log_density) + unknown_slope(share);
     return where(share == 0 || share == 1, mul0(share - detach(share), slope), 0);
@@ -70,8 +70,8 @@ Tensor moves_of_ends(const Batch& batch, const Tensor& x, const Tensor& p) {
 }  // namespace
 
 Tensor icdf_by_bisection(const Batch& batch, const Held& probability) {
-  static const Program& middle =
-      define_program("icdf", 2, [](Exprs in) { return midpoint(in[0], in[1]); });
+  const Program& middle =
+      static_program("icdf", 2, [](Exprs in) { return midpoint(in[0], in[1]); });
   constexpr int halvings =
       68;  // One for the sign, then the exponent and the digits, with some spare.
   const Law& law = *batch.law;
@@ -106,7 +106,7 @@ Tensor icdf_by_bisection(const Batch& batch, const Held& probability) {
 
 Tensor icdf_of_counts(const Batch& batch, const Held& probability) {
   // A cdf is rounded, and so is the logarithm of its smaller tail.
-  static const Program& lowered = define_program("icdf", 2, [](Exprs in) {
+  const Program& lowered = static_program("icdf", 2, [](Exprs in) {
     const auto [p, epsilon] = std::array{in[0], in[1]};
     const Expr tail = minimum(p, 1 - p);
     return where(tail > 0, p - epsilon * (p + 64 * tail * (1 - log(tail))), p);
@@ -152,8 +152,8 @@ Tensor log_prob_of_counts(Batch batch, const Tensor& counts) {
 }
 
 Tensor entropy_by_enumeration(const Batch& expanded) {
-  static const Program& term =
-      define_program("entropy", 1, [](Exprs in) { return -mul0(exp(in[0]), in[0]); });
+  const Program& term =
+      static_program("entropy", 1, [](Exprs in) { return -mul0(exp(in[0]), in[0]); });
   Batch batch = lenient(expanded);
   batch.shape = broadcast(batch.law->name, batch.law->batch_shape, shape_of(batch.mask));
   const Tensor log_probs = log_prob_of_counts(batch, likely_counts(batch));

@@ -37,7 +37,7 @@ class CategoricalLaw final : public ChoiceLaw {
 
 // sigmoid(b) - sigmoid(a) = sigmoid(b) sigmoid(-a) (1 - e^(a - b)), in which nothing cancels.
 Tensor log_mass_between(const Tensor& predictor, const Tensor& low, const Tensor& high) {
-  static const Program& program = define_program("OrderedLogistic", 3, [](Exprs in) {
+  const Program& program = static_program("OrderedLogistic", 3, [](Exprs in) {
     return logsigmoid(in[2] - in[0]) + logsigmoid(in[0] - in[1]) + log1mexp(in[1] - in[2]);
   });
   return pointwise(program, predictor, low, high);
@@ -60,7 +60,7 @@ class OrderedLogisticLaw final : public ChoiceLaw {
     for_each_condition(constraints::ordered_vector.region(), cutpoints, visit);
   }
   Tensor probs(const Tensors& p) const override {
-    static const Program& mass_between = define_program(name, 3, [](Exprs in) {
+    const Program& mass_between = static_program(name, 3, [](Exprs in) {
       return sigmoid(in[2] - in[0]) * sigmoid(in[0] - in[1]) * -expm1(in[1] - in[2]);
     });
     return pointwise(mass_between, unsqueeze(p[0], -1), lows(p), highs(p));
@@ -80,15 +80,15 @@ class OrderedLogisticLaw final : public ChoiceLaw {
     return {logsigmoid(log_odds), logsigmoid(-log_odds)};
   }
   Tensor quantiles(const Tensors& p, const std::function<Tensor()>& shares) const override {
-    static const Program& is_passed =
-        define_program(name, 3, [](Exprs in) { return where(in[0] > in[2] - in[1], 1.0, 0.0); });
+    const Program& is_passed =
+        static_program(name, 3, [](Exprs in) { return where(in[0] > in[2] - in[1], 1.0, 0.0); });
     return cast(sum_over_last(name, is_passed, unsqueeze(logit(shares()), -1),
                               unsqueeze(untracked(p[0]), -1), untracked(p[1])),
                 i64);
   }
   Tensor mean(const Tensors& p) const override {
-    static const Program& chance_to_pass =
-        define_program(name, 2, [](Exprs in) { return sigmoid(in[0] - in[1]); });
+    const Program& chance_to_pass =
+        static_program(name, 2, [](Exprs in) { return sigmoid(in[0] - in[1]); });
     return sum_over_last(name, chance_to_pass, unsqueeze(p[0], -1), p[1]);
   }
 };

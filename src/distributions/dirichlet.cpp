@@ -45,13 +45,13 @@ class DirichletLaw final : public JointLaw {
   // digits for a large A, and differs from the usual one by A (1 - sum(x)).
   Tensor terms(const Tensor& x, const Tensor& logs, const Tensors& p,
                const Tensor& /*counted*/) const override {
-    static const Program& component = define_program(name, 4, [](Exprs in) {
+    const Program& component = static_program(name, 4, [](Exprs in) {
       const auto [a, all, share, log_share] = std::array{in[0], in[1], in[2], in[3]};
       const auto [is_central, poisson] = central_poisson(a, all * share);
       return where(is_central, poisson + log(a) - log_share,
                    mul0(a - 1, log_share) - all * share + (a * log(all) - lgamma(a)));
     });
-    static const Program& whole = define_program(name, 3, [](Exprs in) {
+    const Program& whole = static_program(name, 3, [](Exprs in) {
       const auto [all, shares, rounding] = std::array{in[0], in[1], in[2]};
       const Expr one = where(abs(shares - 1) <= rounding, detach(shares), 1);
       return all * (shares - one) - log_gamma_kernel(all, all, log(all));
@@ -76,8 +76,8 @@ class DirichletLaw final : public JointLaw {
     return mean(p) * ((all - p[0]) / all) / (all + 1);
   }
   Tensor entropy(const Tensors& p) const override {
-    static const Program& of_gamma =
-        define_program(name, 1, [](Exprs in) { return log_gamma_entropy(in[0]); });
+    const Program& of_gamma =
+        static_program(name, 1, [](Exprs in) { return log_gamma_entropy(in[0]); });
     return sum(pointwise(of_gamma, p[0]) + (digamma(p[0]) - digamma(strength(p))), -1) -
            pointwise(of_gamma, sum(p[0], -1));
   }

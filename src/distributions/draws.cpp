@@ -88,7 +88,7 @@ Tensor kept_inside(const Domain& support, Tensor draws) {
 }
 
 Tensor kept_inside(const Region& region, const Tensor& x, const Operand& strictly) {
-  static const Program& program = define_program("rsample", 6, [](Exprs in) {
+  const Program& program = static_program("rsample", 6, [](Exprs in) {
     const auto above = [is_strict = in[3], epsilon = in[4], tiny = in[5]](Expr end) {
       const Expr inside =
           where(end > -infinity, end + maximum(abs(end) * epsilon, tiny), -2 / tiny);

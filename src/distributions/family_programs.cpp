@@ -5,6 +5,8 @@
 #include <string>
 
 #include "core/fail.hpp"
+#include "core/mutex.hpp"
+#include "core/once.hpp"
 #include "distributions/conditions.hpp"
 #include "distributions/vanishing.hpp"
 #include "leangrad/autodiff/apply.hpp"
@@ -16,6 +18,15 @@ namespace leangrad {
 // Tapes and static objects may use a family's programs until the very end.
 distributions::Family::Family(const detail::Formulas& formulas)
     : programs_(*new detail::FamilyPrograms(formulas)) {}
+
+const distributions::Family& distributions::Family::define(std::atomic<const Family*>& slot,
+                                                           const detail::Formulas& formulas) try {
+  const std::lock_guard lock(detail::once([] { return detail::Mutex(); }));
+  if (slot == nullptr) slot = new Family(formulas);
+  return *slot;
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory(formulas.name);
+}
 
 namespace detail {
 

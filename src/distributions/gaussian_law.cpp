@@ -49,8 +49,7 @@ Tensor whitened(const Tensor& factor, const Tensor& x) {
 
 Tensor squared_distance(const Tensor& a, const Operand& b) {
   constexpr const char* name = "squared_distance";
-  static const Program& program =
-      define_program(name, 2, [](Exprs in) { return square(in[0] - in[1]); });
+  const Program& program = static_program(name, 2, [](Exprs in) { return square(in[0] - in[1]); });
   const Shape space = broadcast(name, a.shape(), shape_of(Held(name, b)));
   const Shape batch = axes_between(space, 0, space.rank() - 2);
   return reshape_to(name, pointwise_sum(name, program, joined(name, batch, {1, 1}), a, b), batch);

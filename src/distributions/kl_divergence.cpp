@@ -299,7 +299,7 @@ Tensor pivots_of(const Tensor& triangle) { return diagonal(triangle, 0, -2, -1);
 
 // Half the sum of e^t - 1 - t, where e^t is the square of a / b.
 Tensor of_scales(const Tensor& a, const Tensor& b) {
-  static const Program& term = define_program(name, 2, [](Exprs in) {
+  const Program& term = static_program(name, 2, [](Exprs in) {
     return normals({0, in[0]}, {0, in[1]});
   });
   return sum_over_last(name, term, a, b);
@@ -312,8 +312,8 @@ Tensor coupling_of(const Tensor& triangle, int axis) {
 }
 
 Tensor of_gaussians(const Gaussian& p, const Gaussian& q, const Tensor& mask) {
-  static const Program& term =
-      define_program(name, 2, [](Exprs in) { return exp_excess(log_ratio(in[0], in[1])); });
+  const Program& term =
+      static_program(name, 2, [](Exprs in) { return exp_excess(log_ratio(in[0], in[1])); });
   const Tensor from = p.root();
   const Tensor to = q.root();
   return sum_over_last(name, term, pivots_of(from), pivots_of(to)) +
@@ -328,7 +328,7 @@ Tensor of_gaussians(const Diagonal& p, const Gaussian& q, const Tensor& mask) {
 
 // The divergences of the marginals, and that of p from their product.
 Tensor of_gaussians(const Gaussian& p, const Diagonal& q) {
-  static const Program& term = define_program(name, 4, [](Exprs in) {
+  const Program& term = static_program(name, 4, [](Exprs in) {
     return normals({in[0], in[1]}, {in[2], in[3]});
   });
   const Tensor scale = sqrt(p.law.variance(p.parameters));
@@ -340,7 +340,7 @@ Tensor of_gaussians(const Gaussian& p, const Diagonal& q) {
 Tensor of_choices(const Batch& p, const Batch& q) {
   // A probability of zero has a slope that its logarithm lacks, so it comes too, unless it is made
   // from that logarithm.
-  static const Program& term = define_program(name, 6, [](Exprs in) {
+  const Program& term = static_program(name, 6, [](Exprs in) {
     const auto probability = [&](int i) { return where(in[i + 2], exp(in[i]), in[i + 1]); };
     return deviance(probability(0), in[0], probability(3), in[3]);
   });
@@ -361,14 +361,13 @@ Tensor of_choices(const Batch& p, const Batch& q) {
 
 // As for two betas.
 Tensor of_dirichlets(const Batch& p, const Batch& q) {
-  static const Program& difference =
-      define_program(name, 2, [](Exprs in) { return in[1] - in[0]; });
-  static const Program& growth =
-      define_program(name, 3, [](Exprs in) { return log_ratio(in[1], in[0], in[2]); });
-  static const Program& of_share = define_program(
+  const Program& difference = static_program(name, 2, [](Exprs in) { return in[1] - in[0]; });
+  const Program& growth =
+      static_program(name, 3, [](Exprs in) { return log_ratio(in[1], in[0], in[2]); });
+  const Program& of_share = static_program(
       name, 3, [](Exprs in) { return of_shapes(in[0], in[1], log_ratio(in[0], in[1]) + in[2]); });
-  static const Program& of_sum =
-      define_program(name, 3, [](Exprs in) { return shape_divergence(in[0], in[1], in[2]); });
+  const Program& of_sum =
+      static_program(name, 3, [](Exprs in) { return shape_divergence(in[0], in[1], in[2]); });
   const Tensor a = static_cast<const JointLaw&>(*p.law).parameters(p, f64, Replace::all)[0];
   const Tensor b = static_cast<const JointLaw&>(*q.law).parameters(q, f64, Replace::all)[0];
   const Tensor n = sum(a, -1);

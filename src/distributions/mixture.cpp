@@ -157,10 +157,10 @@ class MixtureLaw final : public Law {
   // log(sum(w e^logs))
   Tensor log_of_mean(const Batch& batch, const Tensor& logs, Replace replace,
                      const Lost& lost) const {
-    static const Program& weighted = define_program(
+    const Program& weighted = static_program(
         name, 2, [](Exprs in) { return where(in[0] > -infinity, in[0] + in[1], -infinity); });
-    static const Program& absent =
-        define_program(name, 3, [](Exprs in) { return weightless_share(in[0], in[1], in[2]); });
+    const Program& absent =
+        static_program(name, 3, [](Exprs in) { return weightless_share(in[0], in[1], in[2]); });
     const Tensors p = choice_parameters(batch, logs, replace);
     const Tensor logits = choice_->logits(p);
     Tensor result = logsumexp(pointwise(weighted, logits, logs), -1, {.keepdim = true});

@@ -24,7 +24,7 @@ using namespace detail;
 
 // Of the count, the number of draws, the probability and its logarithm.
 const Program& poisson_term() {
-  static const Program& program = define_program("Multinomial", 4, [](Exprs in) {
+  const Program& program = static_program("Multinomial", 4, [](Exprs in) {
     return log_poisson(in[0], in[1] * in[2], log(in[1]) + in[3]);
   });
   return program;
@@ -46,7 +46,7 @@ class MultinomialLaw final : public JointLaw {
   bool can_vanish() const override { return !form_.in_logs; }
   Vanishing vanishing(const Batch& batch, const Tensor& x, const Extent& extent) const override {
     // The categories share the constant term equally.
-    static const Program& terms = define_program(name, 5, [](Exprs in) {
+    const Program& terms = static_program(name, 5, [](Exprs in) {
       const auto [k, mean, counts, constant] = std::array{in[0], in[1] * in[2], in[3], in[4]};
       auto parts = vanishing_terms(where(counts, log_poisson(k, mean, log(mean)), 0),
                                    pow(mean, k) * exp(-mean - lgamma(k + 1)));

@@ -15,9 +15,9 @@ bool moves(const Held& end) { return end.tensor.defined() && end.tensor.requires
 
 // log(side (value - end)), where the distance is the gap plus the offset between the two ends.
 Tensor log_distance(const Tensor& value, const Gap& gap, const Held& end, int side) {
-  static const Program& plain =
-      define_program("log", 3, [](Exprs in) { return log(in[2] * in[0] - in[2] * in[1]); });
-  static const Program& by_gap = define_program("log", 7, [](Exprs in) {
+  const Program& plain =
+      static_program("log", 3, [](Exprs in) { return log(in[2] * in[0] - in[2] * in[1]); });
+  const Program& by_gap = static_program("log", 7, [](Exprs in) {
     const auto [x, known, wanted, sign, log_gap, rounding, narrow] =
         std::array{in[0], in[1], in[2], in[3], in[4], in[5], in[6]};
     const Expr offset = sign * (known - wanted);

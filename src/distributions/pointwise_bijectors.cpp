@@ -27,14 +27,14 @@ struct Softplus final : Bijector {
 
   Tensor forward(const Tensor& x) const override { return softplus(x); }
   Tensor inverse(const Point& y) const override {
-    static const Program& program = define_program(name, 2, [](Exprs in) {
+    const Program& program = static_program(name, 2, [](Exprs in) {
       return in[0] + where(in[0] < 1e-9, in[1] - 0.5 * in[0], log1mexp(-in[0]));
     });
     return pointwise(program, y.value.tensor, log_of(y));
   }
   Tensor log_det(const Tensor& x) const override { return logsigmoid(x); }
   void add_logs(const Tensor& x, Point& y) const override {
-    static const Program& program = define_program(name, 1, [](Exprs in) {
+    const Program& program = static_program(name, 1, [](Exprs in) {
       return where(in[0] < -20, in[0] - 0.5 * exp(in[0]), log(softplus(in[0])));
     });
     y.lower = {0.0, pointwise(program, x)};
@@ -57,7 +57,7 @@ struct WithParameters : Bijector {
 
   template <Expr (Formulas::*formula)(Expr) const>
   Tensor run(const Tensor& x) const {
-    static const Program& program = define_program(name, 3, [](Exprs in) {
+    const Program& program = static_program(name, 3, [](Exprs in) {
       return (Formulas{in[1], in[2]}.*formula)(in[0]);
     });
     return pointwise(program, x, parameters[0].operand(), parameters[1].operand());
@@ -165,7 +165,7 @@ struct Interval final : WithParameters<IntervalFormulas> {
   }
 
   Tensor inverse(const Point& y) const override {
-    static const Program& program = define_program(name, 5, [](Exprs in) {
+    const Program& program = static_program(name, 5, [](Exprs in) {
       return IntervalFormulas{in[3], in[4]}.from_gaps(in[0], in[1], in[2]);
     });
     if (!y.has_gaps()) return WithParameters::inverse(y);

@@ -81,7 +81,7 @@ struct StudentTFormulas {
   }
   static DrawsWithLogs sample_with_logs(Generator& generator, const Shape& shape, const Tensor& df,
                                         const Tensor& loc, const Tensor& scale) {
-    static const Program& log_size = define_program(name, 4, [](Exprs in) {
+    const Program& log_size = static_program(name, 4, [](Exprs in) {
       return where(isinf(in[0]), log(in[1]) + in[2] + log(abs(in[3])), log(abs(in[0])));
     });
     const Tensor log_stretch = log_stretches(generator, shape, df);

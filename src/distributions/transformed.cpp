@@ -83,7 +83,7 @@ class TransformedLaw final : public Law {
 
   Tensor log_prob(const Batch& batch, const Point& y, const Extent& extent) const override {
     // At an end of the support the Jacobian may be infinite, but a density of zero stays zero.
-    static const Program& add = define_program(
+    const Program& add = static_program(
         name, 2, [](Exprs in) { return where(in[0] == -infinity, -infinity, in[0] + in[1]); });
     const Walk walk = walk_back(batch, y);
     Batch counted = batch;

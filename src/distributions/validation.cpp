@@ -89,7 +89,7 @@ Tensor total(const char* name, const Tensor& terms, const Admission& admission,
              const Extent& extent) {
   const bool sums = extent.sums != extent.space;
   if (!admission.counted.defined() && !sums) return expand_to(terms, extent.space);
-  static const Program& counted = define_program(
+  const Program& counted = static_program(
       "total", 3, [](Exprs in) { return where(in[1], in[0], where(in[2], -infinity, 0)); });
   const std::array arguments{Argument::of(terms), flag(admission.counted, true),
                              flag(admission.outside, false)};

@@ -28,8 +28,8 @@ Vanishing vanishing_sums(const Program& terms, std::span<const Argument> argumen
 
 Vanishing vanishing_of(const Batch& batch, const Tensor& x, const Tensor& mass,
                        const Extent& extent) {
-  static const Program& terms =
-      define_program("vanishing", 2, [](Exprs in) { return vanishing_terms(in[0], in[1]); });
+  const Program& terms =
+      static_program("vanishing", 2, [](Exprs in) { return vanishing_terms(in[0], in[1]); });
   const Tensor log_prob = score(batch, {x}, false);
   return vanishing_sums(terms, std::array{Argument::of(log_prob), Argument::of(mass)}, extent);
 }
@@ -37,7 +37,7 @@ Vanishing vanishing_of(const Batch& batch, const Tensor& x, const Tensor& mass,
 Tensor vanished_share(const Batch& batch, const Tensor& x, const Tensor& log_prob,
                       const Operand& log_unit) {
   // The masses multiply. Three that are zero leave no second derivative.
-  static const Program& share = define_program("vanishing", 5, [](Exprs in) {
+  const Program& share = static_program("vanishing", 5, [](Exprs in) {
     const auto [log_rest, count, sum, squares] = std::array{in[0], in[1], in[2], in[3]};
     const Expr product = where(count == 1, sum, where(count == 2, 0.5 * (sum * sum - squares), 0));
     return weightless_share(product, log_rest, in[4]);
@@ -61,7 +61,7 @@ Tensor mass_of(const Batch& batch, const Tensor& x) {
 }
 
 Tensor vanished_tail(const Tensor& log_tail, const Tensor& log_other, const Tensor& log_unit) {
-  static const Program& share = define_program("vanishing", 3, [](Exprs in) {
+  const Program& share = static_program("vanishing", 3, [](Exprs in) {
     return where(in[0] == -infinity, weightless_share(-expm1(in[1]), 0, in[2]), 0);
   });
   return pointwise(share, log_tail, log_other, log_unit);

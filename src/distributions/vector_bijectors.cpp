@@ -136,7 +136,7 @@ struct CorrCholesky final : Bijector {
 
  private:
   static Tensor log_sech(const Tensor& x) {
-    static const Program& program = define_program("CorrCholeskyTransform", 1, [](Exprs in) {
+    const Program& program = static_program("CorrCholeskyTransform", 1, [](Exprs in) {
       return where(abs(in[0]) < 1, 0.5 * log1p(-square(tanh(in[0]))),
                    ln2 - logaddexp(in[0], -in[0]));
     });

@@ -141,14 +141,14 @@ class ZeroInflatedLaw final : public Law {
 
   // That the gate is open, or else that it is not.
   Tensor probability(const Batch& batch, DType as, bool open) const {
-    static const Program& program = define_program(name, 2, [](Exprs in) {
+    const Program& program = static_program(name, 2, [](Exprs in) {
       return where(in[1], Chance::odds(in[0]).p, Chance::odds(in[0]).q);
     });
     return pointwise(program, gate(batch, as), open);
   }
 
   Tensor mixed(const Batch& batch, const Tensor& is_open, const Tensor& log_base) const {
-    static const Program& program = define_program(
+    const Program& program = static_program(
         name, 3, [](Exprs in) { return log_of_mix(Chance::odds(in[0]), in[1], in[2]); });
     return pointwise(program, gate(batch, log_base.dtype()), is_open, log_base);
   }

@@ -24,8 +24,8 @@ Expr log2_of_size(Expr x) {
 }  // namespace
 
 bool may_leave_range(const Tensor& x, const Reduction& over) {
-  static const Program& orders =
-      define_program("prod", 1, [](std::span<const Expr> in) { return abs(log2_of_size(in[0])); });
+  const Program& orders =
+      static_program("prod", 1, [](std::span<const Expr> in) { return abs(log2_of_size(in[0])); });
   if (!is_floating_point(x.dtype()) || over.count <= 2 || x.numel() == 0) return false;
   if (is_symbolic(x) || x.device() != cpu()) return true;
   const Tensor reach = pointwise_sum(over.name, orders, over.kept, untracked(x));
@@ -33,8 +33,8 @@ bool may_leave_range(const Tensor& x, const Reduction& over) {
 }
 
 BalancedFactors::BalancedFactors(const Tensor& x, int axis) {
-  static const Program& order =
-      define_program("prod", 1, [](std::span<const Expr> in) { return log2_of_size(in[0]); });
+  const Program& order =
+      static_program("prod", 1, [](std::span<const Expr> in) { return log2_of_size(in[0]); });
   const Tensor wide = cast(x, f64);
   totals = round(cumsum(pointwise(order, untracked(wide)), axis));
   exponents = totals - join({"prod", x.shape(), f64, axis, {1}, 0}, {slice(totals, axis, 0, -1)});
@@ -42,7 +42,7 @@ BalancedFactors::BalancedFactors(const Tensor& x, int axis) {
 }
 
 Tensor times_power_of_two(const Tensor& x, const Tensor& exponent) {
-  static const Program& scaled = define_program("prod", 2, [](std::span<const Expr> in) {
+  const Program& scaled = static_program("prod", 2, [](std::span<const Expr> in) {
     // Within these bounds neither half is zero or infinite, so neither hides what x is.
     const Expr whole = clamp(in[1], -2000, 2000);
     const Expr half = floor(0.5 * whole);

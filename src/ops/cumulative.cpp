@@ -139,7 +139,7 @@ struct LogCumSumExp {
   auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
     return [axis = axis, x = capture.save(x)](const Tensor& dy) {
       // Each step splits its weight between the new element and the sum so far. They share a tie.
-      static const Program& share = define_program(
+      const Program& share = static_program(
           name, 2, [](std::span<const Expr> in) { return sigmoid(fn::excess(in[0], in[1])); });
       const Tensor so_far = but_last(logcumsumexp(*x, axis), axis);
       const Tensor next = but_first(*x, axis);

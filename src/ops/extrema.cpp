@@ -14,7 +14,7 @@ namespace {
 
 // One bit for each element, which is set where it is the extreme one.
 Tensor winners(const char* name, const Tensor& x, const Tensor& extreme) {
-  static const Program& wins = define_program("winners", 2, [](std::span<const Expr> in) {
+  const Program& wins = static_program("winners", 2, [](std::span<const Expr> in) {
     return in[0] == in[1] || fn::not_equal(in[0], in[0]);
   });
   const ResultType type{&x.shape(), packed_bits};

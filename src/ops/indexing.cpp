@@ -31,7 +31,7 @@ void require_integers(const char* name, const Tensor& index) {
 }
 
 bool has_any_outside(const Tensor& index, std::int64_t size) {
-  static const Program& is_outside = define_program(
+  const Program& is_outside = static_program(
       "index", 2, [](std::span<const Expr> in) { return in[0] < 0 || in[0] >= in[1]; });
   return pointwise_sum("index", is_outside, {}, without_repeats(index, 0), size).item() > 0;
 }

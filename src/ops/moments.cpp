@@ -30,8 +30,7 @@ Axes every_axis(const char* name, const Tensor& x) {
 }
 
 const Program& gap_program() {
-  static const Program& gap =
-      define_program("norm", 2, [](Inputs in) { return fn::abs(in[0] - in[1]); });
+  const Program& gap = static_program("norm", 2, [](Inputs in) { return fn::abs(in[0] - in[1]); });
   return gap;
 }
 
@@ -43,7 +42,7 @@ Tensor extreme_gap(const Tensor& x, const Operand& centre, const Reduction& over
 
 // A constant to divide by before raising to a power: the extreme gap, if that is usable.
 Tensor scale_of(const Tensor& x, const Operand& centre, const Reduction& over, Fold which) {
-  static const Program& usable = define_program("norm", 2, [](Inputs in) {
+  const Program& usable = static_program("norm", 2, [](Inputs in) {
     return fn::select(in[0] > 0 && in[0] < infinity, fn::maximum(in[0], in[1]), 1);
   });
   const double least =
@@ -54,11 +53,11 @@ Tensor scale_of(const Tensor& x, const Operand& centre, const Reduction& over, F
 // The next three give the shape `over.kept`. This is sqrt(sum((x - centre)^2) / divisor).
 Tensor root_of_squares(const Tensor& x, const Operand& centre, const Reduction& over,
                        double divisor) {
-  static const Program& square = define_program("norm", 3, [](Inputs in) {
+  const Program& square = static_program("norm", 3, [](Inputs in) {
     const Expr scaled = (in[0] - in[1]) / in[2];
     return scaled * scaled;
   });
-  static const Program& root = define_program("norm", 3, [](Inputs in) {
+  const Program& root = static_program("norm", 3, [](Inputs in) {
     const Expr mean = in[0] / in[1];
     return fn::select(mean == 0, 0, fn::sqrt(mean)) * in[2];
   });
@@ -71,7 +70,7 @@ Tensor root_of_squares(const Tensor& x, const Operand& centre, const Reduction& 
 
 // The mean of the gaps that tie for the extreme.
 Tensor infinity_norm(const Tensor& x, const Operand& centre, const Reduction& over, Fold which) {
-  static const Program& ties = define_program("norm", 3, [](Inputs in) {
+  const Program& ties = static_program("norm", 3, [](Inputs in) {
     const Expr gap = fn::abs(in[0] - in[1]);
     const Expr wins = gap == in[2] || fn::not_equal(gap, gap);
     return std::array{fn::select(wins, fn::excess(gap, in[2]), 0), wins};
@@ -86,9 +85,9 @@ Tensor infinity_norm(const Tensor& x, const Operand& centre, const Reduction& ov
 }
 
 Tensor norm_of_gaps(const Tensor& x, const Operand& centre, const Reduction& over, double p) {
-  static const Program& differs =
-      define_program("norm", 2, [](Inputs in) { return 1.0 * (in[0] != in[1]); });
-  static const Program& power = define_program(
+  const Program& differs =
+      static_program("norm", 2, [](Inputs in) { return 1.0 * (in[0] != in[1]); });
+  const Program& power = static_program(
       "norm", 4, [](Inputs in) { return pow(fn::abs(in[0] - in[1]) / in[2], in[3]); });
   if (p == 2) return root_of_squares(x, centre, over, 1);
   if (p == 0 || p == 1 || over.count == 0) {
@@ -128,8 +127,8 @@ Tensor detail::distance(const Tensor& x, const Operand& centre, const Reduction&
 }
 
 Tensor detail::var_over(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
-  static const Program& square =
-      define_program("var", 2, [](Inputs in) { return (in[0] - in[1]) * (in[0] - in[1]); });
+  const Program& square =
+      static_program("var", 2, [](Inputs in) { return (in[0] - in[1]) * (in[0] - in[1]); });
   const Centred data("var", x, axes, options);
   return data.over.finish(pointwise_sum("var", square, data.over.kept, data.x, data.mean) /
                           data.divisor);

@@ -17,12 +17,12 @@ using Inputs = std::span<const Expr>;
 // log(sum(exp(x - top))) for the constant maximum `top`. The maximum's own term, 1, is kept out of
 // the sum, so that log1p sees the smaller terms.
 Tensor log_of_sum(const Tensor& x, const Tensor& top, const Reduction& over) {
-  static const Program& terms = define_program("logsumexp", 2, [](Inputs in) {
+  const Program& terms = static_program("logsumexp", 2, [](Inputs in) {
     const Expr is_top = in[0] == in[1];
     return std::array{fn::exp(fn::excess(in[0], in[1])) - is_top, is_top};
   });
-  static const Program& logarithm =
-      define_program("logsumexp", 2, [](Inputs in) { return fn::log1p(in[0] + (in[1] - 1)); });
+  const Program& logarithm =
+      static_program("logsumexp", 2, [](Inputs in) { return fn::log1p(in[0] + (in[1] - 1)); });
   std::array<Tensor, 2> sums;
   pointwise({terms, std::array{Argument::of(x), Argument::of(top)}, over.name, &over.kept}, sums);
   return pointwise(logarithm, std::move(sums[0]), std::move(sums[1]));
@@ -42,8 +42,8 @@ struct Softmax {
   const Reduction& over;
 
   Tensor forward(const Tensor& x) const {
-    static const Program& weight =
-        define_program(name, 2, [](Inputs in) { return fn::exp(fn::excess(in[0], in[1])); });
+    const Program& weight =
+        static_program(name, 2, [](Inputs in) { return fn::exp(fn::excess(in[0], in[1])); });
     Tensor weights = pointwise(weight, x, over.extreme(Fold::maximum, x));
     const Tensor total = sum_to(name, weights, over.kept, x.dtype());
     return std::move(weights) / total;
@@ -52,8 +52,8 @@ struct Softmax {
   // dx = y (dy - sum(y dy))
   auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& y) const {
     return [y = capture.save(y), kept = PackedShape(over.kept)](const Tensor& dy) {
-      static const Program& adjoint =
-          define_program(name, 3, [](Inputs in) { return fn::mul0(in[0], in[1] - in[2]); });
+      const Program& adjoint =
+          static_program(name, 3, [](Inputs in) { return fn::mul0(in[0], in[1] - in[2]); });
       return pointwise(adjoint, *y, dy,
                        pointwise_sum(name, program_of(fn::mul0), kept.unpack(), *y, dy));
     };
@@ -65,8 +65,8 @@ struct LogSoftmax {
   const Reduction& over;
 
   Tensor forward(const Tensor& x) const {
-    static const Program& normalise =
-        define_program(name, 3, [](Inputs in) { return fn::excess(in[0], in[1]) - in[2]; });
+    const Program& normalise =
+        static_program(name, 3, [](Inputs in) { return fn::excess(in[0], in[1]) - in[2]; });
     const Tensor top = over.extreme(Fold::maximum, x);
     return pointwise(normalise, x, top, log_of_sum(x, top, over));
   }
@@ -74,7 +74,7 @@ struct LogSoftmax {
   // dx = dy - exp(y) sum(dy)
   auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& y) const {
     return [y = capture.save(y), kept = PackedShape(over.kept)](const Tensor& dy) {
-      static const Program& adjoint = define_program(
+      const Program& adjoint = static_program(
           name, 3, [](Inputs in) { return in[1] - fn::mul0(fn::exp(in[0]), in[2]); });
       return pointwise(adjoint, *y, dy, sum_to(name, dy, kept.unpack(), dy.dtype()));
     };

@@ -18,7 +18,7 @@ namespace {
 
 // The kernel's conversion is undefined out of range, so it never sees such a value.
 Tensor truncate(const Tensor& x) {
-  static const Program& checked = define_program("cast", 1, [](std::span<const Expr> in) {
+  const Program& checked = static_program("cast", 1, [](std::span<const Expr> in) {
     const Expr fits = in[0] >= -0x1p63 && in[0] < 0x1p63;
     Trace::current().require(fits, "a value must be finite and below 2^63 in size to become i64",
                              in[0]);

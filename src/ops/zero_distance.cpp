@@ -134,7 +134,7 @@ struct ZeroDistance {
 
   static void add_curvature(const Gaps& gaps, const Tensor& probed, const Bypass& w,
                             Gradients& gradients) {
-    static const Program& term = define_program("norm", 3, [](std::span<const Expr> in) {
+    const Program& term = static_program("norm", 3, [](std::span<const Expr> in) {
       return where(isnan(in[0]), not_a_number, fn::mul0(in[0], in[1] - in[2]));
     });
     // A sum of several directions cannot be told apart again.

@@ -3,6 +3,7 @@
 /// to save all follow from them.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -159,9 +160,11 @@ class Family {
   /// The formulas need to hold only for valid parameters and values in the support.
   template <class F>
   static const Family& of() {
-    static const Family family(
-        detail::formulas_of<F>(std::make_index_sequence<std::size(F::parameters)>()));
-    return family;
+    // A plain static has a lock, which the child of a fork could wait on for ever.
+    static constinit std::atomic<const Family*> slot = nullptr;
+    if (const Family* known = slot.load(std::memory_order_acquire)) return *known;
+    return define(slot,
+                  detail::formulas_of<F>(std::make_index_sequence<std::size(F::parameters)>()));
   }
 
   /// @cond
@@ -170,6 +173,7 @@ class Family {
 
  private:
   explicit Family(const detail::Formulas& formulas);
+  static const Family& define(std::atomic<const Family*>& slot, const detail::Formulas& formulas);
 
   const detail::FamilyPrograms& programs_;
 };
