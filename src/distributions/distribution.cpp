@@ -3,6 +3,7 @@
 #include "autodiff/linear.hpp"
 #include "core/fail.hpp"
 #include "distributions/by_search.hpp"
+#include "distributions/choice_law.hpp"
 #include "distributions/family_law.hpp"
 #include "distributions/validation.hpp"
 #include "leangrad/ops/arithmetic.hpp"
@@ -17,6 +18,15 @@ namespace {
 
 Shape full_shape(const Batch& batch) {
   return joined(batch.law->name, batch.shape, batch.law->event_shape);
+}
+
+// A category is an integer, and cannot be NaN. So what it is made from is always checked.
+Batch checked_for_categories(Batch batch) {
+  if (batch.validation == Validation::none &&
+      dynamic_cast<const ChoiceLaw*>(batch.law.get()) != nullptr) {
+    batch.validation = Validation::parameters;
+  }
+  return batch;
 }
 
 Tensor moment(const Batch& batch, Statistic which) {
@@ -38,7 +48,8 @@ Tensor curve(const Distribution& d, Curve which, const Operand& at) {
   const Batch batch = unless_masked(d.batch());
   const Shape space = broadcast(law.name, shape_of(x), batch.shape);
   if (which == Curve::icdf && !law.has_rsample() && law.support().domain.integer)
-    return expand_to(nan_where_invalid(batch, icdf_of_counts(batch, x)), space);
+    return expand_to(nan_where_invalid(batch, icdf_of_counts(checked_for_categories(batch), x)),
+                     space);
   const Tensor values = law.curve(batch, which, x);
   if (which == Curve::cdf || which == Curve::icdf)
     return expand_to(nan_where_invalid(batch, values), space);
@@ -176,7 +187,7 @@ Point draw_from(const Batch& batch, Generator& generator, const Shape& sample_sh
                 bool finds_logs) {
   const Law& law = *batch.law;
   const DeviceScope scope = beside(batch, GeneratorAccess::device(generator));
-  Batch counted = unless_masked(batch);
+  Batch counted = distributions::checked_for_categories(unless_masked(batch));
   counted.is_tracked = tracked;
   const Shape shape = joined(law.name, sample_shape, batch.shape);
   checked_numel(law.name, joined(law.name, shape, law.event_shape));

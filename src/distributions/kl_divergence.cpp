@@ -68,7 +68,9 @@ Expr normals(const Form& p, const Form& q) {
 }
 
 // Of gamma variables with the shapes a and b, where `t` is the logarithm of the ratio of the means.
-Expr of_shapes(Expr a, Expr b, Expr t) { return shape_divergence(a, b, b - a) + b * exp_excess(t); }
+Expr of_shapes(Expr a, Expr b, Expr t) {
+  return shape_divergence(a, b, b - a) + where(t < 700, b * exp_excess(t), exp(log(b) + t));
+}
 
 Expr gammas(const Form& p, const Form& q) {
   return of_shapes(p.a, q.a, log_ratio(p.a, q.a) + log_ratio(q.b, p.b));

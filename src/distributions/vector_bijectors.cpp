@@ -110,9 +110,20 @@ struct CorrCholesky final : Bijector {
   }
   // An entry over the length of the rest of its row is sinh(x).
   Tensor inverse(const Point& y) const override {
+    static const Program& from_logs = define_program(name, 3, [](Exprs in) {
+      const auto [entry, rest, log_diagonal] = std::array{in[0], in[1], in[2]};
+      const Expr log_length = where(rest > 1e-30, 0.5 * log(rest + exp(2 * log_diagonal)),
+                                    0.5 * logaddexp(log(rest), 2 * log_diagonal));
+      const Expr log_sinh = log(abs(entry)) - log_length;
+      return where(log_sinh > 20, sign(entry) * (log_sinh + ln2), asinh(entry * exp(-log_length)));
+    });
     const Tensor& factor = y.value.tensor;
-    const Tensor rest = pad(from_the_end(cumsum, after_first(square(tril(factor)))), {0, 1});
-    return asinh(as_vector(factor) * rsqrt(as_vector(rest)));
+    const bool has_logs = y.log_diagonal.defined();
+    const Tensor squares = square(tril(factor, has_logs ? -1 : 0));
+    const Tensor rest = as_vector(pad(from_the_end(cumsum, after_first(squares)), {0, 1}));
+    if (!has_logs) return asinh(as_vector(factor) * rsqrt(rest));
+    return pointwise(from_logs, as_vector(factor), rest,
+                     as_vector(expand_to(unsqueeze(y.log_diagonal, -1), factor.shape())));
   }
   Tensor log_det(const Tensor& x) const override {
     return sum(2 * log_sech(x) + as_vector(log_remainders(as_triangle(x))), -1);

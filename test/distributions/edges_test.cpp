@@ -165,6 +165,10 @@ BOOST_AUTO_TEST_CASE(what_is_invalid_is_named) {
                dist::Categorical(two).log_prob(-1));
   CHECK_THROWS(DomainError, "Categorical: probs must not all be zero",
                dist::Categorical(0 * two).sample(rng));
+  CHECK_THROWS(DomainError, "Categorical: probs must not be negative",
+               dist::Categorical(-two).validate_args(false).sample(rng));
+  CHECK_THROWS(DomainError, "Categorical: probs must not be negative",
+               dist::Categorical(-two).validate_args(false).icdf(0.5));
   CHECK_THROWS(DomainError, "cutpoints must not fall",
                dist::OrderedLogistic(0.0, lg::tensor({1.0, 0.0})).log_prob(0));
   CHECK_THROWS(DomainError, "Multinomial: the value must sum to total_count, got 2",

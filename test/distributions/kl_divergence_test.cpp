@@ -151,6 +151,8 @@ BOOST_AUTO_TEST_CASE(extreme_parameters_do_not_cancel_or_overflow) {
   CHECK_VALUES(dist::kl_divergence(dist::Geometric::from_logits(-800.0),
                                    dist::Geometric::from_logits(-801.0)),
                {std::exp(-1.0)});
+  CHECK_VALUES(dist::kl_divergence(dist::Gamma(1e3, 1.0), dist::Gamma(1e-307, 1.0)),
+               {1708.9283959888});
   const Tensor rate = lg::scalar(1e7, {.dtype = lg::f32});
   CHECK_VALUES(dist::kl_divergence(dist::Poisson(rate), dist::Poisson(rate + 1e3)),
                {0.05 - 1e-5 / 3}, 1e-6);

@@ -61,7 +61,7 @@ void check_loss(Prior family, const Tensor& a, double loss, double slope, bool c
 
 BOOST_FIXTURE_TEST_SUITE(infer_site, Fixture)
 
-BOOST_AUTO_TEST_CASE(a_masked_latent_leaves_the_others_to_their_posterior) {
+BOOST_AUTO_TEST_CASE(a_masked_latent_leaves_the_others_to_their_posterior, LARGE) {
   const Tensor z = lg::infer::NUTS({.num_samples = 1500, .warmup_steps = 300, .num_chains = 2})
                        .run(rng, padded(dist::HalfNormal(1.0)))["z"];
   const Tensor others = lg::slice(z, 2, 0, 3);
@@ -124,7 +124,7 @@ BOOST_AUTO_TEST_CASE(an_automatic_guide_leaves_it_where_it_starts) {
 }
 
 // The long numbers come from mpmath.
-BOOST_AUTO_TEST_CASE(a_sparse_dirichlet_is_scored_where_it_was_drawn) {
+BOOST_AUTO_TEST_CASE(a_sparse_dirichlet_is_scored_where_it_was_drawn, LARGE) {
   const Prior sparse = [](const Tensor& a) -> dist::Distribution {
     return dist::Dirichlet(lg::expand(a, 100));
   };
@@ -133,7 +133,7 @@ BOOST_AUTO_TEST_CASE(a_sparse_dirichlet_is_scored_where_it_was_drawn) {
     check_loss(sparse, lg::scalar(0.01, {.dtype = lg::f32}), 30.1161, -9837.13, compiles);
 }
 
-BOOST_AUTO_TEST_CASE(so_is_every_draw_that_leaves_the_range_of_numbers) {
+BOOST_AUTO_TEST_CASE(so_is_every_draw_that_leaves_the_range_of_numbers, LARGE) {
   using Image = dist::TransformedDistribution;
   // As a shrinks, a log(x) is exponential in each of these. So the loss tends to 1 - log(2), and
   // its slope to -1 / a, for each variable.
@@ -155,6 +155,7 @@ BOOST_AUTO_TEST_CASE(so_is_every_draw_that_leaves_the_range_of_numbers) {
   check(OF_A(dist::Gamma(a, 1.0).expand(4).mask(all_but_last()).to_event(1)), 3);
   check(OF_A(Image(dist::Beta(a, a), dist::AffineTransform(2.0, -3.0))));
   check(OF_A(Image(dist::Gamma(a, 1.0), dist::ExpTransform().inv())));
+  check(OF_A(dist::unconstrained(dist::LKJCholesky(2, a))));
   // The logarithms of these are normal.
   const Tensor wide = lg::scalar(1000.0);
   check_loss(OF_A(dist::LogNormal(0.0, a)), wide, M_LN2 - 0.375, -0.00075);
@@ -162,6 +163,8 @@ BOOST_AUTO_TEST_CASE(so_is_every_draw_that_leaves_the_range_of_numbers) {
              -0.00075);
   check_loss(OF_A(Image(dist::Normal(0.0, a / 50).expand(2), dist::OrderedTransform())), wide,
              2 * M_LN2 - 0.75, -0.0015);
+  check_loss(OF_A(Image(dist::Normal(0.0, a / 200).expand(3), dist::CorrCholeskyTransform())), wide,
+             3 * M_LN2 - 1.125, -0.00225);
 #undef OF_A
 }
 

@@ -100,7 +100,7 @@ class Distribution {
   /// Where the boolean `observed`, which broadcasts with the batch, is false, the log-probability
   /// and all its derivatives are exactly zero, whatever the value and the parameters hold there.
   /// It changes no draw, moment, cdf() or icdf() of valid parameters. Those of invalid ones are
-  /// NaN, but a category, which is an integer, stays one that can be used as an index.
+  /// NaN; but for a category, which is an integer, an invalid parameter counts as all ones.
   Distribution mask(const Tensor& observed) const;
   /// Masks nothing or everything. With everything masked, nothing is evaluated or recorded.
   template <std::same_as<bool> Bool>
@@ -111,7 +111,8 @@ class Distribution {
   }
 
   /// Turns validation off or on. When it is off, a value outside the support has log-probability
-  /// `-inf`, and invalid parameters give NaN.
+  /// `-inf`, and invalid parameters give NaN. They still throw where a matrix is factored, or a
+  /// category is chosen.
   Distribution validate_args(bool validates) const;
 
   /// @cond
