@@ -6,6 +6,7 @@
 #include <array>
 #include <complex>
 #include <limits>
+#include <type_traits>
 
 #include <Eigen/Dense>
 
@@ -107,14 +108,14 @@ class VectorBlock<Vector, Size> : public leangrad::detail::SegmentOf<Vector, Siz
   }
 };
 
-#define LEANGRAD_SPECIALISE(T)                                              \
-  template <>                                                               \
-  inline void JacobiRotation<T>::makeGivens(const T& p, const T& q, T* r) { \
-    leangrad::detail::make_rotation(p, q, m_c, m_s, r);                     \
-  }                                                                         \
-  template <>                                                               \
-  inline T JacobiRotation<T>::s() const {                                   \
-    return leangrad::detail::sine_to_apply(m_c, m_s);                       \
+#define LEANGRAD_SPECIALISE(T)                                                                 \
+  template <>                                                                                  \
+  inline void JacobiRotation<T>::makeGivens(const T& p, const T& q, std::add_pointer_t<T> r) { \
+    leangrad::detail::make_rotation(p, q, m_c, m_s, r);                                        \
+  }                                                                                            \
+  template <>                                                                                  \
+  inline T JacobiRotation<T>::s() const {                                                      \
+    return leangrad::detail::sine_to_apply(m_c, m_s);                                          \
   }
 
 LEANGRAD_SPECIALISE(leangrad::Real)
