@@ -14,6 +14,7 @@
 #include "leangrad/ops/views.hpp"
 #include "leangrad/transforms/jacobian.hpp"
 #include "transforms/replay.hpp"
+#include "transforms/root_check.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -23,6 +24,11 @@ constexpr const char* name = "custom_root";
 // It is NaN if any element is.
 double largest_magnitude(const Tensor& x) {
   return x.numel() == 0 ? 0 : amax(abs(untracked(x))).item();
+}
+
+Tensors untracked_copies(Tensors tensors) {
+  for (Tensor& x : tensors) x = untracked(x);
+  return tensors;
 }
 
 void require_shape_of_root(const char* what, const Tensor& given, const Tensor& x) {
@@ -86,31 +92,50 @@ struct SavedEquation {
     return tensors;
   }
 
-  // The cotangent of `f(point)`, taken back to the needed tensors of the point.
+  // The cotangent of `f(at)`, taken back to the needed tensors of the point.
   template <class F>
-  Tensors pull_back(const F& f, const Tensor& cotangent) const {
+  Tensors pull_back(const F& f, Tensors at, const Tensor& cotangent) const {
     const Replay replay = make_replay([&](Frame& frame) { return Tensors{f(frame.tensors)}; });
-    return Reversal{name, replay, needed}({point(), {}}, {cotangent}, Tensors(needed.size()));
+    return Reversal{name, replay, needed}({std::move(at), {}}, {cotangent}, Tensors(needed.size()));
   }
 };
 
-// J^-T b, through the whole of J. It also checks that the point is a root.
-Tensor solve_densely(const Equation& equation, const Tensors& point, const Tensor& b) {
+void check_root(const SavedEquation& kept, const decltype(LocalEquation::solve)& solve) {
+  const Equation& g = kept.equation;
+  const Tensors point = untracked_copies(kept.point());
+  const auto at = [&](const Tensor& x) {
+    Tensors moved = point;
+    moved.back() = x;
+    return moved;
+  };
+  const auto to_theta = [&](const Tensor& x, const Tensor& u) {
+    return kept.pull_back([&](const Tensors& each) { return g.evaluate(each); }, at(x), u);
+  };
+  require_root(name,
+               {[&](const Tensor& x) { return g.evaluate(at(x)); },
+                [&](const Tensor& x) { return g.linearise(at(x)).pullback; }, to_theta, solve},
+               point.back(), g.options.tolerance);
+}
+
+// J^-T b, through the whole of J.
+Tensor solve_densely(const SavedEquation& kept, const Tensor& b) {
+  const Tensors point = kept.point();
   const Tensor& x = point.back();
-  const auto [g, pullback] = equation.linearise(point);
-  const auto [lu, permutation, info] =
+  const auto [g, pullback] = kept.equation.linearise(point);
+  const CheckedLuFactors factors =
       lu_factor_ex(reshape(jacobians_from(name, pullback, {g}, 0, {x})[0], {x.numel(), x.numel()}));
-  if (info.item() != 0) {
+  if (factors.info.item() != 0) {
     fail<LinalgError>(name, "the residual's Jacobian must not be singular at the root");
   }
-  const Tensor step = lu_solve(untracked(lu), permutation, reshape(untracked(g), x.numel()));
-  const double change = largest_magnitude(reshape(step, x.shape()) / (1 + abs(untracked(x))));
-  if (!(change <= equation.options.tolerance)) {
-    fail<DomainError>(name,
-                      "the solver must return a root, but a Newton step would move an element by ",
-                      change, " times one plus its size");
-  }
-  return reshape(lu_solve(lu, permutation, reshape(b, x.numel()), {.adjoint = true}), x.shape());
+  const auto solve = [&](const Tensor& lu, const Tensor& v, bool transposed) {
+    return reshape(
+        lu_solve(lu, factors.permutation, reshape(v, x.numel()), {.adjoint = transposed}),
+        x.shape());
+  };
+  check_root(kept, [&](const Tensor& v, bool transposed) {
+    return solve(untracked(factors.lu), v, transposed);
+  });
+  return solve(factors.lu, b, true);
 }
 
 // The pullback of a linear map is its transpose.
@@ -120,6 +145,48 @@ Pullback transpose_of(const Pullback& map, const Tensor& like) {
   return tape.pullback({map(u)[0]}, {u});
 }
 
+// J or J^T at a point, as the caller's solver sees it.
+class LinearSystem {
+ public:
+  LinearSystem(const Equation& equation, const Tensors& point, bool transposed)
+      : options_(equation.options), x_(point.back()), product_(equation.linearise(point).pullback) {
+    if (!transposed) product_ = transpose_of(product_, x_);
+  }
+
+  Tensor times(const Tensor& u) const {
+    require_shape_of_root("the argument of the linear map", u, x_);
+    return product_(cast(u, x_.dtype()))[0];
+  }
+
+  Tensor solve(const Tensor& b) const {
+    // A solver need not cope with zero or NaN, nor scale its own tolerance.
+    const double size = largest_magnitude(b);
+    if (size == 0 || !std::isfinite(size)) return b * size;
+    const Tensor unit = b / size;
+    const Tensor y = options_.linear_solve([&](const Tensor& u) { return times(u); }, unit);
+    require_shape_of_root("the result of linear_solve", y, b);
+    if (const double miss = largest_magnitude(times(y) - unit); !(miss <= options_.tolerance)) {
+      fail<DomainError>(name, "linear_solve must solve its system, but it missed by ", miss);
+    }
+    return cast(untracked(y), b.dtype()) * size;
+  }
+
+  // A solver may stop before it has seen the elements of `b` that are far below the largest.
+  Tensor solve_every_row(const Tensor& b) const {
+    Tensor y = solve(b);
+    for (int refinement = 0; refinement < 2; ++refinement) {
+      const Tensor left = b - times(y);
+      y += solve(where(b != 0 && abs(left) > abs(b) / 4, left, 0));
+    }
+    return y;
+  }
+
+ private:
+  const RootOptions& options_;
+  Tensor x_;
+  Pullback product_;
+};
+
 // J^-1 b or J^-T b, by the caller's solver. Its iterations need not have the derivatives of their
 // limit, so they are never recorded: for M y = b, db = M^-T dy, and the point gets -db^T dM y.
 struct LinearSolve {
@@ -128,23 +195,7 @@ struct LinearSolve {
   bool transposed;
 
   Tensor forward(const Tensors& point, const Tensor& b) const {
-    const Pullback adjoint = equation.linearise(point).pullback;
-    const Pullback product = transposed ? adjoint : transpose_of(adjoint, b);
-    const LinearMap map = [&](const Tensor& u) {
-      require_shape_of_root("the argument of the linear map", u, b);
-      return product(cast(u, b.dtype()))[0];
-    };
-    // A solver need not cope with zero or NaN, nor scale its own tolerance.
-    const double size = largest_magnitude(b);
-    if (size == 0 || !std::isfinite(size)) return b * size;
-    const Tensor unit = b / size;
-    const Tensor y = equation.options.linear_solve(map, unit);
-    require_shape_of_root("the result of linear_solve", y, b);
-    if (const double miss = largest_magnitude(map(y) - unit);
-        !(miss <= equation.options.tolerance)) {
-      fail<DomainError>(name, "linear_solve must solve its system, but it missed by ", miss);
-    }
-    return cast(untracked(y), b.dtype()) * size;
+    return LinearSystem(equation, point, transposed).solve(b);
   }
 
   auto pullback(Capture& capture, const Tensors& point, const Tensor& /*b*/,
@@ -159,13 +210,33 @@ struct LinearSolve {
         const Tensor& u = transposed ? *y : db;
         const Tensor& v = transposed ? db : *y;
         gradients = kept->pull_back(
-            [&](const Tensors& at) { return kept->equation.linearise(at).pullback(u)[0]; }, -v);
+            [&](const Tensors& at) { return kept->equation.linearise(at).pullback(u)[0]; },
+            kept->point(), -v);
       }
       gradients.push_back(db);
       return gradients;
     };
   }
 };
+
+// J^-T b, without J.
+Tensor solve_by_caller(const SavedEquation& kept, const Tensor& b) {
+  const auto solve = [&](const Tensor& v, bool transposed) {
+    return LinearSystem(kept.equation, untracked_copies(kept.point()), transposed)
+        .solve_every_row(v);
+  };
+  check_root(kept, [&](const Tensor& v, bool transposed) {
+    // A first derivative needs only J^T. So that stands in for J if the residual's pullback has no
+    // transpose, or if the caller's solver knows no other matrix.
+    try {
+      return solve(v, transposed);
+    } catch (const Error&) {
+      if (transposed) throw;
+      return solve(v, true);
+    }
+  });
+  return apply_builtin(LinearSolve{kept.equation, true}, kept.point(), b);
+}
 
 struct Root {
   static constexpr auto name = detail::name;
@@ -186,10 +257,10 @@ struct Root {
     point.push_back(x);
     return [kept = SavedEquation::of(capture, equation, point, theta.size())](const Tensor& dx) {
       const Equation& g = kept->equation;
-      const Tensor u = g.options.linear_solve
-                           ? apply_builtin(LinearSolve{g, true}, kept->point(), dx)
-                           : solve_densely(g, kept->point(), dx);
-      Tensors gradients = kept->pull_back([&](const Tensors& at) { return g.evaluate(at); }, -u);
+      const Tensor u =
+          g.options.linear_solve ? solve_by_caller(*kept, dx) : solve_densely(*kept, dx);
+      Tensors gradients =
+          kept->pull_back([&](const Tensors& at) { return g.evaluate(at); }, kept->point(), -u);
       gradients.pop_back();
       return gradients;
     };

@@ -37,6 +37,25 @@ Tensor root_of_square(const Tensor& theta, const lg::RootOptions& options) {
   return lg::custom_root(square_residual, heron, theta, options);
 }
 
+using Residual = Tensor (*)(const Tensor& x, const Tensor& theta);
+
+// The gradient of the sum of `x`, which a solver claims to be the root.
+Tensor slope_at(Residual residual, const Tensor& x, const Tensor& theta,
+                const lg::RootOptions& options) {
+  return lg::grad([&](const Tensor& t) {
+    return lg::sum(lg::custom_root(
+        residual, [&](const Tensor& /*t*/) { return x; }, t, options));
+  })(theta);
+}
+
+// The default, and a matrix-free solver for a diagonal Jacobian.
+std::array<lg::RootOptions, 2> both_solves() {
+  return {
+      {{}, {[](const lg::LinearMap& map, const Tensor& b) { return b / map(lg::ones_like(b)); }}}};
+}
+
+constexpr const char* no_root = "custom_root: the solver must return a root";
+
 }  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(transforms_custom_root, Fixture)
@@ -166,6 +185,107 @@ BOOST_AUTO_TEST_CASE(what_is_no_regular_root_is_named) {
   CHECK_THROWS(ShapeError, "the residual must have the root's shape [2]",
                lg::custom_root([](const Tensor& x, const Tensor& t) { return lg::sum(x - t); },
                                heron, lg::ones(2)));
+}
+
+BOOST_AUTO_TEST_CASE(a_root_is_judged_by_its_slope_at_any_scale) {
+  const Residual tiny_residual = [](const Tensor& x, const Tensor& t) {
+    return 1e-9 * (x * x - t);
+  };
+  const Residual product = [](const Tensor& x, const Tensor& t) { return x * t - t * t * t; };
+  for (const lg::RootOptions& options : both_solves()) {
+    CHECK_THROWS(DomainError, no_root,
+                 slope_at(square_residual, lg::scalar(9.8e-4), lg::scalar(1e-12), options));
+    for (const lg::DType dtype : {lg::f64, lg::f32}) {
+      for (const double scale : {1e-9, 1e-6, 1.0, 1e9}) {
+        const Tensor root = lg::tensor({1e5, scale}).to(dtype);
+        const Tensor near = root * (1 + 1e-5);
+        const Tensor far = root * lg::tensor({1.0, 1.02}).to(dtype);
+        for (const Residual residual : {square_residual, tiny_residual}) {
+          CHECK_VALUES(slope_at(residual, near, root * root, options), {5e-6, 0.5 / scale}, 1e-4);
+          CHECK_THROWS(DomainError, no_root, slope_at(residual, far, root * root, options));
+        }
+        // Its Jacobian is constant, and x = theta^2.
+        CHECK_AGREES(slope_at(product, near, lg::sqrt(root), options), 2 * lg::sqrt(root), 1e-4);
+        CHECK_THROWS(DomainError, no_root, slope_at(product, far, lg::sqrt(root), options));
+      }
+    }
+    const Residual shifted = [](const Tensor& x, const Tensor& t) {
+      return lg::square(x - 1000) - t;
+    };
+    CHECK_THROWS(DomainError, no_root,
+                 slope_at(shifted, lg::scalar(1000.00098), lg::scalar(1e-12), options));
+    CHECK_VALUES(slope_at(shifted, lg::scalar(1000.000001), lg::scalar(1e-12), options), {5e5},
+                 1e-6);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_root_at_zero_is_accepted) {
+  const Residual sine = [](const Tensor& x, const Tensor& t) { return lg::sin(x) + x * x - t; };
+  const Residual growth = [](const Tensor& x, const Tensor& t) { return lg::exp(t * x) - 1; };
+  const Residual edge = [](const Tensor& x, const Tensor& t) { return x + lg::pow(x, 1.5) - t; };
+  for (const double x : {0.0, 1e-300, 1e-17, 1e-9}) {
+    for (const lg::RootOptions& options : both_solves()) {
+      CHECK_VALUES(slope_at(sine, lg::scalar(x), lg::scalar(0.0), options), {1}, 1e-8);
+      CHECK_VALUES(slope_at(edge, lg::scalar(x), lg::scalar(0.0), options), {1}, 1e-4);
+      CHECK_VALUES(1 + slope_at(growth, lg::scalar(x), lg::scalar(2.0), options), {1}, 1e-8);
+    }
+    const Residual chained = [](const Tensor& v, const Tensor& t) {
+      return lg::stack({v[0] + v[1] * v[1], v[1]}) - t;
+    };
+    CHECK_VALUES(slope_at(chained, lg::tensor({1.0, x}), lg::tensor({1.0, 0.0}), {}), {1, 1}, 1e-8);
+    const Residual mixed = [](const Tensor& v, const Tensor& t) {
+      return lg::stack({v[0] + v[1], v[0] - v[1]}) - t;
+    };
+    CHECK_VALUES(slope_at(mixed, lg::tensor({1e12, 1e12 * x}), lg::full(2, 1e12), {}), {1, 0});
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_flat_direction_is_found_among_coupled_elements) {
+  const Residual turned = [](const Tensor& x, const Tensor& t) {
+    const Tensor gap = lg::square(x[0] - x[1]) - t[0];
+    const Tensor total = x[0] + x[1] - t[1];
+    return lg::stack({total + gap, total - gap});
+  };
+  const auto at_gap = [&](double gap) {
+    return slope_at(turned, lg::tensor({1 + gap / 2, 1 - gap / 2}), lg::tensor({1e-12, 2.0}), {});
+  };
+  CHECK_VALUES(1 + at_gap(1e-6), {1, 2}, 1e-6);
+  CHECK_THROWS(DomainError, no_root, at_gap(1e-5));
+}
+
+BOOST_AUTO_TEST_CASE(a_solver_of_the_transpose_alone_serves_a_first_derivative) {
+  const Residual sheared = [](const Tensor& x, const Tensor& t) {
+    return lg::stack({x[0] + 5 * x[1], x[1]}) - t;
+  };
+  const lg::RootOptions options{[](const lg::LinearMap& /*map*/, const Tensor& b) {
+    return lg::stack({b[0], b[1] - 5 * b[0]});
+  }};
+  CHECK_VALUES(slope_at(sheared, lg::tensor({1 + 1e-9, 1 + 1e-9}), lg::tensor({6.0, 1.0}), options),
+               {1, -4});
+}
+
+BOOST_AUTO_TEST_CASE(a_loosely_converged_system_is_accepted) {
+  for (const lg::DType dtype : {lg::f64, lg::f32}) {
+    const Tensor w = (0.02 * lg::randn(rng, {30, 30})).to(dtype);
+    const auto residual = [&](const Tensor& x, const Tensor& t) {
+      return x - lg::tanh(lg::matmul(w, x) + t);
+    };
+    const Tensor theta = lg::randn(rng, 30).to(dtype);
+    const auto slope = [&](int iterations, const lg::RootOptions& options) {
+      const auto iterate = [&](const Tensor& t) {
+        Tensor x = t;
+        for (int i = 0; i < iterations; ++i) x -= residual(x, t);
+        return x;
+      };
+      return lg::grad([&](const Tensor& t) {
+        return lg::sum(lg::custom_root(residual, iterate, t, options));
+      })(theta);
+    };
+    for (const lg::RootOptions& options : {lg::RootOptions{}, {untracked_iteration}}) {
+      CHECK_AGREES(slope(4, options), slope(30, {}), 1e-3);
+      CHECK_THROWS(DomainError, no_root, slope(1, options));
+    }
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

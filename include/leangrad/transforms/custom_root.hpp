@@ -20,9 +20,9 @@ struct RootOptions {
   /// differentiated. By default the Jacobian is formed, by a backward pass for each element of `x`.
   std::function<Tensor(const LinearMap& map, const Tensor& b)> linear_solve = nullptr;
 
-  /// With the default solve, DomainError is thrown if a Newton step would move an element of the
-  /// root by more than this, relative to one plus its size. With `linear_solve`, it is thrown if an
-  /// element of `map(u) - b` is larger than this.
+  /// DomainError is thrown if a Newton step would change the derivatives by more than this share of
+  /// their size, or move the root by more than this share of one plus its size. With
+  /// `linear_solve`, it is also thrown if an element of `map(u) - b` is larger than this.
   double tolerance = 1e-3;
 };
 
