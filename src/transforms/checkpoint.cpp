@@ -1,6 +1,8 @@
 #include "leangrad/transforms/checkpoint.hpp"
 
+#include "transforms/fingerprint.hpp"
 #include "transforms/replay.hpp"
+#include "transforms/tracking_gap.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -16,7 +18,22 @@ struct Checkpoint {
     std::vector<Generator> generators;
     std::vector<Saved> inputs;
     std::vector<bool> needed;
-    Fingerprint expected;
+    FirstRun first;
+
+    Tensors backward(const Tensors& dy) const {
+      Tensors given;
+      for (const Saved input : inputs) given.push_back(*input);
+      const auto verify = [&](const Tensors& tracked) {
+        first.require_repeated(name, Fingerprint(tracked), given, [&](Tensors as_given) {
+          const Frame before{std::move(as_given), generators};
+          Frame frame = before;
+          const Tensors plain = run_forward(name, replay, frame);
+          require_only_rounding(name, replay, before, plain, tracked);
+          return Fingerprint(plain);
+        });
+      };
+      return Reversal{name, replay, needed, verify}({given, generators}, dy, Tensors(given.size()));
+    }
   };
 
   Tensors forward(const Tensors& inputs) const {
@@ -27,18 +44,15 @@ struct Checkpoint {
   }
 
   auto pullback(Capture& capture, const Tensors& inputs, const Tensors& outputs) const {
-    Memo memo{replay, before, {}, {}, Fingerprint(outputs)};
+    Memo memo{replay, before, {}, {}, {inputs, Fingerprint(outputs)}};
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       memo.inputs.push_back(capture.save(inputs[i]));
       memo.needed.push_back(capture.needs(i));
     }
-    const std::size_t owned =
-        replay.owned_bytes + heap_bytes_of(memo.generators) + heap_bytes_of(memo.inputs);
+    const std::size_t owned = replay.owned_bytes + heap_bytes_of(memo.generators) +
+                              heap_bytes_of(memo.inputs) + memo.first.owned_bytes();
     return [memo = capture.keep(std::move(memo), owned)](const Tensors& dy) {
-      Frame frame{{}, memo->generators};
-      for (const Saved input : memo->inputs) frame.tensors.push_back(*input);
-      return Reversal{name, memo->replay, memo->needed, &memo->expected}(
-          std::move(frame), dy, Tensors(memo->inputs.size()));
+      return memo->backward(dy);
     };
   }
 };

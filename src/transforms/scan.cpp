@@ -6,7 +6,9 @@
 #include "core/fail.hpp"
 #include "kernel/evaluate.hpp"
 #include "transforms/binomial.hpp"
+#include "transforms/fingerprint.hpp"
 #include "transforms/replay.hpp"
+#include "transforms/tracking_gap.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -19,16 +21,19 @@ struct Loop {
   Replay step;
   std::size_t state_size;
   std::int64_t steps;
+  ScanOptions options;
   std::vector<bool> needed = {};
-  std::int64_t slots = 1;  // The most frames to save, with the first.
+  std::int64_t slots = INT64_MAX;  // The most frames to save, with the first.
+  std::size_t fitted_bytes = 0;    // All that the measured step allocates, forward.
 
-  void advance(Frame& frame, std::int64_t count) const {
+  void advance(Frame& frame, std::int64_t count, Fingerprint* states = nullptr) const {
     for (const std::int64_t end = frame.step + count; frame.step < end; ++frame.step) {
       Tensors next = run_forward(scan_name, step, frame);
       if (next.size() != state_size) {
         fail<ShapeError>(scan_name, "the state must stay ", state_size, " tensors, got ",
                          next.size(), " from step ", frame.step);
       }
+      if (states != nullptr) states->add(next, frame.step);
       for (std::size_t i = 0; i < state_size; ++i) {
         require_same_type(frame.tensors[i], next[i], frame.step);
         // A view of a step's temporary would keep all of that alive.
@@ -51,23 +56,73 @@ struct Loop {
     return frame;
   }
 
-  /// Takes the cotangents of the state and the totals of the parameters back through one step.
-  Tensors reverse(Frame frame, Tensors gradients, const Fingerprint* expected) const {
-    Tensors cotangents(state_size);
-    std::swap_ranges(cotangents.begin(), cotangents.end(), gradients.begin());
-    return Reversal{scan_name, step, needed, expected}(std::move(frame), std::move(cotangents),
-                                                       std::move(gradients));
+  /// Runs every step from the one saved frame, and saves others for the backward pass.
+  Frame record(std::vector<Frame>& saved, Fingerprint& states) {
+    fit(saved[0]);
+    const ThreadUsage whole;
+    Frame frame = saved[0];
+    while (frame.step < steps - 1) {
+      const std::int64_t room = slots - std::ssize(saved) + 1;
+      for (std::int64_t i = binomial_advance(steps - frame.step, room); i > 0; --i)
+        advance_within_budget(frame, saved, states, whole);
+      if (frame.step < steps - 1 && std::ssize(saved) < slots) saved.push_back(frame);
+    }
+    advance_within_budget(frame, saved, states, whole);
+    return frame;
   }
 
-  /// Measures the first step, forward and backward, and gives the rest of the budget to states.
-  void fit(Frame first, std::size_t budget) {
+  /// A step that allocates more than any before it is measured too, in the room of the states.
+  void advance_within_budget(Frame& frame, std::vector<Frame>& saved, Fingerprint& states,
+                             const ThreadUsage& whole) {
+    const Frame before = frame;
+    const std::size_t taken = whole.taken_bytes();
+    advance(frame, 1, &states);
+    if (whole.taken_bytes() - taken <= fitted_bytes) return;
+    if (const auto peak = static_cast<std::size_t>(whole.peak_bytes());
+        peak > options.budget_bytes) {
+      fail<OutOfMemory>(scan_name, "step ", before.step,
+                        " needs more than the earlier ones, and passed the budget of ",
+                        options.budget_bytes, " bytes by ", peak - options.budget_bytes,
+                        "; set spare_bytes aside for it");
+    }
+    saved.resize(1);
+    fit(before);
+  }
+
+  /// Takes the cotangents of the state and the totals of the parameters back through one step.
+  Tensors reverse(Frame frame, Tensors gradients, Fingerprint& states) const {
+    Tensors cotangents(state_size);
+    std::swap_ranges(cotangents.begin(), cotangents.end(), gradients.begin());
+    const auto note = [&states, at = frame.step](const Tensors& next) { states.add(next, at); };
+    return Reversal{scan_name, step, needed, note}(std::move(frame), std::move(cotangents),
+                                                   std::move(gradients));
+  }
+
+  /// Runs every step as record() did, and checks that tracking it changes only its rounding.
+  Fingerprint repeat(Frame frame) const {
+    Fingerprint states;
+    while (frame.step < steps) {
+      const Frame before = frame;
+      const Tensors tracked = run_tracked(step, needed, before);
+      advance(frame, 1, &states);
+      const Tensors plain(frame.tensors.data(), frame.tensors.data() + state_size);
+      require_only_rounding(scan_name, step, before, plain, tracked);
+    }
+    return states;
+  }
+
+  /// Measures one step, forward and backward, and gives the rest of the budget to states.
+  void fit(Frame first) {
     // A broadcast state would make the first step look smaller than the rest.
     const ThreadUsage usage;
     for (Tensor& x : std::span(first.tensors).first(state_size)) {
       if (!x.is_contiguous()) x = materialise(scan_name, *Access::view(x));
     }
     Frame frame = first;
-    advance(frame, 1);
+    Fingerprint unused;
+    const std::size_t taken = usage.taken_bytes();
+    advance(frame, 1, &unused);
+    fitted_bytes = std::max(fitted_bytes, usage.taken_bytes() - taken);
     std::int64_t state_bytes = 0;
     for (std::size_t i = 0; i < state_size; ++i) {
       state_bytes += static_cast<std::int64_t>(frame.tensors[i].logical_bytes());
@@ -77,17 +132,19 @@ struct Loop {
     for (std::size_t i = 0; i < needed.size(); ++i) {
       gradients.push_back(needed[i] ? ones_like(first.tensors[i]) : Tensor());
     }
-    reverse(first, std::move(gradients), nullptr);
+    reverse(first, std::move(gradients), unused);
 
     // The result and its cotangent stay alive too.
     const auto least = static_cast<std::size_t>(usage.peak_bytes() + 2 * state_bytes);
+    const std::size_t budget = options.budget_bytes;
     if (budget < least) {
       fail<OutOfMemory>(scan_name, "one step needs a budget of ", least, " bytes, got ", budget);
     }
     // With a small state, the handles of a saved frame take more than its elements.
     const std::size_t frame_bytes = state_bytes + handle_bytes * (first.tensors.size() + 1);
-    slots =
-        1 + static_cast<std::int64_t>(std::min<std::size_t>((budget - least) / frame_bytes, steps));
+    const std::size_t room = budget - least - std::min(budget - least, options.spare_bytes);
+    slots = std::min(
+        slots, 1 + static_cast<std::int64_t>(std::min<std::size_t>(room / frame_bytes, steps)));
   }
 
   static void require_same_type(const Tensor& before, const Tensor& after, std::int64_t step) {
@@ -111,7 +168,7 @@ struct SavedFrame {
 
 struct Memo {
   Loop loop;
-  Fingerprint expected;
+  FirstRun first;
   std::vector<SavedFrame> frames = {};
 
   // The later states move out of the ledger, so that their room is free once they are passed.
@@ -132,14 +189,13 @@ struct Memo {
   Tensors backward(Tensors gradients) const {
     gradients.resize(loop.needed.size());
     std::vector<Frame> saved = take_frames();
-    // Each step must lead to the state that was reversed just before it.
-    Fingerprint successor = expected;
-    for (std::int64_t end = loop.steps; end > 0; --end) {
-      Frame frame = loop.reach(saved, end);
-      const Fingerprint own(std::span(frame.tensors).first(loop.state_size));
-      gradients = loop.reverse(std::move(frame), std::move(gradients), &successor);
-      successor = own;
-    }
+    Fingerprint states;
+    for (std::int64_t end = loop.steps; end > 0; --end)
+      gradients = loop.reverse(loop.reach(saved, end), std::move(gradients), states);
+
+    first.require_repeated(scan_name, states, saved[0].tensors, [&](Tensors inputs) {
+      return loop.repeat({std::move(inputs), saved[0].generators});
+    });
     return gradients;
   }
 };
@@ -148,7 +204,7 @@ struct ScanRule {
   static constexpr auto name = scan_name;
   Loop& loop;
   std::vector<Generator>& generators;
-  std::size_t budget;
+  Fingerprint& states;  // After every step.
 
   WithResidual<Tensors, std::vector<Frame>> forward(Needs needs, const Tensors& inputs) const {
     std::vector<Frame> saved = {{inputs, generators}};
@@ -157,19 +213,17 @@ struct ScanRule {
       is_tracked = is_tracked || needs(i);
       loop.needed.push_back(i < loop.state_size ? is_floating_point(inputs[i].dtype()) : needs(i));
     }
-    if (is_tracked) loop.fit(saved[0], budget);
-
-    Frame frame = loop.reach(saved, loop.steps);
-    loop.advance(frame, 1);
+    Frame frame = is_tracked ? loop.record(saved, states) : saved[0];
+    loop.advance(frame, loop.steps - frame.step);
     generators = frame.generators;
     frame.tensors.resize(loop.state_size);
     return {std::move(frame.tensors), std::move(saved)};
   }
 
-  auto pullback(Capture& capture, const Tensors& inputs, const Tensors& state,
+  auto pullback(Capture& capture, const Tensors& inputs, const Tensors& /*state*/,
                 const std::vector<Frame>& frames) const {
-    Memo memo{loop, Fingerprint(state)};
-    std::size_t owned = loop.step.owned_bytes;
+    Memo memo{loop, {inputs, states}};
+    std::size_t owned = loop.step.owned_bytes + memo.first.owned_bytes();
     const auto save = [&](std::span<const Tensor> tensors, const Frame& frame) {
       SavedFrame& saved = memo.frames.emplace_back(SavedFrame{{}, frame.generators, frame.step});
       for (const Tensor& x : tensors) saved.tensors.push_back(capture.save(x));
@@ -195,10 +249,10 @@ Tensors run_scan(const Replay& step, const ReplayArguments& arguments, std::size
   if (steps < 0)
     fail<DomainError>(scan_name, "the number of steps must not be negative, got ", steps);
   if (steps == 0) return {arguments.tensors.data(), arguments.tensors.data() + state_size};
-  Loop loop{step, state_size, steps};
+  Loop loop{step, state_size, steps, options};
+  Fingerprint states;
   std::vector<Generator> generators = copies_of(arguments.generators);
-  Tensors state =
-      apply_builtin(ScanRule{loop, generators, options.budget_bytes}, arguments.tensors);
+  Tensors state = apply_builtin(ScanRule{loop, generators, states}, arguments.tensors);
   catch_up(arguments.generators, generators);
   return state;
 } catch (const std::bad_alloc&) {

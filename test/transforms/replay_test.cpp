@@ -166,4 +166,101 @@ BOOST_AUTO_TEST_CASE(bad_loops_are_named) {
       lg::vjp([&](const Tensor& a) { return lg::scan(same, a, 5, {.budget_bytes = 1000}); }, x));
 }
 
+BOOST_AUTO_TEST_CASE(rounding_never_makes_a_pure_function_impure) {
+  const auto term = lg::fuse([](auto a, auto b) { return lg::sin(a) * b + lg::exp(a * b) * 0.1; });
+  for (const lg::DType dtype : {lg::f32, lg::f64}) {
+    for (int trial = 0; trial < 6; ++trial) {
+      // A tape keeps only a compact copy of such a column.
+      const Tensor a = lg::randn(rng, {1100, 5}).to(dtype);
+      const Tensor b = lg::randn(rng, 1100).to(dtype);
+      const auto column = [&](const Tensor& x) {
+        return trial % 2 == 0 ? lg::transpose(x)[3] : lg::transpose(x)[3] * 1;
+      };
+      const Tensor centre = term.sum(column(a), b);
+      // It is all rounding, magnified.
+      const auto f = [&](const Tensor& x) {
+        return 1e6 * (lg::scalar(0.0) + (term.sum(x, b) - centre));
+      };
+      const auto slope_of = [&](auto g) {
+        return lg::grad([&](const Tensor& x) { return g(column(x)); })(a);
+      };
+      const auto loop = [&](const Tensor& x) {
+        const auto step = [&](const Tensor& total, std::int64_t /*i*/, const Tensor& p) {
+          return total + f(p);
+        };
+        return lg::scan(step, lg::scalar(0.0), 2, {}, x) / 2;
+      };
+      const Tensor expected = slope_of(f);
+      CHECK_AGREES(slope_of(lg::checkpoint(f)), expected, 1e-6);
+      CHECK_AGREES(slope_of(loop), expected, 1e-6);
+      if (trial > 1) continue;
+      CHECK_AGREES(slope_of(lg::checkpoint(lg::compile(f))), expected, 1e-6);
+      const auto curvature_of = [&](auto g) { return lg::hvp(g, column(a), b); };
+      CHECK_AGREES(curvature_of(lg::checkpoint(f)), curvature_of(f), 1e-5);
+      CHECK_AGREES(curvature_of(loop), curvature_of(f), 1e-5);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_change_of_any_element_is_seen) {
+  constexpr int n = 101;
+  const Tensor original = lg::exp(20 * lg::randn(rng, n));
+  Tensor factors;
+  const auto scale = [&](const Tensor& x) { return x * factors; };
+  const auto step = [&](const Tensor& x, std::int64_t i) { return i == 1 ? scale(x) : x; };
+  const auto check = [&](const Tensor& changed) {
+    factors = original;
+    const lg::Pullback once = lg::vjp(lg::checkpoint(scale), lg::ones(n)).pullback;
+    const lg::Pullback loop =
+        lg::vjp([&](const Tensor& x) { return lg::scan(step, x, 3); }, lg::ones(n)).pullback;
+    factors = changed;
+    BOOST_CHECK_THROW(once(1.0), lg::TapeError);
+    BOOST_CHECK_THROW(loop(1.0), lg::TapeError);
+  };
+  for (int i = 0; i < n; i += 10) {
+    check(lg::where(lg::arange(n) == i, original * (1 + 1e-12), original));
+    check(lg::where(lg::arange(n) == i || lg::arange(n) == i + 2, -original, original));
+  }
+  check(lg::flip(original, 0));
+  check(lg::where(lg::arange(n) == 7, not_a_number, original));
+
+  double sign = 1;
+  const auto alternating = lg::checkpoint([&](const Tensor& x) { return x * (sign = -sign); });
+  CHECK_THROWS(TapeError, "must give the same result", lg::grad(alternating)(2.0));
+}
+
+BOOST_AUTO_TEST_CASE(tracking_must_not_change_what_is_computed) {
+  const auto two_faced = [](const Tensor& x) { return x * (x.requires_grad() ? 1.01 : 1.0); };
+  const auto loop = [&](const Tensor& start) {
+    return lg::scan([&](const Tensor& x, std::int64_t /*i*/) { return two_faced(x); }, start, 3);
+  };
+  CHECK_THROWS(TapeError, "must give the same result", lg::grad(lg::checkpoint(two_faced))(2.0));
+  CHECK_THROWS(TapeError, "must give the same result", lg::grad(loop)(2.0));
+}
+
+BOOST_AUTO_TEST_CASE(a_later_step_that_needs_more_keeps_the_budget_or_throws, LARGE) {
+  const Tensor start = lg::rand(rng, 500);
+  const auto slope = [&](std::int64_t hungry, const lg::ScanOptions& options) {
+    const auto step = [&](const Tensor& x, std::int64_t i) {
+      if (i != hungry) return x / (1 + 0.01 * x);
+      const Tensor copies =
+          x * lg::ones({10, 1}) + lg::zeros({10, 500}) * lg::unsqueeze(lg::arange(10), 1);
+      return lg::mean(copies / (1 + 0.01 * copies), 0);
+    };
+    return lg::grad([&](const Tensor& x) { return lg::sum(lg::scan(step, x, 100, options)); })(
+        start);
+  };
+  const Tensor expected = 1 / lg::square(1 + start);
+  BOOST_CHECK_LE(
+      peak_bytes_of([&] { CHECK_AGREES(slope(3, {.budget_bytes = 300'000}), expected); }), 300'000);
+  CHECK_THROWS(OutOfMemory, "scan: step 97 needs more than the earlier ones",
+               slope(97, {.budget_bytes = 300'000}));
+  BOOST_CHECK_LE(peak_bytes_of([&] {
+                   CHECK_AGREES(slope(97, {.budget_bytes = 400'000, .spare_bytes = 150'000}),
+                                expected);
+                 }),
+                 400'000);
+  CHECK_THROWS(OutOfMemory, "scan: ", slope(3, {.budget_bytes = 100'000}));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -19,7 +19,8 @@ std::vector<Tensor> run_checkpoint(const Replay& replay, const ReplayArguments& 
 ///
 /// The arguments are tensors, vectors of them, numbers and `Generator&`. What `f` captures is
 /// constant, and must outlive the backward pass unchanged. Capturing a tracked tensor throws
-/// TapeError, and so does a second run that gives another result.
+/// TapeError, and so does a later run whose result differs in any element. Tracking alone can
+/// change the rounding, so before it throws it runs `f` untracked, as it did at first.
 template <class F>
 auto checkpoint(F f) {
   return [f = std::move(f)]<class... Arguments>(Arguments&&... arguments) {

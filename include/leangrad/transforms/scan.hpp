@@ -17,6 +17,9 @@ struct ScanOptions {
   /// The most storage at any time in either pass, beyond the initial state and the parameters. It
   /// covers the saved states, one step with its tape, and the gradients.
   std::size_t budget_bytes = std::size_t{256} << 20;
+
+  /// A part of the budget that is kept free, for a step that needs more than all before it.
+  std::size_t spare_bytes = 0;
 };
 
 namespace detail {
@@ -28,9 +31,10 @@ std::vector<Tensor> run_scan(const Replay& step, const ReplayArguments& argument
 /// Repeats `state = step(state, i, parameters...)` for i in [0, steps), and returns the last state.
 ///
 /// It saves as many states as the budget allows, at the places where Griewank's binomial schedule
-/// recomputes the fewest steps. It measures the first step, so the others must need no more, and
-/// throws OutOfMemory if the budget is too small for one. The budget does not hold under
-/// jvp() or a second derivative, which record the backward pass.
+/// recomputes the fewest steps. It measures the first step, and any that needs more than the
+/// earlier ones. It throws OutOfMemory if the budget is too small for one step, or if such a later
+/// step has passed it. The budget does not hold under jvp() or a second derivative, which record
+/// the backward pass.
 ///
 /// The state is a Tensor or a vector of them, whose shapes and dtypes stay the same. `step` and the
 /// parameters are as for checkpoint(). For an input to each step, index a parameter by `i`.

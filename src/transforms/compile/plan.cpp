@@ -4,8 +4,6 @@
 #include <cstring>
 
 #include "core/fail.hpp"
-#include "core/layout.hpp"
-#include "kernel/launch.hpp"
 #include "transforms/compile/passes.hpp"
 #include "transforms/compile/recording.hpp"
 #include "transforms/replay.hpp"
@@ -15,21 +13,17 @@ namespace {
 
 constexpr std::size_t most_reverse_plans = 8;
 
-Tensor with_strides(const Tensor& x, const Strides& strides) {
-  if (x.strides() == strides || x.numel() == 0) return x;
-  Tensor copy = allocate_strided("compile", x.shape(), strides, x.dtype(), x.device());
-  const View& to = *Access::view(copy);
-  const Shape distinct = distinct_shape(to);
-  copy_into("compile", Argument::of(make_view(*Access::view(x), distinct, x.strides())),
-            *Access::view(make_view(to, distinct, strides)));
-  return copy;
-}
-
 }  // namespace
 
 bool PlanCache::KeyOrder::operator()(Key a, Key b) const {
   if (a.size() != b.size()) return a.size() < b.size();
   return std::memcmp(a.data(), b.data(), a.size_bytes()) < 0;
+}
+
+std::shared_ptr<const Plan> PlanCache::find(Key key) {
+  const std::lock_guard lock(mutex_);
+  const auto known = entries_.find(key);
+  return known != entries_.end() ? known->second.plan : nullptr;
 }
 
 std::shared_ptr<const Plan> PlanCache::find_or_record(
@@ -64,8 +58,7 @@ Plan::Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters
       reverse_plans(most_reverse_plans, counters),
       verbatim_(record_script(function, inputs)),
       recorded_steps_(verbatim_.steps.size()) {
-  for (const Tensor* x : inputs.tensors)
-    strides_.push_back(x->defined() ? x->strides() : Strides());
+  for (const Tensor* x : inputs.tensors) layouts_.emplace_back(*x);
   remove_dead_code(verbatim_);
   fused_ = verbatim_;
   merge_common_steps(fused_);
@@ -100,19 +93,21 @@ void Plan::advance(std::span<Generator* const> generators) const {
 }
 
 void Plan::require_unchanged(const Inputs& inputs) const {
-  // A tape may have kept compact copies, so each gets the strides that it had.
   Tensors tensors;
   std::vector<const Tensor*> addresses;
-  tensors.reserve(strides_.size());
-  for (const Tensor* x : inputs.tensors)
-    addresses.push_back(&tensors.emplace_back(with_strides(*x, strides_[tensors.size()])));
+  tensors.reserve(layouts_.size());
+  for (const Tensor* x : inputs.tensors) {
+    const Layout& layout = layouts_[tensors.size()];
+    const bool has_strides = Layout(*x).strides == layout.strides;
+    addresses.push_back(&tensors.emplace_back(has_strides ? *x : layout.imposed_on("compile", *x)));
+  }
   const Inputs same{addresses, inputs.generators};
   Script again = record_script(function, same);
   remove_dead_code(again);
   if (!is_same_work(verbatim_, again)) {
     fail<TapeError>(
         "compile",
-        "the function must do the same when its backward pass is recorded, but something "
+        "the function must do the same when it is recorded for a gradient, but something "
         "that it captures has changed; pass that as an argument");
   }
 
@@ -123,7 +118,7 @@ void Plan::require_unchanged(const Inputs& inputs) const {
   Machine(verbatim_).run(same, found);
   const Fingerprint expected(found);
   Machine(again).run(same, found);
-  expected.verify("compile", found, tensors);
+  if (Fingerprint(found).differs_from(expected)) throw_not_repeated("compile");
 }
 
 PlanReport Plan::report() const {

@@ -12,6 +12,7 @@
 #include "leangrad/transforms/plan_report.hpp"
 #include "leangrad/transforms/replay.hpp"
 #include "transforms/compile/machine.hpp"
+#include "transforms/fingerprint.hpp"
 
 namespace leangrad::detail {
 
@@ -27,6 +28,9 @@ class PlanCache {
 
   PlanCache(std::size_t capacity, std::shared_ptr<Counters> shared)
       : counters(std::move(shared)), capacity_(capacity) {}
+
+  /// It is null if there is none, and does not count as a use.
+  std::shared_ptr<const Plan> find(Key key);
 
   /// Any thread may ask. Two that race both record, without holding up the others.
   std::shared_ptr<const Plan> find_or_record(Key key, const Inputs& inputs,
@@ -74,7 +78,7 @@ class Plan {
   Script verbatim_;  // Its steps throw exactly what the function would.
   Script fused_;
   std::size_t recorded_steps_;
-  std::vector<Strides> strides_;  // Of the arguments.
+  std::vector<Layout> layouts_;  // Of the arguments.
   mutable IdleMachines idle_;
 };
 
