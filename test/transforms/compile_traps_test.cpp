@@ -128,6 +128,30 @@ BOOST_AUTO_TEST_CASE(captures_are_frozen_and_must_not_be_tracked) {
                lg::compile(lg::grad([&](In a) { return lg::sum(a * c); }))(x));
 }
 
+BOOST_AUTO_TEST_CASE(an_adopted_buffer_is_frozen_too, CPU_ONLY) {
+  std::array data{2.0, 3.0};
+  const Tensor c = lg::adopt(data.data(), 2, [](double* /*data*/) {});
+  const auto fast = lg::compile([&](In x) { return lg::sum(x * c) / lg::sum(c); });
+  CHECK_VALUES(fast(lg::ones(2)), {1});
+  CHECK_VALUES(lg::grad(lg::compile([&](In x) { return lg::sum(x * c); }))(lg::ones(2)), {2, 3});
+  data[0] = 7;
+  CHECK_VALUES(fast(lg::ones(2)), {1});
+  CHECK_THROWS(TapeError, "something that it captures has changed", lg::grad(fast)(lg::ones(2)));
+}
+
+BOOST_AUTO_TEST_CASE(an_argument_is_tracked_if_it_is_in_the_call) {
+  const auto fast = lg::compile([](In a, In b) {
+    return (a.requires_grad() ? 3 : 1) * (b.requires_grad() ? 5 : 1) * a * a * b;
+  });
+  const Tensor two = lg::scalar(2.0);
+  CHECK_VALUES(fast(two, two), {8});
+  const auto [value, gradients] = lg::value_and_grad(fast, {.argnums = {0}})(two, two);
+  CHECK_VALUES(value, {24});
+  CHECK_VALUES(gradients[0], {24});
+  CHECK_VALUES(lg::grad(lg::grad(fast))(two, two), {12});
+  CHECK_VALUES(lg::value_and_grad(fast)(two, two).value, {120});
+}
+
 BOOST_AUTO_TEST_CASE(a_recorded_tensor_cannot_be_used_afterwards) {
   Tensor escaped;
   lg::compile([&](In x) { return escaped = 2 * x; })(lg::ones(500));

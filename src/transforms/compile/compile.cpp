@@ -23,11 +23,17 @@ struct Arguments {
       for (const Tensor& x : given) add(x);
       if (generator != nullptr) add(generator);
     }
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      if (!tensors[i]->requires_grad()) continue;
+      key.push_back(static_cast<std::int64_t>(i));
+      ++tracked;
+    }
   }
 
   Inputs inputs() const { return {span_of(tensors), span_of(generators)}; }
 
   SmallVector<std::int64_t, 128> key;
+  std::size_t tracked = 0;  // The key ends with their positions.
   SmallVector<const Tensor*, 16> tensors;
   SmallVector<Generator*, 2> generators;
 
@@ -149,6 +155,32 @@ void TrackedCall::Memo::backward(const Tensors& dy, Gradients& gradients) const 
   }
 }
 
+// The function, with the arguments at these positions tracked, so that it finds them as they were.
+Replay with_tracked(Replay function, std::span<const std::int64_t> positions) {
+  return make_replay([function = std::move(function),
+                      positions = std::vector(positions.begin(), positions.end())](Frame& frame) {
+    Tape tape;
+    for (const std::int64_t i : positions) {
+      if (Tensor& x = frame.tensors[i]; !x.requires_grad()) x = tape.watch(x);
+    }
+    return function.run(frame);
+  });
+}
+
+std::shared_ptr<const Plan> plan_for(PlanCache& cache, const Arguments& arguments,
+                                     const CompiledCall& call) {
+  const PlanCache::Key key = span_of(arguments.key);
+  if (arguments.tracked == 0)
+    return cache.find_or_record(key, arguments.inputs(), call.make_replay);
+  const auto make_tracked = [&] {
+    // A gradient must be that of the values which untracked calls give.
+    if (const auto plain = cache.find(key.first(key.size() - arguments.tracked)))
+      plain->require_unchanged(arguments.inputs());
+    return with_tracked(call.make_replay(), key.last(arguments.tracked));
+  };
+  return cache.find_or_record(key, arguments.inputs(), std::cref(make_tracked));
+}
+
 Frame frame_of(const Arguments& arguments) {
   Frame frame;
   for (const Tensor* x : arguments.tensors) frame.tensors.push_back(*x);
@@ -178,10 +210,9 @@ void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& 
   const Arguments arguments(call);
   if (Scribe::current() != nullptr) return run_inline(arguments, call, sink);
 
-  const auto plan =
-      cache.find_or_record(span_of(arguments.key), arguments.inputs(), call.make_replay);
+  const auto plan = plan_for(cache, arguments, call);
   if (!plan->is_replayable()) return run_inline(arguments, call, sink);
-  if (std::ranges::any_of(arguments.tensors, &Tensor::requires_grad)) {
+  if (arguments.tracked > 0) {
     const Frame frame = frame_of(arguments);
     Tensors results = apply_builtin(TrackedCall{plan, frame.generators}, frame.tensors);
     sink.fill(sink.result, results, plan->outline());
@@ -198,8 +229,7 @@ void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& 
 PlanReport report_plan(PlanCache& cache, const CompiledCall& call) try {
   const Scribe::Turn pause(nullptr);
   const Arguments arguments(call);
-  return cache.find_or_record(span_of(arguments.key), arguments.inputs(), call.make_replay)
-      ->report();
+  return plan_for(cache, arguments, call)->report();
 } catch (const std::bad_alloc&) {
   throw_out_of_memory(name);
 }

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
 #include "random/generator_access.hpp"
 #include "transforms/compile/constant_folding.hpp"
@@ -18,6 +19,14 @@ constexpr const char* compile_name = "compile";
 
 std::shared_ptr<const Program> share(const Program& program) {
   return {program.is_shared() ? program.owner() : nullptr, &program};
+}
+
+// The owner of an adopted buffer could change it, but not the constants that were folded from it.
+Tensor frozen(const Storage& storage) {
+  constexpr std::size_t most_copied_bytes = std::size_t{16} << 20U;
+  if (storage.owner == nullptr || storage.bytes > most_copied_bytes) return Access::share(&storage);
+  const Scribe::Turn pause(nullptr);
+  return materialise(compile_name, storage);
 }
 
 // It unwinds a function whose recording is of no use. No handler for std::exception gets it.
@@ -180,8 +189,9 @@ class Writer final : public Scribe {
     if (const auto known = constants_.find(&storage); known != constants_.end())
       return known->second;
     count_as_live(compile_name, storage);
+    captured_.push_back(Access::share(&storage));
     return constants_[&storage] = add({Buffer::Origin::constant, storage.shape, storage.dtype,
-                                       storage.device, Access::share(&storage)});
+                                       storage.device, frozen(storage)});
   }
 
   Window window_on(const View& view) {
@@ -244,6 +254,7 @@ class Writer final : public Scribe {
   Inputs inputs_;
   Script script_;
   std::unordered_map<const Storage*, std::size_t> constants_;
+  Tensors captured_;  // So that no other storage gets one of those addresses.
   std::unordered_map<std::size_t, std::int64_t> origins_;  // Of each argument within its stand-in.
 
   std::uintptr_t stack_top_ = 0;
