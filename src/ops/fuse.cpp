@@ -1,12 +1,14 @@
 #include "leangrad/ops/fuse.hpp"
 
 #include <memory>
+#include <utility>
 
 #include "autodiff/pointwise.hpp"
 #include "core/once.hpp"
 #include "core/small_vector.hpp"
 #include "kernel/program_cache.hpp"
 #include "leangrad/core/error.hpp"
+#include "ops/exact_integers.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -25,10 +27,11 @@ void call_fused(const FusedCall& call, std::span<const Operand> operands,
   auto& cache = once([] { return ProgramCache(512); });
   SmallVector<Argument> arguments;
   for (const Operand& operand : operands) arguments.push_back(argument_of(call.name, operand));
-  const auto program =
-      cache.find_or_make(trace_of(call, operands.size(), outputs.size()), [](const Graph& traced) {
-        return std::make_shared<const Program>("fuse", traced, Program::Author::caller);
-      });
+  Graph graph = trace_of(call, operands.size(), outputs.size());
+  require_exact_integers(graph, span_of(arguments));
+  const auto program = cache.find_or_make(std::move(graph), [](const Graph& traced) {
+    return std::make_shared<const Program>("fuse", traced, Program::Author::caller);
+  });
   const Shape rank_zero;
   pointwise({.program = *program,
              .arguments = span_of(arguments),

@@ -112,4 +112,28 @@ BOOST_AUTO_TEST_CASE(a_logistic_function_that_reaches_an_edge_keeps_its_bits) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(fused_integers_are_exact_or_refused) {
+  using lg::Expr;
+  const auto integers = [](std::int64_t each) {
+    return lg::tensor(std::vector<std::int64_t>{7, each});
+  };
+  const Tensor large = integers(std::int64_t{1} << 60);
+  const Tensor next = integers((std::int64_t{1} << 60) + 1);
+  const Tensor x = lg::full(2, 0.5);
+  const auto elapsed = lg::fuse([](Expr a, Expr b, Expr rate) { return (b - a) * rate; });
+  const auto if_less = lg::fuse([](Expr a, Expr b, Expr y) { return lg::where(a < b, y, 0); });
+  const auto both = lg::fuse([](Expr a, Expr y) { return std::array{a, y}; });
+  const char* message = "must be below 2^53 in size";
+  CHECK_THROWS(DomainError, message, elapsed(large, next, x));
+  CHECK_THROWS(DomainError, message, if_less(large, next, x));
+  CHECK_THROWS(DomainError, message, both(next, x));
+
+  CHECK_VALUES(elapsed(large, next, 3), {0, 3});
+  CHECK_VALUES(elapsed(integers(1), large, x), {0, 0x1p59});
+  CHECK_VALUES(if_less(integers(1), large, x), {0, 0.5});
+  CHECK_VALUES(
+      lg::grad([&](const Tensor& y) { return elapsed.sum(integers(1), integers(5), y); })(x),
+      {0, 4});
+}
+
 BOOST_AUTO_TEST_SUITE_END()
