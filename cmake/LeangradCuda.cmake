@@ -23,8 +23,8 @@ find_package(CUDAToolkit ${oldest_toolkit} REQUIRED)
 # NVRTC compiles these headers when a program runs, so the library carries their text.
 file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cuda/device/*)
 list(APPEND device_headers
-  core/non_finite.hpp kernel/bernoulli.hpp kernel/fits.hpp kernel/samplers.hpp kernel/substitution.hpp
-  kernel/tail_fractions.hpp)
+  core/non_finite.hpp kernel/bernoulli.hpp kernel/fits.hpp kernel/hidden_pivots.hpp kernel/samplers.hpp
+  kernel/substitution.hpp kernel/tail_fractions.hpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_headers})
 set(embedded "")
 foreach(header IN LISTS device_headers)

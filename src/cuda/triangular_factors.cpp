@@ -103,13 +103,19 @@ void run_getrf(const Factoring& job, Index* swaps) {
   }
 }
 
+void find_bad_pivots(const Factoring& job, const View& info, bool is_cholesky) {
+  const auto room = job.queue.scratch<double>(2 * job.count * job.n);
+  job.queue.for_each(
+      job.count, FindBadPivots{job.squares, elements_of<Index>(info), is_cholesky, room.data()});
+}
+
 }  // namespace
 
 void factor_cholesky(const View& matrices, const View& info) {
   const Factoring job("cholesky", matrices);
   run_potrf(job);
   job.queue.for_each(job.count * job.n, JudgeCholesky{job.squares, job.statuses.data()});
-  job.queue.for_each(job.count, FindBadPivots{job.squares, elements_of<Index>(info)});
+  find_bad_pivots(job, info, true);
 }
 
 // The libraries swap the rows of a column-major matrix, so it is transposed for them.
@@ -123,7 +129,7 @@ void factor_lu(const View& matrices, const View& permutations, const View& info)
   queue.for_each(job.count, ApplySwaps{room.data(), job.is_batched(), job.n,
                                        elements_of<Index>(permutations)});
   queue.for_each(job.count * job.n, JudgeLu{job.squares});
-  queue.for_each(job.count, FindBadPivots{job.squares, elements_of<Index>(info)});
+  find_bad_pivots(job, info, false);
 }
 
 }  // namespace leangrad::detail::gpu

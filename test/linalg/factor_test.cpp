@@ -249,4 +249,40 @@ BOOST_AUTO_TEST_CASE(empty_and_nan_input) {
   CHECK_THROWS(ShapeError, "qr: A must have rank 2 or more", lg::qr(lg::ones(3)));
 }
 
+BOOST_AUTO_TEST_CASE(an_ill_conditioned_matrix_is_not_called_singular) {
+  const auto check = [](const Tensor& a) {
+    CHECK_VALUES(lg::lu_factor_ex(a).info, {0});
+    CHECK_VALUES(lg::cholesky_ex(a).info, {0});
+  };
+  const auto hilbert = [](int n) {
+    return 1 / (lg::unsqueeze(lg::arange(n), 1) + lg::arange(1, n + 1));
+  };
+  check(hilbert(11));
+  check(hilbert(5).to(lg::f32));
+  const Tensor x = lg::linspace(0, 5, 60);
+  const Tensor kernel = lg::exp(-lg::square(lg::unsqueeze(x, 1) - x));
+  check(kernel + 1e-13 * lg::eye(60));
+  check((kernel + 1e-5 * lg::eye(60)).to(lg::f32));
+}
+
+BOOST_AUTO_TEST_CASE(rounding_does_not_hide_a_singular_matrix, LARGE) {
+  for (const lg::DType dtype : {lg::f64, lg::f32}) {
+    for (const int n : {3, 4, 8, 20, 60}) {
+      const int count = 2400 / n / (n > 10 ? 4 : 1);
+      // The products of small integers are exact, so each has rank n - 1 at most.
+      const Tensor left = lg::round(4 * lg::randn(rng, {count, n, n - 1})).to(dtype);
+      const Tensor right = lg::round(4 * lg::randn(rng, {count, n - 1, n})).to(dtype);
+      const Tensor units = lg::pow(2, lg::round(8 * lg::randn(rng, {count, 1, n}))).to(dtype);
+      const Tensor a = lg::matmul(left, right) * units;
+      CHECK_VALUES(lg::sum(lg::lu_factor_ex(a).info == 0), {0});
+      CHECK_VALUES(lg::sum(lg::lu_factor_ex(lg::transpose(a)).info == 0), {0});
+      CHECK_VALUES(lg::sum(lg::cholesky_ex(gram(right * units)).info == 0), {0});
+
+      const Tensor regular = dominant_matrices(rng, count, n).to(dtype);
+      CHECK_VALUES(lg::sum(lg::lu_factor_ex(regular * lg::transpose(units)).info), {0});
+      CHECK_VALUES(lg::sum(lg::cholesky_ex(gram(regular * units)).info), {0});
+    }
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -6,7 +6,7 @@
 /// keeps the factor, the solution only if the matrix needs a gradient, and never `b`.
 ///
 /// A pivot that is zero, or that fails as in lu_factor(), throws LinalgError with its batch index.
-/// A singular matrix that rounding hides gives a huge solution. NaN in gives NaN out.
+/// NaN in gives NaN out.
 #pragma once
 
 #include "leangrad/linalg/factor.hpp"

@@ -3,11 +3,13 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <vector>
 
 #include <Eigen/Cholesky>
 #include <Eigen/LU>
 
 #include "cpu/isa/simd.hpp"
+#include "kernel/hidden_pivots.hpp"
 
 namespace leangrad::detail::isa {
 namespace {
@@ -22,6 +24,14 @@ using RowMajor = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajo
 // A pivot is as good as zero if it is no larger than this share of what was subtracted from it.
 template <class T>
 constexpr T rounding = 4 * std::numeric_limits<T>::epsilon();
+
+template <class T>
+[[gnu::noinline]] std::int64_t hidden_pivot(const T* a, std::int64_t n, bool is_cholesky) {
+  const auto elements = [=](std::int64_t i, std::int64_t j) -> double { return a[i * n + j]; };
+  std::vector<double> room(static_cast<std::size_t>(2 * n));
+  return TriangularFactors<decltype(elements)>{elements, n, is_cholesky}.hidden_pivot(rounding<T>,
+                                                                                      room.data());
+}
 
 // It stops at a pivot that is not positive, and leaves that on the diagonal.
 template <class T>
@@ -49,6 +59,7 @@ std::int64_t cholesky(void* matrix, std::int64_t n) {
     const Eigen::Index failed = Eigen::internal::llt_inplace<T, Eigen::Lower>::blocked(map);
     if (failed >= 0) map(failed, failed) = 0;
   }
+  bool has_doubt = false;
   for (std::int64_t i = 0; i < n; ++i) {
     T* row = a + i * n;
     const T subtracted = std::inner_product(row, row + i, row, T{0});
@@ -56,8 +67,9 @@ std::int64_t cholesky(void* matrix, std::int64_t n) {
       return i + 1;
     }
     std::fill(row + i + 1, row + n, T{0});
+    has_doubt = has_doubt || is_doubtful_pivot(row[i] * row[i], subtracted, rounding<T>);
   }
-  return 0;
+  return has_doubt ? hidden_pivot(a, n, true) : 0;
 }
 
 // The vectors start from the end, so that each load meets a whole store of the step before.
@@ -99,14 +111,18 @@ void tiny_lu(T* a, std::int64_t n, std::int64_t* permutation) {
 // One more than its index, or 0 if there is none.
 template <class T>
 std::int64_t first_lost_pivot(const T* lu, std::int64_t n) {
+  bool has_doubt = false;
   for (std::int64_t i = 0; i < n; ++i) {
     T noise = 0;
+    T column = 0;
     for (std::int64_t j = 0; j < i; ++j) {
       noise += rounding<T> * std::abs(lu[i * n + j] * lu[j * n + i]);
+      column = std::max(column, std::abs(lu[j * n + i]));
     }
     if (std::isfinite(lu[i * n + i]) && std::abs(lu[i * n + i]) <= noise) return i + 1;
+    has_doubt = has_doubt || is_doubtful_pivot(lu[i * n + i], column, rounding<T>);
   }
-  return 0;
+  return has_doubt ? hidden_pivot(lu, n, false) : 0;
 }
 
 template <class T>

@@ -24,6 +24,12 @@ void store(T* address, Value value) {
   *static_cast<T*>(writable(address, sizeof(T))) = static_cast<T>(value);
 }
 
+/// An array that one thread reads and writes as it likes.
+template <class T>
+T* own_array(T* address, std::int64_t count) {
+  return static_cast<T*>(writable(address, static_cast<std::size_t>(count) * sizeof(T)));
+}
+
 double sinpi(double x);
 double cospi(double x);
 

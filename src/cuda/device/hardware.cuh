@@ -14,6 +14,11 @@ T load(const T* address) {
   return *address;
 }
 
+template <class T>
+T* own_array(T* address, long long /*count*/) {
+  return address;
+}
+
 template <class T, class Value>
 void store(T* address, Value value) {
   *address = value;

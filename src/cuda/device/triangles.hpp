@@ -7,6 +7,7 @@
 
 #include "core/non_finite.hpp"
 #include "cuda/device/arrays.hpp"
+#include "kernel/hidden_pivots.hpp"
 
 namespace leangrad::detail::gpu {
 
@@ -21,11 +22,13 @@ struct ListAddresses {
   void operator()(Index i) const { store(list + i, base + members.locate(first + i)[0]); }
 };
 
+enum Pivot : std::uint8_t { good_pivot, bad_pivot, doubtful_pivot };
+
 /// A contiguous batch of row-major square matrices, with flags that start as zeros.
 struct Squares {
   Array a;
   Index n;
-  std::uint8_t* bad_pivots;  // One for each row.
+  std::uint8_t* bad_pivots;  // A Pivot for each row.
   std::uint8_t* not_finite;  // One for each matrix.
 
   /// A pivot is as good as zero if it is no larger than this share of what was subtracted from it.
@@ -68,7 +71,11 @@ struct JudgeCholesky {
     const double pivot = a.real_at(i * n + row);
     const bool is_good =
         pivot > 0 && std::isfinite(pivot) && pivot * pivot > squares.rounding() * subtracted;
-    if (!is_good || load(statuses + i / n) == row + 1) store(bad_pivots + i, 1);
+    if (!is_good || load(statuses + i / n) == row + 1) {
+      store(bad_pivots + i, bad_pivot);
+    } else if (is_doubtful_pivot(pivot * pivot, subtracted, squares.rounding())) {
+      store(bad_pivots + i, doubtful_pivot);
+    }
   }
 };
 
@@ -82,11 +89,18 @@ struct JudgeLu {
     const Index row = i % n;
     const Index corner = (i - row) * n;
     double noise = 0;
-    for (Index j = 0; j < row; ++j)
-      noise +=
-          squares.rounding() * std::abs(a.real_at(i * n + j) * a.real_at(corner + j * n + row));
+    double column = 0;
+    for (Index j = 0; j < row; ++j) {
+      const double above = std::abs(a.real_at(corner + j * n + row));
+      noise += squares.rounding() * std::abs(a.real_at(i * n + j) * above);
+      column = std::max(column, above);
+    }
     const double pivot = a.real_at(i * n + row);
-    if (std::isfinite(pivot) && std::abs(pivot) <= noise) store(bad_pivots + i, 1);
+    if (std::isfinite(pivot) && std::abs(pivot) <= noise) {
+      store(bad_pivots + i, bad_pivot);
+    } else if (is_doubtful_pivot(pivot, column, squares.rounding())) {
+      store(bad_pivots + i, doubtful_pivot);
+    }
   }
 };
 
@@ -95,11 +109,24 @@ struct FindBadPivots {
   static constexpr const char* name = "FindBadPivots";
   Squares squares;
   Index* info;
+  bool is_cholesky;
+  double* room;  // Two numbers for each row.
 
   void operator()(Index i) const {
     const auto& [a, n, bad_pivots, not_finite] = squares;
     Index first = 0;
-    while (first < n && load(bad_pivots + i * n + first) == 0) ++first;
+    bool has_doubt = false;
+    for (; first < n && load(bad_pivots + i * n + first) != bad_pivot; ++first)
+      has_doubt = has_doubt || load(bad_pivots + i * n + first) == doubtful_pivot;
+    if (first == n && has_doubt) {
+      const auto elements = [&](Index row, Index column) {
+        return squares.a.real_at((i * squares.n + row) * squares.n + column);
+      };
+      const Index status =
+          TriangularFactors<decltype(elements)>{elements, n, is_cholesky}.hidden_pivot(
+              squares.rounding(), own_array(room + 2 * i * n, 2 * n));
+      if (status != 0) first = status - 1;
+    }
     // Such a matrix is not known to be singular, and a zero pivot may have kept NaN from spreading.
     const bool is_unknown = first < n && load(not_finite + i) != 0;
     for (Index k = 0; is_unknown && k < n * n; ++k) a.set_real(i * n * n + k, not_a_number);
