@@ -1,7 +1,7 @@
 #include "leangrad/linalg/determinant.hpp"
 
 #include <limits>
-#include <optional>
+#include <vector>
 
 #include "autodiff/linear.hpp"
 #include "autodiff/pointwise.hpp"
@@ -15,9 +15,9 @@
 #include "leangrad/ops/piecewise.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
+#include "linalg/cofactors.hpp"
 #include "linalg/factored_matrix.hpp"
 #include "linalg/matrices.hpp"
-#include "linalg/rank_repair.hpp"
 
 namespace leangrad {
 
@@ -59,7 +59,7 @@ struct Inverse {
   }
   static auto pullback(Capture& capture, const Tensor& /*a*/, const Tensor& y) {
     return [y = capture.save(y)](const Tensor& dy) {
-      return -matmul(transpose(*y), matmul(dy, transpose(*y)));
+      return -matmul0(transpose(*y), matmul0(dy, transpose(*y)));
     };
   }
 };
@@ -83,28 +83,6 @@ SignedLogDet signed_log_det(const char* name, const Tensor& a, const Factored& f
           apply_builtin(LogAbsDet{name, factored}, matrix_of(name, a, factored).elements)};
 }
 
-Tensor inverse_transposed(const Tensor& a, const Factored& factored) {
-  return matrix_of("det", a, factored).solve("det", identity_like(a), true);
-}
-
-// They are det(A) A^-T, but that and its derivatives break down as A becomes singular.
-// If E has rank 3 or less, the cofactors of A + t E are a cubic in t, which four regular matrices
-// determine. If A lacks more rank than that, its first three derivatives are all zero.
-Tensor cofactors(const Tensor& a) {
-  const Factored factored = factor("det", Factorisation::lu, a);
-  const Tensor inverse = inverse_transposed(a, factored);
-  const std::optional<RankRepair> repair =
-      rank_repair(untracked(a), untracked(inverse), factored.info);
-  if (!repair) return per_matrix(det(a)) * inverse;
-  const auto at = [&](double t) {
-    const Tensor moved = a + t * repair->update;
-    return per_matrix(det(moved)) *
-           inverse_transposed(moved, factor("det", Factorisation::lu, moved));
-  };
-  return where(per_matrix(repair->rank <= most_repaired_rank),
-               (4 * (at(1) + at(-1)) - (at(2) + at(-2))) / 6, 0);
-}
-
 struct Det {
   static constexpr auto name = "det";
 
@@ -119,15 +97,26 @@ struct Det {
     return [a = capture.save(a)](const Tensor& dy) {
       // Which formula serves depends on the elements.
       return mul0(per_matrix(dy), call_sealed(name, {*a}, [](const auto& in) {
-                    return std::vector{cofactors(in[0])};
+                    return std::vector{cofactors(in)};
                   })[0]);
     };
   }
 };
 
+// A pivot that is only rounding has neither a sign nor a logarithm, so it counts as zero.
+Factored without_failed_pivots(Factored factored) {
+  if (is_at_hand(factored.info) && !may_have_failed(factored.info)) return factored;
+  const Tensor& lu = factored.matrices;
+  const Tensor statuses =
+      1 + leangrad::arange(static_cast<double>(lu.size(-1)), {i64, lu.device()});
+  factored.matrices = where(per_matrix(factored.info) == statuses && identity_like(lu) != 0, 0, lu);
+  return factored;
+}
+
 SignedLogDet checked_log_det(const char* name, const Tensor& given) {
   const Tensor a = without_repeats(square_matrices(name, given));
-  const auto [sign, logarithm] = signed_log_det(name, a, factor(name, Factorisation::lu, a));
+  const auto [sign, logarithm] =
+      signed_log_det(name, a, without_failed_pivots(factor(name, Factorisation::lu, a)));
   return {expand_to(sign, batch_of(given)), expand_to(logarithm, batch_of(given))};
 }
 

@@ -73,6 +73,8 @@ Factored factor(const char* name, Factorisation kind, const Tensor& a) {
           expand_to(info, batch_of(a))};
 }
 
+bool is_at_hand(const Tensor& x) { return x.device() == cpu() && !is_symbolic(x); }
+
 bool may_have_failed(const Tensor& info) { return is_symbolic(info) || any(info).item<bool>(); }
 
 void require_success(const char* name, const Tensor& statuses, const char* requirement) {

@@ -42,6 +42,9 @@ struct Factored {
 /// Factors each distinct matrix once.
 Factored factor(const char* name, Factorisation kind, const Tensor& a);
 
+/// Whether its elements can be read with no wait for a device, and no recording is in the way.
+bool is_at_hand(const Tensor& x);
+
 /// Whether any status is not zero, or is not known yet because compile() is recording.
 bool may_have_failed(const Tensor& info);
 

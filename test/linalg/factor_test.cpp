@@ -249,6 +249,69 @@ BOOST_AUTO_TEST_CASE(empty_and_nan_input) {
   CHECK_THROWS(ShapeError, "qr: A must have rank 2 or more", lg::qr(lg::ones(3)));
 }
 
+BOOST_AUTO_TEST_CASE(cofactors_outlast_a_determinant_that_is_out_of_range) {
+  const Tensor a = lg::tensor({{0.0, 2.0, 1.0}, {3.0, 0.0, 0.0}, {1.0, 1.0, 4.0}});
+  const Tensor cofactors = lg::tensor({{0.0, -12.0, 3.0}, {-7.0, -1.0, 2.0}, {0.0, 3.0, -6.0}});
+  for (const double scale : {1e-130, 1e130}) {
+    CHECK_AGREES(lg::grad(lg::det)(scale * a), scale * scale * cofactors);
+    CHECK_AGREES(lg::hvp(lg::det, scale * scale * a, lg::eye(3)),
+                 scale * scale * (4 * lg::eye(3) - lg::transpose(a)));
+  }
+  for (const double scale : {1e-16, 1e16})
+    CHECK_AGREES(lg::grad(lg::det)((scale * a).to(lg::f32)), scale * scale * cofactors, 1e-6);
+  CHECK_VALUES(lg::grad(lg::det)(lg::diag(lg::tensor({1e200, 1e200, 1.0}))),
+               {1e200, 0, 0, 0, 1e200, 0, 0, 0, inf});
+}
+
+BOOST_AUTO_TEST_CASE(a_determinant_has_every_derivative_at_any_rank) {
+  // Along the identity it is the product of w + t, whose coefficients follow from Vieta's formulas.
+  const Tensor q = lg::qr(lg::randn(rng, {5, 5})).q;
+  for (const std::vector<double>& w : std::vector<std::vector<double>>{{2, 3, 1, 0.5, 1e-7},
+                                                                       {2, 3, 1, 1e-3, 1e-11},
+                                                                       {2, 3, 1, 1, 1},
+                                                                       {2, 3, 0, 0, 0},
+                                                                       {2, 0, 0, 0, 0},
+                                                                       {0, 0, 0, 0, 0}}) {
+    std::vector<double> coefficients = {1, 0, 0, 0, 0, 0, 0};
+    for (const double root : w) {
+      for (std::size_t k = 6; k-- > 0;)
+        coefficients[k] = coefficients[k] * root + (k > 0 ? coefficients[k - 1] : 0);
+    }
+    const Tensor a = lg::matmul(q * lg::tensor(w), lg::transpose(q));
+    std::function<Tensor(const Tensor&)> derivative = [&](const Tensor& t) {
+      return lg::det(a + t * lg::eye(5));
+    };
+    double factorial = 1;
+    for (int order = 1; order <= 6; ++order) {
+      derivative = lg::grad(derivative);
+      factorial *= order;
+      const double expected = coefficients[order];
+      BOOST_CHECK_SMALL(derivative(lg::scalar(0.0)).item() / factorial - expected,
+                        1e-12 * (1 + expected));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_graded_matrix_keeps_the_curvature_of_its_determinant) {
+  CHECK_AGREES(lg::hvp(lg::det, lg::diag(lg::tensor({1.0, 1.0, 1e-20})), lg::eye(3)),
+               lg::diag(lg::tensor({1.0, 1.0, 2.0})));
+  const Tensor counting = lg::reshape(lg::arange(1, 10), {3, 3});
+  const Tensor units = lg::outer(lg::tensor({1e9, 1.0, 1e-9}), lg::tensor({1e-12, 1e12, 1.0}));
+  // The cofactors are quadratic, so a central difference is exact.
+  const auto cofactors = lg::grad(lg::det);
+  const Tensor direction = 1 + lg::eye(3);
+  CHECK_AGREES(lg::hvp(lg::det, counting * units, direction * units) * units,
+               (cofactors(counting + direction) - cofactors(counting - direction)) / 2);
+}
+
+BOOST_AUTO_TEST_CASE(a_pivot_that_is_only_rounding_has_no_logarithm) {
+  const Tensor counting = lg::reshape(lg::arange(1, 10), {3, 3});
+  const auto [sign, logarithm] = lg::slogdet(lg::stack({counting, 0.1 * counting, 2 * lg::eye(3)}));
+  CHECK_VALUES(sign, {0, 0, 1});
+  CHECK_VALUES(logarithm, {-inf, -inf, std::log(8.0)});
+  BOOST_CHECK(!lg::any(lg::isfinite(lg::grad(lg::logdet)(0.1 * counting))).item<bool>());
+}
+
 BOOST_AUTO_TEST_CASE(an_ill_conditioned_matrix_is_not_called_singular) {
   const auto check = [](const Tensor& a) {
     CHECK_VALUES(lg::lu_factor_ex(a).info, {0});

@@ -18,11 +18,12 @@ Tensor inv(const Tensor& a);
 /// The same with a status for each member, in place of LinalgError.
 Checked inv_ex(const Tensor& a);
 
-/// The determinant. Its first three derivatives are right at singular matrices too. Near one,
-/// the second and third lose digits. All are lost if the determinant over- or underflows.
+/// The determinant. Its derivatives of every order are right at and near singular matrices too, and
+/// where the determinant itself over- or underflows.
 Tensor det(const Tensor& a);
 
-/// The determinant, in a form that never overflows.
+/// The determinant, in a form that never overflows. A matrix that lu_factor() refuses as singular
+/// has the sign 0 and the logarithm -inf, and its gradient is not finite.
 SignedLogDet slogdet(const Tensor& a);
 
 /// The logarithm of the determinant, which is NaN where that is negative.
