@@ -3,14 +3,19 @@
 #include <array>
 
 #include "autodiff/linear.hpp"
+#include "core/non_finite.hpp"
 #include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/chunk.hpp"
+#include "leangrad/ops/cumulative.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/matmul.hpp"
 #include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/sort.hpp"
 #include "leangrad/ops/views.hpp"
+#include "linalg/degeneracy.hpp"
 #include "linalg/factored_matrix.hpp"
 #include "linalg/matrices.hpp"
 
@@ -22,13 +27,26 @@ namespace {
 
 using Pair = std::array<Tensor, 2>;
 
+// Zeros absorb in every pullback here. So a member whose cotangent is zero gets a gradient of zero,
+// even if it is singular or holds NaN.
+
+// A^-1 X, or A^-T X.
+Tensor divided_on_the_left(const FactoredMatrix& a, const Tensor& x, bool transposed) {
+  return a.solve("solve_triangular", x, transposed, Zeros::absorbing);
+}
+
 // X A^-1, or X A^-T.
 Tensor divided_on_the_right(const Tensor& x, const FactoredMatrix& a, bool transposed) {
-  return transpose(a.solve("solve_triangular", transpose(x), !transposed));
+  return transpose(divided_on_the_left(a, transpose(x), !transposed));
 }
 
 // The symmetric matrix with the lower triangle of `x`.
 Tensor mirrored(const Tensor& x) { return tril(x) + transpose(tril(x, -1)); }
+
+// NaN where `flags` is true, and 1 elsewhere.
+Tensor nan_where(const Tensor& flags, DType dtype) {
+  return cast(where(flags, not_a_number, 1.0), dtype);
+}
 
 // The first two rules are given their results, so that a caller can check those beforehand.
 
@@ -41,8 +59,9 @@ struct Cholesky {
   static auto pullback(Capture& capture, const Tensor& a, const Tensor& l) {
     return [symmetric = ProjectTo(a, Structure::symmetric), l = capture.save(l)](const Tensor& dl) {
       const FactoredMatrix lower = triangle(*l, false);
-      const Tensor middle = 0.5 * mirrored(matmul(transpose(*l), tril(dl)));
-      return symmetric(divided_on_the_right(lower.solve(name, middle, true), lower, false));
+      const Tensor middle = 0.5 * mirrored(matmul0(transpose(*l), tril(dl)));
+      return symmetric(
+          divided_on_the_right(divided_on_the_left(lower, middle, true), lower, false));
     };
   }
 };
@@ -56,10 +75,10 @@ struct Lu {
   auto pullback(Capture& capture, const Tensor& /*a*/, const Tensor& lu) const {
     return [lu = capture.save(lu), permutation = capture.save(factored.extra)](const Tensor& dlu) {
       const Tensor dl = tril(dlu, -1);
-      Tensor x = tril(matmul(transpose(tril(*lu, -1)), dl) + dl, -1);
-      x += triu(matmul(triu(dlu), transpose(triu(*lu))));
-      x = divided_on_the_right(triangle(*lu, false, true).solve(name, x, true), triangle(*lu, true),
-                               true);
+      Tensor x = tril(matmul0(transpose(tril(*lu, -1)), dl) + dl, -1);
+      x += triu(matmul0(triu(dlu), transpose(triu(*lu))));
+      x = divided_on_the_right(divided_on_the_left(triangle(*lu, false, true), x, true),
+                               triangle(*lu, true), true);
       return rows_in_order(x, argsort(*permutation));
     };
   }
@@ -75,10 +94,22 @@ struct Qr {
   }
   static auto pullback(Capture& capture, const Tensor& a, const Pair& y) {
     return [like = Template(a), q = capture.save(y[0]), r = capture.save(y[1])](const Pair& dy) {
-      const Tensor dq = dy[0].defined() ? dy[0] : like.zeros(q->shape());
-      const Tensor dr = dy[1].defined() ? triu(dy[1]) : like.zeros(r->shape());
-      const Tensor middle = mirrored(matmul(*r, transpose(dr)) - matmul(transpose(dq), *q));
-      return divided_on_the_right(dq + matmul(*q, middle), triangle(*r, true), true);
+      Tensor dq = dy[0].defined() ? dy[0] : like.zeros(q->shape());
+      Tensor dr = dy[1].defined() ? triu(dy[1]) : like.zeros(r->shape());
+      Tensor upper = *r;
+      if (const Tensor known = untracked(upper); may_have_dependent_columns(known)) {
+        const Tensor is_dependent = unsqueeze(dependent_columns(name, known, q->size(-2)), -2);
+        const Tensor so_far = cumsum(is_dependent, -1);
+        const Tensor is_pivot = identity_like(known) != 0;
+        // Above its pivot, the first such column is still smooth.
+        const Tensor is_smooth = so_far == 1 && is_dependent && !is_pivot;
+        dq = mul0(dq, nan_where(so_far != 0, dq.dtype()));
+        dr = mul0(dr, nan_where(so_far != 0 && !is_smooth, dr.dtype()));
+        // A pivot of zero would absorb a cotangent that it is later to divide.
+        upper = where(is_pivot && known == 0, not_a_number, upper);
+      }
+      const Tensor middle = mirrored(matmul0(upper, transpose(dr)) - matmul0(transpose(dq), *q));
+      return divided_on_the_right(dq + matmul0(*q, middle), triangle(upper, true), true);
     };
   }
 };
@@ -91,19 +122,31 @@ struct Eigh {
     const Factored factored = factor(name, Factorisation::eigh, a);
     return {factored.extra, factored.matrices};
   }
+  static Tensor through_vectors(const Tensor& w, const Tensor& v, const Tensor& dv) {
+    const Tensor gaps = unsqueeze(w, -2) - unsqueeze(w, -1);
+    const Tensor is_pair = identity_like(v) == 0;
+    const auto turned = [&](const Tensor& cotangent) {
+      const Tensor turn = matmul0(transpose(v), cotangent);
+      return matmul0(v, mul0(turn - transpose(turn), where(is_pair, 0.5 / gaps, 0)));
+    };
+    if (!may_have_close_eigenvalues(untracked(w))) return turned(dv);
+
+    const Tensor is_lost = unresolved_eigenvectors(untracked(w), untracked(v), untracked(dv));
+    // A gap of zero gives NaN even against a cotangent of zero, as their true ratio can be
+    // anything: an entry off the diagonal of the logarithm of the identity has no other cotangent.
+    const Tensor has_tie = any(gaps == 0 && is_pair, {-2, -1}, {.keepdim = true});
+    return turned(mul0(dv, nan_where(unsqueeze(is_lost, -2), v.dtype()))) *
+           nan_where(has_tie, v.dtype());
+  }
   static auto pullback(Capture& capture, const Tensor& a, const Pair& y) {
     return [symmetric = ProjectTo(a, Structure::symmetric), w = capture.save(y[0]),
             v = capture.save(y[1])](const Pair& dy) {
-      Tensor left = dy[0].defined() ? *v * unsqueeze(dy[0], -2) : Tensor();
+      Tensor left = dy[0].defined() ? mul0(*v, unsqueeze(dy[0], -2)) : Tensor();
       if (dy[1].defined()) {
-        const Tensor gaps = unsqueeze(*w, -2) - unsqueeze(*w, -1);
-        const Tensor turn = matmul(transpose(*v), dy[1]);
-        // A gap of zero gives NaN even against a zero turn, as their true ratio can be anything.
-        const Tensor turned =
-            matmul(*v, (turn - transpose(turn)) * where(identity_like(*v) == 0, 0.5 / gaps, 0));
+        const Tensor turned = through_vectors(*w, *v, dy[1]);
         left = left.defined() ? left + turned : turned;
       }
-      return symmetric(matmul(left, transpose(*v)));
+      return symmetric(matmul0(left, transpose(*v)));
     };
   }
 };

@@ -1,7 +1,6 @@
 #include "leangrad/linalg/solve.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/fail.hpp"
 #include "kernel/scribe.hpp"
@@ -9,11 +8,11 @@
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/matmul.hpp"
-#include "leangrad/ops/moments.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/sort.hpp"
 #include "leangrad/ops/views.hpp"
 #include "linalg/cholesky_solve.hpp"
+#include "linalg/degeneracy.hpp"
 #include "linalg/factored_matrix.hpp"
 #include "linalg/matrices.hpp"
 #include "ops/reduction.hpp"
@@ -87,19 +86,6 @@ void require_permutation(const Tensor& lu, const Tensor& permutation) {
   });
 }
 
-// A column is dependent if a change within rounding would put it in the span of the earlier ones.
-// For columns of unit length, the size of that change is one over the length of its column of R^-1.
-void require_full_rank(const Tensor& r, std::int64_t column_length) {
-  const Tensor unit = r / norm(r, -2, {.keepdim = true});
-  const Tensor inverse_transposed = triangle(unit, true).solve("lstsq", identity_like(r), true);
-  // The first term is the rounding of the data, and the second that of qr(), which runs in f64.
-  const double rounding = 4 * std::max(epsilon_of(r.dtype()) * std::sqrt(r.size(-1)),
-                                       epsilon_of(f64) * static_cast<double>(column_length));
-  const Tensor is_dependent =
-      diagonal(r, 0, -2, -1) == 0 || rounding * norm(inverse_transposed, -1) >= 1;
-  require_success("lstsq", first_true(is_dependent), "A must have full rank");
-}
-
 Checked checked_solve(const char* name, const Tensor& a, const Tensor& b, bool left,
                       OnFailure on_failure) {
   const System system(name, require_square(name, a), b, left);
@@ -165,7 +151,8 @@ Tensor lstsq(const Tensor& a, const Tensor& b) {
   const System system("lstsq", require_matrices("lstsq", a), b, true);
   const bool is_tall = a.size(-2) >= a.size(-1);
   const auto [q, r] = qr(is_tall ? system.a() : transpose(system.a()));
-  require_full_rank(untracked(r), q.size(-2));
+  require_success("lstsq", first_true(dependent_columns("lstsq", untracked(r), q.size(-2))),
+                  "A must have full rank");
   const FactoredMatrix upper = triangle(r, true);
   return system.as_given(is_tall ? upper.solve("lstsq", matmul(transpose(q), system.b()))
                                  : matmul(q, upper.solve("lstsq", system.b(), true)));

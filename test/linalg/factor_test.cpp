@@ -304,6 +304,104 @@ BOOST_AUTO_TEST_CASE(a_graded_matrix_keeps_the_curvature_of_its_determinant) {
                (cofactors(counting + direction) - cofactors(counting - direction)) / 2);
 }
 
+BOOST_AUTO_TEST_CASE(an_unused_member_has_gradient_zero_whatever_it_holds) {
+  using Function = std::function<Tensor(const Tensor&)>;
+  const Tensor good = lg::tensor({{4.0, 1.0}, {1.0, 2.0}});
+  const Tensor direction = lg::tensor({{0.5, 1.0}, {1.0, -2.0}});
+  const auto check = [&](const Function& f, const Tensor& bad) {
+    const auto alone = [&](const Tensor& a) { return lg::sum(lg::sin(f(a))); };
+    const auto first = [&](const Tensor& a) { return lg::sum(lg::sin(f(a))[0]); };
+    const Tensor batch = lg::stack({good, bad});
+    const Tensor expected = lg::stack({lg::grad(alone)(good), lg::zeros({2, 2})});
+    CHECK_AGREES(lg::grad(first)(batch), expected);
+    CHECK_AGREES(lg::compile(lg::grad(first))(batch), expected);
+    CHECK_AGREES(lg::hvp(first, batch, lg::stack({direction, direction})),
+                 lg::stack({lg::hvp(alone, good, direction), lg::zeros({2, 2})}));
+  };
+  const std::vector<Function> total = {[](const Tensor& a) { return lg::cholesky_ex(a).result; },
+                                       [](const Tensor& a) { return lg::lu_factor_ex(a).lu; },
+                                       [](const Tensor& a) { return lg::inv_ex(a).result; },
+                                       [](const Tensor& a) { return lg::qr(a).q + lg::qr(a).r; },
+                                       [](const Tensor& a) { return lg::eigh(a).eigenvectors; },
+                                       [](const Tensor& a) { return lg::eigvalsh(a); },
+                                       [](const Tensor& a) { return lg::det(a); },
+                                       [](const Tensor& a) { return lg::slogdet(a).logabsdet; }};
+  for (const Function& f : total) {
+    check(f, lg::full({2, 2}, not_a_number));
+    check(f, lg::diag(lg::tensor({1.0, 0.0})));
+  }
+  check([](const Tensor& a) { return lg::inv(a); }, lg::full({2, 2}, not_a_number));
+  check([](const Tensor& a) { return lg::cholesky(a); }, 1e-320 * lg::eye(2));
+}
+
+BOOST_AUTO_TEST_CASE(a_gap_that_is_only_rounding_gives_nan) {
+  const Tensor weights = lg::tensor({{1.0, 2.0, 0.0}, {2.0, -1.0, 3.0}, {0.0, 3.0, 4.0}});
+  const auto root = [&](const Tensor& s) {
+    const auto [w, v] = lg::eigh(s);
+    return lg::sum(weights * lg::matmul(v * lg::sqrt(w), lg::transpose(v)));
+  };
+  CHECK_VALUES(lg::grad(root)(2 * lg::eye(3) + 1)[0][0], {not_a_number});
+  for (int trial = 0; trial < 10; ++trial) {
+    const lg::DType dtype = trial % 2 == 0 ? lg::f64 : lg::f32;
+    const Tensor u = lg::randn(rng, 3).to(dtype);
+    const Tensor s = 2 * lg::eye(3, {dtype}) + lg::outer(u, u);
+    CHECK_VALUES(lg::grad(root)(s)[0][0], {not_a_number});
+    CHECK_AGREES(lg::grad([](const Tensor& a) { return lg::sum(lg::square(lg::eigvalsh(a))); })(s),
+                 2 * s, 1e-5);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_function_of_a_matrix_is_right_or_nan_at_any_gap) {
+  // The square, taken through the eigensystem, has the gradient W S + S W.
+  const Tensor weights = symmetric_part(lg::randn(rng, {3, 3}));
+  const auto squared = [&](const Tensor& s) {
+    const auto [w, v] = lg::eigh(s);
+    return lg::sum(weights * lg::matmul(v * lg::square(w), lg::transpose(v)));
+  };
+  for (int digits = 2; digits <= 16; ++digits) {
+    const Tensor q = lg::qr(lg::randn(rng, {3, 3})).q;
+    const Tensor w = lg::tensor({1.0, 1 + std::pow(10.0, -digits), 3.0});
+    const Tensor s = symmetric_part(lg::matmul(q * w, lg::transpose(q)));
+    const Tensor gradient = lg::grad(squared)(s);
+    if (digits > 8 && lg::all(lg::isnan(gradient)).item<bool>()) continue;
+    CHECK_AGREES(gradient, lg::matmul(weights, s) + lg::matmul(s, weights), 1e-6);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_simple_eigenvalue_keeps_the_derivative_of_its_vector) {
+  const auto entry = [](int row, int column) {
+    return lg::grad([=](const Tensor& a) { return lg::eigh(a).eigenvectors[row][column]; });
+  };
+  // A change of the entry (i, j) turns vector j towards i by that change over the gap.
+  CHECK_VALUES(entry(0, 2)(lg::diag(lg::tensor({1.0, 1 + 0x1p-52, 3.0})))[0][2], {0.25});
+  CHECK_VALUES(entry(0, 1)(lg::diag(lg::tensor({1e-20, 3e-20, 1.0})))[0][1], {0.25e20});
+  CHECK_VALUES(entry(0, 1)(lg::diag(lg::tensor({1.0, 1 + 0x1p-30, 3.0})))[0][1], {0x1p29});
+}
+
+BOOST_AUTO_TEST_CASE(dependent_columns_give_nan_only_where_they_are_used) {
+  for (const lg::DType dtype : {lg::f64, lg::f32}) {
+    const Tensor two = lg::randn(rng, {5, 2}).to(dtype);
+    const Tensor a = lg::cat({two, lg::matmul(two, lg::tensor({{0.3}, {-0.7}}).to(dtype))}, 1);
+    const auto all_of_q = [](const Tensor& x) { return lg::sum(lg::qr(x).q); };
+    CHECK_VALUES(lg::grad(all_of_q)(a)[0][2], {not_a_number});
+    CHECK_VALUES(lg::jvp(all_of_q, a, lg::randn(rng, {5, 3})).tangent, {not_a_number});
+    const auto start_of_q = [](const Tensor& x) {
+      return lg::sum(lg::slice(lg::qr(x).q, 1, 0, 2));
+    };
+    CHECK_AGREES(lg::grad(start_of_q)(a), lg::cat({lg::grad(all_of_q)(two), lg::zeros({5, 1})}, 1),
+                 1e-5);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_column_of_zeros_spoils_only_itself) {
+  const Tensor a = lg::tensor({{3.0, 0.0}, {4.0, 0.0}});
+  const auto entry = [](int column) {
+    return lg::grad([=](const Tensor& x) { return lg::qr(x).r[0][column]; });
+  };
+  CHECK_VALUES(entry(0)(a), {0.6, 0, 0.8, 0});
+  CHECK_VALUES(entry(1)(a)[0][1], {not_a_number});
+}
+
 BOOST_AUTO_TEST_CASE(a_pivot_that_is_only_rounding_has_no_logarithm) {
   const Tensor counting = lg::reshape(lg::arange(1, 10), {3, 3});
   const auto [sign, logarithm] = lg::slogdet(lg::stack({counting, 0.1 * counting, 2 * lg::eye(3)}));

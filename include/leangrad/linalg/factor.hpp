@@ -2,8 +2,8 @@
 /// Factorisations of batches of matrices, which lie in the last two axes.
 /// An expanded matrix is factored once. Integers become f64.
 ///
-/// A Cholesky or LU pivot fails if it is no larger than the rounding of the terms that cancelled in
-/// it. That finds most singular matrices, but rounding can hide one.
+/// A Cholesky or LU pivot fails if it is no larger than its own rounding, which includes what the
+/// earlier steps passed on to it.
 #pragma once
 
 #include "leangrad/core/tensor.hpp"
@@ -59,13 +59,14 @@ LuFactors lu_factor(const Tensor& a);
 /// The same with a status for each member, in place of LinalgError.
 CheckedLuFactors lu_factor_ex(const Tensor& a);
 
-/// The reduced QR factorisation. Its gradient is meaningless, though it may be finite, unless the
-/// first `k` columns are independent.
+/// The reduced QR factorisation. From a column that is within rounding of the span of the earlier
+/// ones, the factors have no derivative, and a gradient that uses them is NaN.
 QrFactors qr(const Tensor& a);
 
 /// The eigensystem of symmetric matrices. It reads one triangle, and its gradient is symmetric.
-/// At a repeated eigenvalue, all derivatives but the first of the eigenvalues are NaN. Near one,
-/// they lose digits.
+/// Eigenvalues that are equal within rounding have first derivatives, but their vectors have none:
+/// a derivative that uses those vectors is NaN, as a second derivative of the values does. So is a
+/// gradient that has lost its digits to a small gap.
 Eigensystem eigh(const Tensor& a, const TriangleOptions& options = {});
 
 /// The eigenvalues from eigh().
