@@ -102,6 +102,27 @@ BOOST_AUTO_TEST_CASE(sums_that_reach_an_edge_keep_their_order) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(an_edge_is_found_however_it_is_spelled) {
+  using Edge = Tensor (*)(const Tensor& a, const Tensor& b);
+  const std::array<Edge, 6> zero_if_equal = {
+      [](const Tensor& a, const Tensor& b) { return lg::pow(a - b, 0.5); },
+      [](const Tensor& a, const Tensor& b) { return lg::sqrt(-1 * a + b); },
+      [](const Tensor& a, const Tensor& b) { return lg::sqrt(lg::log(a / b)); },
+      [](const Tensor& a, const Tensor& b) { return lg::sqrt(lg::sin(a - b)); },
+      [](const Tensor& a, const Tensor& b) { return a - b != 0; },
+      [](const Tensor& a, const Tensor& b) { return (a / b).to(lg::i64) - 1; }};
+  for (const Edge edge : zero_if_equal) {
+    const auto fast = lg::compile(
+        [&](const Tensor& x, const Tensor& total) { return edge(lg::sum(x * x), total); });
+    for (const int n : {13, 2100}) {
+      for (int trial = 0; trial < 8; ++trial) {
+        const Tensor x = lg::randn(rng, n);
+        CHECK_VALUES(fast(x, lg::sum(x * x)), {0});
+      }
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_logistic_function_that_reaches_an_edge_keeps_its_bits) {
   const auto both = [](const Tensor& x) { return lg::softplus(x) * lg::sigmoid(x); };
   const auto gap =

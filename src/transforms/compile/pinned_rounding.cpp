@@ -3,6 +3,7 @@
 // is only rounding, until it meets a comparison or the edge of a domain, as in the acos of a
 // normalised dot product. So each such kernel that leads to one stays a launch of its own.
 #include <algorithm>
+#include <cmath>
 #include <initializer_list>
 #include <string_view>
 
@@ -25,8 +26,24 @@ bool is_among(const Step& kernel, std::initializer_list<std::string_view> operat
 // The library's longer formulas compare too, but are continuous where they do.
 bool has_edge(const Step& kernel) {
   if (is_among(kernel, {"eq", "ne"})) return std::ranges::none_of(kernel.reads, &Window::is_number);
-  return is_among(
-      kernel, {"lt", "le", "gt", "ge", "floor", "ceil", "round", "asin", "acos", "acosh", "atanh"});
+  return is_among(kernel, {"lt", "le", "gt", "ge", "floor", "ceil", "round", "cast", "asin", "acos",
+                           "acosh", "atanh"});
+}
+
+bool has_edge_at_zero(const Step& kernel) {
+  if (is_among(kernel, {"pow"})) {
+    const Window& exponent = kernel.reads.back();
+    return !exponent.is_number() || exponent.number.real() != std::floor(exponent.number.real());
+  }
+  return is_among(kernel, {"eq", "ne", "sign", "sqrt", "rsqrt", "log", "log1p", "log2", "log10"});
+}
+
+// Only cancellation lets rounding decide a sign. A logarithm cancels at 1.
+bool may_cancel(const Step& kernel) {
+  const auto is_negative = [](const Window& x) { return x.is_number() && x.number.real() < 0; };
+  return is_among(kernel, {"sub", "neg", "fuse", "log", "log2", "log10"}) ||
+         (is_among(kernel, {"add", "mul", "div"}) &&
+          std::ranges::any_of(kernel.reads, is_negative));
 }
 
 template <class Test>
@@ -41,7 +58,7 @@ bool may_have_edge(const Step& fused) {
   };
   using enum Opcode;
   return has({less, less_equal, floor, ceil, round, asin, acos, acosh, atanh}) ||
-         (has({sub, neg}) && has({sqrt, log, log1p, log2, log10}));
+         (has({sub, neg}) && has({sqrt, pow, log, log1p, log2, log10}));
 }
 
 // What a step needs of its reads, given what is needed of its writes.
@@ -52,12 +69,11 @@ Demand demand_of(const Step& step, Demand given) {
   if (!step.is_kernel() || given == Demand::bits) return given;
   if (!is_floating_point(step.dtype)) return Demand::nothing;
   if (has_edge(step) || (is_among(step, {"fuse"}) && may_have_edge(step))) return Demand::bits;
-  if (is_among(step, {"sign", "sqrt", "rsqrt", "log", "log1p", "log2", "log10"}))
-    return Demand::sign;
-  if (given == Demand::nothing) return given;
-  // Only cancellation lets rounding decide a sign.
-  if (is_among(step, {"sub", "neg", "fuse"})) return Demand::bits;
-  return is_among(step, {"add", "mul", "div", "copy"}) ? Demand::sign : Demand::nothing;
+  if (given == Demand::sign && may_cancel(step)) return Demand::bits;
+  if (has_edge_at_zero(step)) return Demand::sign;
+  const bool keeps_sign = is_among(step, {"add", "mul", "div", "copy", "sin", "sinh", "tan", "tanh",
+                                          "atan", "asinh", "expm1", "erf"});
+  return keeps_sign ? given : Demand::nothing;
 }
 
 bool may_round_differently(const Step& kernel) {
