@@ -110,7 +110,7 @@ struct CorrCholesky final : Bijector {
   }
   // An entry over the length of the rest of its row is sinh(x).
   Tensor inverse(const Point& y) const override {
-    static const Program& from_logs = define_program(name, 3, [](Exprs in) {
+    const Program& from_logs = static_program(name, 3, [](Exprs in) {
       const auto [entry, rest, log_diagonal] = std::array{in[0], in[1], in[2]};
       const Expr log_length = where(rest > 1e-30, 0.5 * log(rest + exp(2 * log_diagonal)),
                                     0.5 * logaddexp(log(rest), 2 * log_diagonal));

@@ -31,7 +31,7 @@ FactoredMatrix matrix_of(const char* name, const Tensor& a, const Factored& fact
 
 // A permutation takes an odd number of swaps if an odd number of its pairs are out of order.
 Tensor is_odd(const Tensor& permutations) {
-  static const Program& is_inverted = define_program(
+  const Program& is_inverted = static_program(
       "det", 4, [](std::span<const Expr> in) { return in[0] < in[1] && in[2] > in[3]; });
   const Tensor rows =
       leangrad::arange(static_cast<double>(permutations.size(-1)), {i64, permutations.device()});

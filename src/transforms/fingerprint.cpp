@@ -54,7 +54,7 @@ std::uint64_t hash_on_host(const View& contiguous) {
 // The IR has no operations on bits. But the sine of a logarithm gives each element a term of size
 // 1 at any scale, and its frequency is so high that the last few bits change it.
 std::uint64_t hash_on_device(const Tensor& x) {
-  static const Program& term = define_program("fingerprint", 2, [](std::span<const Expr> in) {
+  const Program& term = static_program("fingerprint", 2, [](std::span<const Expr> in) {
     const Expr phase = 0x1p20 * fn::log(abs(in[0]));
     const Expr kind = where(isnan(in[0]), 2, sign(in[0])) + where(isinf(in[0]), 4, 0);
     return sin(where(isfinite(phase), phase, 0) + kind + in[1]);
