@@ -229,6 +229,30 @@ BOOST_AUTO_TEST_CASE(a_change_of_any_element_is_seen) {
   CHECK_THROWS(TapeError, "must give the same result", lg::grad(alternating)(2.0));
 }
 
+BOOST_AUTO_TEST_CASE(tracking_may_change_the_order_of_a_sum) {
+  const auto total = [](const Tensor& x) {
+    const Tensor terms = x.requires_grad() ? lg::flip(x, 0) : x;
+    return lg::sum(terms * terms).to(lg::f64);
+  };
+  int differing = 0;
+  for (int trial = 0; trial < 16; ++trial) {
+    const Tensor a = lg::randn(rng, {300, 5}).to(trial < 8 ? lg::f64 : lg::f32);
+    const Tensor column = lg::transpose(a)[3];
+    differing += lg::vjp(total, column).value.item() != total(column).item() ? 1 : 0;
+    const Tensor centre = trial % 2 == 0 ? total(column) : lg::scalar(0.0);
+    const auto f = [&](const Tensor& x) { return 1e6 * (total(x) - centre); };
+    const auto loop = [&](const Tensor& x) {
+      const auto step = [&](const Tensor& sum, std::int64_t /*i*/, const Tensor& p) {
+        return sum + f(p);
+      };
+      return lg::scan(step, lg::scalar(0.0), 2, {}, x);
+    };
+    CHECK_AGREES(lg::grad(lg::checkpoint(f))(column), 2e6 * column, 1e-6);
+    CHECK_AGREES(lg::grad(loop)(column), 4e6 * column, 1e-6);
+  }
+  BOOST_CHECK_GT(differing, 0);
+}
+
 BOOST_AUTO_TEST_CASE(tracking_must_not_change_what_is_computed) {
   const auto two_faced = [](const Tensor& x) { return x * (x.requires_grad() ? 1.01 : 1.0); };
   const auto loop = [&](const Tensor& start) {
