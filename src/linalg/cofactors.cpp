@@ -66,12 +66,14 @@ Tensor is_well_conditioned(const Tensors& operands, const Tensor& inverse_transp
 Tensor with_doubts_settled(const Tensor& result, const Tensor& in_doubt, const Tensors& operands) {
   const auto n = static_cast<std::size_t>(result.size(-1));
   std::vector<std::vector<double>> elements;
+  elements.reserve(operands.size());
   for (const Tensor& operand : operands) elements.push_back(operand.to_vector());
   std::vector<double> settled = result.to_vector();
   const std::vector<std::int64_t> flags = in_doubt.to_vector<std::int64_t>();
   for (std::size_t i = 0; i < flags.size(); ++i) {
     if (flags[i] == 0) continue;
     std::vector<std::span<const double>> member;
+    member.reserve(elements.size());
     for (const std::vector<double>& each : elements)
       member.push_back(std::span(each).subspan(i * n * n, n * n));
     singular_cofactors(member, n, std::span(settled).subspan(i * n * n, n * n));
