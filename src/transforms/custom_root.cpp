@@ -100,7 +100,8 @@ struct SavedEquation {
   }
 };
 
-void check_root(const SavedEquation& kept, const decltype(LocalEquation::solve)& solve) {
+void check_root(const SavedEquation& kept, const Tensor& dx,
+                const decltype(LocalEquation::solve)& solve) {
   const Equation& g = kept.equation;
   const Tensors point = untracked_copies(kept.point());
   const auto at = [&](const Tensor& x) {
@@ -114,7 +115,7 @@ void check_root(const SavedEquation& kept, const decltype(LocalEquation::solve)&
   require_root(name,
                {[&](const Tensor& x) { return g.evaluate(at(x)); },
                 [&](const Tensor& x) { return g.linearise(at(x)).pullback; }, to_theta, solve},
-               point.back(), g.options.tolerance);
+               point.back(), dx, g.options.tolerance);
 }
 
 // J^-T b, through the whole of J.
@@ -132,7 +133,7 @@ Tensor solve_densely(const SavedEquation& kept, const Tensor& b) {
         lu_solve(lu, factors.permutation, reshape(v, x.numel()), {.adjoint = transposed}),
         x.shape());
   };
-  check_root(kept, [&](const Tensor& v, bool transposed) {
+  check_root(kept, b, [&](const Tensor& v, bool transposed) {
     return solve(untracked(factors.lu), v, transposed);
   });
   return solve(factors.lu, b, true);
@@ -225,7 +226,7 @@ Tensor solve_by_caller(const SavedEquation& kept, const Tensor& b) {
     return LinearSystem(kept.equation, untracked_copies(kept.point()), transposed)
         .solve_every_row(v);
   };
-  check_root(kept, [&](const Tensor& v, bool transposed) {
+  check_root(kept, b, [&](const Tensor& v, bool transposed) {
     // A first derivative needs only J^T. So that stands in for J if the residual's pullback has no
     // transpose, or if the caller's solver knows no other matrix.
     try {

@@ -70,6 +70,11 @@ class NewtonStep {
     return changes_slope_of(is_far_ && is_far(equation_.residual(with_zeros)));
   }
 
+  // An element far below the solver's tolerance has no right digit, but may not matter to the loss.
+  bool changes_gradient(const Tensor& dx) const {
+    return dx.requires_grad() || changes_product_with(equation_.solve(dx, true));
+  }
+
  private:
   // Whether a residual is more than a change of x within the tolerance explains.
   Tensor is_far(const Tensor& g) const {
@@ -83,8 +88,10 @@ class NewtonStep {
   }
 
   bool changes_slope_of(const Tensor& rows) const {
-    if (!holds_anywhere(rows)) return false;
-    const Tensor u = where(rows, weights(1), 0);
+    return holds_anywhere(rows) && changes_product_with(where(rows, weights(1), 0));
+  }
+
+  bool changes_product_with(const Tensor& u) const {
     return !std::ranges::equal(equation_.to_theta(x_, u), equation_.to_theta(nearer_, u),
                                [&](const Tensor& here, const Tensor& there) {
                                  return !here.defined() ||
@@ -107,7 +114,7 @@ class NewtonStep {
 }  // namespace
 
 void require_root(const char* name, const LocalEquation& equation, const Tensor& x,
-                  double tolerance) {
+                  const Tensor& dx, double tolerance) {
   const Tensor g = equation.residual(x);
   if (!holds_anywhere(g != 0)) return;
   const NewtonStep step(equation, x, g, tolerance);
@@ -117,7 +124,8 @@ void require_root(const char* name, const LocalEquation& equation, const Tensor&
                       " by more than the tolerance ", tolerance);
   };
   if (step.is_long()) refuse("its result");
-  if (step.changes_jacobian() || step.changes_slope_in_theta()) refuse("the derivatives");
+  if (step.changes_jacobian() || (step.changes_slope_in_theta() && step.changes_gradient(dx)))
+    refuse("the derivatives");
 }
 
 }  // namespace leangrad::detail

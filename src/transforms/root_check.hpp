@@ -21,8 +21,9 @@ struct LocalEquation {
 };
 
 /// Throws DomainError if a Newton step from `x` would move it, or change its derivatives, by more
-/// than `tolerance` of their size.
+/// than `tolerance` of their size. Of those in theta, only the ones that the cotangent `dx` asks
+/// for count. A tracked `dx`, as in jvp(), stands for any.
 void require_root(const char* name, const LocalEquation& equation, const Tensor& x,
-                  double tolerance);
+                  const Tensor& dx, double tolerance);
 
 }  // namespace leangrad::detail

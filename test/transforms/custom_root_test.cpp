@@ -240,6 +240,24 @@ BOOST_AUTO_TEST_CASE(a_root_at_zero_is_accepted) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(elements_below_the_solvers_error_count_only_if_they_are_asked_for) {
+  const Tensor b = lg::exp(-lg::arange(30).to(lg::f64));
+  for (const lg::RootOptions& options : both_solves()) {
+    for (const double error : {1e-6, 1e-9, 1e-12}) {
+      // x = b / theta, so its slope at 2 is -b / 4.
+      const auto root = [&](const Tensor& theta) {
+        return lg::custom_root([&](const Tensor& x, const Tensor& t) { return t * x - b; },
+                               [&](const Tensor& t) { return b / t + error / 10; }, theta, options);
+      };
+      CHECK_VALUES(lg::grad([&](const Tensor& t) { return lg::sum(root(t)); })(2.0),
+                   {0.25 * std::expm1(-30) / -std::expm1(-1)}, 1e-5);
+      CHECK_THROWS(DomainError, no_root,
+                   lg::grad([&](const Tensor& t) { return root(t)[29]; })(2.0));
+      CHECK_THROWS(DomainError, no_root, lg::jvp(root, lg::scalar(2.0), lg::scalar(1.0)));
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_flat_direction_is_found_among_coupled_elements) {
   const Residual turned = [](const Tensor& x, const Tensor& t) {
     const Tensor gap = lg::square(x[0] - x[1]) - t[0];
