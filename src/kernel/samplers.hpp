@@ -24,7 +24,7 @@ struct RandomBits {
   std::uint64_t first, second;
 };
 
-/// Philox 4x32-10 of Salmon and others (2011). Random123's needs headers that NVRTC lacks.
+/// Philox 4x32-10 of Salmon and others (2011). `low` and `high` are the halves of the counter.
 inline RandomBits philox(std::uint64_t key, std::uint64_t low, std::uint64_t high) {
   constexpr std::uint64_t half = 0xFFFFFFFF;
   std::uint64_t a = low & half, b = low >> 32U, c = high & half, d = high >> 32U;

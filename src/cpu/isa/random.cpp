@@ -3,9 +3,8 @@
 #include <array>
 #include <limits>
 
-#include <Random123/philox.h>
-
 #include "cpu/isa/sleef.hpp"
+#include "kernel/samplers.hpp"
 
 namespace leangrad::detail::isa {
 namespace {
@@ -15,15 +14,11 @@ constexpr std::int64_t batch = 128;  // pairs
 template <class T>
 using Halves = std::array<std::array<T, batch>, 2>;
 
-std::uint32_t low(std::uint64_t bits) { return static_cast<std::uint32_t>(bits); }
-std::uint32_t high(std::uint64_t bits) { return static_cast<std::uint32_t>(bits >> 32U); }
-
 // Only as many bits as T holds, so that the result never rounds up to 1.
 template <class T>
-T unit_interval(std::uint32_t upper, std::uint32_t lower) {
+T unit_interval(std::uint64_t bits) {
   constexpr int digits = std::numeric_limits<T>::digits;
-  const std::uint64_t bits = (std::uint64_t{upper} << 32U | lower) >> (64 - digits);
-  return static_cast<T>(static_cast<std::int64_t>(bits)) /
+  return static_cast<T>(static_cast<std::int64_t>(bits >> (64 - digits))) /
          static_cast<T>(std::int64_t{1} << digits);
 }
 
@@ -31,11 +26,9 @@ template <class T>
 void draw_uniform(const Draws& draws, std::int64_t first_pair, std::int64_t pairs, Halves<T>& out) {
   for (std::int64_t i = 0; i < pairs; ++i) {
     const auto counter = static_cast<std::uint64_t>(first_pair + i);
-    const philox4x32_ctr_t bits =
-        philox4x32_R(10, {{low(counter), high(counter), low(draws.call), high(draws.call)}},
-                     {{low(draws.seed), high(draws.seed)}});
-    out[0][i] = unit_interval<T>(bits.v[0], bits.v[1]);
-    out[1][i] = unit_interval<T>(bits.v[2], bits.v[3]);
+    const samplers::RandomBits bits = samplers::philox(draws.seed, counter, draws.call);
+    out[0][i] = unit_interval<T>(bits.first);
+    out[1][i] = unit_interval<T>(bits.second);
   }
 }
 
