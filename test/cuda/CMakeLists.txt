@@ -6,6 +6,12 @@ add_executable(compile_kernels compile_kernels.cpp)
 target_include_directories(compile_kernels PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(compile_kernels PRIVATE leangrad::leangrad)
 
+if(CUDAToolkit_NVCC_EXECUTABLE AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_test(NAME nvcc_takes_the_headers COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20
+    -Werror=all-warnings -I${PROJECT_SOURCE_DIR}/include -c ${CMAKE_CURRENT_SOURCE_DIR}/user_program.cu)
+  set_tests_properties(nvcc_takes_the_headers PROPERTIES LABELS cuda)
+endif()
+
 find_program(Tcc_PROGRAM tcc)
 find_library(Lapacke_LIBRARY lapacke)
 find_library(Blas_LIBRARY blas)

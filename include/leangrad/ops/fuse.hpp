@@ -29,8 +29,11 @@ struct FusedCall {
 void call_fused(const FusedCall& call, std::span<const Operand> operands,
                 std::span<Tensor> outputs);
 
+// One Expr for each type of a pack. nvcc would see through an alias, and lose the pack.
 template <class T>
-using AsExpr = Expr;
+struct AsExpr {
+  using Type = Expr;
+};
 
 }  // namespace detail
 
@@ -67,7 +70,7 @@ class Fused {
   auto run(bool summed, Operands&&... operands) const {
     static_assert(sizeof...(Operands) <= max_fused_operands,
                   "leangrad: too many arguments to fuse.");
-    using Result = std::invoke_result_t<const F&, detail::AsExpr<Operands>...>;
+    using Result = std::invoke_result_t<const F&, typename detail::AsExpr<Operands>::Type...>;
     const std::array<Operand, sizeof...(Operands)> list{
         Operand(std::forward<Operands>(operands))...};
     const detail::FusedCall call{name_, &function_, trace<sizeof...(Operands)>, summed};
