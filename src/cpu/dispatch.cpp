@@ -24,6 +24,13 @@ struct InstructionSet {
   void (*fill)(Kernels*);
 };
 
+#ifdef LEANGRAD_WIDE_KERNELS
+void fill_for_avx512(Kernels* table) {
+  leangrad_kernels_avx2(table);
+  leangrad_kernels_avx512(table);
+}
+#endif
+
 std::vector<InstructionSet> supported_sets() {
 #ifdef __x86_64__
   __builtin_cpu_init();
@@ -39,7 +46,7 @@ std::vector<InstructionSet> supported_sets() {
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl")) {
-    sets.push_back({"avx512", leangrad_kernels_avx512});
+    sets.push_back({"avx512", fill_for_avx512});
   }
 #endif
   return sets;

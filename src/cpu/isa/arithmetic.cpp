@@ -47,7 +47,7 @@ HWY_INLINE V keeping_nan(V a, V b, V result) {
 }
 
 template <class T>
-void add_comparisons(const Definer<T>& define) {
+void define_comparisons(const Definer<T>& define) {
   using V = Vector<T>;
   define.cheap(Opcode::equal,
                [](V a, V b) { return hn::IfThenElseZero(hn::Eq(a, b), splat<V>(1)); });
@@ -71,10 +71,10 @@ void add_comparisons(const Definer<T>& define) {
 }
 
 template <class T>
-void add_typed(TypedKernels& table) {
+void define_arithmetic(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
-  add_comparisons(define);
+  define_comparisons(define);
   define.summable(Opcode::copy, [](V a) { return a; });
   define.cheap(Opcode::neg, [](V a) { return hn::Neg(a); });
   define.cheap(Opcode::abs, [](V a) { return hn::Abs(a); });
@@ -108,9 +108,9 @@ void add_typed(TypedKernels& table) {
 }  // namespace
 
 void add_arithmetic(Kernels& kernels) {
-  add_typed<std::int64_t>(kernels.i64);
-  add_typed<float>(kernels.f32);
-  add_typed<double>(kernels.f64);
+  if constexpr (defines_every_kernel) define_arithmetic<std::int64_t>(kernels.i64);
+  define_arithmetic<float>(kernels.f32);
+  define_arithmetic<double>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

@@ -32,7 +32,7 @@ HWY_INLINE V exp(V x) {
 }
 
 template <class T>
-void add_typed(TypedKernels& table) {
+void define_elementary(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
   if constexpr (HWY_NATIVE_FMA && is_f64<V>) {
@@ -59,8 +59,8 @@ void add_typed(TypedKernels& table) {
 }  // namespace
 
 void add_elementary(Kernels& kernels) {
-  add_typed<float>(kernels.f32);
-  add_typed<double>(kernels.f64);
+  define_elementary<float>(kernels.f32);
+  define_elementary<double>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

@@ -42,7 +42,7 @@ HWY_INLINE V ndtri(V p) {
 }
 
 template <class T>
-void add_typed(TypedKernels& table) {
+void define_error_functions(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
   define.costly(Opcode::erf, [](V a) { return sleef::erf(a); });
@@ -55,8 +55,8 @@ void add_typed(TypedKernels& table) {
 }  // namespace
 
 void add_error_functions(Kernels& kernels) {
-  add_typed<float>(kernels.f32);
-  add_typed<double>(kernels.f64);
+  define_error_functions<float>(kernels.f32);
+  define_error_functions<double>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

@@ -189,7 +189,7 @@ HWY_INLINE V polygamma(int n, V x) {
 }
 
 template <class T>
-void add_typed(TypedKernels& table) {
+void define_gamma_functions(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
   long double log_factorial = 0;
@@ -205,8 +205,8 @@ void add_typed(TypedKernels& table) {
 }  // namespace
 
 void add_gamma_functions(Kernels& kernels) {
-  add_typed<float>(kernels.f32);
-  add_typed<double>(kernels.f64);
+  define_gamma_functions<float>(kernels.f32);
+  define_gamma_functions<double>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

@@ -11,37 +11,43 @@ template <class T>
 struct BlockReader {
   const T* data;
   HWY_INLINE Vector<T> operator()(std::size_t i) const { return hn::LoadU(Tag<T>(), data + i); }
-  HWY_INLINE Vector<T> operator()(std::size_t i, std::size_t count) const {
-    return load_some(data + i, count);
-  }
-  HWY_INLINE BlockReader from(std::size_t i) const { return {data + i}; }
 };
 
 template <class T>
 struct UniformReader {
   Vector<T> value;
-  HWY_INLINE Vector<T> operator()(std::size_t /*i*/, std::size_t /*count*/ = 0) const {
-    return value;
-  }
-  HWY_INLINE UniformReader from(std::size_t /*i*/) const { return *this; }
+  HWY_INLINE Vector<T> operator()(std::size_t /*i*/) const { return value; }
 };
 
-/// Calls `Loop` with one reader for each of the first `Arity` sources. So each mix of uniform and
-/// varying operands gets its own loop, in which the uniform ones stay in registers.
-template <class T, class Loop, int Arity, class... Readers>
-HWY_INLINE void with_readers(const Source* const* sources, const Pass& pass,
-                             const Readers&... readers) {
-  if constexpr (sizeof...(Readers) == Arity) {
-    Loop::run(pass, readers...);
+/// Reads either kind of source, and parts of vectors too, for a branch or two on each read.
+template <class T>
+struct Reader {
+  HWY_INLINE explicit Reader(const Source& source)
+      : data(static_cast<const T*>(source.data)),
+        uniform(source.uniform),
+        value(hn::Set(Tag<T>(), uniform ? *data : T{0})) {}
+
+  HWY_INLINE Vector<T> operator()(std::size_t i, std::size_t count) const {
+    if (uniform) return value;
+    return count == lanes<T> ? hn::LoadU(Tag<T>(), data + i) : load_some(data + i, count);
+  }
+
+  const T* data;
+  bool uniform;
+  Vector<T> value;
+};
+
+/// Calls `Loop::unrolled` with each Reader replaced by the one of its kind. So each mix of uniform
+/// and varying operands gets its own loop, in which the uniform ones stay in registers. Only those
+/// loops are worth the time that so many copies take to compile.
+template <class T, class Loop, class First, class... Others>
+HWY_INLINE auto run_unrolled(const Pass& pass, const First& first, const Others&... others) {
+  if constexpr (!std::is_same_v<First, Reader<T>>) {
+    return Loop::unrolled(pass, first, others...);
+  } else if (first.uniform) {
+    return run_unrolled<T, Loop>(pass, others..., UniformReader<T>{first.value});
   } else {
-    const Source& next = *sources[sizeof...(Readers)];
-    const T* data = static_cast<const T*>(next.data);
-    if (next.uniform) {
-      with_readers<T, Loop, Arity>(sources, pass, readers...,
-                                   UniformReader<T>{hn::Set(Tag<T>(), *data)});
-    } else {
-      with_readers<T, Loop, Arity>(sources, pass, readers..., BlockReader<T>{data});
-    }
+    return run_unrolled<T, Loop>(pass, others..., BlockReader<T>{first.data});
   }
 }
 
@@ -55,29 +61,56 @@ HWY_INLINE void fetch_ahead(const Pass& pass, std::size_t i) {
   }
 }
 
-template <class T, class F, std::size_t Unroll>
+/// The vectors that an unrolled loop takes at once.
+inline constexpr std::size_t unroll = 4;
+
+/// The elements that an unrolled loop takes.
+template <class T>
+HWY_INLINE std::size_t unrolled_part(const Pass& pass) {
+  return pass.n - pass.n % (unroll * lanes<T>);
+}
+
+/// Maps the elements from `begin` to `end`, with one copy of `F`.
+template <class T, class F, class... Readers>
+HWY_INLINE void map_range(const Pass& pass, std::size_t begin, std::size_t end,
+                          const Readers&... read) {
+  T* out = static_cast<T*>(pass.out);
+  for (std::size_t i = begin; i < end; i += lanes<T>) {
+    fetch_ahead<T, 1>(pass, i);
+    const std::size_t count = std::min(end - i, lanes<T>);
+    const Vector<T> result = F()(read(i, count)...);
+    if (HWY_UNLIKELY(count < lanes<T>)) return store_some<T>(result, out + i, count);
+    hn::StoreU(result, Tag<T>(), out + i);
+  }
+}
+
+template <class T, class F>
 struct MapLoop {
   template <class... Readers>
   static HWY_INLINE void run(const Pass pass, const Readers... read) {
+    map_range<T, F>(pass, 0, pass.n, read...);
+  }
+};
+
+template <class T, class F>
+struct UnrolledMapLoop {
+  template <class... Readers>
+  static HWY_INLINE void run(const Pass pass, const Readers... read) {
+    const std::size_t rest = unrolled_part<T>(pass);
+    if (rest > 0) run_unrolled<T, UnrolledMapLoop>(pass, read...);
+    map_range<T, F>(pass, rest, pass.n, read...);
+  }
+
+  template <class... Readers>
+  static HWY_INLINE void unrolled(const Pass& pass, const Readers&... read) {
     constexpr std::size_t width = lanes<T>;
     T* out = static_cast<T*>(pass.out);
-    const std::size_t n = pass.n;
-    std::size_t i = 0;
-    if constexpr (Unroll > 1) {
-      for (; i + Unroll * width <= n; i += Unroll * width) {
-        fetch_ahead<T, Unroll>(pass, i);
-        Vector<T> results[Unroll];
-        for (std::size_t k = 0; k < Unroll; ++k) results[k] = F()(read(i + k * width)...);
-        for (std::size_t k = 0; k < Unroll; ++k) {
-          hn::StoreU(results[k], Tag<T>(), out + i + k * width);
-        }
-      }
+    for (std::size_t i = 0, end = unrolled_part<T>(pass); i < end; i += unroll * width) {
+      fetch_ahead<T, unroll>(pass, i);
+      Vector<T> y[unroll];
+      for (std::size_t k = 0; k < unroll; ++k) y[k] = F()(read(i + k * width)...);
+      for (std::size_t k = 0; k < unroll; ++k) hn::StoreU(y[k], Tag<T>(), out + i + k * width);
     }
-    for (; i + width <= n; i += width) {
-      fetch_ahead<T, 1>(pass, i);
-      hn::StoreU(F()(read(i)...), Tag<T>(), out + i);
-    }
-    if (i < n) store_some<T>(F()(read(i, n - i)...), out + i, n - i);
   }
 };
 
@@ -85,14 +118,14 @@ struct MapLoop {
 /// compiler can interleave four vectors, and each hides the latency of the others.
 template <class T, class F, class IsUsual, class Usual>
 struct MostlyUsualLoop {
-  template <class Reader>
-  static HWY_INLINE void run(const Pass pass, const Reader read) {
+  static HWY_INLINE void run(const Pass pass, const Reader<T> any) {
     constexpr std::size_t width = lanes<T>;
     T* out = static_cast<T*>(pass.out);
-    if (pass.n == width && hn::AllTrue(Tag<T>(), IsUsual()(read(0))))
-      return hn::StoreU(Usual()(read(0)), Tag<T>(), out);
+    if (pass.n == width && hn::AllTrue(Tag<T>(), IsUsual()(any(0, width))))
+      return hn::StoreU(Usual()(any(0, width)), Tag<T>(), out);
+    const BlockReader<T> read{any.data};
     for (std::size_t i = 0; i < pass.n;) {
-      for (; i + 4 * width <= pass.n; i += 4 * width) {
+      for (; !any.uniform && i + 4 * width <= pass.n; i += 4 * width) {
         fetch_ahead<T, 4>(pass, i);
         const Vector<T> x[] = {read(i), read(i + width), read(i + 2 * width), read(i + 3 * width)};
         const auto is_usual = hn::And(hn::And(IsUsual()(x[0]), IsUsual()(x[1])),
@@ -101,9 +134,9 @@ struct MostlyUsualLoop {
         const Vector<T> y[] = {Usual()(x[0]), Usual()(x[1]), Usual()(x[2]), Usual()(x[3])};
         for (std::size_t k = 0; k < 4; ++k) hn::StoreU(y[k], Tag<T>(), out + i + k * width);
       }
-      const std::size_t count = std::min(pass.n - i, 16 * width);
-      MapLoop<T, F, 1>::run({out + i, count}, read.from(i));
-      i += count;
+      const std::size_t end = std::min(pass.n, i + 16 * width);
+      map_range<T, F>(pass, i, end, any);
+      i = end;
     }
   }
 };
@@ -112,31 +145,35 @@ template <class T, class F>
 struct SumLoop {
   template <class... Readers>
   static HWY_INLINE void run(const Pass pass, const Readers... read) {
+    const std::size_t rest = unrolled_part<T>(pass);
+    Vector<T> sum = rest > 0 ? run_unrolled<T, SumLoop>(pass, read...) : hn::Zero(Tag<T>());
+    for (std::size_t i = rest; i < pass.n; i += lanes<T>) {
+      const std::size_t count = std::min(pass.n - i, lanes<T>);
+      sum = hn::Add(sum, hn::IfThenElseZero(hn::FirstN(Tag<T>(), count), F()(read(i, count)...)));
+    }
+    add_wrapping(*static_cast<Total<T>*>(pass.out), hn::GetLane(hn::SumOfLanes(Tag<T>(), sum)));
+  }
+
+  template <class... Readers>
+  static HWY_INLINE Vector<T> unrolled(const Pass& pass, const Readers&... read) {
     constexpr std::size_t width = lanes<T>;
-    constexpr std::size_t chains = 4;
-    const std::size_t n = pass.n;
-    Vector<T> sums[chains];
+    Vector<T> sums[unroll];
     for (auto& sum : sums) sum = hn::Zero(Tag<T>());
-    std::size_t i = 0;
-    for (; i + chains * width <= n; i += chains * width) {
-      fetch_ahead<T, chains>(pass, i);
-      for (std::size_t k = 0; k < chains; ++k) {
+    for (std::size_t i = 0, end = unrolled_part<T>(pass); i < end; i += unroll * width) {
+      fetch_ahead<T, unroll>(pass, i);
+      for (std::size_t k = 0; k < unroll; ++k) {
         sums[k] = hn::Add(sums[k], F()(read(i + k * width)...));
       }
     }
-    Vector<T> sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
-    for (; i + width <= n; i += width) sum = hn::Add(sum, F()(read(i)...));
-    if (i < n) {
-      sum = hn::Add(sum, hn::IfThenElseZero(hn::FirstN(Tag<T>(), n - i), F()(read(i, n - i)...)));
-    }
-    add_wrapping(*static_cast<Total<T>*>(pass.out), hn::GetLane(hn::SumOfLanes(Tag<T>(), sum)));
+    return hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
   }
 };
 
 template <class T, class Loop, int Arity>
 HWY_FLATTEN void kernel(const Source& a, const Source& b, const Source& c, const Pass& pass) {
-  const Source* const sources[] = {&a, &b, &c};
-  with_readers<T, Loop, Arity>(sources, pass);
+  if constexpr (Arity == 1) Loop::run(pass, Reader<T>(a));
+  if constexpr (Arity == 2) Loop::run(pass, Reader<T>(a), Reader<T>(b));
+  if constexpr (Arity == 3) Loop::run(pass, Reader<T>(a), Reader<T>(b), Reader<T>(c));
 }
 
 /// Adds kernels to the table for type T. `F` is a lambda that captures nothing.
@@ -148,7 +185,7 @@ class Definer {
   /// For a function of a few machine instructions, whose loop is unrolled.
   template <class F>
   void cheap(Opcode opcode, F /*f*/) const {
-    table_.map[static_cast<std::size_t>(opcode)] = kernel<T, MapLoop<T, F, 4>, arity<F>()>;
+    table_.map[static_cast<std::size_t>(opcode)] = kernel<T, UnrolledMapLoop<T, F>, arity<F>()>;
   }
 
   /// For a cheap function that is often summed.
@@ -166,7 +203,7 @@ class Definer {
 
   template <class F>
   void costly(Opcode opcode, F /*f*/) const {
-    table_.map[static_cast<std::size_t>(opcode)] = kernel<T, MapLoop<T, F, 1>, arity<F>()>;
+    table_.map[static_cast<std::size_t>(opcode)] = kernel<T, MapLoop<T, F>, arity<F>()>;
   }
 
  private:

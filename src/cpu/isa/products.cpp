@@ -28,6 +28,20 @@ void with_map(const Matrix& matrix, std::int64_t rows, std::int64_t columns, Use
   }
 }
 
+// out += a b. Eigen's operator would also compile its code for small matrices and for vectors.
+template <class T, int OrderA, int OrderB>
+void add_general_product(const Strided<const Dense<T, OrderA>>& a,
+                         const Strided<const Dense<T, OrderB>>& b,
+                         Strided<Dense<T, Eigen::RowMajor>>& out) {
+  using Eigen::Dynamic;
+  Eigen::internal::gemm_blocking_space<Eigen::RowMajor, T, T, Dynamic, Dynamic, Dynamic> blocking(
+      out.rows(), out.cols(), a.cols(), 1, true);
+  using Kernel = Eigen::internal::general_matrix_matrix_product<Eigen::Index, T, OrderA, false, T,
+                                                                OrderB, false, Eigen::RowMajor, 1>;
+  Kernel::run(out.rows(), out.cols(), a.cols(), a.data(), a.outerStride(), b.data(),
+              b.outerStride(), out.data(), 1, out.outerStride(), 1, blocking);
+}
+
 template <class T>
 void multiply(const Product& product) {
   if (TiledProduct<T>::suits(product)) return TiledProduct<T>(product).run();
@@ -51,8 +65,10 @@ void multiply(const Product& product) {
                                          product.columns, product.out_stride);
   if (!product.accumulate) out.setZero();
   with_map<T>(product.a, product.rows, product.depth, [&](const auto& a) {
-    with_map<T>(product.b, product.depth, product.columns,
-                [&](const auto& b) { out.noalias() += a * b; });
+    with_map<T>(product.b, product.depth, product.columns, [&](const auto& b) {
+      if (product.rows > 1) return add_general_product(a, b, out);
+      out.row(0).noalias() += a.row(0) * b;
+    });
   });
 }
 

@@ -5,7 +5,7 @@ namespace leangrad::detail::isa {
 namespace {
 
 template <class T>
-void add_typed(TypedKernels& table) {
+void define_rounding(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
   define.cheap(Opcode::floor, [](V a) { return hn::Floor(a); });
@@ -16,8 +16,8 @@ void add_typed(TypedKernels& table) {
 }  // namespace
 
 void add_rounding(Kernels& kernels) {
-  add_typed<float>(kernels.f32);
-  add_typed<double>(kernels.f64);
+  define_rounding<float>(kernels.f32);
+  define_rounding<double>(kernels.f64);
   const Definer<std::int64_t> define(kernels.i64);
   for (const Opcode opcode : {Opcode::floor, Opcode::ceil, Opcode::round}) {
     define.cheap(opcode, [](Vector<std::int64_t> a) { return a; });

@@ -15,7 +15,7 @@
 #elif HWY_TARGET == HWY_SSE4
 #define LEANGRAD_SLEEF_F64(name, ulps) Sleef_##name##d2_##ulps##sse4
 #define LEANGRAD_SLEEF_F32(name, ulps) Sleef_##name##f4_##ulps##sse4
-#elif HWY_TARGET == HWY_NEON
+#elif HWY_ARCH_ARM_A64  // Highway has several targets for Neon, and the build turns SVE off.
 #define LEANGRAD_SLEEF_F64(name, ulps) Sleef_##name##d2_##ulps##advsimd
 #define LEANGRAD_SLEEF_F32(name, ulps) Sleef_##name##f4_##ulps##advsimd
 #else

@@ -45,7 +45,7 @@ HWY_FLATTEN void substitute(const Substitution& given) {
 }
 
 template <class T>
-void add_typed(TypedKernels& table) {
+void define_substitution(TypedKernels& table) {
   table.narrow = {substitute<T, 1>, lanes<T>};
   table.wide = {substitute<T, tile_vectors>, tile_vectors * lanes<T>};
 }
@@ -53,8 +53,8 @@ void add_typed(TypedKernels& table) {
 }  // namespace
 
 void add_substitution(Kernels& kernels) {
-  add_typed<float>(kernels.f32);
-  add_typed<double>(kernels.f64);
+  define_substitution<float>(kernels.f32);
+  define_substitution<double>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

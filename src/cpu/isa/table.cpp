@@ -13,6 +13,6 @@ extern "C" void LEANGRAD_KERNEL_TABLE(leangrad::detail::Kernels* table) {
   add_products(*table);
   add_substitution(*table);
   add_triangular_factors(*table);
-  add_orthogonal_factors(*table);
+  if constexpr (defines_every_kernel) add_orthogonal_factors(*table);
   add_random(*table);
 }

@@ -106,7 +106,7 @@ HWY_INLINE V exp_product(V a, V b) {
 }
 
 template <class T>
-void add_typed(TypedKernels& table) {
+void define_transcendental(TypedKernels& table) {
   using V = Vector<T>;
   const Definer<T> define(table);
   define.costly(Opcode::pow, [](V a, V b) { return pow(a, b); });
@@ -134,8 +134,8 @@ void add_typed(TypedKernels& table) {
 }  // namespace
 
 void add_transcendental(Kernels& kernels) {
-  add_typed<float>(kernels.f32);
-  add_typed<double>(kernels.f64);
+  define_transcendental<float>(kernels.f32);
+  define_transcendental<double>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

@@ -207,7 +207,7 @@ void add_to_totals(const void* block, const Tile& tile, void* array) {
   for (std::int64_t row = 0; row < tile.rows; ++row) {
     SumLoop<T, decltype(same)>::run({totals + tile.offset + row * tile.row_stride,
                                      static_cast<std::size_t>(tile.columns), block},
-                                    BlockReader<T>{from + row * tile.columns});
+                                    Reader<T>({from + row * tile.columns, false}));
   }
 }
 
@@ -270,7 +270,7 @@ void look_up(const Source& table, const Source& positions, const Source& last, c
 }
 
 template <class T>
-void add_folds(TypedKernels& table) {
+void define_folds(TypedKernels& table) {
   using U = Total<T>;
   using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, U>;
   const auto product = [](U a, U b) {
@@ -284,12 +284,12 @@ void add_folds(TypedKernels& table) {
 }
 
 template <class T>
-void add_typed(TypedKernels& table) {
+void define_transfers(TypedKernels& table) {
   table.load = {load<T, Boolean>, load<T, std::int64_t>, load<T, float>, load<T, double>,
                 load_bits<T>};
   table.store = {store<T, Boolean>, store<T, std::int64_t>, store<T, float>, store<T, double>,
                  store_bits<T>};
-  add_folds<T>(table);
+  define_folds<T>(table);
   if constexpr (std::is_floating_point_v<T>)
     table.map[static_cast<std::size_t>(Opcode::lookup)] = look_up<T>;
 }
@@ -297,9 +297,9 @@ void add_typed(TypedKernels& table) {
 }  // namespace
 
 void add_transfers(Kernels& kernels) {
-  add_typed<std::int64_t>(kernels.i64);
-  add_typed<float>(kernels.f32);
-  add_typed<double>(kernels.f64);
+  if constexpr (defines_every_kernel) define_transfers<std::int64_t>(kernels.i64);
+  define_transfers<float>(kernels.f32);
+  define_transfers<double>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa
