@@ -3,36 +3,32 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <span>
+#include <utility>
 
-#include <iconv.h>
+#include <unicode/ucsdet.h>
+#include <unicode/unistr.h>
 
 #include "csv/error.hpp"
 
 namespace csv {
 namespace {
 
-std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding) {
-  std::string text(3 * bytes.size(), '\0');  // The worst case: one byte, such as €, becomes three.
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  char* in = const_cast<char*>(bytes.data());  // iconv only reads it.
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  if (in_left > 0) return std::nullopt;
-  text.resize(text.size() - out_left);
-  return text;
-}
-
-std::optional<std::string> to_utf8(std::string_view bytes) {
-  // Without a byte-order mark, UTF-16 shows in the zero half of its first character.
-  if (bytes.starts_with("\xFF\xFE") || bytes.find('\0') == 1) return to_utf8(bytes, "UTF-16LE");
-  if (bytes.starts_with("\xFE\xFF") || bytes.find('\0') == 0) return to_utf8(bytes, "UTF-16BE");
-  if (auto text = to_utf8(bytes, "UTF-8")) return text;
-  return to_utf8(bytes, "WINDOWS-1252");
+// ICU tells the forms of Unicode apart. It also ranks code pages by how often letters occur, which
+// says nothing about a table of numbers, so those matches are passed over.
+const char* encoding_of(const char* bytes, std::int32_t size) {
+  constexpr int merely_possible = 10;
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
+  ucsdet_setText(detector.getAlias(), bytes, size, &status);
+  std::int32_t count = 0;
+  const UCharsetMatch** matches = ucsdet_detectAll(detector.getAlias(), &count, &status);
+  for (const UCharsetMatch* match : std::span(matches, count)) {
+    const std::string_view name = ucsdet_getName(match, &status);
+    if (name.starts_with("UTF") && ucsdet_getConfidence(match, &status) > merely_possible)
+      return name.data();
+  }
+  return "windows-1252";
 }
 
 bool is_binary(unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); }
@@ -44,13 +40,16 @@ std::string decode(std::string_view bytes) {
     throw Error("this is a workbook or an archive; save the sheet as CSV");
   }
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-  const std::optional<std::string> utf8 = to_utf8(bytes);
-  if (!utf8 || std::any_of(utf8->begin(), utf8->end(), is_binary)) {
+  if (!std::in_range<std::int32_t>(bytes.size())) throw Error("the file is larger than 2 GB");
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  std::string utf8;
+  icu::UnicodeString(bytes.data(), size, encoding_of(bytes.data(), size)).toUTF8String(utf8);
+  if (std::any_of(utf8.begin(), utf8.end(), is_binary)) {
     throw Error("this is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8");
   }
   std::string text;
   char previous = '\0';
-  for (const char c : std::string_view(*utf8).substr(utf8->starts_with("\uFEFF") ? 3 : 0)) {
+  for (const char c : std::string_view(utf8).substr(utf8.starts_with("\uFEFF") ? 3 : 0)) {
     if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
     previous = c;
   }

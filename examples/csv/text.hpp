@@ -6,7 +6,7 @@
 namespace csv {
 
 /// Decodes UTF-8, UTF-16 or Windows-1252 to UTF-8 with "\n" line ends and no byte-order mark.
-/// @throws Error if the bytes are not text.
+/// @throws Error if the bytes are not text, or are more than 2 GB.
 std::string decode(std::string_view bytes);
 
 /// `text` without the space around it, no-break spaces included.
