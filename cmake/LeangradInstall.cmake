@@ -16,15 +16,19 @@ write_basic_package_version_file("${PROJECT_BINARY_DIR}/leangrad-config-version.
 install(FILES "${PROJECT_BINARY_DIR}/leangrad-config.cmake"
               "${PROJECT_BINARY_DIR}/leangrad-config-version.cmake"
               "${CMAKE_CURRENT_LIST_DIR}/FindSleef.cmake"
+              "${CMAKE_CURRENT_LIST_DIR}/LeangradEigen.cmake"
         DESTINATION "${package_dir}")
 
 # The paths start from the file's own folder, so that the package can be moved.
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR
   BASE_DIRECTORY "${CMAKE_INSTALL_FULL_LIBDIR}" OUTPUT_VARIABLE include_from_lib)
+set(pc_packages "eigen3 >= 3.4")
 set(pc_dependencies "")
 if(library_type STREQUAL "STATIC_LIBRARY")
-  get_directory_property(openmp DIRECTORY src DEFINITION OpenMP_CXX_LIBRARIES)
-  string(JOIN " " pc_dependencies ${Sleef_LIBRARY} ${openmp})
+  string(APPEND pc_packages ", sleef")
+  get_directory_property(openmp_flags DIRECTORY src DEFINITION openmp_flags)
+  list(TRANSFORM CMAKE_DL_LIBS PREPEND -l OUTPUT_VARIABLE dl_flags)
+  string(JOIN " " pc_dependencies ${openmp_flags} ${dl_flags})
 endif()
 configure_file("${CMAKE_CURRENT_LIST_DIR}/leangrad.pc.in" "${PROJECT_BINARY_DIR}/leangrad.pc" @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/leangrad.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

@@ -5,12 +5,13 @@
 # object in which only its table is global.
 
 find_path(Highway_INCLUDE_DIR hwy/highway.h REQUIRED)
-find_path(Random123_INCLUDE_DIR Random123/philox.h REQUIRED)
-mark_as_advanced(Highway_INCLUDE_DIR Random123_INCLUDE_DIR)
-target_include_directories(leangrad SYSTEM PRIVATE ${Random123_INCLUDE_DIR})
+mark_as_advanced(Highway_INCLUDE_DIR)
 
-# With clang, CMake prefers lld, which cannot do this.
-find_program(LEANGRAD_GNU_LD NAMES ld.bfd ld)
+# With clang, CMake prefers lld, which cannot do this. The compiler knows the GNU ld for its target.
+list(TRANSFORM CMAKE_CXX_COMPILER_TARGET PREPEND "${CMAKE_CXX_COMPILE_OPTIONS_TARGET}" OUTPUT_VARIABLE for_target)
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} ${for_target} -print-prog-name=ld.bfd
+  OUTPUT_VARIABLE compilers_ld OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_program(LEANGRAD_GNU_LD NAMES "${compilers_ld}" NO_CMAKE_FIND_ROOT_PATH)
 mark_as_advanced(LEANGRAD_GNU_LD)
 execute_process(COMMAND ${LEANGRAD_GNU_LD} --help OUTPUT_VARIABLE linker_help ERROR_QUIET)
 if(CMAKE_OBJCOPY AND linker_help MATCHES "--force-group-allocation")
@@ -20,6 +21,10 @@ else()
 endif()
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/cpu/isa/*.cpp")
+set_source_files_properties(${kernel_sources} PROPERTIES UNITY_GROUP vectors)
+# These share Eigen's product kernels.
+set_source_files_properties(cpu/isa/orthogonal_factors.cpp cpu/isa/products.cpp
+  cpu/isa/triangular_factors.cpp PROPERTIES UNITY_GROUP matrices)
 # These are long chains of dependent instructions, which GCC interleaves only if it is told to.
 set_source_files_properties(cpu/isa/elementary.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
@@ -29,15 +34,15 @@ function(leangrad_add_kernels isa)
   add_library(${target} OBJECT ${kernel_sources})
   target_compile_features(${target} PRIVATE cxx_std_20)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
-  target_include_directories(${target} SYSTEM PRIVATE ${Highway_INCLUDE_DIR} ${Random123_INCLUDE_DIR})
+  target_include_directories(${target} SYSTEM PRIVATE ${Highway_INCLUDE_DIR})
   target_link_libraries(${target} PRIVATE Eigen3::Eigen Sleef::sleef)
   target_compile_definitions(${target} PRIVATE
     LEANGRAD_KERNEL_TABLE=${target} EIGEN_DONT_PARALLELIZE HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
-  target_compile_options(${target} PRIVATE ${ARGN} -fno-fast-math -ffp-contract=off -fno-lto
+  target_compile_options(${target} PRIVATE ${ARGN} ${miscompilation_guard} -fno-fast-math -ffp-contract=off -fno-lto
     # objcopy cannot make a unique symbol local. GCC 12 warns falsely inside its own intrinsics.
-    $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-maybe-uninitialized>)
-  set_target_properties(${target} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
+    $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-maybe-uninitialized -Wno-uninitialized>)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
+  leangrad_use_unity_groups(${target})
 
   if(NOT can_isolate)
     target_sources(leangrad PRIVATE $<TARGET_OBJECTS:${target}>)
@@ -55,7 +60,8 @@ function(leangrad_add_kernels isa)
 endfunction()
 
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  leangrad_add_kernels(baseline)
+  # The kernels need vectors of a fixed size.
+  leangrad_add_kernels(baseline "-DHWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
   return()
 endif()
 
@@ -70,7 +76,10 @@ endif()
 
 leangrad_add_kernels(baseline -march=x86-64-v2)
 if(can_isolate AND LEANGRAD_WIDE_KERNELS)
+  # Only a processor without AVX2 runs these, so they are not worth the time that -O3 takes.
+  target_compile_options(leangrad_kernels_baseline PRIVATE $<$<CONFIG:Release>:-O2>)
   leangrad_add_kernels(avx2 -march=x86-64-v3)
+  list(FILTER kernel_sources EXCLUDE REGEX "/orthogonal_factors[.]cpp$") # See defines_every_kernel.
   leangrad_add_kernels(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
   target_compile_definitions(leangrad PRIVATE LEANGRAD_WIDE_KERNELS)
 elseif(LEANGRAD_WIDE_KERNELS)

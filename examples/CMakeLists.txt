@@ -1,29 +1,8 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_library(Csv_LIBRARY csv REQUIRED)
-mark_as_advanced(Csv_LIBRARY)
-
-file(GLOB csv_sources CONFIGURE_DEPENDS csv/*.cpp)
-add_library(example_csv STATIC ${csv_sources})
-target_compile_features(example_csv PUBLIC cxx_std_20)
-target_include_directories(example_csv PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(example_csv PRIVATE ${Csv_LIBRARY})
-
-add_executable(logistic_regression logistic_regression.cpp regression/data.cpp regression/report.cpp)
-target_link_libraries(logistic_regression PRIVATE leangrad::leangrad example_csv Eigen3::Eigen)
-
 add_executable(memory_profile memory_profile.cpp)
 target_link_libraries(memory_profile PRIVATE leangrad::leangrad)
 
 add_executable(single_cell single_cell.cpp)
 target_link_libraries(single_cell PRIVATE leangrad::leangrad)
-
-find_package(nlohmann_json 3.4 REQUIRED)
-add_library(example_posteriors STATIC posteriors/posteriors.cpp posteriors/reference.cpp)
-target_link_libraries(example_posteriors PUBLIC leangrad::leangrad example_csv
-  PRIVATE nlohmann_json::nlohmann_json)
-
-add_executable(sample_posterior sample_posterior.cpp)
-target_link_libraries(sample_posterior PRIVATE example_posteriors)
 
 # A sanitizer changes how Eigen allocates, so that it no longer matches a prebuilt Ceres.
 find_package(Ceres 2.1 QUIET)
@@ -33,3 +12,29 @@ if(Ceres_FOUND AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   # Its time goes to compiling, and to the solver in Ceres.
   target_compile_options(nist PRIVATE -O0)
 endif()
+
+find_library(Csv_LIBRARY csv)
+mark_as_advanced(Csv_LIBRARY)
+find_package(ICU QUIET COMPONENTS uc i18n)
+if(NOT Csv_LIBRARY OR NOT ICU_FOUND)
+  message(STATUS "leangrad: without libcsv and ICU, the examples that read CSV are not built")
+  return()
+endif()
+
+file(GLOB csv_sources CONFIGURE_DEPENDS csv/*.cpp)
+add_library(example_csv STATIC ${csv_sources})
+target_compile_features(example_csv PUBLIC cxx_std_20)
+target_include_directories(example_csv PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(example_csv PRIVATE ${Csv_LIBRARY} ICU::i18n ICU::uc)
+leangrad_group_by_folder(example_csv)
+
+add_executable(logistic_regression logistic_regression.cpp regression/data.cpp regression/report.cpp)
+target_link_libraries(logistic_regression PRIVATE leangrad::leangrad example_csv Eigen3::Eigen)
+
+find_package(nlohmann_json 3.4 REQUIRED)
+add_library(example_posteriors STATIC posteriors/posteriors.cpp posteriors/reference.cpp)
+target_link_libraries(example_posteriors PUBLIC leangrad::leangrad example_csv
+  PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(sample_posterior sample_posterior.cpp)
+target_link_libraries(sample_posterior PRIVATE example_posteriors)

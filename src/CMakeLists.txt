@@ -1,4 +1,3 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(Sleef REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 find_package(nlohmann_json 3.4 REQUIRED)
@@ -10,6 +9,9 @@ add_library(leangrad ${sources})
 add_library(leangrad::leangrad ALIAS leangrad)
 include(LeangradCuda)
 leangrad_group_by_folder(leangrad)
+# The JSON parser and printer are slow to compile, so these share one copy.
+set_source_files_properties(autodiff/memory_json.cpp infer/state_file.cpp interop/safetensors.cpp
+  PROPERTIES UNITY_GROUP json)
 
 target_compile_features(leangrad PUBLIC cxx_std_20)
 target_include_directories(leangrad
@@ -19,9 +21,19 @@ target_include_directories(leangrad
 target_link_libraries(leangrad INTERFACE
   $<BUILD_INTERFACE:Eigen3::Eigen> $<INSTALL_INTERFACE:$<TARGET_NAME_IF_EXISTS:Eigen3::Eigen>>)
 # A program must link the OpenMP runtime that this build used, even if its own compiler differs.
+# LLVM's libomp.so is in a folder that only clang searches, but the file it points to is not.
+set(openmp_flags "")
+foreach(name IN LISTS OpenMP_CXX_LIB_NAMES)
+  if(name STREQUAL "omp" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    file(REAL_PATH "${OpenMP_omp_LIBRARY}" runtime)
+    cmake_path(GET runtime FILENAME name)
+    string(PREPEND name :)
+  endif()
+  list(APPEND openmp_flags -l${name})
+endforeach()
 target_link_libraries(leangrad PRIVATE
   $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Sleef::sleef
-  $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> "$<INSTALL_INTERFACE:${OpenMP_CXX_LIBRARIES}>")
+  $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> "$<INSTALL_INTERFACE:${openmp_flags}>")
 # The results for NaN and infinity are part of the interface, whatever flags a parent project sets.
 target_compile_options(leangrad PRIVATE -fno-fast-math -fno-semantic-interposition)
 # Outside the kernels, g++ pairs up fields that were just stored apart, which stalls the processor,
@@ -30,6 +42,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_
   target_compile_options(leangrad PRIVATE -fno-tree-slp-vectorize
     -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign)
 endif()
+# For AVX-512, g++ 12.1 and 12.2 may store a constant such as {10, 10, 10, 0} as four tens (GCC bug
+# 108599). The fault is in copies by wide vectors.
+set(miscompilation_guard "")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64"
+   AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12[.][0-2][.]")
+  set(miscompilation_guard -mmove-max=128 -mstore-max=128)
+endif()
+target_compile_options(leangrad PRIVATE ${miscompilation_guard})
 string(REGEX MATCH "^[0-9]+[.][0-9]+" interface_version ${PROJECT_VERSION})
 set_target_properties(leangrad PROPERTIES
   POSITION_INDEPENDENT_CODE ON

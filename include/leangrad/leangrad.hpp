@@ -82,6 +82,7 @@
 #include "leangrad/transforms/jacobian.hpp"
 #include "leangrad/transforms/jvp.hpp"
 #include "leangrad/transforms/scan.hpp"
+#include "leangrad/version.hpp"
 
 /// Reverse-mode automatic differentiation that holds the fewest bytes it can.
 namespace leangrad {}
