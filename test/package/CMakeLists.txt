@@ -4,7 +4,7 @@ project(app LANGUAGES CXX)
 
 function(list_settings result)
   get_cmake_property(names VARIABLES)
-  list(FILTER names INCLUDE REGEX "^(CMAKE|BUILD)_")
+  list(FILTER names INCLUDE REGEX "^(CMAKE|BUILD)_|^Eigen3_(FOUND|VERSION)$")
   # CMAKE_HAVE_ starts the result of a probe, such as that of the CUDA toolkit for threads.
   list(FILTER names EXCLUDE REGEX "^CMAKE_(HAVE_|MATCH_|INSTALL_.*DIR$|PARENT_LIST_FILE$)")
   list(REMOVE_DUPLICATES names)
@@ -17,6 +17,9 @@ function(list_settings result)
 endfunction()
 
 include(FetchContent)
+if(EIGEN_VERSION)
+  find_package(Eigen3 ${EIGEN_VERSION} REQUIRED NO_MODULE)
+endif()
 list_settings(before)
 if(GIT_URL)
   FetchContent_Declare(leangrad GIT_REPOSITORY "${GIT_URL}" GIT_TAG main)
@@ -39,9 +42,3 @@ endif()
 add_executable(app app.cpp)
 target_link_libraries(app PRIVATE leangrad::leangrad)
 target_compile_options(app PRIVATE -Wall -Wextra -Werror -march=native)
-
-# This only shortens the test.
-if(GIT_URL)
-  target_precompile_headers(leangrad PRIVATE <leangrad/autodiff/apply.hpp> <core/fail.hpp>
-    <core/small_vector.hpp> <kernel/backend.hpp> <algorithm> <cmath> <functional> <unordered_map>)
-endif()

@@ -4,6 +4,10 @@
 
 #include <leangrad/eigen.hpp>
 
+#if LEANGRAD_VERSION < 100
+#error "This program needs leangrad 0.1"
+#endif
+
 namespace lg = leangrad;
 
 // With or without the backend, a missing GPU is an error that the CPU survives.

@@ -1,51 +1,59 @@
 #!/usr/bin/env bash
-# Builds and runs a program outside the checkout. Usage: package_test.sh installed|fetched CMAKE BUILD
-#   installed: against BUILD as it is, by find_package and by pkg-config with clang.
-#   fetched: against a shared library that clang builds, without CUDA, from a git URL, then against that installed.
+# Builds the library from a copy of the sources, as a user does, and then a program outside it.
+# Usage: package_test.sh installed|fetched [PREFIX OF EIGEN 5]
+#   installed: by the commands of docs/package.md.
+#   fetched: from a git URL, by clang, as a shared library without CUDA, which is then installed too.
 set -euo pipefail
 
-cmake=$2
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cp "$root"/test/package/{CMakeLists.txt,app.cpp} "$scratch"
-
-for program in clang++ git pkg-config; do
+for program in clang++ git make pkg-config; do
   command -v "$program" >/dev/null || { echo "Skipped: $program is missing" && exit 77; }
 done
 
-configure() { "$cmake" -S "$scratch" -B "$scratch/$1" -G Ninja --log-level=WARNING "${@:2}"; }
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+eigen5=${2:-}
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+mkdir leangrad
+cp -r "$root"/{CMakeLists.txt,cmake,examples,include,src} leangrad
+cp "$root"/test/package/{CMakeLists.txt,app.cpp} .
 
 build_and_run() {
-  configure "$@"
-  "$cmake" --build "$scratch/$1" --parallel 2 -- --quiet
-  "$scratch/$1/app"
+  cmake -S . -B "$@"
+  cmake --build "$1" -j2
+  "$1/app"
 }
 
 # The package is moved after it is installed, so it cannot depend on its prefix.
 use_installed() {
-  "$cmake" --install "$1" --prefix "$scratch/first" >/dev/null
-  mv "$scratch/first" "$scratch/prefix"
-  build_and_run found -DCMAKE_PREFIX_PATH="$scratch/prefix"
+  mv "$1" prefix
+  if grep -rE '[ ";:]/(usr|lib|opt|tmp)/' prefix/lib*/{cmake,pkgconfig}; then
+    echo "The package holds a path of this machine" && exit 1
+  fi
+  build_and_run found -DCMAKE_PREFIX_PATH="$PWD/prefix"
 
-  PKG_CONFIG_PATH=$(find "$scratch/prefix" -name pkgconfig)
+  PKG_CONFIG_PATH=$(find "$PWD/prefix" -name pkgconfig)
   export PKG_CONFIG_PATH
   read -ra flags < <(pkg-config --cflags --libs leangrad)
-  clang++ -march=native "$scratch/app.cpp" "${flags[@]}" -o "$scratch/app"
-  LD_LIBRARY_PATH=$(pkg-config --variable=libdir leangrad) "$scratch/app"
+  clang++ -march=native app.cpp "${flags[@]}" -o app
+  LD_LIBRARY_PATH=$(pkg-config --variable=libdir leangrad) ./app
 }
 
 if [[ $1 == installed ]]; then
-  configure added -DFOLDER="$root"
-  use_installed "$3"
+  # shellcheck disable=SC2016 # The backticks are Markdown's.
+  commands=$(sed -n '/^```sh/,/^```$/{/^```$/q;/^```/!p}' "$root/docs/package.md")
+  (cd leangrad && bash -ec "${commands// && /$'\n'}")
+  use_installed leangrad/PREFIX
+  [[ -z $eigen5 ]] ||
+    build_and_run eigen5 -DEIGEN_VERSION=5 -DCMAKE_PREFIX_PATH="$PWD/prefix;$eigen5"
+  cmake -S . -B added -DFOLDER="$PWD/leangrad"
 else
-  mkdir "$scratch/origin"
-  cp -r "$root"/{CMakeLists.txt,cmake,include,src} "$scratch/origin"
-  git -C "$scratch/origin" init --quiet --initial-branch=main
-  git -C "$scratch/origin" add .
-  git -C "$scratch/origin" -c user.name=test -c user.email=test@example.org commit --quiet -m Snapshot
-  build_and_run fetched -DGIT_URL="file://$scratch/origin" -DCMAKE_CXX_COMPILER=clang++ \
-    -DBUILD_SHARED_LIBS=ON -DCMAKE_CXX_VISIBILITY_PRESET=hidden -DLEANGRAD_WIDE_KERNELS=OFF \
-    -DLEANGRAD_CUDA=OFF -DLEANGRAD_INSTALL=ON -DCMAKE_UNITY_BUILD=ON
-  use_installed "$scratch/fetched"
+  git -C leangrad init --quiet --initial-branch=main
+  git -C leangrad add .
+  git -C leangrad -c user.name=test -c user.email=test@example.org commit --quiet -m Snapshot
+  build_and_run fetched -DGIT_URL="file://$PWD/leangrad" -DCMAKE_CXX_COMPILER=clang++ \
+    -DCMAKE_PREFIX_PATH="$eigen5" -DBUILD_SHARED_LIBS=ON -DCMAKE_CXX_VISIBILITY_PRESET=hidden \
+    -DLEANGRAD_CUDA=OFF -DLEANGRAD_INSTALL=ON
+  cmake --install fetched --prefix "$PWD/first"
+  use_installed first
 fi
