@@ -25,8 +25,9 @@
 namespace leangrad::detail {
 namespace {
 
-// What its cotangents carry: w as a difference, |w|, and how many directions have been added up.
-enum BypassPart : std::uint8_t { w_of_x, w_of_centre, w_length, w_count, bypass_size };
+// What its cotangents carry: w as a difference, |w|, how many directions have been added up, and
+// how many of those are not zero.
+enum BypassPart : std::uint8_t { w_of_x, w_of_centre, w_length, w_count, w_moves, bypass_size };
 using Bypass = std::vector<Tensor>;
 
 class SavedBypass {
@@ -34,7 +35,11 @@ class SavedBypass {
   SavedBypass(Capture& capture, const Bypass& parts) {
     for (std::size_t i = 0; i < bypass_size; ++i) parts_[i] = capture.save(parts[i]);
   }
-  Bypass operator*() const { return {*parts_[0], *parts_[1], *parts_[2], *parts_[3]}; }
+  Bypass operator*() const {
+    Bypass parts;
+    for (const Saved part : parts_) parts.push_back(*part);
+    return parts;
+  }
 
  private:
   std::array<Saved, bypass_size> parts_;
@@ -93,6 +98,7 @@ struct GradientAtZero {
       }
       Tensor length =
           gaps.length_of(untracked(direction[w_of_x]), untracked(direction[w_of_centre]));
+      direction[w_moves] = cast(*is_zero && length != 0, length.dtype());
       // The length cancels in the end. jvp() differentiates in w at w = 0, and needs one there too.
       if (fills_bypass &&
           (direction[w_of_x].requires_grad() || direction[w_of_centre].requires_grad()))
@@ -114,7 +120,8 @@ struct ZeroDistance {
 
   std::vector<Tensor> forward(const Tensor& x, const Tensor& centre) const {
     const Tensor zeros = filled(is_zero.shape(), 0, x.dtype(), x.device());
-    return {zeros_as(x), zeros_as(centre), zeros, zeros_as(zeros), zeros_as(zeros)};
+    return {zeros_as(x),     zeros_as(centre), zeros,
+            zeros_as(zeros), zeros_as(zeros),  zeros_as(zeros)};
   }
 
   auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& /*centre*/,
@@ -134,8 +141,9 @@ struct ZeroDistance {
 
   static void add_curvature(const Gaps& gaps, const Tensor& probed, const Bypass& w,
                             Gradients& gradients) {
-    const Program& term = static_program("norm", 3, [](std::span<const Expr> in) {
-      return where(isnan(in[0]), not_a_number, fn::mul0(in[0], in[1] - in[2]));
+    const Program& term = static_program("norm", 4, [](std::span<const Expr> in) {
+      // Where directions have cancelled, an unknown curvature must still show.
+      return where(isnan(in[0]) && in[3] > 0, not_a_number, fn::mul0(in[0], in[1] - in[2]));
     });
     // A sum of several directions cannot be told apart again.
     const Tensor is_known = w[w_count] <= (gaps.order > 3 ? 0 : 1);
@@ -147,7 +155,7 @@ struct ZeroDistance {
     for (const BypassPart part : {w_of_x, w_of_centre}) {
       if (!gradients.needs(part)) continue;
       gradients.add(part, pointwise_sum(gaps.name, term, w[part].shape(), curvature, w[part],
-                                        expand_to(w[1 - part], gaps.space.unpack())));
+                                        expand_to(w[1 - part], gaps.space.unpack()), w[w_moves]));
     }
   }
 };

@@ -108,6 +108,21 @@ BOOST_AUTO_TEST_CASE(higher_derivatives_are_right_or_nan) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_point_s_distance_from_itself_spoils_no_order) {
+  const Tensor points = lg::randn(rng, {4, 2});
+  const auto third = [&](const Smooth& squares) {
+    const auto f = [&](const Tensor& scales) {
+      return lg::sum(lg::exp(-squares(points * scales)));
+    };
+    return lg::grad([&](const Tensor& s) { return lg::sum(lg::hessian(f)(s)); })(
+        lg::tensor({0.7, 1.2}));
+  };
+  CHECK_AGREES(
+      third([](const Tensor& x) { return lg::square(lg::cdist(x, x)); }),
+      third([](const Tensor& x) { return lg::sum(lg::square(lg::unsqueeze(x, 1) - x), -1); }),
+      1e-10);
+}
+
 BOOST_AUTO_TEST_CASE(a_kink_keeps_its_convention) {
   const auto f = [](const Tensor& p) { return p[2] * lg::exp(-lg::norm(lg::slice(p, 0, 0, 2))); };
   CHECK_VALUES(lg::hessian(f)(lg::tensor({0.0, 0.0, 1.5})), std::vector(9, 0.0));
