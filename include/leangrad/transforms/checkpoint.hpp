@@ -27,13 +27,17 @@ auto checkpoint(F f) {
     using namespace detail;
     constexpr bool convert = numbers_become_tensors<const F&, Arguments...>();
     [[maybe_unused]] const TensorOptions type = type_for_numbers(arguments...);
-    ReplayArguments collected;
-    const auto call = [f, getters = std::tuple{collected.add<convert>(
-                              std::forward<Arguments>(arguments), type)...}](Frame& frame) {
-      return std::apply([&](const auto&... get) { return f(get(frame)...); }, getters);
-    };
-    const Replay replay = make_replay([call](Frame& frame) { return to_list(call(frame)); });
-    return from_list<decltype(call(std::declval<Frame&>()))>(run_checkpoint(replay, collected));
+    try {
+      ReplayArguments collected;
+      const auto call = [f, getters = std::tuple{collected.add<convert>(
+                                std::forward<Arguments>(arguments), type)...}](Frame& frame) {
+        return std::apply([&](const auto&... get) { return f(get(frame)...); }, getters);
+      };
+      const Replay replay = make_replay([call](Frame& frame) { return to_list(call(frame)); });
+      return from_list<decltype(call(std::declval<Frame&>()))>(run_checkpoint(replay, collected));
+    } catch (const std::bad_alloc&) {
+      throw_out_of_memory("checkpoint");
+    }
   };
 }
 
