@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 
 file(STRINGS include/leangrad/version.hpp version REGEX "^#define LEANGRAD_VERSION_[A-Z]+ ")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/leangrad/version.hpp)
 string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version . version)
 # A parent without a version would take ours for its own.
