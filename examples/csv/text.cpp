@@ -14,7 +14,7 @@
 namespace csv {
 namespace {
 
-// ICU tells the forms of Unicode apart. It also ranks code pages by how often letters occur, which
+// ICU finds UTF-8 and UTF-16. It also ranks code pages by how often letters occur, which
 // says nothing about a table of numbers, so those matches are passed over.
 const char* encoding_of(const char* bytes, std::int32_t size) {
   constexpr int merely_possible = 10;
@@ -25,8 +25,8 @@ const char* encoding_of(const char* bytes, std::int32_t size) {
   const UCharsetMatch** matches = ucsdet_detectAll(detector.getAlias(), &count, &status);
   for (const UCharsetMatch* match : std::span(matches, count)) {
     const std::string_view name = ucsdet_getName(match, &status);
-    if (name.starts_with("UTF") && ucsdet_getConfidence(match, &status) > merely_possible)
-      return name.data();
+    const bool is_supported = name == "UTF-8" || name.starts_with("UTF-16");
+    if (is_supported && ucsdet_getConfidence(match, &status) > merely_possible) return name.data();
   }
   return "windows-1252";
 }

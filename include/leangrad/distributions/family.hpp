@@ -161,7 +161,7 @@ class Family {
   template <class F>
   static const Family& of() {
     // A plain static has a lock, which the child of a fork could wait on for ever.
-    static constinit std::atomic<const Family*> slot = nullptr;
+    static constinit std::atomic<const Family*> slot{nullptr};
     if (const Family* known = slot.load(std::memory_order_acquire)) return *known;
     return define(slot,
                   detail::formulas_of<F>(std::make_index_sequence<std::size(F::parameters)>()));
