@@ -15,10 +15,12 @@
 #include "autodiff/pointwise.hpp"
 #include "core/non_finite.hpp"
 #include "leangrad/autodiff/apply.hpp"
+#include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/piecewise.hpp"
+#include "leangrad/ops/views.hpp"
 #include "ops/batch.hpp"
 #include "ops/distance.hpp"
 
@@ -187,7 +189,7 @@ Tensor pointwise_length(const Function& function, std::span<Argument> sides) {
   if (tapes < 2) return pointwise({program_of(function), sides});
 
   for (Argument& side : sides) side.expiring = nullptr;
-  const Tensor lengths = pointwise({program_of(function), sides});
+  Tensor lengths = pointwise({program_of(function), sides});
   if (tapes_that_track(Access::place(lengths)) < 2) return lengths;
   const Shape row = {1, lengths.numel()};
   std::vector<Tensor> rows;
