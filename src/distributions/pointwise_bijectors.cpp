@@ -1,4 +1,6 @@
 // The bijections of single numbers.
+#include <algorithm>
+
 #include "autodiff/pointwise.hpp"
 #include "distributions/bijector.hpp"
 #include "distributions/formulas.hpp"

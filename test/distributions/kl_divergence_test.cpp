@@ -48,7 +48,7 @@ BOOST_AUTO_TEST_CASE(close_pairs_keep_their_digits) {
         const auto of_field = [&](int i) {
           return row.make(converted(row.split(pair.fields[i]), dtype));
         };
-        const Tensor found = dist::kl_divergence(of_field(0), of_field(1));
+        Tensor found = dist::kl_divergence(of_field(0), of_field(1));
         BOOST_CHECK_EQUAL(found.dtype(), dtype);
         return found;
       };

@@ -53,7 +53,7 @@ else
   git -C leangrad -c user.name=test -c user.email=test@example.org commit --quiet -m Snapshot
   build_and_run fetched -DGIT_URL="file://$PWD/leangrad" -DCMAKE_CXX_COMPILER=clang++ \
     -DCMAKE_PREFIX_PATH="$eigen5" -DBUILD_SHARED_LIBS=ON -DCMAKE_CXX_VISIBILITY_PRESET=hidden \
-    -DLEANGRAD_CUDA=OFF -DLEANGRAD_INSTALL=ON
+    -DLEANGRAD_WIDE_KERNELS=OFF -DLEANGRAD_CUDA=OFF -DLEANGRAD_INSTALL=ON
   cmake --install fetched --prefix "$PWD/first"
   use_installed first
 fi

@@ -264,7 +264,7 @@ BOOST_AUTO_TEST_CASE(fails_a_rule_that_hides_memory) {
 BOOST_AUTO_TEST_CASE(passes_a_rule_that_books_what_it_keeps) {
   using In = const Tensor&;
   using Doubles = std::vector<double>;
-  const auto table = std::make_shared<Doubles>(10'000);
+  auto table = std::make_shared<Doubles>(10'000);
   const auto tree = [](In /*x*/) {
     std::map<int, double> nodes;
     for (int i = 0; i < 100; ++i) nodes[i] = i;
