@@ -60,8 +60,9 @@ function(leangrad_add_kernels isa)
 endfunction()
 
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  # The kernels need vectors of a fixed size.
-  leangrad_add_kernels(baseline "-DHWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  # The kernels need vectors of a fixed size, so no SVE. Highway 1.0.3 marks all its Neon functions
+  # as needing crypto, whose instructions only its AES functions use.
+  leangrad_add_kernels(baseline -march=armv8-a+crypto)
   return()
 endif()
 
