@@ -40,7 +40,7 @@ function(leangrad_add_kernels isa)
     LEANGRAD_KERNEL_TABLE=${target} EIGEN_DONT_PARALLELIZE HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
   target_compile_options(${target} PRIVATE ${ARGN} ${miscompilation_guard} -fno-fast-math -ffp-contract=off -fno-lto
     # objcopy cannot make a unique symbol local. GCC 12 warns falsely inside its own intrinsics.
-    $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-maybe-uninitialized -Wno-uninitialized>)
+    $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-maybe-uninitialized>)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
   leangrad_use_unity_groups(${target})
 
