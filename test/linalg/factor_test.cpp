@@ -100,7 +100,7 @@ BOOST_AUTO_TEST_CASE(a_singular_determinant_has_its_cofactors) {
   CHECK_AGREES(gradient(lg::diag(lg::ones(4), 1)), lg::diag(lg::ones(1), -4));
   CHECK_VALUES(gradient(lg::zeros({6, 6})), std::vector(36, 0.0));
   const Tensor singular = lg::stack({counting, lg::ones({3, 3}), lg::zeros({3, 3}), lg::eye(3)});
-  LEANGRAD_CHECK_RULE(lg::det, singular);
+  LEANGRAD_CHECK_RULE(lg::det, singular, RuleOptions{.max_saved_bytes = singular.storage_bytes()});
   // Its third derivative along the identity is 3! everywhere.
   const auto along = [&](const Tensor& t) { return lg::sum(lg::det(singular + t * lg::eye(3))); };
   CHECK_VALUES(lg::grad(lg::grad(lg::grad(along)))(0.0), {4 * 6});
