@@ -4,7 +4,7 @@
 // The product with a direction w is f''(0) |w| times w / |w|. So the gradient's pullback sends |w|
 // through f, whose own rules turn it into f''(0) |w|, and sends w around f by a bypass: extra
 // outputs of the distance, which are zeros that exist for the sake of their cotangents. The two
-// meet again in the distance's pullback. So it does not matter how f is spelled.
+// meet again in the distance's pullback. So f may be any function of this one tensor.
 #include "ops/zero_distance.hpp"
 
 #include <array>
