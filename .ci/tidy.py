@@ -38,11 +38,12 @@ def batches_of(entries: list[dict[str, str]]) -> list[Batch]:
     for file, command in {Path(each["file"]): each["command"] for each in entries}.items():
         flags = shlex.split(command.partition(" -o ")[0])[1:]
         names = {"".join(found) for found in DECLARES.findall(file.read_text())}
+        folder = Path(*file.relative_to(Path.cwd()).parent.parts[:2])
         for batch in batches:
-            if (batch.flags, batch.folder) == (flags, file.parent) and not batch.names & names:
+            if (batch.flags, batch.folder) == (flags, folder) and not batch.names & names:
                 break
         else:
-            batches.append(batch := Batch(flags, file.parent))
+            batches.append(batch := Batch(flags, folder))
         batch.files.append(file)
         batch.names |= names
     return batches

@@ -21,10 +21,8 @@ endif()
 find_package(CUDAToolkit ${oldest_toolkit} REQUIRED)
 
 # NVRTC compiles these headers when a program runs, so the library carries their text.
-file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cuda/device/*)
-list(APPEND device_headers
-  core/non_finite.hpp kernel/bernoulli.hpp kernel/fits.hpp kernel/hidden_pivots.hpp kernel/samplers.hpp
-  kernel/substitution.hpp kernel/tail_fractions.hpp)
+file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  cuda/device/* kernel/special/* core/non_finite.hpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_headers})
 set(embedded "")
 foreach(header IN LISTS device_headers)
@@ -33,10 +31,10 @@ foreach(header IN LISTS device_headers)
 endforeach()
 configure_file(cuda/device_headers.cpp.in cuda/device_headers.cpp @ONLY)
 
-file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cuda/*.cpp)
 list(FILTER cuda_sources EXCLUDE REGEX "/absent[.]cpp$")
 target_sources(leangrad PRIVATE ${cuda_sources} "${CMAKE_CURRENT_BINARY_DIR}/cuda/device_headers.cpp")
 target_include_directories(leangrad SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-set_source_files_properties(cuda/api.cpp PROPERTIES
+set_source_files_properties(cuda/runtime/api.cpp PROPERTIES
   COMPILE_DEFINITIONS "LEANGRAD_CUDA_LIBRARIES=\"${CUDAToolkit_LIBRARY_DIR}\"")
 target_link_libraries(leangrad PRIVATE ${CMAKE_DL_LIBS})

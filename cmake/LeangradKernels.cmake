@@ -23,7 +23,7 @@ endif()
 file(GLOB kernel_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/cpu/isa/*.cpp")
 set_source_files_properties(${kernel_sources} PROPERTIES UNITY_GROUP vectors)
 # These share Eigen's product kernels.
-set_source_files_properties(cpu/isa/orthogonal_factors.cpp cpu/isa/products.cpp
+set_source_files_properties(cpu/isa/orthogonal_factors.cpp cpu/isa/matrix_products.cpp
   cpu/isa/triangular_factors.cpp PROPERTIES UNITY_GROUP matrices)
 # These are long chains of dependent instructions, which GCC interleaves only if it is told to.
 set_source_files_properties(cpu/isa/elementary.cpp PROPERTIES

@@ -21,7 +21,7 @@ if(NOT Csv_LIBRARY OR NOT ICU_FOUND)
   return()
 endif()
 
-file(GLOB csv_sources CONFIGURE_DEPENDS csv/*.cpp)
+file(GLOB csv_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} csv/*.cpp)
 add_library(example_csv STATIC ${csv_sources})
 target_compile_features(example_csv PUBLIC cxx_std_20)
 target_include_directories(example_csv PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,6 +1,6 @@
 """Derives the polynomials of the special-function kernels, and prints them as a C++ header.
 
-Usage: python scripts/fit_polynomials.py | clang-format > src/kernel/fits.hpp
+Usage: python scripts/fit_polynomials.py | clang-format > src/kernel/special/polynomial_coefficients.hpp
 
 Each one interpolates its function at Chebyshev nodes, with the fewest terms that bring the
 relative error under an eighth of the type's epsilon. It needs mpmath.

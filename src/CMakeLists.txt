@@ -3,14 +3,14 @@ find_package(Boost 1.74 REQUIRED)
 find_package(nlohmann_json 3.4 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp transforms/compile/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/cuda/[^/]*$")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "^(cuda|cpu/isa)/")
 add_library(leangrad ${sources})
 add_library(leangrad::leangrad ALIAS leangrad)
 include(LeangradCuda)
 leangrad_group_by_folder(leangrad)
 # The JSON parser and printer are slow to compile, so these share one copy.
-set_source_files_properties(autodiff/memory_json.cpp infer/state_file.cpp interop/safetensors.cpp
+set_source_files_properties(autodiff/report/memory_json.cpp infer/io/state_file.cpp interop/safetensors.cpp
   PROPERTIES UNITY_GROUP json)
 
 target_compile_features(leangrad PUBLIC cxx_std_20)

@@ -6,7 +6,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 set(LEANGRAD_TEST_FILES "." CACHE STRING "A pattern for the test files to build")
 
 # Each folder is one Boost.Test suite and one CTest test.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
 if(NOT TARGET example_csv)
   list(FILTER sources EXCLUDE REGEX "^examples/")
 endif()
@@ -19,7 +19,7 @@ endif()
 list(FILTER sources INCLUDE REGEX "${LEANGRAD_TEST_FILES}")
 
 add_library(test_support OBJECT main.cpp support.cpp random_program.cpp cuda/agreement.cpp
-  ops/sweep.cpp ops/table.cpp)
+  ops/pointwise/sweep.cpp ops/table.cpp)
 target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(test_support PUBLIC leangrad::leangrad Boost::unit_test_framework
   Threads::Threads OpenMP::OpenMP_CXX)

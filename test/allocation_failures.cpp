@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "core/sanitizer.hpp"
+#include "core/memory/sanitizer.hpp"
 #include "random_program.hpp"
 
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/copies.hpp"
 #include "core/elements.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "core/storage.hpp"
+#include "core/memory/copies.hpp"
+#include "core/memory/storage.hpp"
 
 namespace leangrad {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "core/devices.hpp"
 #include "core/fail.hpp"
+#include "core/memory/device_memory.hpp"
 
 namespace leangrad {
 namespace {

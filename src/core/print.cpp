@@ -3,8 +3,8 @@
 #include <sstream>
 #include <string>
 
-#include "core/copies.hpp"
 #include "core/elements.hpp"
+#include "core/memory/copies.hpp"
 #include "leangrad/core/tensor.hpp"
 
 namespace leangrad {

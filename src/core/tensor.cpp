@@ -1,10 +1,10 @@
 #include "leangrad/core/tensor.hpp"
 
-#include "core/copies.hpp"
 #include "core/elements.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "core/storage.hpp"
+#include "core/memory/copies.hpp"
+#include "core/memory/storage.hpp"
 
 namespace leangrad {
 

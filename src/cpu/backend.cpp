@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "core/layout.hpp"
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
+#include "cpu/along_axis.hpp"
 #include "cpu/dispatch.hpp"
-#include "cpu/executor.hpp"
-#include "cpu/lanes.hpp"
-#include "cpu/linalg.hpp"
-#include "cpu/matmul.hpp"
-#include "cpu/one_element.hpp"
+#include "cpu/linalg/linalg.hpp"
+#include "cpu/linalg/matmul.hpp"
+#include "cpu/pointwise/executor.hpp"
+#include "cpu/pointwise/one_element.hpp"
+#include "cpu/pointwise/short_path.hpp"
 #include "cpu/samplers.hpp"
-#include "cpu/short_path.hpp"
 #include "cpu/threads.hpp"
 
 namespace leangrad::detail {

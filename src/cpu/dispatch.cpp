@@ -5,8 +5,8 @@
 
 #include "core/fail.hpp"
 #include "core/once.hpp"
-#include "cpu/cell.hpp"
-#include "cpu/tail_kernels.hpp"
+#include "cpu/pointwise/cell.hpp"
+#include "cpu/pointwise/tail_kernels.hpp"
 #include "leangrad/cpu/runtime.hpp"
 
 extern "C" {

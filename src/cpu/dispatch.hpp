@@ -1,7 +1,7 @@
 // Chooses the kernels for this machine.
 #pragma once
 
-#include "cpu/kernels.hpp"
+#include "cpu/kernel_table.hpp"
 #include "leangrad/core/dtype.hpp"
 
 namespace leangrad::detail {

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "core/layout.hpp"
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 #include "cpu/threads.hpp"
-#include "kernel/samplers.hpp"
+#include "kernel/special/samplers.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -1,6 +1,6 @@
 // Stands in for the rest of this folder in a build without the CUDA toolkit.
-#include "core/devices.hpp"
 #include "core/fail.hpp"
+#include "core/memory/device_memory.hpp"
 #include "kernel/backend.hpp"
 
 namespace leangrad {

@@ -1,6 +1,6 @@
 #include "kernel/backend.hpp"
 
-#include "cuda/queue.hpp"
+#include "cuda/runtime/queue.hpp"
 #include "cuda/spaces.hpp"
 #include "cuda/work.hpp"
 

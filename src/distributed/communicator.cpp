@@ -1,11 +1,11 @@
 #include "leangrad/distributed/communicator.hpp"
 
-#include "autodiff/partials_rule.hpp"
-#include "autodiff/sealed.hpp"
+#include "autodiff/rules/partials_rule.hpp"
+#include "autodiff/rules/rerun.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "distributed/company.hpp"
 #include "distributed/group.hpp"
+#include "distributed/rank_scope.hpp"
 #include "leangrad/autodiff/tape.hpp"
 #include "leangrad/ops/views.hpp"
 

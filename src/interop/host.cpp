@@ -2,7 +2,7 @@
 
 #include "core/elements.hpp"
 #include "core/fail.hpp"
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 
 namespace leangrad::detail {
 

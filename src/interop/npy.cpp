@@ -8,10 +8,10 @@
 #include <limits>
 #include <string_view>
 
-#include "core/copies.hpp"
 #include "core/elements.hpp"
 #include "core/layout.hpp"
-#include "core/storage.hpp"
+#include "core/memory/copies.hpp"
+#include "core/memory/storage.hpp"
 #include "interop/npy_header.hpp"
 
 namespace leangrad {

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/layout.hpp"
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "kernel/program.hpp"
-#include "kernel/substitution.hpp"
+#include "kernel/special/substitution.hpp"
 #include "leangrad/core/operand.hpp"
 
 namespace leangrad::detail {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/layout.hpp"
+#include "core/memory/storage.hpp"
 #include "core/small_vector.hpp"
-#include "core/storage.hpp"
 #include "kernel/launch.hpp"
 
 namespace leangrad::detail {

@@ -4,9 +4,9 @@
 #include <bit>
 #include <optional>
 
-#include "core/copies.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/memory/copies.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/copies.hpp"
 #include "core/layout.hpp"
+#include "core/memory/copies.hpp"
+#include "core/memory/storage.hpp"
 #include "core/small_vector.hpp"
-#include "core/storage.hpp"
 #include "kernel/failed_check.hpp"
-#include "kernel/scribe.hpp"
-#include "kernel/stages.hpp"
+#include "kernel/passes/stages.hpp"
+#include "kernel/record/step_recorder.hpp"
 #include "leangrad/core/error.hpp"
 
 namespace leangrad::detail {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "kernel/simplify.hpp"
+#include "kernel/passes/simplify.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <utility>
 
-#include "kernel/graph.hpp"
-#include "kernel/trace.hpp"
+#include "kernel/ir/graph.hpp"
+#include "kernel/ir/tracer.hpp"
 
 namespace leangrad::detail {
 

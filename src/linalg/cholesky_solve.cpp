@@ -9,8 +9,8 @@
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/views.hpp"
 #include "linalg/factored_matrix.hpp"
-#include "ops/batch.hpp"
-#include "ops/products.hpp"
+#include "ops/batch_shape.hpp"
+#include "ops/batched_products.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "autodiff/linear.hpp"
+#include "autodiff/rules/linear.hpp"
 #include "core/non_finite.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/arithmetic.hpp"

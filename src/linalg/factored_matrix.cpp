@@ -1,15 +1,15 @@
 #include "linalg/factored_matrix.hpp"
 
-#include "autodiff/linear.hpp"
+#include "autodiff/rules/linear.hpp"
+#include "core/memory/storage.hpp"
 #include "core/small_vector.hpp"
-#include "core/storage.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/views.hpp"
 #include "linalg/matrices.hpp"
 #include "linalg/triangular_products.hpp"
-#include "ops/products.hpp"
+#include "ops/batched_products.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -4,14 +4,14 @@
 #include <limits>
 
 #include "core/fail.hpp"
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 #include "kernel/evaluate.hpp"
-#include "kernel/scribe.hpp"
+#include "kernel/record/step_recorder.hpp"
 #include "leangrad/ops/indexing.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/views.hpp"
-#include "ops/reduction.hpp"
+#include "ops/reductions/reduction.hpp"
 
 namespace leangrad::detail {
 

@@ -6,7 +6,7 @@
 
 #include "kernel/backend.hpp"
 #include "leangrad/core/tensor.hpp"
-#include "ops/batch.hpp"
+#include "ops/batch_shape.hpp"
 
 namespace leangrad::detail {
 

@@ -1,12 +1,12 @@
 #include "leangrad/linalg/products.hpp"
 
-#include "autodiff/pointwise.hpp"
+#include "autodiff/rules/pointwise.hpp"
 #include "core/fail.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/views.hpp"
 #include "linalg/matrices.hpp"
-#include "ops/distance.hpp"
+#include "ops/reductions/distance.hpp"
 
 namespace leangrad {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "kernel/scribe.hpp"
+#include "kernel/record/step_recorder.hpp"
 #include "leangrad/core/creation.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/logic.hpp"
@@ -15,7 +15,7 @@
 #include "linalg/degeneracy.hpp"
 #include "linalg/factored_matrix.hpp"
 #include "linalg/matrices.hpp"
-#include "ops/reduction.hpp"
+#include "ops/reductions/reduction.hpp"
 
 namespace leangrad {
 

@@ -1,12 +1,12 @@
 #include "linalg/triangular_products.hpp"
 
-#include "autodiff/linear.hpp"
+#include "autodiff/rules/linear.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/matmul.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/views.hpp"
-#include "ops/batch.hpp"
-#include "ops/products.hpp"
+#include "ops/batch_shape.hpp"
+#include "ops/batched_products.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "autodiff/linear.hpp"
+#include "autodiff/rules/linear.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
-#include "ops/batch.hpp"
-#include "ops/products.hpp"
+#include "ops/batch_shape.hpp"
+#include "ops/batched_products.hpp"
 
 namespace leangrad {
 

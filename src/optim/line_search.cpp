@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "autodiff/pointwise.hpp"
+#include "autodiff/rules/pointwise.hpp"
 #include "core/non_finite.hpp"
 
 namespace leangrad::detail {

@@ -1,7 +1,7 @@
 #include "leangrad/random/generator.hpp"
 
 #include "core/fail.hpp"
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 #include "random/generator_access.hpp"
 
 namespace leangrad {

@@ -10,7 +10,7 @@
 #include <random>
 
 #include "core/fail.hpp"
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/views.hpp"

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 #include "leangrad/scalar/matrix.hpp"
 #include "leangrad/scalar/stream.hpp"
 

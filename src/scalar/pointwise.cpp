@@ -8,7 +8,7 @@
 #include "core/layout.hpp"
 #include "core/small_vector.hpp"
 #include "cpu/dispatch.hpp"
-#include "kernel/differentiate.hpp"
+#include "kernel/passes/differentiate.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -4,9 +4,9 @@
 #include <map>
 #include <string_view>
 
-#include "autodiff/audit.hpp"
+#include "autodiff/report/audit.hpp"
 #include "core/fail.hpp"
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 #include "scalar/matrix_rule.hpp"
 
 namespace leangrad {

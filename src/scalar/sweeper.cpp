@@ -3,7 +3,7 @@
 #include <cmath>
 #include <functional>
 
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 #include "leangrad/scalar/stream.hpp"
 #include "scalar/matrix_rule.hpp"
 

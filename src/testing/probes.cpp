@@ -6,7 +6,7 @@
 #include <exception>
 #include <functional>
 
-#include "autodiff/linear.hpp"
+#include "autodiff/rules/linear.hpp"
 #include "core/text.hpp"
 #include "leangrad/core/error.hpp"
 #include "leangrad/ops/operators.hpp"

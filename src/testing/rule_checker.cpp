@@ -6,7 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 #include "leangrad/ops/views.hpp"
 #include "testing/trial.hpp"
 #include "testing/unbooked.hpp"

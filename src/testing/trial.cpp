@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "core/layout.hpp"
-#include "core/storage.hpp"
+#include "core/memory/storage.hpp"
 #include "core/text.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"

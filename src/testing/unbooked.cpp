@@ -11,8 +11,8 @@
 #include <malloc.h>
 #endif
 
-#include "autodiff/kept_objects.hpp"
-#include "core/allocator.hpp"
+#include "autodiff/tape/kept_object_observer.hpp"
+#include "core/memory/allocator.hpp"
 #include "core/text.hpp"
 
 // A sanitizer brings its own heap, and this function with it.

@@ -1,6 +1,6 @@
 #include "leangrad/transforms/checkpoint.hpp"
 
-#include "transforms/fingerprint.hpp"
+#include "compiler/run/fingerprint.hpp"
 #include "transforms/replay.hpp"
 #include "transforms/tracking_gap.hpp"
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "autodiff/linear.hpp"
+#include "autodiff/rules/linear.hpp"
 #include "core/fail.hpp"
 #include "leangrad/linalg/solve.hpp"
 #include "leangrad/ops/logic.hpp"

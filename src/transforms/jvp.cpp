@@ -1,6 +1,6 @@
 #include "leangrad/transforms/jvp.hpp"
 
-#include "autodiff/linear.hpp"
+#include "autodiff/rules/linear.hpp"
 #include "core/fail.hpp"
 #include "leangrad/ops/views.hpp"
 

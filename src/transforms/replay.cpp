@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "kernel/scribe.hpp"
+#include "kernel/record/step_recorder.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/allocator.hpp"
+#include "compiler/run/fingerprint.hpp"
 #include "core/fail.hpp"
+#include "core/memory/allocator.hpp"
 #include "kernel/evaluate.hpp"
 #include "transforms/binomial.hpp"
-#include "transforms/fingerprint.hpp"
 #include "transforms/replay.hpp"
 #include "transforms/tracking_gap.hpp"
 

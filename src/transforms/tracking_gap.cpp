@@ -6,12 +6,12 @@
 #include <cstddef>
 #include <vector>
 
+#include "compiler/run/fingerprint.hpp"
 #include "leangrad/core/error.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/piecewise.hpp"
 #include "leangrad/ops/reduce.hpp"
-#include "transforms/fingerprint.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/memory/sanitizer.hpp"
 #include "core/mutex.hpp"
 #include "core/once.hpp"
-#include "core/sanitizer.hpp"
 #include "support.hpp"
 
 namespace {

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/sanitizer.hpp"
+#include "core/memory/sanitizer.hpp"
 #include "support.hpp"
 
 namespace {

@@ -15,8 +15,8 @@
 #include <string>
 #include <vector>
 
-#include "cuda/compiler.hpp"
 #include "cuda/device/kernels.hpp"
+#include "cuda/runtime/nvrtc.hpp"
 
 namespace gpu = leangrad::detail::gpu;
 

@@ -1,4 +1,4 @@
-#include "cuda/disk_cache.hpp"
+#include "cuda/runtime/disk_cache.hpp"
 
 #include <fstream>
 

@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cuda/libraries.hpp"
 #include "cuda/on_gpu.hpp"
+#include "cuda/runtime/libraries.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "infer/autocovariance.hpp"
+#include "infer/mcmc/autocovariance.hpp"
 #include "support.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(infer_diagnostics, Fixture)

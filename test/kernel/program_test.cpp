@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernel/differentiate.hpp"
-#include "kernel/stages.hpp"
+#include "kernel/passes/differentiate.hpp"
+#include "kernel/passes/stages.hpp"
 #include "support.hpp"
 
 namespace {

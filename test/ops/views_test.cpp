@@ -1,4 +1,4 @@
-#include "core/allocator.hpp"
+#include "core/memory/allocator.hpp"
 #include "ops/table.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(ops_views, Fixture)

@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "cpu/isa/loops.hpp"
-#include "cpu/isa/piecewise.hpp"
+#include "cpu/isa/piecewise_polynomial.hpp"
 #include "cpu/isa/sleef.hpp"
 
 namespace leangrad::detail::isa {

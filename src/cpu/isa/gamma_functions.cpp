@@ -6,9 +6,9 @@
 
 #include "cpu/isa/logarithm.hpp"
 #include "cpu/isa/loops.hpp"
-#include "cpu/isa/piecewise.hpp"
+#include "cpu/isa/piecewise_polynomial.hpp"
 #include "cpu/isa/sleef.hpp"
-#include "kernel/bernoulli.hpp"
+#include "kernel/special/bernoulli.hpp"
 
 namespace leangrad::detail::isa {
 namespace {

@@ -5,7 +5,7 @@
 #include <limits>
 #include <numbers>
 
-#include "cpu/isa/piecewise.hpp"
+#include "cpu/isa/piecewise_polynomial.hpp"
 #include "cpu/log_two.hpp"
 
 namespace leangrad::detail::isa {

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "cpu/isa/sleef.hpp"
-#include "kernel/samplers.hpp"
+#include "kernel/special/samplers.hpp"
 
 namespace leangrad::detail::isa {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <hwy/highway.h>
 
-#include "cpu/kernels.hpp"
+#include "cpu/kernel_table.hpp"
 
 namespace leangrad::detail::isa {
 

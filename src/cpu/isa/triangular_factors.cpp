@@ -9,7 +9,7 @@
 #include <Eigen/LU>
 
 #include "cpu/isa/simd.hpp"
-#include "kernel/hidden_pivots.hpp"
+#include "kernel/special/hidden_pivots.hpp"
 
 namespace leangrad::detail::isa {
 namespace {

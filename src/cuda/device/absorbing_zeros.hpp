@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "cuda/device/arrays.hpp"
-#include "kernel/substitution.hpp"
+#include "kernel/special/substitution.hpp"
 
 namespace leangrad::detail::gpu {
 

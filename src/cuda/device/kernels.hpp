@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cuda/device/absorbing_zeros.hpp"
-#include "cuda/device/draws.hpp"
 #include "cuda/device/indexing.hpp"
 #include "cuda/device/orthogonal.hpp"
+#include "cuda/device/sampling.hpp"
 #include "cuda/device/scans.hpp"
 #include "cuda/device/sorts.hpp"
 #include "cuda/device/triangles.hpp"

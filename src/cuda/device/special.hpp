@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "cuda/device/access.hpp"
-#include "kernel/bernoulli.hpp"
-#include "kernel/fits.hpp"
-#include "kernel/tail_fractions.hpp"
+#include "kernel/special/bernoulli.hpp"
+#include "kernel/special/polynomial_coefficients.hpp"
+#include "kernel/special/tail_fractions.hpp"
 
 namespace leangrad::detail::gpu {
 

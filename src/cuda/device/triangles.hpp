@@ -7,7 +7,7 @@
 
 #include "core/non_finite.hpp"
 #include "cuda/device/arrays.hpp"
-#include "kernel/hidden_pivots.hpp"
+#include "kernel/special/hidden_pivots.hpp"
 
 namespace leangrad::detail::gpu {
 

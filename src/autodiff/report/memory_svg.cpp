@@ -1,0 +1,188 @@
+// Draws a timeline as stacked steps: what each operation holds, and above it all else that is live.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <sstream>
+
+#include "autodiff/report/memory_json.hpp"
+#include "core/fail.hpp"
+#include "leangrad/autodiff/memory_report.hpp"
+
+namespace leangrad {
+namespace {
+
+constexpr double left = 70;
+constexpr double right = 620;
+constexpr double top = 60;
+constexpr double bottom = 330;
+
+// Okabe and Ito's colours, which stay apart for most colour-blind readers.
+constexpr std::array colours = {"#0072b2", "#e69f00", "#009e73", "#cc79a7",
+                                "#56b4e9", "#d55e00", "#f0e442"};
+
+std::string as_xml_text(const std::string& name) {
+  const std::string text = detail::valid_utf8(name);
+  std::string escaped;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool is_noncharacter =
+        text.compare(i, 3, "\ufffe") == 0 || text.compare(i, 3, "\uffff") == 0;
+    if (is_noncharacter || static_cast<unsigned char>(text[i]) < ' ') {
+      escaped += "\ufffd";  // XML has no way to write these.
+      i += is_noncharacter ? 2 : 0;
+    } else if (text[i] == '<' || text[i] == '>' || text[i] == '&') {
+      escaped += text[i] == '<' ? "&lt;" : text[i] == '>' ? "&gt;" : "&amp;";
+    } else {
+      escaped += text[i];
+    }
+  }
+  return escaped;
+}
+
+std::string with_unit(double bytes) {
+  constexpr std::array units = {" B", " kB", " MB", " GB", " TB"};
+  std::size_t unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < units.size(); ++unit) bytes /= 1000;
+  std::ostringstream text;
+  text.imbue(std::locale::classic());
+  text.precision(3);
+  text << bytes << units[unit];
+  return text.str();
+}
+
+struct Band {
+  std::string label;
+  const char* colour;
+  std::vector<double> bytes;  // At each sample.
+
+  double peak() const { return std::ranges::max(bytes); }
+};
+
+// From the bottom up: the operations that hold the most, the other ones, and what is not saved.
+std::vector<Band> bands_of(const std::vector<MemorySample>& timeline) {
+  const std::vector<double> zeros(timeline.size());
+  std::map<std::string, std::vector<double>> by_name;
+  Band unsaved{"not on the tape", "#d9d9d9", zeros};
+  for (std::size_t i = 0; i < timeline.size(); ++i) {
+    unsaved.bytes[i] = static_cast<double>(timeline[i].live_bytes);
+    for (const auto& [name, bytes] : timeline[i].saved_bytes) {
+      const double held = by_name.try_emplace(name, zeros).first->second[i] =
+          static_cast<double>(bytes);
+      unsaved.bytes[i] = std::max(unsaved.bytes[i] - held, 0.0);
+    }
+  }
+  std::vector<Band> bands;
+  bands.reserve(by_name.size() + 1);
+  for (const auto& [name, bytes] : by_name) bands.push_back({name, "#666666", bytes});
+  std::ranges::stable_sort(bands, std::greater(), &Band::peak);
+  for (std::size_t k = 0; k < std::min(bands.size(), colours.size()); ++k) {
+    bands[k].colour = colours[k];
+  }
+  for (; bands.size() > colours.size() + 1; bands.pop_back()) {
+    Band& others = bands[colours.size()];
+    others.label = "other operations";
+    std::ranges::transform(others.bytes, bands.back().bytes, others.bytes.begin(), std::plus());
+  }
+  bands.push_back(unsaved);
+  return bands;
+}
+
+class Chart {
+ public:
+  explicit Chart(const std::vector<MemorySample>& timeline) : timeline_(timeline) {
+    peak_ =
+        static_cast<double>(std::ranges::max(timeline, {}, &MemorySample::live_bytes).live_bytes);
+    // The roundest tick of which five reach the peak.
+    const double power = std::pow(10, std::floor(std::log10(std::max(peak_ / 5, 1.0))));
+    tick_ = power * (peak_ <= 5 * power    ? 1
+                     : peak_ <= 10 * power ? 2
+                     : peak_ <= 25 * power ? 5
+                                           : 10);
+    ticks_ = std::max(1, static_cast<int>(std::ceil(peak_ / tick_)));
+    svg_.imbue(std::locale::classic());
+    svg_.precision(5);
+  }
+
+  std::string draw() {
+    svg_
+        << R"(<svg xmlns="http://www.w3.org/2000/svg" width="880" height="370" viewBox="0 0 880 370")"
+        << R"( font-family="sans-serif" font-size="13" fill="#222222">)" << '\n'
+        << R"(<rect width="880" height="370" fill="#ffffff"/>)" << '\n';
+    text(left, 30, R"( font-size="16")",
+         "Live storage after each operation, at most " + with_unit(peak_));
+    draw_ticks();
+    draw_bands();
+    draw_passes();
+    svg_ << "</svg>\n";
+    return svg_.str();
+  }
+
+ private:
+  // Sample i lasts until the next one.
+  double x_of(std::size_t i) const {
+    const auto end = static_cast<double>(timeline_.back().step + 1);
+    return left + (right - left) *
+                      (i < timeline_.size() ? static_cast<double>(timeline_[i].step) / end : 1);
+  }
+  double y_of(double bytes) const { return bottom - (bottom - top) * bytes / (tick_ * ticks_); }
+
+  void text(double x, double y, const char* attributes, const std::string& content) {
+    svg_ << "<text x=\"" << x << "\" y=\"" << y << '"' << attributes << '>' << as_xml_text(content)
+         << "</text>\n";
+  }
+
+  void draw_ticks() {
+    for (int k = 0; k <= ticks_; ++k) {
+      const double y = y_of(k * tick_);
+      svg_ << "<path d=\"M" << left << ' ' << y << 'H' << right << "\" stroke=\"#e8e8e8\"/>\n";
+      text(left - 8, y + 4, R"( text-anchor="end")", with_unit(k * tick_));
+    }
+  }
+
+  void draw_bands() {
+    const std::vector<Band> bands = bands_of(timeline_);
+    std::vector<double> level(timeline_.size());
+    double legend_y = top + 24 * static_cast<double>(bands.size());
+    for (const Band& band : bands) {
+      svg_ << "<path fill=\"" << band.colour << "\" d=\"M" << right << ' ' << bottom;
+      for (std::size_t i = level.size(); i-- > 0;) svg_ << 'V' << y_of(level[i]) << 'H' << x_of(i);
+      for (std::size_t i = 0; i < level.size(); ++i) {
+        svg_ << 'V' << y_of(level[i] += band.bytes[i]) << 'H' << x_of(i + 1);
+      }
+      svg_ << "Z\"/>\n";
+
+      legend_y -= 24;
+      svg_ << "<path fill=\"" << band.colour << "\" d=\"M" << right + 20 << ' ' << legend_y
+           << "h14v14h-14Z\"/>\n";
+      text(right + 42, legend_y + 12, "", band.label + ", " + with_unit(band.peak()));
+    }
+  }
+
+  void draw_passes() {
+    const auto turn = std::ranges::find_if(timeline_, &MemorySample::is_backward);
+    const double x = x_of(static_cast<std::size_t>(turn - timeline_.begin()));
+    text((left + x) / 2, bottom + 24, R"( text-anchor="middle")", "forward");
+    if (turn == timeline_.end()) return;
+    svg_ << "<path d=\"M" << x << ' ' << top - 8 << 'V' << bottom + 28
+         << R"(" stroke="#222222" stroke-dasharray="4 3"/>)" << '\n';
+    text((x + right) / 2, bottom + 24, R"( text-anchor="middle")", "backward");
+  }
+
+  const std::vector<MemorySample>& timeline_;
+  double peak_;
+  double tick_;
+  int ticks_;
+  std::ostringstream svg_;
+};
+
+}  // namespace
+
+std::string MemoryReport::to_svg() const {
+  if (timeline.empty()) {
+    detail::fail<TapeError>("to_svg",
+                            "the report has no timeline; get one from profile_memory, or from a "
+                            "tape made with {.timeline = true}");
+  }
+  return Chart(timeline).draw();
+}
+
+}  // namespace leangrad

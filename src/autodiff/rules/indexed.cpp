@@ -1,0 +1,85 @@
+#include "autodiff/rules/indexed.hpp"
+
+#include "autodiff/rules/linear.hpp"
+#include "autodiff/tape/sweep.hpp"
+#include "core/memory/storage.hpp"
+#include "kernel/backend.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+struct Gather {
+  const char* name;
+  int axis;
+  const Tensor& index;
+
+  Tensor forward(const Tensor& x) const {
+    require_same_device(name, x.device(), index.device());
+    Tensor y = allocate(name, index.shape(), x.dtype(), x.device());
+    if (y.numel() != 0) {
+      backend_for(x.device())
+          .gather(axis, *Access::view(x), *Access::view(index), *Access::view(y));
+    }
+    return y;
+  }
+  auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& /*y*/) const {
+    return [axis = axis, index = capture.save(index)](const Tensor& dy, Gradients& gradients) {
+      add_gathered(gradients, axis, *index, dy);
+    };
+  }
+};
+
+// Records the sum. It is written to `result` afterwards, when nothing can fail.
+struct ScatterAdd {
+  const char* name;
+  int axis;
+  const Tensor& index;
+  const Tensor& result;
+
+  Tensor forward(const Tensor& /*total*/, const Tensor& /*term*/) const { return result; }
+  auto pullback(Capture& capture, const Tensor& /*total*/, const Tensor& /*term*/,
+                const Tensor& /*y*/) const {
+    return [axis = axis, index = capture.save_if(capture.needs(1), index)](const Tensor& dy) {
+      return std::array{dy, index ? gather_at("gather", dy, axis, *index) : Tensor()};
+    };
+  }
+};
+
+}  // namespace
+
+Tensor gather_at(const char* name, const Tensor& x, int axis, const Tensor& index) {
+  return pick_elements(name, x, [&](const Tensor& from) {
+    return apply_builtin(Gather{name, axis, index}, from);
+  });
+}
+
+Tensor pick_elements(const char* name, const Tensor& x,
+                     const std::function<Tensor(const Tensor&)>& pick) {
+  const Tensor base = unexpanded(x);
+  if (!base.defined()) return pick(x);
+  const Tensor numbers = leangrad::arange(static_cast<double>(base.numel()), {i64, x.device()});
+  const Tensor positions = pick(expand_to(reshape_to(name, numbers, base.shape()), x.shape()));
+  const Tensor list = reshape_to(name, positions, positions.numel());
+  return reshape_to(name,
+                    apply_builtin(Gather{name, 0, list}, reshape_to(name, base, base.numel())),
+                    positions.shape());
+}
+
+void add_gathered(Gradients& gradients, int axis, const Tensor& index, const Tensor& dy) {
+  static_cast<Sweep&>(gradients).add_gathered(0, axis, index, dy);
+}
+
+void scatter_add_to(Tensor& total, const Shape& shape, int axis, const Tensor& index,
+                    const Tensor& term, const char* name) {
+  require_same_device(name, term.device(), index.device());
+  if (total.defined()) require_same_device(name, total.device(), term.device());
+  const Tensor result = writable(name, total, shape, Template(term));
+  Tensor sum = apply_builtin(ScatterAdd{name, axis, index, result}, total, term);
+  if (term.numel() != 0) {
+    backend_for(term.device())
+        .scatter_add(axis, *Access::view(term), *Access::view(index), *Access::view(result));
+  }
+  total = std::move(sum);
+}
+
+}  // namespace leangrad::detail

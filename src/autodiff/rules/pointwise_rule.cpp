@@ -1,0 +1,303 @@
+#include "autodiff/rules/pointwise_rule.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <memory>
+
+#include "autodiff/rules/capture_plan.hpp"
+#include "autodiff/rules/linear.hpp"
+#include "autodiff/tape/recording.hpp"
+#include "autodiff/tape/sweep.hpp"
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "core/memory/storage.hpp"
+#include "core/small_vector.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+using Kind = CapturePlan::Kept::Kind;
+
+// One kept value: a saved tensor, or a number.
+struct Slot {
+  const Tensor* tensor;
+  double number;
+};
+
+// It is followed by one Slot for each value that the plan keeps.
+struct Closure {
+  const CapturePlan* plan;
+  PackedShape space;
+  DType dtype;
+
+  std::span<const Slot> slots() const {
+    return {reinterpret_cast<const Slot*>(this + 1), plan->kept.size()};
+  }
+};
+
+bool is_constant_one(const Tensor& x) {
+  if (x.requires_grad() || x.numel() != 1 || is_symbolic(x)) return false;
+  if (x.device() != cpu()) return Access::view(x)->storage->is_known_one;
+  return x.dtype() == f64 ? *data_of<double>(x) == 1 : *data_of<float>(x) == 1;
+}
+
+class Backward {
+ public:
+  static void run(const void* closure, std::span<Tensor> cotangents, Gradients& gradients) {
+    Backward backward(*static_cast<const Closure*>(closure), cotangents,
+                      static_cast<Sweep&>(gradients));
+    backward.pass_aliases();
+    if (backward.plan_.keeps_partials()) return backward.scale_partials();
+    if (!backward.plan_.computed.empty()) backward.run_adjoint();
+  }
+
+ private:
+  Backward(const Closure& closure, std::span<Tensor> cotangents, Sweep& sweep)
+      : closure_(closure), plan_(*closure.plan), cotangents_(cotangents), sweep_(sweep) {}
+
+  void pass_aliases() {
+    for (const auto [input, output] : plan_.aliases) {
+      const Tensor& dy = cotangents_[output];
+      if (!dy.defined()) continue;
+      const ProjectTo& project = sweep_.type_of(input);
+      const bool fits = closure_.space.equals(dy.shape()) && project.matches(dy);
+      sweep_.add_unchecked(input, fits ? dy : project(expand_to(dy, closure_.space.unpack())));
+    }
+  }
+
+  void scale_partials() {
+    Tensor& dy = cotangents_[plan_.seeds[0]];
+    for (std::size_t i = 0; i < plan_.computed.size(); ++i) {
+      const Tensor& partial = *closure_.slots()[i].tensor;
+      if (is_constant_one(dy)) {
+        sweep_.add_unchecked(plan_.computed[i], sweep_.type_of(plan_.computed[i])(partial));
+        continue;
+      }
+      std::array inputs{argument_for(closure_.slots()[i]), argument_for(dy)};
+      compute(program_of(fn::mul0), partial.shape(), inputs,
+              std::span(plan_.computed).subspan(i, 1));
+    }
+  }
+
+  void run_adjoint() {
+    SmallVector<Argument, 4> inputs(plan_.kept.size() + plan_.seeds.size());
+    Argument* next = inputs.data();
+    for (const Slot& slot : closure_.slots()) *next++ = argument_for(slot);
+    for (const std::size_t output : plan_.seeds) *next++ = argument_for(cotangents_[output]);
+    compute(*plan_.backward, closure_.space.unpack(), span_of(inputs), plan_.computed);
+  }
+
+  static Argument argument_for(Tensor& spent) {
+    if (!spent.defined()) return Argument::of(0.0);
+    return {Access::view(spent), Access::place(spent), &spent};
+  }
+
+  Argument argument_for(const Slot& slot) const {
+    if (slot.tensor == nullptr) return Argument::of(slot.number);
+    return sweep_.is_last_use() ? argument_for(const_cast<Tensor&>(*slot.tensor))
+                                : Argument::of(*slot.tensor);
+  }
+
+  void compute(const Program& program, const Shape& space, std::span<Argument> inputs,
+               std::span<const std::size_t> targets) {
+    // A pullback that fails runs again, so only its last step that can fail may overwrite an input.
+    const auto is_tracked = [](const Argument& input) {
+      return first_live(input.place) != nullptr;
+    };
+    if (plan_.computed.size() > 1 || std::ranges::any_of(inputs, is_tracked)) {
+      for (Argument& input : inputs) input.expiring = nullptr;
+    }
+
+    const Device device = sweep_.type_of(targets[0]).device();
+    if (targets.size() == 1 && sweep_.type_of(targets[0]).has_shape(space)) {
+      const ResultType result{&space, sweep_.type_of(targets[0]).dtype()};
+      Tensor gradient;
+      evaluate_on_tapes(
+          {sweep_.operation(), &program, closure_.dtype, space, inputs, {&result, 1}, device},
+          {&gradient, 1});
+      return sweep_.add_unchecked(targets[0], std::move(gradient));
+    }
+
+    SmallVector<Shape, 4> shapes;
+    SmallVector<ResultType, 4> results;
+    shapes.reserve(targets.size());
+    for (const std::size_t input : targets) {
+      const ProjectTo& type = sweep_.type_of(input);
+      results.push_back({&shapes.emplace_back(type.shape()), type.dtype()});
+    }
+    SmallVector<Tensor, 4> gradients(targets.size());
+    evaluate_on_tapes(
+        {sweep_.operation(), &program, closure_.dtype, space, inputs, span_of(results), device},
+        span_of(gradients));
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      sweep_.add_unchecked(targets[i], std::move(gradients[i]));
+    }
+  }
+
+  const Closure& closure_;
+  const CapturePlan& plan_;
+  std::span<Tensor> cotangents_;
+  Sweep& sweep_;
+};
+
+// Records a call on its newest tape. The forward program, residuals and all, is then a call on the
+// older ones, so they differentiate the residuals too.
+class Forward {
+ public:
+  Forward(const Call& call, Recording& tape, OperandSet differentiable)
+      : call_(call), tape_(tape), inputs_(call.inputs.size()), edges_(call.inputs.size()) {
+    OperandSet needed = 0;
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      const auto& [view, place, expiring, number] = call.inputs[i];
+      edges_[i] = before_expansion(node_on(place, tape.id()));
+      inputs_[i] = {view, older_than(place, tape.id()), expiring, number};
+      if (edges_[i] != nullptr) needed |= only(i);
+    }
+    const auto& [plans, last_needs_a_sum] = capture_plans(*call.program, needed, differentiable);
+    const bool skips_last =
+        last_needs_a_sum && call.results[std::countr_zero(differentiable)].shape == &call.space;
+    plan_ = &cheapest(std::span(plans).first(plans.size() - (skips_last ? 1 : 0)));
+  }
+
+  void run(std::span<Tensor> outputs) {
+    Recorder recorder(tape_, call_.operation, span_of(edges_));
+    if (call_.program->is_shared()) recorder.keep(call_.program->owner());
+
+    // Inputs are saved first: that can fail, and it keeps the kernel from overwriting them.
+    SmallVector<Slot> slots(plan_->kept.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      if (plan_->kept[i].kind != Kind::input) continue;
+      const Argument& input = inputs_[plan_->kept[i].index];
+      slots[i] =
+          input.view == nullptr
+              ? Slot{nullptr, input.number.real()}
+              : Slot{&recorder.hold(Access::share(input.view, input.place), Packing::allowed), 0};
+    }
+
+    if (plan_->forward == nullptr) {
+      evaluate_on_tapes(call_with(*call_.program, call_.results), outputs);
+      hold_results(recorder, outputs, span_of(slots));
+    } else {
+      SmallVector<Tensor, 4> produced = evaluate_with_residuals();
+      hold_results(recorder, span_of(produced), span_of(slots));
+      std::move(produced.begin(), produced.begin() + std::ssize(outputs), outputs.begin());
+    }
+
+    recorder.set_outputs(outputs);
+    void* room = recorder.commit(Backward::run, sizeof(Closure) + slots.size() * sizeof(Slot));
+    auto* closure = new (room) Closure{plan_, PackedShape(call_.space), call_.dtype};
+    std::uninitialized_copy(slots.begin(), slots.end(), reinterpret_cast<Slot*>(closure + 1));
+  }
+
+ private:
+  void hold_results(Recorder& recorder, std::span<const Tensor> produced,
+                    std::span<Slot> slots) const {
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      const auto [kind, index] = plan_->kept[i];
+      if (kind != Kind::input) slots[i].tensor = &recorder.hold(produced[index], Packing::allowed);
+    }
+  }
+
+  Call call_with(const Program& program, std::span<const ResultType> results) const {
+    return {call_.operation,  &program, call_.dtype, call_.space,
+            span_of(inputs_), results,  call_.device};
+  }
+
+  [[gnu::noinline]] SmallVector<Tensor, 4> evaluate_with_residuals() const {
+    SmallVector<ResultType> results(call_.results.begin(), call_.results.end());
+    SmallVector<Shape, 4> shapes;
+    shapes.reserve(plan_->kept.size());
+    for (std::size_t i = 0; i < plan_->kept.size(); ++i) {
+      if (plan_->kept[i].kind == Kind::bits) results.push_back({&call_.space, packed_bits});
+      if (plan_->kept[i].kind == Kind::partial) {
+        results.push_back({&shapes.emplace_back(partial_shape(*plan_, i)), call_.dtype});
+      }
+    }
+    SmallVector<Tensor, 4> produced(results.size());
+    evaluate_on_tapes(call_with(*plan_->forward, span_of(results)), span_of(produced));
+    return produced;
+  }
+
+  // A partial is summed over the axes that both the output and its input lack.
+  Shape partial_shape(const CapturePlan& plan, std::size_t i) const {
+    return broadcast(call_.operation, *call_.results[plan.seeds[0]].shape,
+                     edges_[plan.computed[i]]->type.shape());
+  }
+
+  const CapturePlan& cheapest(std::span<const CapturePlan> plans) const {
+    if (plans.size() == 1) return plans[0];
+    const CapturePlan* best = nullptr;
+    double least = std::numeric_limits<double>::infinity();
+    for (const CapturePlan& plan : plans) {
+      double bytes = 0;
+      for (std::size_t i = 0; i < plan.kept.size() && bytes < least; ++i) bytes += cost(plan, i);
+      if (bytes < least) {
+        best = &plan;
+        least = bytes;
+      }
+    }
+    return *best;
+  }
+
+  double cost(const CapturePlan& plan, std::size_t i) const {
+    const auto [kind, index] = plan.kept[i];
+    if (kind == Kind::input) return static_cast<double>(input_cost(plan, i));
+    const std::int64_t numel = numel_of(call_.space);
+    if (kind == Kind::bits) return static_cast<double>(bytes_for(numel, packed_bits));
+    const ResultType& output = call_.results[kind == Kind::output ? index : plan.seeds[0]];
+    const bool is_summed = numel_of(*output.shape) != numel;
+    if (kind == Kind::partial) {
+      return static_cast<double>(
+          bytes_for(is_summed ? numel_of(partial_shape(plan, i)) : numel, call_.dtype));
+    }
+    if (is_summed || output.dtype != call_.dtype) return std::numeric_limits<double>::infinity();
+    return static_cast<double>(bytes_for(numel, output.dtype));
+  }
+
+  std::size_t input_cost(const CapturePlan& plan, std::size_t i) const {
+    const View* view = inputs_[plan.kept[i].index].view;
+    const auto is_same = [&](const CapturePlan::Kept& earlier) {
+      return earlier.kind == Kind::input && inputs_[earlier.index].view == view;
+    };
+    if (view == nullptr || std::ranges::any_of(std::span(plan.kept).first(i), is_same)) return 0;
+    // A view is charged for its own elements, since its neighbours are often saved as well.
+    return std::min(Ledger::cost(*view, Packing::allowed), bytes_for(view->numel, view->dtype));
+  }
+
+  const Call& call_;
+  Recording& tape_;
+  SmallVector<Argument, 4> inputs_;
+  SmallVector<Node*, 4> edges_;
+  const CapturePlan* plan_;
+};
+
+[[gnu::noinline]] void record(const Call& call, Recording& tape, std::span<Tensor> outputs) {
+  if (std::max(call.inputs.size(), call.results.size()) > max_operands) {
+    fail<TapeError>(call.operation, "a derivative of this order needs a kernel with more than ",
+                    max_operands, " operands; fuse fewer arguments");
+  }
+  OperandSet differentiable = 0;
+  for (std::size_t i = 0; i < call.results.size(); ++i) {
+    if (is_floating_point(call.results[i].dtype)) differentiable |= only(i);
+  }
+  if (differentiable == 0) return evaluate(call, outputs);
+  Forward(call, tape, differentiable).run(outputs);
+}
+
+}  // namespace
+
+void evaluate_on_tapes(const Call& call, std::span<Tensor> outputs) {
+  Recording* newest = nullptr;
+  for (const Argument& input : call.inputs) {
+    const Place* place = first_live(input.place);
+    if (place == nullptr) continue;
+    Recording& tape = recording_of(call.operation, *place);
+    if (newest == nullptr || tape.id() > newest->id()) newest = &tape;
+  }
+  if (newest == nullptr) return evaluate(call, outputs);
+  record(call, *newest, outputs);
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,140 @@
+#include "autodiff/tape/recording.hpp"
+
+#include <memory>
+#include <utility>
+
+#include "autodiff/tape/scope.hpp"
+#include "core/fail.hpp"
+#include "core/memory/pool.hpp"
+#include "core/scope_exit.hpp"
+
+namespace leangrad {
+namespace detail {
+
+Recording::~Recording() {
+  if (is_open()) slot_->vacate();
+  while (newest_ != nullptr) erase(*newest_);
+}
+
+void Recording::require_own_thread(const char* operation) const {
+  if (thread_ != this_thread_number) throw_foreign_tape(operation);
+}
+
+void Recording::close(const char* operation) {
+  if (slot_->has_newer()) {
+    fail<TapeError>(operation,
+                    "tapes must finish newest first, but a newer one is still recording");
+  }
+  std::exchange(slot_, nullptr)->vacate();
+}
+
+void Recording::release(Entry& entry) noexcept {
+  const auto drop = [this](Entry& dropped) {
+    if (--dropped.references != 0) return;
+    unlink(dropped);
+    dropped.older = std::exchange(dying_, &dropped);
+  };
+  drop(entry);
+  // Freeing a buffer may run a user's deleter, which may come back here.
+  if (dying_ == nullptr || std::exchange(is_releasing_, true)) return;
+  while (dying_ != nullptr) {
+    Entry& dead = *std::exchange(dying_, dying_->older);
+    for (Node* edge : dead.edges()) {
+      if (edge != nullptr) drop(*edge->entry);
+    }
+    free(dead);
+  }
+  is_releasing_ = false;
+}
+
+void Recording::erase(Entry& entry) noexcept {
+  unlink(entry);
+  free(entry);
+}
+
+void Recording::unlink(Entry& entry) noexcept {
+  if (entry.older != nullptr) entry.older->newer = entry.newer;
+  (entry.newer != nullptr ? entry.newer->older : newest_) = entry.older;
+}
+
+void Recording::free(Entry& entry) noexcept {
+  const std::size_t bytes = entry.block_bytes();
+  if (entry.holdings != nullptr) ledger_.release(entry.holdings);
+  while (entry.keepsakes != nullptr) entry.keepsakes = std::move(entry.keepsakes->next);
+  std::destroy_n(entry.cotangents().data(), entry.outputs);
+  entry.~Entry();
+  Pool::free(&entry, bytes);
+}
+
+void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
+  void* block = Pool::allocate(Entry::block_bytes(closure_bytes, edges_.size(), outputs_.size()));
+  Entry& entry = *new (block) Entry{.older = recording_.newest_,
+                                    .newer = nullptr,
+                                    .name = name_,
+                                    .scope = has_scopes ? current_scope() : nullptr,
+                                    .invoke = invoke,
+                                    .holdings = std::exchange(holdings_, nullptr),
+                                    .keepsakes = std::move(keepsakes_),
+                                    .references = 1,
+                                    .closure_bytes = closure_bytes,
+                                    .inputs = edges_.size(),
+                                    .outputs = outputs_.size()};
+  Tensor* const cotangents = entry.cotangents().data();
+  Node* const nodes = entry.nodes().data();
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    new (&nodes[i]) Node{&entry, *new (&cotangents[i]) Tensor, ProjectTo(outputs_[i])};
+  }
+  for (Node** next = entry.edges().data(); Node* const edge : edges_) {
+    *next++ = edge;
+    if (edge != nullptr) ++edge->entry->references;
+  }
+  if (entry.older != nullptr) entry.older->newer = &entry;
+  recording_.newest_ = &entry;
+
+  // The first reference is this function's, so the entry goes if no output gets a place.
+  const ScopeExit release([&] { recording_.release(entry); });
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    if (!is_floating_point(nodes[i].type.dtype())) continue;
+    Access::set_place(outputs_[i], recording_.place_of(nodes[i], Access::take_place(outputs_[i])));
+  }
+  recording_.note_step();
+  return entry.closure();
+}
+
+void* commit(Capture& capture, Invoke invoke, std::size_t closure_bytes) {
+  return static_cast<Recorder&>(capture).commit(invoke, closure_bytes);
+}
+
+std::size_t checked_input(const char* operation, std::size_t input, std::size_t inputs) {
+  if (input >= inputs) {
+    fail<ShapeError>(operation, "the rule has ", inputs, " inputs, got input number ", input);
+  }
+  return input;
+}
+
+void throw_empty_handle() {
+  fail<TapeError>("pullback",
+                  "a handle must come from capture.save or capture.keep, got an empty one");
+}
+
+}  // namespace detail
+
+bool Capture::needs(std::size_t input) const {
+  const auto& self = static_cast<const detail::Recorder&>(*this);
+  return self.edges_[detail::checked_input(self.name_, input, self.edges_.size())] != nullptr;
+}
+
+Saved Capture::save(const Tensor& x) {
+  auto& self = static_cast<detail::Recorder&>(*this);
+  const detail::Place* outer = detail::older_than(detail::Access::place(x), self.recording_.id());
+  return Saved(&self.hold(detail::Access::share(&detail::view_of(self.name_, x), outer),
+                          detail::Packing::never));
+}
+
+void Capture::own(std::unique_ptr<detail::Keepsake> keepsake) noexcept {
+  auto& self = static_cast<detail::Recorder&>(*this);
+  keepsake->next = std::move(self.keepsakes_);
+  self.keepsakes_ = std::move(keepsake);
+}
+
+}  // namespace leangrad

@@ -1,0 +1,106 @@
+// The entries of one tape, in order, and how they come and go.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "autodiff/report/timeline.hpp"
+#include "autodiff/tape/entry.hpp"
+#include "autodiff/tape/ledger.hpp"
+#include "autodiff/tape/tape_ref.hpp"
+#include "core/memory/pool.hpp"
+
+namespace leangrad::detail {
+
+class Recording {
+ public:
+  explicit Recording(std::shared_ptr<Timeline> timeline)
+      : slot_(&TapeSlot::occupy(*this)), id_(slot_->tape_id), timeline_(std::move(timeline)) {}
+  ~Recording();
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+
+  std::uint64_t id() const { return id_; }
+  Entry* newest() const { return newest_; }
+  bool is_open() const { return slot_ != nullptr; }
+  const Timeline* timeline() const { return timeline_.get(); }
+
+  /// Tells the timeline, if there is one, that an operation or a pullback has run.
+  void note_step() noexcept {
+    if (timeline_ != nullptr) timeline_->step(*this);
+  }
+
+  /// Throws TapeError on any thread but the tape's own.
+  void require_own_thread(const char* operation) const;
+
+  /// Stops recording, unless a newer tape is open. Its tensors are constants from now on.
+  void close(const char* operation);
+
+  /// A new place for one of its nodes.
+  Shared<Place> place_of(Node& node, Shared<Place> older) {
+    Shared<Place> place(new (Pool::allocate(sizeof(Place))) Place{
+        .slot = slot_, .tape_id = id_, .node = &node, .older = std::move(older)});
+    ++node.entry->references;
+    return place;
+  }
+
+  /// Drops one reference. An entry that has none goes at once, and so may its ancestors.
+  void release(Entry& entry) noexcept;
+
+  /// Frees an entry of a closed tape, whose references no longer count.
+  void erase(Entry& entry) noexcept;
+
+ private:
+  friend class Recorder;
+
+  void unlink(Entry& entry) noexcept;
+  void free(Entry& entry) noexcept;
+
+  TapeSlot* slot_;
+  std::uint64_t id_;
+  std::uint64_t thread_ = this_thread_number;
+  Entry* newest_ = nullptr;
+  Entry* dying_ = nullptr;  // A stack, linked through `older`, in place of recursion.
+  bool is_releasing_ = false;
+  Ledger ledger_;
+  std::shared_ptr<Timeline> timeline_;
+};
+
+/// An entry in the making. It gives up what was saved unless it is committed.
+class Recorder : public Capture {
+ public:
+  Recorder(Recording& recording, const char* name, std::span<Node* const> edges)
+      : recording_(recording), name_(name), edges_(edges) {}
+  ~Recorder() {
+    if (holdings_ != nullptr) recording_.ledger_.release(holdings_);
+  }
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+
+  /// Saves a tensor that only older tapes track.
+  const Tensor& hold(Tensor x, Packing packing) {
+    return recording_.ledger_.hold(name_, std::move(x), packing, holdings_);
+  }
+
+  void set_outputs(std::span<Tensor> outputs) { outputs_ = outputs; }
+
+  /// Appends the entry, puts the floating-point outputs on the tape, and returns the closure's
+  /// room.
+  void* commit(Invoke invoke, std::size_t closure_bytes);
+
+ private:
+  friend class leangrad::Capture;
+
+  Recording& recording_;
+  const char* name_;
+  std::span<Node* const> edges_;
+  std::span<Tensor> outputs_;
+  Holding* holdings_ = nullptr;
+  std::unique_ptr<Keepsake> keepsakes_;
+};
+
+/// `input`, if a rule with `inputs` of them has it.
+std::size_t checked_input(const char* operation, std::size_t input, std::size_t inputs);
+
+}  // namespace leangrad::detail

@@ -1,0 +1,87 @@
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "compiler/passes/passes.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// Up to this size, allocating a buffer would cost more than filling it.
+constexpr std::size_t most_scratch_bytes = 1152;
+
+// The elements of a result or of an opaque call's operand may outlive the replay.
+std::vector<bool> escaping(const Script& script) {
+  std::vector<bool> escapes(script.buffers.size());
+  const auto mark = [&](const std::vector<Window>& windows) {
+    for (const Window& window : windows) escapes[window.buffer] = true;
+  };
+  mark(script.results);
+  for (const Step& step : script.steps) {
+    if (step.kind != Step::Kind::opaque) continue;
+    mark(step.reads);
+    mark(step.writes);
+  }
+  return escapes;
+}
+
+// Hands out places, and takes them back for later buffers.
+class Places {
+ public:
+  std::size_t take(std::size_t size) {
+    std::vector<std::size_t>& free = free_[size];
+    if (free.empty()) return std::exchange(end, end + size);
+    const std::size_t place = free.back();
+    free.pop_back();
+    return place;
+  }
+  void give_back(std::size_t size, std::size_t place) { free_[size].push_back(place); }
+
+  std::size_t end = 0;
+
+ private:
+  std::map<std::size_t, std::vector<std::size_t>> free_;
+};
+
+}  // namespace
+
+void assign_lifetimes(Script& script) {
+  const std::vector<Uses> uses = uses_of(script);
+  const std::vector<bool> escapes = escaping(script);
+  std::vector<std::vector<std::size_t>> dying(script.steps.size());
+  std::vector<bool> is_placed(uses.size());
+  Places slots;
+  Places scratch;
+  const auto padded = [](const Buffer& buffer) {
+    return (buffer.bytes() / sizeof(double) + 1) * sizeof(double);
+  };
+
+  for (std::size_t i = 0; i < script.steps.size(); ++i) {
+    for (const Window& write : script.steps[i].writes) {
+      if (is_placed[write.buffer]) continue;
+      is_placed[write.buffer] = true;
+      Buffer& buffer = script.buffers[write.buffer];
+      if (buffer.device == cpu() && buffer.bytes() <= most_scratch_bytes &&
+          !escapes[write.buffer]) {
+        buffer.scratch_offset = scratch.take(padded(buffer));
+      } else {
+        buffer.slot = slots.take(1);
+      }
+      const std::size_t last =
+          std::max(uses[write.buffer].last_read, uses[write.buffer].last_write);
+      if (last != nowhere) dying[last].push_back(write.buffer);
+    }
+    for (const std::size_t index : dying[i]) {
+      const Buffer& buffer = script.buffers[index];
+      if (buffer.scratch_offset != nowhere) {
+        scratch.give_back(padded(buffer), buffer.scratch_offset);
+      } else {
+        slots.give_back(1, buffer.slot);
+        script.steps[i].frees.push_back(index);
+      }
+    }
+  }
+  script.scratch_bytes = scratch.end;
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,68 @@
+#include <algorithm>
+
+#include "compiler/passes/open_kernel.hpp"
+#include "compiler/passes/passes.hpp"
+#include "core/layout.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+constinit const Function lookup{"lookup", 3, Typing::arithmetic, Opcode::lookup};
+
+Window number(std::int64_t value) { return {.number = Scalar::of(value)}; }
+
+// 0, 1, 2, ... along one axis of a space.
+Window counter(Script& script, const Shape& space, int axis, Device device) {
+  const Tensor counts = leangrad::arange(static_cast<double>(space[axis]), {f64, device});
+  script.buffers.push_back({Buffer::Origin::constant, counts.shape(), f64, device, counts});
+  Window window{script.buffers.size() - 1, 0, std::vector(space.rank(), 1),
+                std::vector(space.rank(), 0)};
+  window.shape[axis] = space[axis];
+  window.strides[axis] = 1;
+  return window;
+}
+
+void turn_into_lookup(Script& script, Step& gather) {
+  const Window& x = gather.reads[0];
+  const Window& out = gather.writes[0];
+  const DType dtype = script.buffers[x.buffer].dtype;
+  std::int64_t last = 0;
+  for (int axis = 0; axis < x.shape.rank(); ++axis) last += (x.shape[axis] - 1) * x.strides[axis];
+  // The kernel computes positions in its own type, in which they must be exact.
+  if (!is_floating_point(dtype) || std::ranges::min(x.strides) < 0 ||
+      (dtype == f32 && last > 1 << 24))
+    return;
+
+  Step kernel{.kind = Step::Kind::kernel,
+              .names = gather.names,
+              .dtype = dtype,
+              .device = script.buffers[x.buffer].device,
+              .space = without_unit_axes(out.shape)};
+  const auto read = [&](const Window& window) { return load(kernel, aligned(window, out.shape)); };
+  Value position = kernel.graph.append_constant(0);
+  for (int axis = 0; axis < x.shape.rank(); ++axis) {
+    if (x.shape[axis] == 1 || x.strides[axis] == 0) continue;
+    const Value index =
+        read(axis == gather.attributes ? gather.reads[1]
+                                       : counter(script, out.shape, axis, kernel.device));
+    const Value steps =
+        x.strides[axis] == 1
+            ? index
+            : kernel.graph.append({&fn::mul, {index, read(number(x.strides[axis]))}});
+    position = kernel.graph.append({&fn::add, {position, steps}});
+  }
+  const Value table = read({.buffer = x.buffer, .offset = x.offset, .is_table = true});
+  const Value found = kernel.graph.append({&lookup, {table, position, read(number(last))}});
+  kernel.writes.emplace_back(aligned(out, out.shape)).value = found;
+  gather = std::move(kernel);
+}
+
+}  // namespace
+
+void turn_gathers_into_lookups(Script& script) {
+  for (Step& step : script.steps) {
+    if (step.primitive == Primitive::gather) turn_into_lookup(script, step);
+  }
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,132 @@
+#include <algorithm>
+
+#include "compiler/passes/passes.hpp"
+#include "core/layout.hpp"
+#include "cpu/jit/executable.hpp"
+#include "cpu/jit/scalar_assembler.hpp"
+#include "cpu/jit/straight_line.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// It bounds the bases of one function, and the memory that making it takes.
+constexpr std::size_t most_shortcut_steps = 512;
+
+// Up to this many elements, scalar code always wins. With more it must be short, and all of it
+// together must stay in cache.
+constexpr std::int64_t always_scalar = 16;
+constexpr std::int64_t most_work_in_kernel = 2048;
+constexpr std::int64_t most_work_in_script = 16384;
+
+bool may_be_scalar(const Script& script, const Step& step) {
+  if (!step.is_kernel() || step.device != cpu() ||
+      numel_of(step.space) > StraightLine::most_elements)
+    return false;
+  // Logic on flags gives the same in any type.
+  const auto is_plain = [&](const Window& window) {
+    if (window.is_number()) return step.dtype == f64 || window.number.dtype == boolean;
+    const Buffer& buffer = script.buffers[window.buffer];
+    return (unpacked(buffer.dtype) == boolean || (buffer.dtype == f64 && step.dtype == f64)) &&
+           buffer.bytes() <= INT32_MAX;
+  };
+  return std::ranges::all_of(step.reads, is_plain) && std::ranges::all_of(step.writes, is_plain) &&
+         step.dtype != f32 && StraightLine::takes(*step.program);
+}
+
+// Vector code must first spread a broadcast operand over a block.
+std::int64_t most_work_for(const Step& step) {
+  const bool broadcasts = std::ranges::any_of(step.reads, [&](const Window& read) {
+    return numel_of(read.shape) > 1 && read.shape != step.space;
+  });
+  return most_work_in_kernel * (broadcasts ? 2 : 1);
+}
+
+std::vector<bool> scalar_steps(const Script& script) {
+  std::vector<bool> is_tiny;
+  std::vector<bool> is_small;
+  std::int64_t total = 0;
+  for (const Step& step : script.steps) {
+    const bool may = may_be_scalar(script, step);
+    const std::int64_t count = numel_of(step.space);
+    const std::int64_t work =
+        may && count > always_scalar ? count * StraightLine::work_for_each(*step.program) : 0;
+    is_tiny.push_back(may && work == 0);
+    is_small.push_back(may && work <= most_work_for(step));
+    total += is_small.back() ? work : 0;
+  }
+  return total <= most_work_in_script ? is_small : is_tiny;
+}
+
+class ShortcutMaker {
+ public:
+  explicit ShortcutMaker(const Script& script) : script_(script), uses_(uses_of(script)) {}
+
+  Shortcut make(std::size_t begin, std::size_t end) {
+    Shortcut made{begin, end, code.size(), {}};
+    StraightLine line;
+    for (std::size_t i = begin; i < end; ++i) {
+      const Step& step = script_.steps[i];
+      const std::vector<SmallArray> reads = arrays_of(step.reads, made);
+      line.add(*step.program, step.space, step.fold, reads, arrays_of(step.writes, made));
+    }
+    room = std::max(room, assemble_straight_line(std::move(line).finish(), code));
+    return made;
+  }
+
+  std::vector<std::uint8_t> code;
+  std::size_t room = 0;
+
+ private:
+  std::vector<SmallArray> arrays_of(const std::vector<Window>& windows, Shortcut& shortcut) const {
+    std::vector<SmallArray> arrays;
+    for (const Window& window : windows) {
+      SmallArray& array = arrays.emplace_back(SmallArray{.number = window.number.real()});
+      if (window.is_number()) continue;
+      const Buffer& buffer = script_.buffers[window.buffer];
+      array = {.dtype = buffer.dtype,
+               .strides = &window.strides,
+               .buffer = window.buffer,
+               .offset = window.offset,
+               .is_used_later = uses_[window.buffer].last_read >= shortcut.end};
+      if (buffer.origin == Buffer::Origin::constant) {
+        array.constant = Access::view(buffer.constant)->data;
+      } else if (buffer.scratch_offset != nowhere) {
+        array.base = 1;
+        array.base_bytes = static_cast<std::int64_t>(buffer.scratch_offset);
+      } else {
+        const auto position =
+            std::ranges::find(shortcut.buffers, window.buffer) - shortcut.buffers.begin();
+        if (position == std::ssize(shortcut.buffers)) shortcut.buffers.push_back(window.buffer);
+        array.base = static_cast<std::uint16_t>(2 + position);
+      }
+    }
+    return arrays;
+  }
+
+  const Script& script_;
+  std::vector<Uses> uses_;
+};
+
+}  // namespace
+
+void add_shortcuts(Script& script) {
+  if (!Executable::is_available()) return;
+  const std::vector<bool> is_scalar = scalar_steps(script);
+  ShortcutMaker maker(script);
+  std::vector<Shortcut> shortcuts;
+  for (std::size_t begin = 0, end = 0; begin < script.steps.size();
+       begin = end = std::max(end, begin + 1)) {
+    while (end < std::min(script.steps.size(), begin + most_shortcut_steps) && is_scalar[end]) {
+      if (!script.steps[end++].frees.empty()) break;
+    }
+    if (end > begin) shortcuts.push_back(maker.make(begin, end));
+  }
+  if (shortcuts.empty()) return;
+  script.code = std::make_shared<const Executable>(maker.code);
+  // What one function hands from step to step never reaches the scratch block.
+  if (shortcuts[0].end - shortcuts[0].begin == script.steps.size()) script.scratch_bytes = 0;
+  script.shortcuts = std::move(shortcuts);
+  script.shortcut_room = maker.room;
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,85 @@
+// A recorded function, ready to replay, and the cache that finds it again.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "compiler/run/fingerprint.hpp"
+#include "compiler/run/script_runner.hpp"
+#include "core/mutex.hpp"
+#include "leangrad/transforms/plan_report.hpp"
+#include "leangrad/transforms/replay.hpp"
+
+namespace leangrad::detail {
+
+class Plan;
+
+struct Counters {
+  std::atomic<std::size_t> hits = 0, recordings = 0, evictions = 0, kernels_built = 0;
+};
+
+class PlanCache {
+ public:
+  using Key = std::span<const std::int64_t>;
+
+  PlanCache(std::size_t capacity, std::shared_ptr<Counters> shared)
+      : counters(std::move(shared)), capacity_(capacity) {}
+
+  /// It is null if there is none, and does not count as a use.
+  std::shared_ptr<const Plan> find(Key key);
+
+  /// Any thread may ask. Two that race both record, without holding up the others.
+  std::shared_ptr<const Plan> find_or_record(Key key, const Inputs& inputs,
+                                             const std::function<Replay()>& make_function);
+
+  const std::shared_ptr<Counters> counters;
+
+ private:
+  struct Entry {
+    std::shared_ptr<const Plan> plan;
+    std::uint64_t last_use;
+  };
+  struct KeyOrder {
+    using is_transparent = void;
+    bool operator()(Key a, Key b) const;
+  };
+
+  std::size_t capacity_;
+  Mutex mutex_;
+  std::map<std::vector<std::int64_t>, Entry, KeyOrder> entries_;
+  std::uint64_t clock_ = 0;
+};
+
+class Plan {
+ public:
+  Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters>& counters);
+
+  bool is_replayable() const { return fused_.is_replayable; }
+  std::size_t results() const { return fused_.results.size(); }
+  std::span<const std::int64_t> outline() const { return fused_.outline; }
+
+  /// The generators are read, but not advanced.
+  void run(const Inputs& inputs, std::span<Tensor> results) const;
+  void advance(std::span<Generator* const> generators) const;
+
+  /// Throws TapeError if recording the function now would give other work.
+  void require_unchanged(const Inputs& inputs) const;
+
+  PlanReport report() const;
+
+  const Replay function;
+  mutable PlanCache reverse_plans;
+
+ private:
+  Script verbatim_;  // Its steps throw exactly what the function would.
+  Script fused_;
+  std::size_t recorded_steps_;
+  std::vector<Layout> layouts_;  // Of the arguments.
+  mutable IdleMachines idle_;
+};
+
+}  // namespace leangrad::detail

@@ -1,0 +1,206 @@
+#include "compiler/run/script_runner.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "core/scope_exit.hpp"
+#include "cpu/jit/executable.hpp"
+#include "cpu/jit/scalar_assembler.hpp"
+#include "kernel/evaluate.hpp"
+#include "kernel/launch.hpp"
+
+namespace leangrad::detail {
+
+void Machine::run(const Inputs& inputs, std::span<Tensor> results) {
+  const ScopeExit let_go([&] {
+    scratch_ = {};
+    for (Tensor& slot : slots_) slot = {};
+  });
+  start(inputs);
+  std::size_t next = 0;
+  for (const Shortcut& shortcut : script_.shortcuts) {
+    while (next < shortcut.begin) run_step(next++);
+    take(shortcut);
+    next = shortcut.end;
+  }
+  while (next < script_.steps.size()) run_step(next++);
+  std::ranges::transform(script_.results, results.begin(),
+                         [&](const Window& each) { return tensor_in(each); });
+}
+
+void Machine::start(const Inputs& inputs) {
+  inputs_ = inputs;
+  if (script_.scratch_bytes > 0)
+    scratch_ = allocate("compile", script_.scratch_bytes / sizeof(double), f64, cpu());
+}
+
+Machine::Operands Machine::operands_for(const Step& step) const {
+  Operands made{std::make_unique<View[]>(step.reads.size() + step.writes.size()), {}, {}, {}, {}};
+  for (const auto* windows : {&step.reads, &step.writes}) {
+    for (const Window& window : *windows) {
+      View& view = made.views[made.pointers.size()];
+      made.pointers.push_back(&view);
+      if (windows == &step.reads)
+        made.arguments.push_back(
+            {.view = window.is_number() ? nullptr : &view, .number = window.number});
+      if (window.is_number()) continue;
+      view.numel = numel_of(window.shape);
+      const Buffer& buffer = script_.buffers[window.buffer];
+      view.dtype = buffer.dtype;
+      view.device = buffer.device;
+      view.contiguous = is_contiguous(window.shape, window.strides);
+      view.shape = window.shape;
+      view.strides = window.strides;
+      const std::int64_t bytes =
+          window.offset * static_cast<std::int64_t>(element_size(buffer.dtype));
+      if (buffer.origin == Buffer::Origin::constant) {
+        view.storage = base_of(buffer).storage;
+        view.data = base_of(buffer).data + bytes;
+      } else if (buffer.scratch_offset != nowhere) {
+        made.anchors.push_back({&view, buffer.origin, nowhere,
+                                bytes + static_cast<std::int64_t>(buffer.scratch_offset)});
+      } else {
+        made.anchors.push_back({&view, buffer.origin, buffer.slot, bytes});
+        if (windows == &step.writes) made.filled.push_back(window.buffer);
+      }
+    }
+  }
+  return made;
+}
+
+const View& Machine::base_of(const Buffer& buffer) const {
+  if (buffer.scratch_offset != nowhere) return *Access::view(scratch_);
+  if (buffer.origin == Buffer::Origin::computed) return *Access::view(slots_[buffer.slot]);
+  return *Access::view(buffer.origin == Buffer::Origin::argument ? *inputs_.tensors[buffer.slot]
+                                                                 : buffer.constant);
+}
+
+void Machine::point(const Anchor& anchor) const {
+  const Tensor& whole = anchor.origin == Buffer::Origin::argument ? *inputs_.tensors[anchor.slot]
+                        : anchor.slot == nowhere                  ? scratch_
+                                                                  : slots_[anchor.slot];
+  anchor.view->storage = Access::view(whole)->storage;
+  anchor.view->data = Access::view(whole)->data + anchor.bytes;
+}
+
+Tensor& Machine::slot_of(const Buffer& buffer) {
+  if (buffer.slot >= slots_.size()) slots_.resize(buffer.slot + 1);
+  return slots_[buffer.slot];
+}
+
+Tensor Machine::tensor_in(const Window& window) const {
+  const View& base = base_of(script_.buffers[window.buffer]);
+  const bool is_base =
+      window.offset == 0 && window.shape == base.shape && window.strides == base.strides;
+  return is_base ? Access::share(&base)
+                 : make_view(base, window.shape, window.strides, window.offset);
+}
+
+void Machine::adopt(const char* name, std::size_t buffer, Tensor elements) {
+  const Buffer& wanted = script_.buffers[buffer];
+  const View& view = view_of(name, elements);
+  if (view.shape != wanted.shape || view.dtype != wanted.dtype) {
+    fail<ShapeError>(
+        name,
+        "in a compiled function it must give the same shape and dtype in every call, but it gave ",
+        wanted.dtype, " ", wanted.shape, " and then ", view.dtype, " ", view.shape);
+  }
+  require_same_device(name, wanted.device, view.device);
+  slot_of(wanted) = is_overwritable(view) ? std::move(elements) : materialise(name, view);
+  forget_contents(*Access::view(slot_of(wanted)));
+}
+
+void Machine::release(std::size_t buffer) { slot_of(script_.buffers[buffer]) = {}; }
+
+void Machine::call_opaque(const Step& step) {
+  std::vector<Tensor> given;
+  given.reserve(step.reads.size());
+  for (const Window& read : step.reads) given.push_back(tensor_in(read));
+  std::vector<Tensor> found = call_untracked(step.names[0], step.opaque, given);
+  if (found.size() != step.writes.size()) {
+    fail<ShapeError>(step.names[0], "in a compiled function it must give ", step.writes.size(),
+                     " tensors in every call, got ", found.size());
+  }
+  for (std::size_t i = 0; i < found.size(); ++i)
+    adopt(step.names[0], step.writes[i].buffer, std::move(found[i]));
+}
+
+void Machine::take(const Shortcut& shortcut) {
+  const Step& last = script_.steps[shortcut.end - 1];
+  room_.resize(script_.shortcut_room);
+  bases_.clear();
+  bases_.push_back(reinterpret_cast<std::byte*>(room_.data()));
+  bases_.push_back(scratch_.defined() ? Access::view(scratch_)->data : nullptr);
+  for (const std::size_t each : shortcut.buffers) {
+    const Buffer& buffer = script_.buffers[each];
+    if (buffer.origin == Buffer::Origin::computed) provide(last.names[0], buffer);
+    bases_.push_back(base_of(buffer).data);
+  }
+  script_.code->function_at<StraightFunction>(shortcut.entry)(bases_.data());
+  if (*bases_[0] != std::byte{0}) fail<DomainError>("compile", "a check has failed");
+  for (const std::size_t buffer : last.frees) release(buffer);
+}
+
+void Machine::provide(const char* name, const Buffer& buffer) {
+  Tensor& slot = slot_of(buffer);
+  if (!slot.defined()) slot = allocate(name, buffer.shape, buffer.dtype, buffer.device);
+}
+
+void Machine::run_step(std::size_t index) {
+  const Step& step = script_.steps[index];
+  if (step.kind == Step::Kind::opaque) {
+    call_opaque(step);
+  } else if (step.kind != Step::Kind::fence) {
+    if (index >= operands_.size()) operands_.resize(script_.steps.size());
+    Operands& operands = operands_[index];
+    if (operands.views == nullptr) operands = operands_for(step);
+
+    for (const std::size_t each : operands.filled) provide(step.names[0], script_.buffers[each]);
+    for (const Anchor& anchor : operands.anchors) point(anchor);
+
+    const Views writes = Views(operands.pointers).subspan(step.reads.size());
+    if (step.is_kernel()) {
+      launch({step.names[0], step.program.get(), step.dtype, step.space, numel_of(step.space),
+              operands.arguments, writes, step.fold});
+    } else {
+      const Generator* source =
+          step.stream.argument < 0 ? nullptr : inputs_.generators[step.stream.argument];
+      step.action(Views(operands.pointers).first(step.reads.size()), writes,
+                  source == nullptr
+                      ? step.stream
+                      : RandomStream{source->seed(), source->calls() + step.stream.call});
+    }
+  }
+  for (const std::size_t buffer : step.frees) release(buffer);
+}
+
+std::unique_ptr<Machine> IdleMachines::take(const Script& script) {
+  if (Machine* first = first_.exchange(nullptr)) return std::unique_ptr<Machine>(first);
+  const std::lock_guard lock(mutex_);
+  if (others_.empty()) return std::make_unique<Machine>(script);
+  std::unique_ptr<Machine> machine = std::move(others_.back());
+  others_.pop_back();
+  return machine;
+}
+
+void IdleMachines::put_back(std::unique_ptr<Machine> machine) {
+  machine.reset(first_.exchange(machine.release()));
+  if (machine == nullptr) return;
+  const std::lock_guard lock(mutex_);
+  others_.push_back(std::move(machine));
+}
+
+std::vector<Tensor> call_untracked(const char* name, const Opaque& function,
+                                   const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> results = function(inputs);
+  if (std::ranges::any_of(results, &Tensor::requires_grad)) {
+    fail<TapeError>(name,
+                    "forward must get every tracked tensor as an input of apply, but its result "
+                    "depends on another");
+  }
+  for (Tensor& result : results) Access::set_place(result, {});
+  return results;
+}
+
+}  // namespace leangrad::detail

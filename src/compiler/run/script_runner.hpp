@@ -1,0 +1,95 @@
+// Runs the steps of a script. One machine serves one call at a time, and can serve many in turn.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "compiler/script/script.hpp"
+#include "core/mutex.hpp"
+#include "leangrad/random/generator.hpp"
+
+namespace leangrad::detail {
+
+/// The tensors of one call, in order, and each of its generators once.
+struct Inputs {
+  std::span<const Tensor* const> tensors;
+  std::span<Generator* const> generators;
+};
+
+class Machine {
+ public:
+  /// The script may go on growing.
+  explicit Machine(const Script& script) : script_(script) {}
+
+  /// Runs every step, gives the results, and lets go of everything else.
+  void run(const Inputs& inputs, std::span<Tensor> results);
+
+  // The same in parts.
+  void start(const Inputs& inputs);
+  void run_step(std::size_t index);
+  Tensor tensor_in(const Window& window) const;
+  /// Gives a buffer these elements, in storage that nothing else holds.
+  void adopt(const char* name, std::size_t buffer, Tensor elements);
+  void release(std::size_t buffer);
+
+ private:
+  // How to find one view's elements, in fewer bytes than its window and its buffer take.
+  struct Anchor {
+    View* view;
+    Buffer::Origin origin;
+    std::size_t slot;  // Nowhere, if it lies among the small ones.
+    std::int64_t bytes;
+  };
+
+  // The views of a step's reads and then its writes. Only their addresses change between calls.
+  struct Operands {
+    std::unique_ptr<View[]> views;
+    std::vector<const View*> pointers;
+    std::vector<Argument> arguments;
+    std::vector<Anchor> anchors;      // Of those that are no constants.
+    std::vector<std::size_t> filled;  // The buffers that it writes, and may have to allocate.
+  };
+
+  Operands operands_for(const Step& step) const;
+  const View& base_of(const Buffer& buffer) const;
+  void point(const Anchor& anchor) const;
+  Tensor& slot_of(const Buffer& buffer);
+  void provide(const char* name, const Buffer& buffer);
+  void call_opaque(const Step& step);
+  void take(const Shortcut& shortcut);
+
+  const Script& script_;
+  Inputs inputs_;
+  Tensor scratch_;
+  std::vector<Tensor> slots_;
+  std::vector<Operands> operands_;
+  std::vector<double> room_;
+  std::vector<std::byte*> bases_;
+};
+
+/// The machines of one script that no thread is using. The first is reached without a lock.
+class IdleMachines {
+ public:
+  IdleMachines() = default;
+  IdleMachines(const IdleMachines&) = delete;
+  IdleMachines& operator=(const IdleMachines&) = delete;
+  ~IdleMachines() { delete first_.load(); }
+
+  /// It makes one if need be.
+  std::unique_ptr<Machine> take(const Script& script);
+  void put_back(std::unique_ptr<Machine> machine);
+
+ private:
+  std::atomic<Machine*> first_ = nullptr;
+  Mutex mutex_;
+  std::vector<std::unique_ptr<Machine>> others_;
+};
+
+/// Throws TapeError if a result is tracked.
+std::vector<Tensor> call_untracked(const char* name, const Opaque& function,
+                                   const std::vector<Tensor>& inputs);
+
+}  // namespace leangrad::detail

@@ -1,0 +1,87 @@
+#include "compiler/script/script.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/layout.hpp"
+#include "core/memory/copies.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+void append(std::vector<std::int64_t>& numbers, const Shape& shape) {
+  numbers.push_back(shape.rank());
+  numbers.insert(numbers.end(), shape.begin(), shape.end());
+}
+
+void append(std::vector<std::int64_t>& numbers, const Window& window) {
+  numbers.insert(numbers.end(), {window.offset, window.number.bits,
+                                 static_cast<std::int64_t>(window.number.dtype)});
+  append(numbers, window.shape);
+  append(numbers, window.strides);
+}
+
+bool is_same_buffer(const Buffer& a, const Buffer& b) {
+  if (a.origin != b.origin || a.shape != b.shape || a.dtype != b.dtype || a.device != b.device)
+    return false;
+  if (!a.constant.defined() || a.bytes() == 0 ||
+      Access::view(a.constant) == Access::view(b.constant))
+    return true;
+  const auto readable = [](const Buffer& each) {
+    return on_host("compile", *Access::view(each.constant));
+  };
+  return std::memcmp(data_of<void>(readable(a)), data_of<void>(readable(b)), a.bytes()) == 0;
+}
+
+}  // namespace
+
+std::size_t Buffer::bytes() const { return bytes_for(numel_of(shape), dtype); }
+
+std::vector<Uses> uses_of(const Script& script) {
+  std::vector<Uses> uses(script.buffers.size());
+  for (std::size_t i = 0; i < script.steps.size(); ++i) {
+    for (const Window& read : script.steps[i].reads) {
+      if (!read.is_number()) uses[read.buffer].last_read = i;
+    }
+    for (const Window& write : script.steps[i].writes) {
+      ++uses[write.buffer].writers;
+      uses[write.buffer].last_write = i;
+    }
+  }
+  for (const Window& result : script.results) uses[result.buffer].last_read = nowhere;
+  return uses;
+}
+
+std::vector<std::int64_t> signature_of(const Script& script, const Step& step) {
+  const auto code = [](auto each) { return static_cast<std::int64_t>(each); };
+  std::vector numbers{code(step.kind),        code(step.dtype),
+                      code(step.fold),        code(step.primitive),
+                      step.attributes,        code(step.stream.seed),
+                      code(step.stream.call), code(step.stream.argument),
+                      code(step.reads.size())};
+  append(numbers, step.space);
+  for (const Window& read : step.reads) {
+    numbers.push_back(code(read.buffer));
+    append(numbers, read);
+  }
+  for (const Window& write : step.writes) {
+    numbers.push_back(code(script.buffers[write.buffer].dtype));
+    numbers.push_back(std::bit_cast<std::uint16_t>(script.buffers[write.buffer].device));
+    append(numbers, script.buffers[write.buffer].shape);
+    append(numbers, write);
+  }
+  return numbers;
+}
+
+bool is_same_work(const Script& a, const Script& b) {
+  const auto is_same_step = [&](const Step& x, const Step& y) {
+    return signature_of(a, x) == signature_of(b, y) &&
+           (!x.is_kernel() || x.program->graph() == y.program->graph());
+  };
+  const auto is_same_result = [](const Window& x, const Window& y) { return x.has_elements_of(y); };
+  return std::ranges::equal(a.buffers, b.buffers, is_same_buffer) &&
+         std::ranges::equal(a.steps, b.steps, is_same_step) &&
+         std::ranges::equal(a.results, b.results, is_same_result);
+}
+
+}  // namespace leangrad::detail

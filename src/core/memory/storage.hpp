@@ -1,0 +1,96 @@
+// Counted buffers, and untracked views of them.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "core/memory/device_memory.hpp"
+#include "leangrad/core/creation.hpp"
+#include "leangrad/core/symbolic.hpp"
+#include "leangrad/core/tensor.hpp"
+
+namespace leangrad::detail {
+
+/// Booleans packed eight to a byte. Only kernels and the tape see this dtype.
+inline constexpr auto packed_bits = static_cast<DType>(4);
+inline constexpr std::size_t dtype_count = 5;
+
+constexpr DType unpacked(DType dtype) { return dtype == packed_bits ? boolean : dtype; }
+
+constexpr std::size_t bytes_for(std::int64_t numel, DType dtype) {
+  const auto count = static_cast<std::size_t>(numel);
+  return dtype == packed_bits ? (count + 7) / 8 : count * element_size(dtype);
+}
+
+/// Which buffer of which script a storage stands for. It has no elements of its own.
+struct Symbol {
+  std::uint64_t script;
+  std::size_t buffer;
+};
+
+/// While it is not 0, large buffers are only reserved, since most will never be written.
+inline constinit thread_local std::uint64_t this_thread_script = 0;
+
+/// A buffer. It is its own first view, so a small result costs one allocation.
+struct Storage : View {
+  std::size_t bytes = 0;
+  std::unique_ptr<Owner> owner;  // Set when the buffer is adopted.
+  mutable std::atomic<std::uint64_t> content_id = 0;
+  mutable std::shared_ptr<const Symbol> symbol;
+  bool is_reserved = false;
+  mutable bool is_counted = true;     // Among the live bytes.
+  mutable bool is_known_one = false;  // It tells a device's seed without waiting for it.
+};
+
+/// Counts a reserved buffer that turns out to hold elements.
+void count_as_live(const char* operation, const Storage& storage);
+
+[[noreturn]] void throw_symbolic(const char* operation, const Symbol& symbol);
+
+/// Throws TapeError if `view` is symbolic.
+inline void require_elements(const char* operation, const View& view) {
+  if (view.storage->symbol != nullptr) throw_symbolic(operation, *view.storage->symbol);
+}
+
+/// A number for the contents of a buffer. Unlike an address, it is never used again.
+std::uint64_t content_id(const Storage& storage);
+
+/// A contiguous tensor whose elements the caller must write before anyone reads them.
+Tensor allocate(const char* operation, const Shape& shape, DType dtype, Device device);
+
+/// The same with any strides, on the least buffer that they fit in. It must have elements.
+Tensor allocate_strided(const char* operation, const Shape& shape, const Strides& strides,
+                        DType dtype, Device device);
+
+/// Another window on the storage of `base`, starting `offset` elements after it.
+Tensor make_view(const View& base, Shape shape, Strides strides, std::int64_t offset = 0);
+
+/// `base` seen in a shape that it broadcasts to.
+Tensor broadcast_view(const View& base, const Shape& shape);
+
+/// `count` indices of one axis, from `begin` in steps of `step`.
+Tensor slice_view(const View& base, int axis, std::int64_t begin, std::int64_t count,
+                  std::int64_t step = 1);
+
+/// Whether the one handle to `view` may overwrite it: it is a whole buffer of the library's own.
+inline bool is_overwritable(const View& view) {
+  return view.storage == &view && view.storage->owner == nullptr &&
+         view.references.load(std::memory_order_acquire) == 1;
+}
+
+/// Notes that the buffer of `view` has been overwritten.
+inline void forget_contents(const View& view) {
+  view.storage->content_id.store(0, std::memory_order_relaxed);
+  view.storage->is_known_one = false;
+}
+
+/// The elements, for host code to read or write.
+template <class T>
+T* data_of(const Tensor& x) {
+  require_elements("compile", *Access::view(x));
+  require_host("read", Access::view(x)->device);
+  return reinterpret_cast<T*>(Access::view(x)->data);
+}
+
+}  // namespace leangrad::detail

@@ -1,0 +1,195 @@
+#include "cpu/jit/straight_line.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/elements.hpp"
+#include "core/layout.hpp"
+#include "core/memory/storage.hpp"
+#include "cpu/dispatch.hpp"
+#include "cpu/jit/inline_logistic.hpp"
+#include "cpu/pointwise/cell.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+std::vector<std::int64_t> elements_of(const SmallArray& array, const Shape& space) {
+  std::vector<std::int64_t> elements;
+  for_each_offset(space, *array.strides,
+                  [&](std::int64_t at) { elements.push_back(array.offset + at); });
+  return elements;
+}
+
+Address address_in(const SmallArray& array, std::int64_t element) {
+  const bool is_bit = array.dtype == packed_bits;
+  const std::int64_t bytes =
+      is_bit ? element / 8 : element * static_cast<std::int64_t>(element_size(array.dtype));
+  return {static_cast<std::int32_t>(array.base_bytes + bytes), array.base,
+          static_cast<std::uint16_t>(is_bit ? element % 8 : Address::whole_byte)};
+}
+
+double constant_in(const SmallArray& array, std::int64_t element) {
+  const Address at = address_in(array, element);
+  if (array.dtype == f64) return *reinterpret_cast<const double*>(array.constant + at.bytes);
+  const auto byte = std::to_integer<unsigned>(array.constant[at.bytes]);
+  return (at.bit == Address::whole_byte ? byte : byte >> at.bit & 1U) != 0 ? 1 : 0;
+}
+
+// The common ones, whose kernels read one operand.
+bool is_unary(Opcode opcode) {
+  return opcode == Opcode::decay || (opcode >= Opcode::exp && opcode <= Opcode::log1p);
+}
+
+std::uint64_t in_call_room(std::size_t operand, std::size_t element) {
+  const std::size_t bytes = (operand * StraightLine::most_elements + element) * sizeof(double);
+  return std::bit_cast<std::uint64_t>(
+      Address{static_cast<std::int32_t>(bytes), 0, Address::whole_byte});
+}
+
+}  // namespace
+
+bool StraightLine::takes(const Program& program) {
+  return !code_of(program.expanded(0)).has_lookup;
+}
+
+std::int64_t StraightLine::work_for_each(const Program& program) {
+  const Code& code = code_of(program.expanded(0));
+  return static_cast<std::int64_t>(code.steps.size() + code.inputs);
+}
+
+void StraightLine::add(const Program& program, const Shape& space, Fold fold,
+                       std::span<const SmallArray> reads, std::span<const SmallArray> writes) {
+  const Code& code = code_of(program.expanded(0));
+  const auto count = static_cast<std::size_t>(numel_of(space));
+  std::vector<Values> slots;
+  for (const SmallArray& array : reads) slots.push_back(read(array, space));
+  for (const Scalar& constant : code.constants)
+    slots.emplace_back(count, build_.number(constant.real()));
+  slots.resize(slots.size() + code.registers);
+
+  for (const KernelCall& step : code.steps) {
+    const bool is_inlined =
+        is_fusable(step.opcode) ||
+        (is_logistic(step.opcode) && std::cmp_less_equal(count, most_inlined_logistic));
+    Values results = folded(step, slots);
+    if (results.empty() && !is_inlined) results = call(step, code, slots);
+    for (std::size_t i = results.size(); i < count; ++i) {
+      const auto [a, b, c] = step.from;
+      results.push_back(is_fusable(step.opcode)
+                            ? build_.result_of(step.opcode, slots[a][i], slots[b][i], slots[c][i])
+                            : inline_logistic(build_, step.opcode, slots[a][i], slots[b][i]));
+    }
+    if (step.output == std::ssize(writes)) {
+      for (const int fails : results)
+        failures_ = build_.op(BodyBuilder::bit_or, failures_, build_.as_mask(fails));
+    } else if (step.output != KernelCall::no_output) {
+      write(writes[step.output], space, fold, results);
+    }
+    slots[step.to] = std::move(results);
+  }
+}
+
+LoopBody StraightLine::finish() && {
+  build_.effect(BodyBuilder::store_mask, failures_, in_call_room(0, 0));
+  return std::move(build_).without_dead_code();
+}
+
+StraightLine::Values StraightLine::read(const SmallArray& array, const Shape& space) {
+  if (array.strides == nullptr) return Values(numel_of(space), build_.number(array.number));
+  Values values;
+  for (const std::int64_t element : elements_of(array, space)) {
+    const auto [known, is_new] = contents_.try_emplace({array.buffer, element});
+    if (is_new && array.constant != nullptr) {
+      known->second = build_.number(constant_in(array, element));
+    } else if (is_new) {
+      const auto address = std::bit_cast<std::uint64_t>(address_in(array, element));
+      known->second =
+          array.dtype == f64
+              ? build_.effect(BodyBuilder::load, VectorOp::none, address)
+              : build_.as_number(build_.effect(BodyBuilder::load_mask, VectorOp::none, address));
+    }
+    values.push_back(known->second);
+  }
+  return values;
+}
+
+void StraightLine::write(const SmallArray& array, const Shape& space, Fold fold,
+                         const Values& values) {
+  constexpr std::array folds = {Opcode::add, Opcode::mul, Opcode::minimum, Opcode::maximum};
+  std::map<std::int64_t, int> totals;
+  auto value = values.begin();
+  for (const std::int64_t element : elements_of(array, space)) {
+    const auto [total, is_first] = totals.try_emplace(element, *value);
+    if (!is_first)
+      total->second =
+          build_.result_of(folds[static_cast<int>(fold)], total->second, *value, *value);
+    ++value;
+  }
+  for (const auto& [element, total] : totals) {
+    const bool is_flag = array.dtype != f64;
+    const int stored = is_flag ? build_.as_mask(total) : total;
+    contents_[{array.buffer, element}] = is_flag ? build_.as_number(stored) : stored;
+    if (!array.is_used_later) continue;
+    build_.effect(is_flag ? BodyBuilder::store_mask : BodyBuilder::store, stored,
+                  std::bit_cast<std::uint64_t>(address_in(array, element)));
+  }
+}
+
+// It is empty unless every operand is known.
+StraightLine::Values StraightLine::folded(const KernelCall& step,
+                                          const std::vector<Values>& slots) {
+  Values results;
+  for (std::size_t i = 0; i < slots[step.from[0]].size(); ++i) {
+    const auto [a, b, c] =
+        std::array{build_.known(slots[step.from[0]][i]), build_.known(slots[step.from[1]][i]),
+                   build_.known(slots[step.from[2]][i])};
+    if (!a || !b || !c) return {};
+    double result = 0;
+    kernels_for(f64).map[index(step.opcode)]({&*a, true}, {&*b, true}, {&*c, true}, {&result, 1});
+    results.push_back(build_.number(result));
+  }
+  return results;
+}
+
+// One call takes all the distinct operands, unless no element is in the arms that use the result.
+StraightLine::Values StraightLine::call(const KernelCall& step, const Code& code,
+                                        const std::vector<Values>& slots) {
+  const int always = build_.all();
+  std::vector<std::array<int, max_arity>> distinct;
+  std::vector<std::size_t> lanes;
+  int is_used = VectorOp::none;
+  for (std::size_t i = 0; i < slots[step.from[0]].size(); ++i) {
+    const std::array operands{slots[step.from[0]][i], slots[step.from[1]][i],
+                              slots[step.from[2]][i]};
+    lanes.push_back(std::ranges::find(distinct, operands) - distinct.begin());
+    if (lanes.back() == distinct.size()) distinct.push_back(operands);
+    int is_within = always;
+    for (Arms arms = step.within; arms != 0; arms &= arms - 1) {
+      const int arm = std::countr_zero(arms);
+      is_within = build_.op(arm % 2 == 0 ? BodyBuilder::bit_and : BodyBuilder::bit_and_not,
+                            build_.as_mask(slots[code.conditions[arm / 2]][i]), is_within);
+    }
+    is_used = i == 0 || is_used == is_within ? is_within
+                                             : build_.op(BodyBuilder::bit_or, is_used, is_within);
+  }
+
+  for (std::size_t lane = 0; lane < distinct.size(); ++lane) {
+    for (std::size_t k = 0; k < max_arity; ++k) {
+      if (k == 0 || !is_unary(step.opcode))
+        build_.effect(BodyBuilder::store, distinct[lane][k], in_call_room(k, lane));
+    }
+  }
+  const KernelRequest request{static_cast<std::uint32_t>(step.opcode),
+                              static_cast<std::uint32_t>(distinct.size())};
+  build_.effect(BodyBuilder::call, is_used, std::bit_cast<std::uint64_t>(request));
+  Values found;
+  for (std::size_t lane = 0; lane < distinct.size(); ++lane)
+    found.push_back(
+        build_.effect(BodyBuilder::load, VectorOp::none, in_call_room(max_arity, lane)));
+  Values results;
+  for (const std::size_t lane : lanes) results.push_back(found[lane]);
+  return results;
+}
+
+}  // namespace leangrad::detail

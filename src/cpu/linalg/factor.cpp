@@ -1,0 +1,29 @@
+#include "core/memory/storage.hpp"
+#include "cpu/dispatch.hpp"
+#include "cpu/linalg/linalg.hpp"
+#include "cpu/threads.hpp"
+
+namespace leangrad::detail {
+
+void factor_batch(Factorisation kind, const View& matrices, const View& extra, const View& info) {
+  const TypedKernels& kernels = kernels_for(matrices.dtype);
+  const std::int64_t m = matrices.shape[-2];
+  const std::int64_t n = matrices.shape[-1];
+  const std::size_t matrix_bytes = bytes_for(m * n, matrices.dtype);
+  const std::size_t extra_bytes = bytes_for(extra.numel / info.numel, extra.dtype);
+
+  const double work = static_cast<double>(matrices.numel) * static_cast<double>(n + 16);
+  share_out("factor", info.numel, work, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      void* a = matrices.data + i * matrix_bytes;
+      void* more = extra.data + i * extra_bytes;
+      std::int64_t& status = reinterpret_cast<std::int64_t*>(info.data)[i] = 0;
+      if (kind == Factorisation::cholesky) status = kernels.cholesky(a, n);
+      if (kind == Factorisation::lu) status = kernels.lu(a, n, static_cast<std::int64_t*>(more));
+      if (kind == Factorisation::qr) kernels.qr(a, m, n, more);
+      if (kind == Factorisation::eigh) kernels.eigh(a, n, more);
+    }
+  });
+}
+
+}  // namespace leangrad::detail

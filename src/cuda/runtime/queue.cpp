@@ -1,0 +1,68 @@
+#include "cuda/runtime/queue.hpp"
+
+#include "core/fail.hpp"
+#include "cuda/runtime/disk_cache.hpp"
+
+namespace leangrad::detail::gpu {
+namespace {
+
+std::string cubin_for(const char* operation, const std::string& source, int architecture) {
+  static const auto* const cache = new DiskCache(DiskCache::usual_folder());
+  const std::string key = identity_of(operation, source, architecture);
+  if (std::optional<std::string> known = cache->find(key)) return std::move(*known);
+  std::string cubin = compile_source(operation, source, architecture).cubin;
+  static std::once_flag trimmed;
+  std::call_once(trimmed, [] { cache->trim(); });
+  cache->keep(key, cubin);
+  return cubin;
+}
+
+}  // namespace
+
+// The driver needs memory of its own, which cached blocks must not stand in the way of.
+template <class Call>
+void Queue::with_room(Call call) const {
+  const CUresult result = call();
+  if (result != CUDA_ERROR_OUT_OF_MEMORY) return check(result);
+  make_room();
+  check(call());
+}
+
+void Queue::make_room() const {
+  allocator_of(operation, gpu.device).release_cache();
+  wait();
+}
+
+// Two threads that race both compile, without holding up the others.
+CUfunction Queue::kernel_for(const std::string& source) const {
+  std::unique_lock lock(gpu.kernels_mutex);
+  CUfunction& kernel = gpu.kernels[source];
+  if (kernel != nullptr) return kernel;
+  lock.unlock();
+  const std::string cubin = cubin_for(operation, source, gpu.architecture);
+  lock.lock();
+  if (kernel != nullptr) return kernel;
+  CUmodule module = nullptr;
+  with_room([&] { return gpu.api.cuModuleLoadData(&module, cubin.c_str()); });
+  with_room([&] { return gpu.api.cuModuleGetFunction(&kernel, module, "run"); });
+  return kernel;
+}
+
+void Queue::launch(CUfunction kernel, Index blocks, Index threads, const void* arguments) const {
+  if (blocks > INT32_MAX)
+    fail<ShapeError>(operation, "a GPU runs fewer than 2^31 blocks at once, but it needs ", blocks);
+  void* list = const_cast<void*>(arguments);
+  with_room([&] {
+    return gpu.api.cuLaunchKernel(kernel, static_cast<unsigned>(blocks), 1, 1,
+                                  static_cast<unsigned>(threads), 1, 1, 0, gpu.stream, &list,
+                                  nullptr);
+  });
+}
+
+void Queue::clear(const View& array) const {
+  if (array.numel == 0) return;
+  check(gpu.api.cuMemsetD8Async(address_of(array.data), 0, bytes_for(array.numel, array.dtype),
+                                gpu.stream));
+}
+
+}  // namespace leangrad::detail::gpu

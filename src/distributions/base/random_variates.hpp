@@ -1,0 +1,31 @@
+// The draws that samplers are made of. Each is f64, and advances the generator by one.
+#pragma once
+
+#include "distributions/base/law.hpp"
+
+namespace leangrad::detail {
+
+/// Never 0 or 1.
+Tensor open_uniform(Generator& generator, const Shape& shape);
+
+Tensor standard_normal(Generator& generator, const Shape& shape);
+
+/// The logarithms of gamma draws with rate 1, which have implicit derivatives in `concentration`.
+Tensor log_gamma_draws(Generator& generator, const Shape& shape, const Tensor& concentration);
+
+/// The log-odds of beta draws, from two such calls.
+Tensor logit_beta_draws(Generator& generator, const Shape& shape, const Tensor& a, const Tensor& b);
+
+Tensor poisson_draws(Generator& generator, const Shape& shape, const Tensor& rate);
+
+Tensor binomial_draws(Generator& generator, const Shape& shape, const Tensor& trials,
+                      const Tensor& log_odds);
+
+/// Moves continuous draws that have rounded to an end of `support` just inside it, where the
+/// density is finite. Their derivatives stay as they are.
+Tensor kept_inside(const Domain& support, Tensor draws);
+
+/// The same for the ends of any region. Unless `strictly` holds, they may lie on an end.
+Tensor kept_inside(const Region& region, const Tensor& x, const Operand& strictly);
+
+}  // namespace leangrad::detail

@@ -1,0 +1,104 @@
+#include "leangrad/infer/context.hpp"
+
+#include "distributions/base/law.hpp"
+#include "infer/model/run.hpp"
+#include "leangrad/distributions/composite.hpp"
+#include "leangrad/ops/views.hpp"
+
+namespace leangrad::infer {
+
+using namespace detail;
+using distributions::Delta;
+
+namespace {
+
+// A number takes the dtype of the parameters that it meets.
+Tensor as_value(const char* operation, const Operand& x, const Distribution* fn = nullptr) {
+  const Held held(operation, x);
+  if (held.tensor.defined()) return held.tensor;
+  return tensor_for(held, real_dtype(fn != nullptr ? fn->batch().law->dtype : boolean, {}));
+}
+
+// A prediction scores nothing, so it needs no logarithms.
+Point draw(const Run& run, const Site& site) {
+  Generator& generator = run.generator(site_label(site.name));
+  return at_site(site.name, [&] {
+    return draw_from(site.fn.batch(), generator, {}, site.fn.has_rsample(),
+                     !run.stage.redraws_data);
+  });
+}
+
+Tensor record(Run& run, Site site) {
+  run.trace.add(std::move(site));
+  return run.trace.sites().back().value;
+}
+
+Tensor declare(Run& run, std::string_view name, const Declaration& declared) {
+  const Site* earlier = run.trace.find(name);
+  const bool is_repeated = earlier != nullptr && earlier->kind == Site::Kind::param;
+  if (is_repeated && run.stage.params == nullptr) return earlier->value;
+  Tensor value = at_site(name, [&] {
+    if (run.stage.params != nullptr) return run.stage.params->get(name, declared);
+    Generator own(run.trace.sites().size());
+    return start_of(declared, own);
+  });
+  if (is_repeated) return value;
+  return record(run, {std::string(name), Site::Kind::param,
+                      Delta(value, 0.0, value.dim()).mask(false), value});
+}
+
+}  // namespace
+
+Tensor Context::sample(std::string_view name, const Distribution& fn) {
+  run_.trace.require_new(name);
+  Site site = run_.enclose(name, Site::Kind::sample, fn);
+  if (run_.choose) set_value(site, run_.choose(run_, site));
+  if (!site.value.defined()) set_value(site, draw(run_, site));
+  return record(run_, std::move(site));
+}
+
+Tensor Context::observe(std::string_view name, const Distribution& fn, const Operand& value) {
+  const Tensor data = run_.stage.redraws_data && !is_defined(value)
+                          ? Tensor()
+                          : at_site(name, [&] { return as_value("observe", value, &fn); });
+  Site site = run_.enclose(name, Site::Kind::observe, fn, data);
+  if (run_.stage.redraws_data) set_value(site, draw(run_, site));
+  return record(run_, std::move(site));
+}
+
+Tensor Context::deterministic(std::string_view name, const Tensor& value,
+                              const DeterministicOptions& options) {
+  const Distribution point = at_site(name, [&] {
+    const int rank = view_of("deterministic", value).shape.rank();
+    return Delta(value, 0.0, options.event_dim.value_or(rank)).mask(false);
+  });
+  return record(run_, run_.enclose(name, Site::Kind::deterministic, point, value));
+}
+
+void Context::factor(std::string_view name, const Operand& log_factor) {
+  const Tensor terms = at_site(name, [&] { return as_value("factor", log_factor); });
+  const Tensor unit = scalar(0.0, {real_dtype(terms.dtype(), {}), terms.device()});
+  record(run_, run_.enclose(name, Site::Kind::factor, Delta(unit, terms), unit));
+}
+
+Tensor Context::param(std::string_view name, const Operand& init, const Constraint& constraint) {
+  const Tensor start = at_site(name, [&] { return as_value("param", init); });
+  return declare(run_, name,
+                 {[&](Generator&) { return Tensor(start); }, constraint, start.shape()});
+}
+
+Tensor Context::param(std::string_view name, const std::function<Tensor(Generator&)>& init,
+                      const Constraint& constraint) {
+  if (!init) fail<TypeError>(site_label(name), "the function that gives its start is empty");
+  return declare(run_, name, {init, constraint});
+}
+
+Tensor Context::param(std::string_view name) {
+  return param(name, [&](Generator&) -> Tensor {
+    fail<ModelError>(site_label(name), "a parameter needs a start where it first appears");
+  });
+}
+
+Generator& Context::generator() { return run_.generator("generator"); }
+
+}  // namespace leangrad::infer

@@ -1,0 +1,242 @@
+#include "leangrad/transforms/compile.hpp"
+
+#include <algorithm>
+
+#include "compiler/run/plan.hpp"
+#include "core/fail.hpp"
+#include "core/small_vector.hpp"
+#include "transforms/replay.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+constexpr const char* name = "compile";
+
+// The inputs of a call, and everything about them that C++ code could have read.
+struct Arguments {
+  explicit Arguments(const CompiledCall& call) {
+    key.push_back(reinterpret_cast<std::intptr_t>(call.signature));
+    add_type(f64, default_device());
+    for (const auto& [given, generator, value] : call.arguments) {
+      key.push_back(value);
+      key.push_back(std::ssize(given));
+      for (const Tensor& x : given) add(x);
+      if (generator != nullptr) add(generator);
+    }
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      if (!tensors[i]->requires_grad()) continue;
+      key.push_back(static_cast<std::int64_t>(i));
+      ++tracked;
+    }
+  }
+
+  Inputs inputs() const { return {span_of(tensors), span_of(generators)}; }
+
+  SmallVector<std::int64_t, 128> key;
+  std::size_t tracked = 0;  // The key ends with their positions.
+  SmallVector<const Tensor*, 16> tensors;
+  SmallVector<Generator*, 2> generators;
+
+ private:
+  void add_type(DType dtype, Device device) {
+    key.push_back(static_cast<std::int64_t>(dtype) << 16U | std::bit_cast<std::uint16_t>(device));
+  }
+
+  void add(const Tensor& x) {
+    tensors.push_back(&x);
+    if (!x.defined()) return key.push_back(-1);
+    const View& view = *Access::view(x);
+    if (Scribe::current() == nullptr) require_elements(name, view);
+    add_type(view.dtype, view.device);
+    key.push_back(view.shape.rank());
+    for (const std::int64_t size : view.shape) key.push_back(size);
+    for (const std::int64_t stride : view.strides) key.push_back(stride);
+  }
+
+  void add(Generator* generator) {
+    const auto position = std::ranges::find(generators, generator) - generators.begin();
+    if (position == std::ssize(generators)) generators.push_back(generator);
+    key.push_back(position);
+    add_type(generator->dtype(), generator->device());
+  }
+};
+
+// The inputs of a call as a rule sees them, with copies of its generators.
+struct OwnInputs {
+  OwnInputs(const Tensors& given, std::vector<Generator> states) : copies(std::move(states)) {
+    for (const Tensor& x : given) tensors.push_back(&x);
+    for (Generator& generator : copies) generators.push_back(&generator);
+  }
+  operator Inputs() const { return {tensors, generators}; }
+
+  std::vector<Generator> copies;
+  std::vector<const Tensor*> tensors;
+  std::vector<Generator*> generators;
+};
+
+// It takes the inputs and the cotangents that are `seeded`, and gives the `needed` gradients.
+Replay reverse_of(const Replay& function, const std::vector<bool>& needed,
+                  const std::vector<bool>& seeded) {
+  return make_replay([=](Frame& frame) {
+    auto next = frame.tensors.begin() + std::ssize(needed);
+    Frame forward{{frame.tensors.begin(), next}, frame.generators};
+    Tensors cotangents;
+    for (const bool has_one : seeded) cotangents.push_back(has_one ? *next++ : Tensor());
+    Tensors gradients = Reversal{name, function, needed}(std::move(forward), std::move(cotangents),
+                                                         Tensors(needed.size()));
+    std::erase_if(gradients, [](const Tensor& each) { return !each.defined(); });
+    return gradients;
+  });
+}
+
+// Its backward pass is another compiled function, which computes the forward pass again.
+struct TrackedCall {
+  static constexpr auto name = detail::name;
+  const std::shared_ptr<const Plan>& plan;
+  const std::vector<Generator>& generators;
+
+  struct Memo {
+    std::shared_ptr<const Plan> plan;
+    std::vector<Generator> generators;
+    std::vector<Saved> inputs;
+    std::vector<bool> needed;
+
+    void backward(const Tensors& dy, Gradients& gradients) const;
+  };
+
+  Tensors forward(const Tensors& inputs) const {
+    Tensors results(plan->results());
+    plan->run(OwnInputs(inputs, generators), results);
+    return results;
+  }
+
+  auto pullback(Capture& capture, const Tensors& inputs, const Tensors& /*results*/) const {
+    Memo memo{plan, generators, {}, {}};
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      memo.inputs.push_back(capture.save(inputs[i]));
+      memo.needed.push_back(capture.needs(i));
+    }
+    const std::size_t owned = heap_bytes_of(memo.generators) + heap_bytes_of(memo.inputs);
+    return [memo = capture.keep(std::move(memo), owned)](const Tensors& dy, Gradients& gradients) {
+      memo->backward(dy, gradients);
+    };
+  }
+};
+
+void TrackedCall::Memo::backward(const Tensors& dy, Gradients& gradients) const {
+  Tensors tensors;
+  std::vector<bool> seeded;
+  std::vector<Given> given;
+  for (const Saved input : inputs) tensors.push_back(*input);
+  for (const Tensor& each : dy) {
+    seeded.push_back(each.defined());
+    if (each.defined()) tensors.push_back(each);
+  }
+  for (const std::vector<bool>* flags : {&needed, &std::as_const(seeded)}) {
+    for (const bool flag : *flags) given.push_back({.value = flag ? 1 : 0});
+  }
+  given.push_back({.tensors = tensors});
+  OwnInputs own(tensors, generators);
+  for (Generator* generator : own.generators) given.push_back({.generator = generator});
+
+  const auto make_reverse = [&] {
+    if (Scribe::current() == nullptr)
+      plan->require_unchanged({std::span(own.tensors).first(inputs.size()), own.generators});
+    return reverse_of(plan->function, needed, seeded);
+  };
+  Tensors found;
+  const auto keep = [](void* list, std::span<Tensor> results,
+                       std::span<const std::int64_t> /*outline*/) {
+    static_cast<Tensors*>(list)->assign(results.begin(), results.end());
+  };
+  run_compiled(plan->reverse_plans, {nullptr, given, make_reverse}, {&found, keep});
+  for (std::size_t i = 0, next = 0; i < needed.size(); ++i) {
+    if (needed[i]) gradients.add(i, std::move(found[next++]));
+  }
+}
+
+// The function, with the arguments at these positions tracked, so that it finds them as they were.
+Replay with_tracked(Replay function, std::span<const std::int64_t> positions) {
+  return make_replay([function = std::move(function),
+                      positions = std::vector(positions.begin(), positions.end())](Frame& frame) {
+    Tape tape;
+    for (const std::int64_t i : positions) {
+      if (Tensor& x = frame.tensors[i]; !x.requires_grad()) x = tape.watch(x);
+    }
+    return function.run(frame);
+  });
+}
+
+std::shared_ptr<const Plan> plan_for(PlanCache& cache, const Arguments& arguments,
+                                     const CompiledCall& call) {
+  const PlanCache::Key key = span_of(arguments.key);
+  if (arguments.tracked == 0)
+    return cache.find_or_record(key, arguments.inputs(), call.make_replay);
+  const auto make_tracked = [&] {
+    // A gradient must be that of the values which untracked calls give.
+    if (const auto plain = cache.find(key.first(key.size() - arguments.tracked)))
+      plain->require_unchanged(arguments.inputs());
+    return with_tracked(call.make_replay(), key.last(arguments.tracked));
+  };
+  return cache.find_or_record(key, arguments.inputs(), std::cref(make_tracked));
+}
+
+Frame frame_of(const Arguments& arguments) {
+  Frame frame;
+  for (const Tensor* x : arguments.tensors) frame.tensors.push_back(*x);
+  for (const Generator* generator : arguments.generators) frame.generators.push_back(*generator);
+  return frame;
+}
+
+// Without a plan. Inside another compiled function, its work is then part of that one's.
+void run_inline(const Arguments& arguments, const CompiledCall& call, const ResultSink& sink) {
+  Frame frame = frame_of(arguments);
+  Tensors results = call.make_replay().run(frame);
+  catch_up({arguments.generators.begin(), arguments.generators.end()}, frame.generators);
+  sink.fill(sink.result, results, frame.outline);
+}
+
+}  // namespace
+
+std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options) try {
+  if (options.max_plans < 1)
+    fail<DomainError>(name, "max_plans must be at least 1, got ", options.max_plans);
+  return std::make_shared<PlanCache>(options.max_plans, std::make_shared<Counters>());
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(name);
+}
+
+void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& sink) try {
+  const Arguments arguments(call);
+  if (Scribe::current() != nullptr) return run_inline(arguments, call, sink);
+
+  const auto plan = plan_for(cache, arguments, call);
+  if (!plan->is_replayable()) return run_inline(arguments, call, sink);
+  if (arguments.tracked > 0) {
+    const Frame frame = frame_of(arguments);
+    Tensors results = apply_builtin(TrackedCall{plan, frame.generators}, frame.tensors);
+    sink.fill(sink.result, results, plan->outline());
+  } else {
+    SmallVector<Tensor, 16> results(plan->results());
+    plan->run(arguments.inputs(), span_of(results));
+    sink.fill(sink.result, span_of(results), plan->outline());
+  }
+  plan->advance(span_of(arguments.generators));
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(name);
+}
+
+PlanReport report_plan(PlanCache& cache, const CompiledCall& call) try {
+  const Scribe::Turn pause(nullptr);
+  const Arguments arguments(call);
+  return plan_for(cache, arguments, call)->report();
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(name);
+}
+
+CacheStats stats_of(const PlanCache& cache) {
+  const auto& [hits, recordings, evictions, kernels_built] = *cache.counters;
+  return {hits, recordings, evictions, kernels_built};
+}
+
+}  // namespace leangrad::detail
