@@ -1,6 +1,7 @@
 """Derives the polynomials of the special-function kernels, and prints them as a C++ header.
 
-Usage: python scripts/fit_polynomials.py | clang-format > src/kernel/special/polynomial_coefficients.hpp
+Usage: python scripts/fit_polynomials.py | clang-format > HEADER, where HEADER is
+src/kernel/special/polynomial_coefficients.hpp.
 
 Each one interpolates its function at Chebyshev nodes, with the fewest terms that bring the
 relative error under an eighth of the type's epsilon. It needs mpmath.
@@ -108,11 +109,11 @@ PREAMBLE = """\
 #include <array>
 #include <cstddef>
 
-namespace leangrad::detail::fits {
+namespace leangrad::detail::coefficients {
 
 /// Coefficients of the powers of (variable - centre), the highest first, for each precision.
 template <std::size_t Terms64, std::size_t Terms32>
-struct Fit {
+struct Polynomial {
   double centre;
   std::array<double, Terms64> f64;
   std::array<double, Terms32> f32;
@@ -126,7 +127,7 @@ def definition(fit: Fit) -> str:
     lists = "".join("{" + ", ".join(repr(float(c)) for c in p) + "},\n" for p in polynomials)
     return (
         f"/// {fit.comment}, from {fit.low} to {fit.high}.\n"
-        f"inline constexpr Fit<{sizes}> {fit.name}{{\n{fit.centre},\n{lists}}};\n"
+        f"inline constexpr Polynomial<{sizes}> {fit.name}{{\n{fit.centre},\n{lists}}};\n"
     )
 
 
@@ -140,7 +141,7 @@ def main() -> None:
     print()
     for fit in FITS:
         print(definition(fit))
-    print("}  // namespace leangrad::detail::fits")
+    print("}  // namespace leangrad::detail::coefficients")
 
 
 if __name__ == "__main__":

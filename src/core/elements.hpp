@@ -46,6 +46,6 @@ void for_each_offset(const Shape& shape, const Strides& strides, Visit&& visit, 
 }
 
 /// Throws TapeError if reading `x` as numbers would drop a derivative. The tape defines it.
-void require_readable(const char* operation, const Place* place);
+void require_readable(const char* operation, const TapeRef* ref);
 
 }  // namespace leangrad::detail

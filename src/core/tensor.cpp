@@ -35,7 +35,7 @@ void require_one_element(const char* operation, const Tensor& x) {
 
 void read_elements(const char* operation, const Tensor& x, DType dtype, void* out) {
   const View& view = view_of(operation, x);
-  require_readable(operation, Access::place(x));
+  require_readable(operation, Access::tape_ref(x));
   if (view.numel == 0) return;
   require_elements(operation, view);
   if (view.device != cpu()) {

@@ -30,14 +30,15 @@ void scan_with(const Scan& scan, const View& x, const View& links, const View& o
     const auto from = panel.of<const T>(x);
     const auto link = panel.of<const T>(links);
     const auto to = panel.of<T>(out);
-    std::array<Carry<T>, most_lanes> carries;
+    std::array<Carry<T>, most_fibers> carries;
     for (std::int64_t i = 0; i < length; ++i) {
       const std::int64_t t = scan.reversed ? length - 1 - i : i;
-      for (std::int64_t lane = 0; lane < panel.width(); ++lane) {
-        const auto element = static_cast<Carry<T>>(from(t, lane));
-        carries[lane] =
-            i == 0 ? element : step(carries[lane], element, link(scan.reversed ? t : t - 1, lane));
-        to(t, lane) = static_cast<T>(carries[lane]);
+      for (std::int64_t fiber = 0; fiber < panel.width(); ++fiber) {
+        const auto element = static_cast<Carry<T>>(from(t, fiber));
+        carries[fiber] =
+            i == 0 ? element
+                   : step(carries[fiber], element, link(scan.reversed ? t : t - 1, fiber));
+        to(t, fiber) = static_cast<T>(carries[fiber]);
       }
     }
   });
@@ -76,23 +77,23 @@ void order_typed(const Ordering& ordering, const View& x, const View& out) {
     const auto keys = panel.of<const T>(x);
     const auto positions = panel.of<std::int64_t>(out);
     std::vector<Item> best(static_cast<std::size_t>(wanted));
-    for (std::int64_t lane = 0; lane < panel.width(); ++lane) {
-      for (std::int64_t t = 0; t < wanted; ++t) best[t] = {keys(t, lane), t};
+    for (std::int64_t fiber = 0; fiber < panel.width(); ++fiber) {
+      for (std::int64_t t = 0; t < wanted; ++t) best[t] = {keys(t, fiber), t};
       // The top of the heap is the worst of the best so far.
       if (wanted < length) std::make_heap(best.begin(), best.end(), precedes);
       for (std::int64_t t = wanted; t < length; ++t) {
-        if (!precedes({keys(t, lane), t}, best.front())) continue;
+        if (!precedes({keys(t, fiber), t}, best.front())) continue;
         std::pop_heap(best.begin(), best.end(), precedes);
-        best.back() = {keys(t, lane), t};
+        best.back() = {keys(t, fiber), t};
         std::push_heap(best.begin(), best.end(), precedes);
       }
       std::sort(best.begin(), best.end(), precedes);
-      for (std::int64_t t = 0; t < wanted; ++t) positions(t, lane) = best[t].position;
+      for (std::int64_t t = 0; t < wanted; ++t) positions(t, fiber) = best[t].position;
     }
   });
 }
 
-// One element can get all the terms of its lane, so those of each are added up in f64 first.
+// One element can get all the terms of its fiber, so those of each are added up in f64 first.
 void scatter_add_many_singles(int axis, const View& x, const View& index, const View& out) {
   using Terms = std::vector<std::pair<std::int64_t, std::int64_t>>;
   const auto add_panel = [&](const Panel& panel, Terms& terms) {
@@ -100,13 +101,13 @@ void scatter_add_many_singles(int axis, const View& x, const View& index, const 
     const auto indices = panel.of<const std::int64_t>(index);
     const auto to = panel.of<float>(out);
     const std::int64_t alike =
-        indices.across == 0 ? panel.width() : 1;  // Lanes with the same indices.
+        indices.across == 0 ? panel.width() : 1;  // Fibers with the same indices.
     for (std::int64_t first = 0; first < panel.width(); first += alike) {
       for (std::int64_t t = 0; t < std::ssize(terms); ++t) terms[t] = {indices(t, first), t};
       std::sort(terms.begin(), terms.end());
       for (auto term = terms.begin(); term != terms.end();) {
         const std::int64_t at = term->first;
-        std::array<double, most_lanes> sums;
+        std::array<double, most_fibers> sums;
         for (std::int64_t k = 0; k < alike; ++k) sums[k] = to(at, first + k);
         for (; term != terms.end() && term->first == at; ++term) {
           for (std::int64_t k = 0; k < alike; ++k) sums[k] += from(term->second, first + k);
@@ -123,7 +124,7 @@ void scatter_add_many_singles(int axis, const View& x, const View& index, const 
   });
 }
 
-// Calls `move(x, out, t, index, lane)` for each element of `index`.
+// Calls `move(x, out, t, index, fiber)` for each element of `index`.
 template <class Move>
 void for_each_index(int axis, const View& x, const View& index, const View& out, Move move) {
   with_element_type(x.dtype, [&]<class T>(T) {
@@ -133,7 +134,8 @@ void for_each_index(int axis, const View& x, const View& index, const View& out,
       const auto to = panel.of<T>(out);
       const std::int64_t width = panel.width();
       for (std::int64_t t = 0, length = index.shape[axis]; t < length; ++t) {
-        for (std::int64_t lane = 0; lane < width; ++lane) move(from, to, t, indices(t, lane), lane);
+        for (std::int64_t fiber = 0; fiber < width; ++fiber)
+          move(from, to, t, indices(t, fiber), fiber);
       }
     });
   });
@@ -161,26 +163,26 @@ void scatter_add_vector(int axis, const View& x, const View& index, const View& 
 
 }  // namespace
 
-void scan_lanes(const Scan& scan, const View& x, const View& links, const View& out) {
+void scan_along(const Scan& scan, const View& x, const View& links, const View& out) {
   if (x.dtype == i64) return scan_typed<std::int64_t>(scan, x, links, out);
   if (x.dtype == f32) return scan_typed<float>(scan, x, links, out);
   scan_typed<double>(scan, x, links, out);
 }
 
-void order_lanes(const Ordering& ordering, const View& x, const View& out) try {
+void order_along(const Ordering& ordering, const View& x, const View& out) try {
   with_element_type(x.dtype, [&]<class T>(T) { order_typed<T>(ordering, x, out); });
 } catch (const std::bad_alloc&) {
   throw_out_of_memory("sort");
 }
 
-void gather_lanes(int axis, const View& x, const View& index, const View& out) {
+void gather_along(int axis, const View& x, const View& index, const View& out) {
   for_each_index(axis, x, index, out,
-                 [](auto from, auto to, std::int64_t t, std::int64_t at, std::int64_t lane) {
-                   to(t, lane) = from(at, lane);
+                 [](auto from, auto to, std::int64_t t, std::int64_t at, std::int64_t fiber) {
+                   to(t, fiber) = from(at, fiber);
                  });
 }
 
-void scatter_add_lanes(int axis, const View& x, const View& index, const View& out) {
+void scatter_add_along(int axis, const View& x, const View& index, const View& out) {
   if (x.dtype == f32 && index.shape[axis] > most_single_terms) {
     return scatter_add_many_singles(axis, x, index, out);
   }
@@ -188,9 +190,9 @@ void scatter_add_lanes(int axis, const View& x, const View& index, const View& o
     return scatter_add_vector(axis, x, index, out);
   for_each_index(
       axis, x, index, out,
-      []<class T>(auto from, Lanes<T> to, std::int64_t t, std::int64_t at, std::int64_t lane) {
-        to(at, lane) = static_cast<T>(static_cast<Carry<T>>(to(at, lane)) +
-                                      static_cast<Carry<T>>(from(t, lane)));
+      []<class T>(auto from, Fibers<T> to, std::int64_t t, std::int64_t at, std::int64_t fiber) {
+        to(at, fiber) = static_cast<T>(static_cast<Carry<T>>(to(at, fiber)) +
+                                       static_cast<Carry<T>>(from(t, fiber)));
       });
 }
 

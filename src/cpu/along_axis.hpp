@@ -5,10 +5,10 @@
 
 namespace leangrad::detail {
 
-void scan_lanes(const Scan& scan, const View& x, const View& links, const View& out);
-void order_lanes(const Ordering& ordering, const View& x, const View& out);
-void gather_lanes(int axis, const View& x, const View& index, const View& out);
-void scatter_add_lanes(int axis, const View& x, const View& index, const View& out);
+void scan_along(const Scan& scan, const View& x, const View& links, const View& out);
+void order_along(const Ordering& ordering, const View& x, const View& out);
+void gather_along(int axis, const View& x, const View& index, const View& out);
+void scatter_add_along(int axis, const View& x, const View& index, const View& out);
 void recode_integers(const View& from, const View& to);
 
 }  // namespace leangrad::detail

@@ -42,19 +42,19 @@ class CpuBackend final : public Backend {
   }
 
   void scan(const Scan& scan, const View& x, const View& links, const View& out) const override {
-    scan_lanes(scan, x, links, out);
+    scan_along(scan, x, links, out);
   }
 
   void order(const Ordering& ordering, const View& x, const View& out) const override {
-    order_lanes(ordering, x, out);
+    order_along(ordering, x, out);
   }
 
   void gather(int axis, const View& x, const View& index, const View& out) const override {
-    gather_lanes(axis, x, index, out);
+    gather_along(axis, x, index, out);
   }
 
   void scatter_add(int axis, const View& x, const View& index, const View& out) const override {
-    scatter_add_lanes(axis, x, index, out);
+    scatter_add_along(axis, x, index, out);
   }
 
   void recode(const View& from, const View& to) const override { recode_integers(from, to); }

@@ -1,5 +1,5 @@
-// Visits the lanes along one axis a few neighbours at a time, so that any axis is kind to the
-// cache.
+// A fiber is the line of elements along one axis at one index of the others. Visiting a few
+// neighbouring fibers at a time makes any axis kind to the cache.
 #pragma once
 
 #include <algorithm>
@@ -13,20 +13,20 @@
 
 namespace leangrad::detail {
 
-inline constexpr std::int64_t most_lanes = 256;
+inline constexpr std::int64_t most_fibers = 256;
 
 /// The part of one array that lies in a panel.
 template <class T>
-struct Lanes {
+struct Fibers {
   T* data;
   std::int64_t along, across;
 
-  T& operator()(std::int64_t position, std::int64_t lane) const {
-    return data[position * along + lane * across];
+  T& operator()(std::int64_t position, std::int64_t fiber) const {
+    return data[position * along + fiber * across];
   }
 };
 
-/// Up to `most_lanes` neighbouring lanes.
+/// Up to `most_fibers` neighbouring fibers.
 class Panel {
  public:
   using Corner = std::array<std::int64_t, max_rank>;
@@ -37,7 +37,7 @@ class Panel {
   std::int64_t width() const { return width_; }
 
   template <class T>
-  Lanes<T> of(const View& view) const {
+  Fibers<T> of(const View& view) const {
     const std::int64_t offset = std::inner_product(view.strides.begin(), view.strides.end(),
                                                    corner_.begin(), std::int64_t{0});
     return {reinterpret_cast<T*>(view.data) + offset, view.strides[axis_], view.strides[across_]};
@@ -57,9 +57,9 @@ class Panels {
     constexpr std::int64_t least_elements_per_task = std::int64_t{1} << 15;
     grid_[axis] = 1;
     while (across_ > 0 && grid_[across_] == 1) --across_;
-    // Lanes that are far apart in memory go a few at a time, which still hides their latency.
-    width_ = across_ > axis ? most_lanes : 4;
-    lanes_ = std::exchange(grid_[across_], divide_up(grid_[across_], width_));
+    // Fibers that are far apart in memory go a few at a time, which still hides their latency.
+    width_ = across_ > axis ? most_fibers : 4;
+    fibers_ = std::exchange(grid_[across_], divide_up(grid_[across_], width_));
     count_ = numel_of(grid_);
     per_task_ = divide_up(
         count_, std::clamp<std::int64_t>(numel_of(shape) / least_elements_per_task, 1, max_tasks));
@@ -74,18 +74,18 @@ class Panels {
       for (std::int64_t axis = grid_.rank(), rest = i; axis-- > 0; rest /= grid_[axis]) {
         corner[axis] = rest % grid_[axis];
       }
-      const std::int64_t first_lane = corner[across_] *= width_;
-      visit(Panel(axis_, across_, corner, std::min(width_, lanes_ - first_lane)));
+      const std::int64_t first_fiber = corner[across_] *= width_;
+      visit(Panel(axis_, across_, corner, std::min(width_, fibers_ - first_fiber)));
     }
   }
 
  private:
   Shape grid_;
   int axis_, across_;
-  std::int64_t width_, lanes_, count_, per_task_;
+  std::int64_t width_, fibers_, count_, per_task_;
 };
 
-/// Calls `visit(panel)` for the lanes of a non-empty shape, on several threads if it is large.
+/// Calls `visit(panel)` for the fibers of a non-empty shape, on several threads if it is large.
 template <class Visit>
 void for_each_panel(const Shape& shape, int axis, const Visit& visit) {
   const Panels panels(shape, axis);

@@ -8,82 +8,82 @@
 namespace leangrad::detail::gpu {
 namespace {
 
-// This many lanes fill a GPU without being cut.
-constexpr Index enough_lanes = Index{1} << 15;
+// This many fibers fill a GPU without being cut.
+constexpr Index enough_fibers = Index{1} << 15;
 constexpr Index scanned_chunk = 64;
 constexpr Index shortest_run = 32;
 
 void scan_level(const Queue& queue, ScanLevel level) {
-  const Index lanes = level.lanes.count;
-  level.chunk = lanes >= enough_lanes ? level.lanes.length : scanned_chunk;
-  const Index chunks = divide_up(level.lanes.length, level.chunk);
-  if (chunks == 1) return queue.for_each(lanes, ScanChunks{level, nullptr});
+  const Index fibers = level.fibers.count;
+  level.chunk = fibers >= enough_fibers ? level.fibers.length : scanned_chunk;
+  const Index chunks = divide_up(level.fibers.length, level.chunk);
+  if (chunks == 1) return queue.for_each(fibers, ScanChunks{level, nullptr});
 
-  const auto summaries = queue.scratch<Summary>((chunks - 1) * lanes);
-  queue.for_each((chunks - 1) * lanes, SummariseChunks{level, summaries.data()});
+  const auto summaries = queue.scratch<Summary>((chunks - 1) * fibers);
+  queue.for_each((chunks - 1) * fibers, SummariseChunks{level, summaries.data()});
   ScanLevel above = level;
   above.items = summaries.data();
-  above.lanes.length = chunks - 1;
+  above.fibers.length = chunks - 1;
   scan_level(queue, above);
-  queue.for_each(chunks * lanes, ScanChunks{level, summaries.data()});
+  queue.for_each(chunks * fibers, ScanChunks{level, summaries.data()});
 }
 
 }  // namespace
 
-void scan_lanes(const Scan& scan, const View& x, const View& links, const View& out) {
+void scan_along(const Scan& scan, const View& x, const View& links, const View& out) {
   scan_level(Queue("scan", out.device),
              {static_cast<ScanLevel::Kind>(scan.kind), scan.reversed, array_of(x), array_of(links),
-              array_of(out), lanes_of(x.shape, scan.axis, x, links, out), nullptr, 0});
+              array_of(out), fibers_of(x.shape, scan.axis, x, links, out), nullptr, 0});
 }
 
-void order_lanes(const Ordering& ordering, const View& x, const View& out) {
+void order_along(const Ordering& ordering, const View& x, const View& out) {
   const Queue queue("sort", out.device);
-  const SortKeys keys{array_of(x), lanes_of(x.shape, ordering.axis, x, out), ordering.descending,
+  const SortKeys keys{array_of(x), fibers_of(x.shape, ordering.axis, x, out), ordering.descending,
                       ordering.nan_first};
-  const Index length = keys.lanes.length;
+  const Index length = keys.fibers.length;
   struct Level {
     Tensor room;
     Runs runs;
   };
   const auto level_of = [&](Index span) {
     const Index kept = std::min(span, out.shape[ordering.axis]);
-    const Index per_lane = length / span * kept + std::min(length % span, kept);
+    const Index per_fiber = length / span * kept + std::min(length % span, kept);
     const Tensor room =
         span >= length ? make_view(out, {}, {})
-                       : allocate(queue.operation, keys.lanes.count * per_lane, i64, out.device);
-    return Level{room, {elements_of<Index>(*Access::view(room)), span, kept, per_lane}};
+                       : allocate(queue.operation, keys.fibers.count * per_fiber, i64, out.device);
+    return Level{room, {elements_of<Index>(*Access::view(room)), span, kept, per_fiber}};
   };
 
   Level sorted = level_of(shortest_run);
   queue.for_each(x.numel, SortShortRuns{keys, sorted.runs});
   while (sorted.runs.span < length) {
     const Level merged = level_of(2 * sorted.runs.span);
-    queue.for_each(keys.lanes.count * sorted.runs.per_lane,
+    queue.for_each(keys.fibers.count * sorted.runs.per_fiber,
                    MergeRuns{keys, sorted.runs, merged.runs});
     sorted = merged;
   }
 }
 
-void scatter_add_lanes(int axis, const View& x, const View& index, const View& out) {
+void scatter_add_along(int axis, const View& x, const View& index, const View& out) {
   const Queue queue("scatter_add", out.device);
   ScatterTerms terms{array_of(x), array_of(out), elements_of<Index>(index), nullptr,
-                     lanes_of(index.shape, axis, x, index, out, index)};
-  const Index lanes = terms.lanes.count;
-  const Index length = terms.lanes.length;
+                     fibers_of(index.shape, axis, x, index, out, index)};
+  const Index fibers = terms.fibers.count;
+  const Index length = terms.fibers.length;
   const bool would_lose_digits = x.dtype == f32 && length > most_single_terms;
-  if (length <= std::max(shortest_run, 4 * lanes) && !would_lose_digits)
-    return queue.for_each(lanes, ScatterLanes{terms});
+  if (length <= std::max(shortest_run, 4 * fibers) && !would_lose_digits)
+    return queue.for_each(fibers, ScatterFibers{terms});
 
-  // Lanes that share their indices share the order too.
+  // Fibers that share their indices share the order too.
   Shape distinct = distinct_shape(index);
   distinct[axis] = length;
   const Tensor order = allocate(queue.operation, distinct, i64, out.device);
-  order_lanes({axis, false, false}, *Access::view(make_view(index, distinct, index.strides)),
+  order_along({axis, false, false}, *Access::view(make_view(index, distinct, index.strides)),
               *Access::view(order));
   terms.order = elements_of<Index>(*Access::view(order));
-  terms.lanes = lanes_of(index.shape, axis, x, index, out, *Access::view(order));
+  terms.fibers = fibers_of(index.shape, axis, x, index, out, *Access::view(order));
 
-  const Index whole_blocks = length / ScatterTerms::block * lanes;
+  const Index whole_blocks = length / ScatterTerms::block * fibers;
   const auto blocks = queue.scratch<Subtotal>(whole_blocks);
   queue.for_each(whole_blocks, SumSortedBlocks{terms, blocks.data()});
   queue.for_each(index.numel, ScatterSorted{terms, blocks.data()});

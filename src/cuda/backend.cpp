@@ -29,11 +29,11 @@ class CudaBackend final : public Backend {
   }
 
   void scan(const Scan& scan, const View& x, const View& links, const View& out) const override {
-    gpu::scan_lanes(scan, x, links, out);
+    gpu::scan_along(scan, x, links, out);
   }
 
   void order(const Ordering& ordering, const View& x, const View& out) const override {
-    gpu::order_lanes(ordering, x, out);
+    gpu::order_along(ordering, x, out);
   }
 
   void gather(int axis, const View& x, const View& index, const View& out) const override {
@@ -45,7 +45,7 @@ class CudaBackend final : public Backend {
   }
 
   void scatter_add(int axis, const View& x, const View& index, const View& out) const override {
-    gpu::scatter_add_lanes(axis, x, index, out);
+    gpu::scatter_add_along(axis, x, index, out);
   }
 
   void recode(const View& from, const View& to) const override {

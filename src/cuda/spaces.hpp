@@ -33,9 +33,9 @@ Space<sizeof...(Views)> space_of(const Shape& shape, const Views&... views) {
   return space;
 }
 
-/// The same without one axis, which the lanes run along.
+/// The same without one axis, which the fibers run along.
 template <class... Views>
-Lanes<sizeof...(Views)> lanes_of(Shape shape, int axis, const Views&... views) {
+Fibers<sizeof...(Views)> fibers_of(Shape shape, int axis, const Views&... views) {
   const Index length = std::exchange(shape[axis], 1);
   return {space_of(shape, views...), length, {broadcast_stride(views, axis, shape.rank())...}};
 }

@@ -14,8 +14,8 @@ void factor_lu(const View& matrices, const View& permutations, const View& info)
 void factor_qr(const View& matrices, const View& r);
 void factor_eigh(const View& matrices, const View& values);
 
-void scan_lanes(const Scan& scan, const View& x, const View& links, const View& out);
-void order_lanes(const Ordering& ordering, const View& x, const View& out);
-void scatter_add_lanes(int axis, const View& x, const View& index, const View& out);
+void scan_along(const Scan& scan, const View& x, const View& links, const View& out);
+void order_along(const Ordering& ordering, const View& x, const View& out);
+void scatter_add_along(int axis, const View& x, const View& index, const View& out);
 
 }  // namespace leangrad::detail::gpu

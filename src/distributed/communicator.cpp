@@ -86,13 +86,13 @@ Tensor Communicator::shard(const Tensor& x, std::int64_t axis) const {
 
 Tensor Communicator::all_reduce(const Tensor& x) const {
   require_uncompiled();
-  Company::note(group());
+  RankScope::note(group());
   return group()->sum(operation, {}, [&](const Tensors&) { return Tensors{x}; })[0];
 }
 
 Tensor Communicator::reduce(const Local& f, const Tensors& inputs, bool is_scalar) const {
   require_uncompiled();
-  Company::note(group());
+  RankScope::note(group());
   const Runner over_ranks = [ranks = group()](const char* name, const Tensors& x, const Opaque& g) {
     return ranks->sum(name, x, g);
   };

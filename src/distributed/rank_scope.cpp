@@ -7,13 +7,13 @@
 
 namespace leangrad::detail {
 
-void Company::note(const std::shared_ptr<Group>& group) {
-  for (Company* each = current_; each != nullptr; each = each->outer_) {
+void RankScope::note(const std::shared_ptr<Group>& group) {
+  for (RankScope* each = current_; each != nullptr; each = each->outer_) {
     if (std::ranges::count(each->groups_, group) == 0) each->groups_.push_back(group);
   }
 }
 
-bool Company::any(bool says) const {
+bool RankScope::any(bool says) const {
   for (const auto& group : groups_) {
     const auto vote = [&](const std::vector<Tensor>&) {
       return std::vector{scalar(says ? 1 : 0, {.device = cpu()})};

@@ -11,12 +11,12 @@ namespace leangrad::detail {
 class Group;
 
 /// It watches the thread that makes it, while it lives.
-class Company {
+class RankScope {
  public:
-  Company() : outer_(std::exchange(current_, this)) {}
-  ~Company() { current_ = outer_; }
-  Company(const Company&) = delete;
-  Company& operator=(const Company&) = delete;
+  RankScope() : outer_(std::exchange(current_, this)) {}
+  ~RankScope() { current_ = outer_; }
+  RankScope(const RankScope&) = delete;
+  RankScope& operator=(const RankScope&) = delete;
 
   static void note(const std::shared_ptr<Group>& group);
 
@@ -25,9 +25,9 @@ class Company {
   bool any(bool says) const;
 
  private:
-  static inline constinit thread_local Company* current_ = nullptr;
+  static inline constinit thread_local RankScope* current_ = nullptr;
 
-  Company* outer_;
+  RankScope* outer_;
   std::vector<std::shared_ptr<Group>> groups_;
 };
 

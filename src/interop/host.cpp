@@ -10,7 +10,7 @@ HostMatrix host_matrix(const char* operation, const Tensor& x) {
   const View& view = view_of(operation, x);
   const int rank = view.shape.rank();
   if (rank > 2) fail<ShapeError>(operation, "the rank must be at most 2, got shape ", view.shape);
-  require_readable(operation, Access::place(x));
+  require_readable(operation, Access::tape_ref(x));
   require_elements(operation, view);
   return {view.data, rank > 0 ? view.shape[0] : 1, rank > 1 ? view.shape[1] : 1,
           rank > 0 ? view.strides[0] : 1, rank > 1 ? view.strides[1] : 1};

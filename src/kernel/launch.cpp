@@ -179,7 +179,7 @@ void launch(const Launch& request) try {
     }
     return;
   }
-  if (Scribe* scribe = Scribe::current()) return scribe->write(request);
+  if (StepRecorder* recorder = StepRecorder::current()) return recorder->record(request);
   for (const Argument& input : request.inputs) {
     if (input.view != nullptr) require_elements(request.operation, *input.view);
   }

@@ -96,7 +96,7 @@ struct Det {
   static auto pullback(Capture& capture, const Tensor& a, const Tensor& /*y*/) {
     return [a = capture.save(a)](const Tensor& dy) {
       // Which formula serves depends on the elements.
-      return mul0(per_matrix(dy), call_sealed(name, {*a}, [](const auto& in) {
+      return mul0(per_matrix(dy), call_rerunnable(name, {*a}, [](const auto& in) {
                     return std::vector{cofactors(in)};
                   })[0]);
     };

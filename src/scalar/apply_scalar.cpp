@@ -237,7 +237,7 @@ Tensor Derivative::times(const Tensor& v, bool transposed) const {
 }
 
 /// y = f(x), for a flat x in f64.
-struct ScalarRegion {
+struct ScalarFunctionRule {
   static constexpr auto name = detail::name;
   const std::shared_ptr<ScalarFunction>& function;
 
@@ -298,9 +298,9 @@ Tensor run_scalar(const std::shared_ptr<ScalarFunction>& function, std::span<con
     flat.push_back(cast(x.dim() == 1 ? x : reshape(x, x.numel()), f64));
   }
   const auto region = [function](const Tensors& x) {
-    return Tensors{apply_builtin(ScalarRegion{function}, x[0])};
+    return Tensors{apply_builtin(ScalarFunctionRule{function}, x[0])};
   };
-  const Tensor y = call_sealed(name, {flat.size() == 1 ? flat[0] : cat(flat)}, region)[0];
+  const Tensor y = call_rerunnable(name, {flat.size() == 1 ? flat[0] : cat(flat)}, region)[0];
   return widest == f32 ? cast(y, f32) : y;
 }
 

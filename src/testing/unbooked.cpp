@@ -47,7 +47,7 @@ class Growth {
   std::int64_t heap_ = heap_in_use();
 };
 
-std::string weigh(const char* rule, std::unique_ptr<Keepsake> object) {
+std::string weigh(const char* rule, std::unique_ptr<KeptObject> object) {
   const auto booked = static_cast<std::int64_t>(object->bytes);
   const auto stated = static_cast<std::int64_t>(object->stated_bytes);
   const Growth growth;
@@ -69,22 +69,22 @@ std::string weigh(const char* rule, std::unique_ptr<Keepsake> object) {
 
 std::string record_and_weigh(const Trial& trial) {
   const Growth growth;
-  std::vector<KeptObjects::OfRule> rules;
+  std::vector<KeptObjectObserver::OfRule> rules;
   {
-    const KeptObjects collecting(rules);
+    const KeptObjectObserver collecting(rules);
     trial.record();
   }
   if (rules.empty()) return {};
 
   std::string failure;
   for (auto& [name, list] : rules) {
-    while (std::unique_ptr<Keepsake> object = std::move(list)) {
+    while (std::unique_ptr<KeptObject> object = std::move(list)) {
       list = std::move(object->next);
       std::string found = weigh(name, std::move(object));
       if (failure.empty()) failure = std::move(found);
     }
   }
-  rules = std::vector<KeptObjects::OfRule>();
+  rules = std::vector<KeptObjectObserver::OfRule>();
   if (!failure.empty() || (growth.of_storage() <= 0 && growth.of_heap() < least_leaked_bytes)) {
     return failure;
   }

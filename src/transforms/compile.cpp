@@ -46,7 +46,7 @@ struct Arguments {
     tensors.push_back(&x);
     if (!x.defined()) return key.push_back(-1);
     const View& view = *Access::view(x);
-    if (Scribe::current() == nullptr) require_elements(name, view);
+    if (StepRecorder::current() == nullptr) require_elements(name, view);
     add_type(view.dtype, view.device);
     key.push_back(view.shape.rank());
     for (const std::int64_t size : view.shape) key.push_back(size);
@@ -140,7 +140,7 @@ void TrackedCall::Memo::backward(const Tensors& dy, Gradients& gradients) const 
   for (Generator* generator : own.generators) given.push_back({.generator = generator});
 
   const auto make_reverse = [&] {
-    if (Scribe::current() == nullptr)
+    if (StepRecorder::current() == nullptr)
       plan->require_unchanged({std::span(own.tensors).first(inputs.size()), own.generators});
     return reverse_of(plan->function, needed, seeded);
   };
@@ -208,7 +208,7 @@ std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options) try {
 
 void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& sink) try {
   const Arguments arguments(call);
-  if (Scribe::current() != nullptr) return run_inline(arguments, call, sink);
+  if (StepRecorder::current() != nullptr) return run_inline(arguments, call, sink);
 
   const auto plan = plan_for(cache, arguments, call);
   if (!plan->is_replayable()) return run_inline(arguments, call, sink);
@@ -227,7 +227,7 @@ void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& 
 }
 
 PlanReport report_plan(PlanCache& cache, const CompiledCall& call) try {
-  const Scribe::Turn pause(nullptr);
+  const StepRecorder::Scope pause(nullptr);
   const Arguments arguments(call);
   return plan_for(cache, arguments, call)->report();
 } catch (const std::bad_alloc&) {

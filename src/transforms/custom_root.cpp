@@ -275,10 +275,10 @@ Tensor run_custom_root(const Replay& residual, const Replay& solver, const Tenso
   if (!(options.tolerance >= 0)) {
     fail<DomainError>(name, "the tolerance must be at least 0, got ", options.tolerance);
   }
-  return call_sealed(name, parameters,
-                     [equation = Equation{residual, options}, solver](const Tensors& theta) {
-                       return Tensors{apply_builtin(Root{equation, solver}, theta)};
-                     })[0];
+  return call_rerunnable(name, parameters,
+                         [equation = Equation{residual, options}, solver](const Tensors& theta) {
+                           return Tensors{apply_builtin(Root{equation, solver}, theta)};
+                         })[0];
 }
 
 }  // namespace leangrad::detail

@@ -25,8 +25,8 @@ void Differentiation::watch_tensors(std::size_t position, std::span<Tensor> tens
     Tensor& source = sources_.emplace_back();
     if (is_named || (argnums_.empty() && tensor.defined() && is_floating_point(tensor.dtype()))) {
       tensor = tape_.watch(tensor);
-      // Only the place, so that an argument that was moved in can be freed early.
-      source = Access::share(nullptr, Access::place(tensor));
+      // Only the offset, so that an argument that was moved in can be freed early.
+      source = Access::share(nullptr, Access::tape_ref(tensor));
     }
   }
 }

@@ -26,16 +26,16 @@ namespace leangrad {
 class Needs {
  public:
   /// @cond
-  explicit Needs(std::span<const detail::Place* const> places) : places_(places) {}
+  explicit Needs(std::span<const detail::TapeRef* const> refs) : refs_(refs) {}
   // They outlive their tapes only as flags.
-  std::vector<const detail::Place*> places() const { return {places_.begin(), places_.end()}; }
+  std::vector<const detail::TapeRef*> refs() const { return {refs_.begin(), refs_.end()}; }
   /// @endcond
 
   /// Whether this input does. A vector of inputs counts as its elements.
   bool operator()(std::size_t input) const;
 
  private:
-  std::span<const detail::Place* const> places_;
+  std::span<const detail::TapeRef* const> refs_;
 };
 
 /// What `forward` returns to hand `pullback` something besides the output, as its last argument.
@@ -232,8 +232,8 @@ bool is_recorded(std::span<const Tensor> tensors) noexcept;
 /// differentiable.
 std::vector<Tensor> call_opaque(const char* name, const std::vector<Tensor>& inputs,
                                 const Opaque& function);
-std::vector<Tensor> call_sealed(const char* name, const std::vector<Tensor>& inputs,
-                                const Opaque& function);
+std::vector<Tensor> call_rerunnable(const char* name, const std::vector<Tensor>& inputs,
+                                    const Opaque& function);
 
 [[noreturn]] void throw_not_copyable(const char* name);
 
@@ -283,7 +283,7 @@ struct WithOpaqueForward {
   template <class... Inputs>
   auto forward(Needs needs, const Inputs&... inputs) const {
     using Output = decltype(call_forward(rule, needs, inputs...));
-    const auto call = [copy = rule, wanted = needs.places()](const Inputs&... each) {
+    const auto call = [copy = rule, wanted = needs.refs()](const Inputs&... each) {
       return call_forward(copy, Needs(wanted), each...);
     };
     return through_list<Output>(call_opaque, name, call, inputs...);
@@ -307,7 +307,7 @@ auto apply_recorded(const Rule& rule, const Inputs&... inputs)
     return apply_builtin(WithOpaqueForward<Rule>{name_of(rule), rule}, inputs...);
   } else {
     return through_list<Output>(
-        call_sealed, name_of(rule),
+        call_rerunnable, name_of(rule),
         [rule](const Inputs&... each) { return apply_builtin(rule, each...); }, inputs...);
   }
 }

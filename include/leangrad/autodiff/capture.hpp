@@ -22,11 +22,11 @@ class Recorder;
 [[noreturn]] void throw_empty_handle();
 
 /// An object that a tape entry owns.
-struct Keepsake {
-  virtual ~Keepsake() = default;
+struct KeptObject {
+  virtual ~KeptObject() = default;
   std::size_t bytes = 0;
   std::size_t stated_bytes = 0;  // The part of them that the rule stated.
-  std::unique_ptr<Keepsake> next;
+  std::unique_ptr<KeptObject> next;
 };
 
 /// Whether `T` is a tensor, or a template such as a container or a pointer with one inside.
@@ -101,7 +101,7 @@ class Capture {
     static_assert(!detail::holds_tensor<T>,
                   "leangrad: capture.keep would hide a Tensor from the ledger. Use "
                   "capture.save(tensor), and keep the handles that it returns.");
-    struct Box final : detail::Keepsake {
+    struct Box final : detail::KeptObject {
       explicit Box(T&& kept) : object(std::move(kept)) {}
       T object;
     };
@@ -118,7 +118,7 @@ class Capture {
   Capture() = default;
   ~Capture() = default;
 
-  void own(std::unique_ptr<detail::Keepsake> keepsake) noexcept;
+  void own(std::unique_ptr<detail::KeptObject> kept) noexcept;
 };
 
 }  // namespace leangrad

@@ -14,9 +14,9 @@
 namespace leangrad::detail {
 
 struct View;
-struct Place;
+struct TapeRef;
 void destroy(const View* view) noexcept;
-void destroy(const Place* place) noexcept;
+void destroy(const TapeRef* ref) noexcept;
 
 /// An owning pointer to an object that counts its own references.
 template <class T>
@@ -74,13 +74,13 @@ struct View {
 struct TapeSlot;
 struct Node;
 
-/// A tensor's place on one tape, and through `older` on the tapes outside it.
-struct Place {
+/// A tensor's reference into one tape, and through `older` into the tapes outside it.
+struct TapeRef {
   mutable std::atomic<std::int64_t> references{1};
   const TapeSlot* slot = nullptr;
   std::uint64_t tape_id = 0;
   Node* node = nullptr;
-  Shared<Place> older;
+  Shared<TapeRef> older;
 };
 
 }  // namespace leangrad::detail

@@ -34,11 +34,13 @@ struct Scalar {
 /// A borrowed tensor, or a number when `view` is null.
 struct Argument {
   const View* view = nullptr;
-  const Place* place = nullptr;
+  const TapeRef* tape_ref = nullptr;
   Tensor* expiring = nullptr;  // Set when the result may overwrite the buffer.
   Scalar number = {};
 
-  static Argument of(const Tensor& x) { return {Access::view(x), Access::place(x), nullptr, {}}; }
+  static Argument of(const Tensor& x) {
+    return {Access::view(x), Access::tape_ref(x), nullptr, {}};
+  }
   template <Number T>
   static Argument of(T value) {
     return {nullptr, nullptr, nullptr, Scalar::of(value)};
@@ -68,8 +70,8 @@ class Operand {
   // The tensor is read only now, since evaluating another operand may have rebound it.
   friend detail::Argument argument_of(const char* operation, const Operand& operand) {
     if (operand.tensor_ == nullptr) return {.number = operand.number_};
-    return {&detail::view_of(operation, *operand.tensor_), detail::Access::place(*operand.tensor_),
-            operand.expiring_};
+    return {&detail::view_of(operation, *operand.tensor_),
+            detail::Access::tape_ref(*operand.tensor_), operand.expiring_};
   }
   friend bool is_defined(const Operand& operand) noexcept {
     return operand.tensor_ == nullptr || operand.tensor_->defined();

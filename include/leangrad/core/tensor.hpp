@@ -121,7 +121,7 @@ class Tensor {
   }
 
   detail::Shared<detail::View> view_;
-  detail::Shared<detail::Place> place_;
+  detail::Shared<detail::TapeRef> tape_ref_;
 };
 
 /// Prints the elements, the shape, the dtype and any GPU. Long axes show only their ends.
@@ -132,19 +132,21 @@ namespace detail {
 /// The library's way into a Tensor.
 struct Access {
   static const View* view(const Tensor& x) noexcept { return x.view_.get(); }
-  static const Place* place(const Tensor& x) noexcept { return x.place_.get(); }
-  static void set_place(Tensor& x, Shared<Place> place) noexcept { x.place_ = std::move(place); }
+  static const TapeRef* tape_ref(const Tensor& x) noexcept { return x.tape_ref_.get(); }
+  static void set_tape_ref(Tensor& x, Shared<TapeRef> ref) noexcept {
+    x.tape_ref_ = std::move(ref);
+  }
   static Shared<View> take_view(Tensor& x) noexcept { return std::move(x.view_); }
-  static Shared<Place> take_place(Tensor& x) noexcept { return std::move(x.place_); }
+  static Shared<TapeRef> take_tape_ref(Tensor& x) noexcept { return std::move(x.tape_ref_); }
 
-  static Tensor make(Shared<View> view, Shared<Place> place = {}) noexcept {
+  static Tensor make(Shared<View> view, Shared<TapeRef> ref = {}) noexcept {
     Tensor x;
     x.view_ = std::move(view);
-    x.place_ = std::move(place);
+    x.tape_ref_ = std::move(ref);
     return x;
   }
-  static Tensor share(const View* view, const Place* place = nullptr) noexcept {
-    return make(Shared<View>::share(view), Shared<Place>::share(place));
+  static Tensor share(const View* view, const TapeRef* ref = nullptr) noexcept {
+    return make(Shared<View>::share(view), Shared<TapeRef>::share(ref));
   }
 };
 

@@ -61,7 +61,8 @@ MemoryReport audit(const Recording& recording) {
     if (entry->scope != nullptr) row.scope = *entry->scope;
     row.closure_bytes = entry->closure_bytes;
     row.record_bytes = entry->block_bytes() - entry->closure_bytes;
-    for (const Keepsake* kept = entry->keepsakes.get(); kept != nullptr; kept = kept->next.get()) {
+    for (const KeptObject* kept = entry->kept_objects.get(); kept != nullptr;
+         kept = kept->next.get()) {
       row.closure_bytes += kept->bytes;
     }
     for_each_saved(*entry, [&](const View& view) {

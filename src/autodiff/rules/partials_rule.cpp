@@ -26,9 +26,9 @@ Tensor with_partials(const char* name, const std::vector<Tensor>& inputs,
                      const Linearise& linearise) {
   Recording* tape = nullptr;
   for (const Tensor& input : inputs) {
-    const Place* place = first_live(Access::place(input));
-    if (place != nullptr && (tape == nullptr || place->tape_id > tape->id())) {
-      tape = &recording_of(name, *place);
+    const TapeRef* ref = first_live(Access::tape_ref(input));
+    if (ref != nullptr && (tape == nullptr || ref->tape_id > tape->id())) {
+      tape = &recording_of(name, *ref);
     }
   }
   if (tape == nullptr) return linearise(inputs, std::vector<bool>(inputs.size())).value;
@@ -36,9 +36,9 @@ Tensor with_partials(const char* name, const std::vector<Tensor>& inputs,
   std::vector<Tensor> outer;
   std::vector<Node*> edges;
   for (const Tensor& input : inputs) {
-    edges.push_back(node_on(Access::place(input), tape->id()));
+    edges.push_back(node_on(Access::tape_ref(input), tape->id()));
     outer.push_back(
-        Access::share(Access::view(input), older_than(Access::place(input), tape->id())));
+        Access::share(Access::view(input), older_than(Access::tape_ref(input), tape->id())));
   }
   auto [value, partials] = linearise(outer, std::vector<bool>(edges.begin(), edges.end()));
 
@@ -66,8 +66,8 @@ Tensor with_gradient_only(const char* name, const std::vector<Tensor>& inputs,
     for (std::size_t i = 0, next = 0; i < watched.size(); ++i) {
       if (needed[i]) result.partials[i] = std::move(gradients[next++]);
     }
-    // Its place on the finished tape would hide it from the tape that is to record it.
-    const Place* outer = first_live(Access::place(result.value));
+    // Its reference into the finished tape would hide it from the tape that is to record it.
+    const TapeRef* outer = first_live(Access::tape_ref(result.value));
     result.value = Access::share(Access::view(result.value), outer);
     return result;
   };

@@ -72,7 +72,7 @@ bool try_before_expansion(const Call& call, std::span<Tensor> outputs) {
     return x.view == nullptr || !x.view->contiguous || x.view->shape != call.space;
   };
   const auto is_tracked = [](const Argument& x) {
-    return x.place != nullptr && !x.view->contiguous;
+    return x.tape_ref != nullptr && !x.view->contiguous;
   };
   if (std::ranges::none_of(call.inputs, is_tracked) ||
       !std::ranges::all_of(call.inputs, is_broadcast)) {
@@ -84,11 +84,11 @@ bool try_before_expansion(const Call& call, std::span<Tensor> outputs) {
   Shape space;
   for (const Argument& input : call.inputs) {
     Argument& smaller =
-        inputs.emplace_back(Argument{input.view, input.place, nullptr, input.number});
+        inputs.emplace_back(Argument{input.view, input.tape_ref, nullptr, input.number});
     if (input.view == nullptr) continue;
     const Tensor& base = bases.emplace_back(
-        input.place != nullptr
-            ? unexpanded(*input.view, input.place)
+        input.tape_ref != nullptr
+            ? unexpanded(*input.view, input.tape_ref)
             : make_view(*input.view, distinct_shape(*input.view), input.view->strides));
     if (base.defined()) smaller = Argument::of(base);
     space = broadcast(call.operation, space, smaller.view->shape);

@@ -91,7 +91,7 @@ class Backward {
 
   static Argument argument_for(Tensor& spent) {
     if (!spent.defined()) return Argument::of(0.0);
-    return {Access::view(spent), Access::place(spent), &spent};
+    return {Access::view(spent), Access::tape_ref(spent), &spent};
   }
 
   Argument argument_for(const Slot& slot) const {
@@ -104,7 +104,7 @@ class Backward {
                std::span<const std::size_t> targets) {
     // A pullback that fails runs again, so only its last step that can fail may overwrite an input.
     const auto is_tracked = [](const Argument& input) {
-      return first_live(input.place) != nullptr;
+      return first_live(input.tape_ref) != nullptr;
     };
     if (plan_.computed.size() > 1 || std::ranges::any_of(inputs, is_tracked)) {
       for (Argument& input : inputs) input.expiring = nullptr;
@@ -150,9 +150,9 @@ class Forward {
       : call_(call), tape_(tape), inputs_(call.inputs.size()), edges_(call.inputs.size()) {
     OperandSet needed = 0;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      const auto& [view, place, expiring, number] = call.inputs[i];
-      edges_[i] = before_expansion(node_on(place, tape.id()));
-      inputs_[i] = {view, older_than(place, tape.id()), expiring, number};
+      const auto& [view, ref, expiring, number] = call.inputs[i];
+      edges_[i] = before_expansion(node_on(ref, tape.id()));
+      inputs_[i] = {view, older_than(ref, tape.id()), expiring, number};
       if (edges_[i] != nullptr) needed |= only(i);
     }
     const auto& [plans, last_needs_a_sum] = capture_plans(*call.program, needed, differentiable);
@@ -173,7 +173,8 @@ class Forward {
       slots[i] =
           input.view == nullptr
               ? Slot{nullptr, input.number.real()}
-              : Slot{&recorder.hold(Access::share(input.view, input.place), Packing::allowed), 0};
+              : Slot{&recorder.hold(Access::share(input.view, input.tape_ref), Packing::allowed),
+                     0};
     }
 
     if (plan_->forward == nullptr) {
@@ -291,9 +292,9 @@ class Forward {
 void evaluate_on_tapes(const Call& call, std::span<Tensor> outputs) {
   Recording* newest = nullptr;
   for (const Argument& input : call.inputs) {
-    const Place* place = first_live(input.place);
-    if (place == nullptr) continue;
-    Recording& tape = recording_of(call.operation, *place);
+    const TapeRef* ref = first_live(input.tape_ref);
+    if (ref == nullptr) continue;
+    Recording& tape = recording_of(call.operation, *ref);
     if (newest == nullptr || tape.id() > newest->id()) newest = &tape;
   }
   if (newest == nullptr) return evaluate(call, outputs);

@@ -31,7 +31,7 @@ Opaque reverse_of(const Opaque& function, const std::vector<bool>& needed,
   };
 }
 
-struct Sealed {
+struct RerunRule {
   const char* name;
   const Opaque& function;
   const Runner& run;
@@ -73,24 +73,25 @@ struct Sealed {
 
 Tensors call_through(const char* name, const Tensors& inputs, const Opaque& function,
                      const Runner& run) {
-  return apply_builtin(Sealed{name, function, run}, inputs);
+  return apply_builtin(RerunRule{name, function, run}, inputs);
 }
 
 bool is_recorded(std::span<const Tensor> tensors) noexcept {
-  return Scribe::current() != nullptr && std::ranges::any_of(tensors, is_symbolic);
+  return StepRecorder::current() != nullptr && std::ranges::any_of(tensors, is_symbolic);
 }
 
 Tensors call_opaque(const char* name, const Tensors& inputs, const Opaque& function) {
-  return is_recorded(inputs) ? Scribe::current()->write(name, inputs, function) : function(inputs);
+  return is_recorded(inputs) ? StepRecorder::current()->record(name, inputs, function)
+                             : function(inputs);
 }
 
-Tensors call_sealed(const char* name, const Tensors& inputs, const Opaque& function) {
+Tensors call_rerunnable(const char* name, const Tensors& inputs, const Opaque& function) {
   return is_recorded(inputs) ? call_through(name, inputs, function, call_opaque) : function(inputs);
 }
 
 void note_kept_bytes(const void* object, std::size_t size) {
-  if (Scribe* scribe = Scribe::current())
-    scribe->keep({static_cast<const std::byte*>(object), size});
+  if (StepRecorder* recorder = StepRecorder::current())
+    recorder->keep({static_cast<const std::byte*>(object), size});
 }
 
 void throw_not_copyable(const char* name) {

@@ -155,15 +155,16 @@ bool restate_for_input(const Node& node, Part& part, Tensor& gradient) {
   return true;
 }
 
-// The places that a chain had before it was expanded from `shape`, or null.
-Shared<Place> places_before_expansion(const Place& place, const Shape& shape) {
-  Recording& tape = recording_of("expand", place);
-  Node* node = before_expansion(place.node);
-  if (node == place.node || node->type.shape() != shape) return {};
-  const Place* outer = first_live(place.older.get());
-  Shared<Place> older = outer != nullptr ? places_before_expansion(*outer, shape) : Shared<Place>();
-  return outer != nullptr && older.get() == nullptr ? Shared<Place>()
-                                                    : tape.place_of(*node, std::move(older));
+// The references that a chain had before it was expanded from `shape`, or null.
+Shared<TapeRef> refs_before_expansion(const TapeRef& ref, const Shape& shape) {
+  Recording& tape = recording_of("expand", ref);
+  Node* node = before_expansion(ref.node);
+  if (node == ref.node || node->type.shape() != shape) return {};
+  const TapeRef* outer = first_live(ref.older.get());
+  Shared<TapeRef> older =
+      outer != nullptr ? refs_before_expansion(*outer, shape) : Shared<TapeRef>();
+  return outer != nullptr && older.get() == nullptr ? Shared<TapeRef>()
+                                                    : tape.ref_to(*node, std::move(older));
 }
 
 }  // namespace
@@ -172,16 +173,16 @@ Tensor expand_to(const Tensor& x, const Shape& shape) {
   return x.shape() == shape ? x : apply_builtin(Expand{shape}, x);
 }
 
-Tensor unexpanded(const View& view, const Place* place) {
-  if (view.contiguous || (place = first_live(place)) == nullptr) return {};
-  recording_of("expand", *place);
-  Shape shape = before_expansion(place->node)->type.shape();
-  Shared<Place> places = places_before_expansion(*place, shape);
-  if (places.get() == nullptr) return {};
+Tensor unexpanded(const View& view, const TapeRef* ref) {
+  if (view.contiguous || (ref = first_live(ref)) == nullptr) return {};
+  recording_of("expand", *ref);
+  Shape shape = before_expansion(ref->node)->type.shape();
+  Shared<TapeRef> refs = refs_before_expansion(*ref, shape);
+  if (refs.get() == nullptr) return {};
 
   Tensor base = make_view(
       view, shape, axes_between(view.strides, view.shape.rank() - shape.rank(), view.shape.rank()));
-  Access::set_place(base, std::move(places));
+  Access::set_tape_ref(base, std::move(refs));
   while (shape.rank() < view.shape.rank()) shape.insert(0, 1);
   return reshape_to("expand", base, shape);
 }

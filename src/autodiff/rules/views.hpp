@@ -17,8 +17,10 @@ Tensor expand_to(const Tensor& x, const Shape& shape);
 
 /// The tensor that `x` was expanded from, with the rank of `x`. It is undefined unless `x` is
 /// tracked, and is an expansion on each of its tapes.
-Tensor unexpanded(const View& view, const Place* place);
-inline Tensor unexpanded(const Tensor& x) { return unexpanded(*Access::view(x), Access::place(x)); }
+Tensor unexpanded(const View& view, const TapeRef* ref);
+inline Tensor unexpanded(const Tensor& x) {
+  return unexpanded(*Access::view(x), Access::tape_ref(x));
+}
 
 /// A view if the strides allow one, and otherwise a copy.
 Tensor reshape_to(const char* name, const Tensor& x, const Shape& shape);

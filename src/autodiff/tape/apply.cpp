@@ -15,18 +15,18 @@
 namespace leangrad {
 
 bool Needs::operator()(std::size_t input) const {
-  return places_[detail::checked_input("needs", input, places_.size())] != nullptr;
+  return refs_[detail::checked_input("needs", input, refs_.size())] != nullptr;
 }
 
 namespace detail {
 namespace {
 
-// The open tapes that track any of the places, oldest first.
-SmallVector<Recording*, 4> tapes_of(const char* name, std::span<const Place* const> places) {
+// The open tapes that track any of the references, oldest first.
+SmallVector<Recording*, 4> tapes_of(const char* name, std::span<const TapeRef* const> refs) {
   SmallVector<Recording*, 4> tapes;
-  for (const Place* place : places) {
-    for (; place != nullptr; place = first_live(place->older.get())) {
-      Recording* tape = &recording_of(name, *place);
+  for (const TapeRef* ref : refs) {
+    for (; ref != nullptr; ref = first_live(ref->older.get())) {
+      Recording* tape = &recording_of(name, *ref);
       if (std::find(tapes.begin(), tapes.end(), tape) == tapes.end()) tapes.push_back(tape);
     }
   }
@@ -44,7 +44,7 @@ bool check_outputs(const char* name, std::span<Tensor> outputs) {
                       "forward must get every tracked tensor as an input of apply, but its "
                       "result depends on another");
     }
-    Access::set_place(output, {});
+    Access::set_tape_ref(output, {});
   }
   return differentiable;
 }
@@ -54,34 +54,34 @@ bool check_outputs(const char* name, std::span<Tensor> outputs) {
 void Application::run(const char* name, std::span<const std::span<Tensor>> inputs,
                       bool sums_broadcasts, Author author) try {
   SmallVector<Tensor*> tensors;
-  SmallVector<Shared<Place>> held;
-  SmallVector<const Place*> places;
+  SmallVector<Shared<TapeRef>> held;
+  SmallVector<const TapeRef*> refs;
   for (const std::span<Tensor> group : inputs) {
     for (Tensor& input : group) {
       if (!input.defined()) throw_undefined(name);
       tensors.push_back(&input);
-      held.push_back(Access::take_place(input));
-      places.push_back(first_live(held.back().get()));
+      held.push_back(Access::take_tape_ref(input));
+      refs.push_back(first_live(held.back().get()));
     }
   }
-  const auto tapes = tapes_of(name, span_of(places));
+  const auto tapes = tapes_of(name, span_of(refs));
 
   const ReadBarrier barrier;
-  const std::span<Tensor> outputs = forward(Needs(span_of(places)));
+  const std::span<Tensor> outputs = forward(Needs(span_of(refs)));
   if (!check_outputs(name, outputs)) return;
 
   // Each tape's pullback sees the inputs and outputs as the tapes outside it do.
   for (Recording* tape : tapes) {
     SmallVector<Node*> edges;
     for (std::size_t i = 0; i < tensors.size(); ++i) {
-      Node* node = node_on(places[i], tape->id());
+      Node* node = node_on(refs[i], tape->id());
       edges.push_back(sums_broadcasts ? before_expansion(node) : node);
-      Access::set_place(*tensors[i], Shared<Place>::share(older_than(places[i], tape->id())));
+      Access::set_tape_ref(*tensors[i], Shared<TapeRef>::share(older_than(refs[i], tape->id())));
     }
     Recorder recorder(*tape, name, span_of(edges));
     recorder.set_outputs(outputs);
     record(recorder);
-    if (author == Author::user) KeptObjects::offer(name, tape->newest()->keepsakes);
+    if (author == Author::user) KeptObjectObserver::offer(name, tape->newest()->kept_objects);
   }
 } catch (const std::bad_alloc&) {
   throw_out_of_memory(name);

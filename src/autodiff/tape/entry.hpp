@@ -33,7 +33,7 @@ struct alignas(std::max_align_t) Entry {
   std::shared_ptr<const std::string> scope;
   Invoke invoke;
   Holding* holdings;
-  std::unique_ptr<Keepsake> keepsakes;
+  std::unique_ptr<KeptObject> kept_objects;
   std::size_t references;  // Places of its outputs, and edges of newer entries.
   std::size_t closure_bytes;
   std::size_t inputs;

@@ -11,20 +11,20 @@ namespace leangrad::detail {
 
 /// While it lives, those objects go to a list in place of this thread's tapes. The list must
 /// outlast the pullbacks.
-class KeptObjects {
+class KeptObjectObserver {
  public:
   /// All that one use of a rule has kept, which may be nothing.
   struct OfRule {
     const char* name;
-    std::unique_ptr<Keepsake> list;
+    std::unique_ptr<KeptObject> list;
   };
 
-  explicit KeptObjects(std::vector<OfRule>& found) : outer_(std::exchange(found_, &found)) {}
-  ~KeptObjects() { found_ = outer_; }
-  KeptObjects(const KeptObjects&) = delete;
-  KeptObjects& operator=(const KeptObjects&) = delete;
+  explicit KeptObjectObserver(std::vector<OfRule>& found) : outer_(std::exchange(found_, &found)) {}
+  ~KeptObjectObserver() { found_ = outer_; }
+  KeptObjectObserver(const KeptObjectObserver&) = delete;
+  KeptObjectObserver& operator=(const KeptObjectObserver&) = delete;
 
-  static void offer(const char* name, std::unique_ptr<Keepsake>& list) {
+  static void offer(const char* name, std::unique_ptr<KeptObject>& list) {
     if (found_ != nullptr) found_->emplace_back(OfRule{name, nullptr}).list = std::move(list);
   }
 

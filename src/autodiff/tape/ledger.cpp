@@ -28,9 +28,9 @@ BufferAccount::Window window_of(const View& view) {
   return {(view.data - view.storage->data) / size, view.strides};
 }
 
-// Other elements for a tensor, in the same places on the outer tapes.
+// Other elements for a tensor, with the same references into the outer tapes.
 void replace_elements(Tensor& x, Tensor elements) noexcept {
-  Access::set_place(elements, Access::take_place(x));
+  Access::set_tape_ref(elements, Access::take_tape_ref(x));
   x = std::move(elements);
 }
 

@@ -60,7 +60,7 @@ void Recording::unlink(Entry& entry) noexcept {
 void Recording::free(Entry& entry) noexcept {
   const std::size_t bytes = entry.block_bytes();
   if (entry.holdings != nullptr) ledger_.release(entry.holdings);
-  while (entry.keepsakes != nullptr) entry.keepsakes = std::move(entry.keepsakes->next);
+  while (entry.kept_objects != nullptr) entry.kept_objects = std::move(entry.kept_objects->next);
   std::destroy_n(entry.cotangents().data(), entry.outputs);
   entry.~Entry();
   Pool::free(&entry, bytes);
@@ -74,7 +74,7 @@ void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
                                     .scope = has_scopes ? current_scope() : nullptr,
                                     .invoke = invoke,
                                     .holdings = std::exchange(holdings_, nullptr),
-                                    .keepsakes = std::move(keepsakes_),
+                                    .kept_objects = std::move(keepsakes_),
                                     .references = 1,
                                     .closure_bytes = closure_bytes,
                                     .inputs = edges_.size(),
@@ -91,11 +91,12 @@ void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
   if (entry.older != nullptr) entry.older->newer = &entry;
   recording_.newest_ = &entry;
 
-  // The first reference is this function's, so the entry goes if no output gets a place.
+  // The first count is this function's, so the entry goes if no output comes to refer to it.
   const ScopeExit release([&] { recording_.release(entry); });
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     if (!is_floating_point(nodes[i].type.dtype())) continue;
-    Access::set_place(outputs_[i], recording_.place_of(nodes[i], Access::take_place(outputs_[i])));
+    Access::set_tape_ref(outputs_[i],
+                         recording_.ref_to(nodes[i], Access::take_tape_ref(outputs_[i])));
   }
   recording_.note_step();
   return entry.closure();
@@ -126,15 +127,16 @@ bool Capture::needs(std::size_t input) const {
 
 Saved Capture::save(const Tensor& x) {
   auto& self = static_cast<detail::Recorder&>(*this);
-  const detail::Place* outer = detail::older_than(detail::Access::place(x), self.recording_.id());
+  const detail::TapeRef* outer =
+      detail::older_than(detail::Access::tape_ref(x), self.recording_.id());
   return Saved(&self.hold(detail::Access::share(&detail::view_of(self.name_, x), outer),
                           detail::Packing::never));
 }
 
-void Capture::own(std::unique_ptr<detail::Keepsake> keepsake) noexcept {
+void Capture::own(std::unique_ptr<detail::KeptObject> kept) noexcept {
   auto& self = static_cast<detail::Recorder&>(*this);
-  keepsake->next = std::move(self.keepsakes_);
-  self.keepsakes_ = std::move(keepsake);
+  kept->next = std::move(self.keepsakes_);
+  self.keepsakes_ = std::move(kept);
 }
 
 }  // namespace leangrad

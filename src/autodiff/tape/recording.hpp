@@ -37,12 +37,12 @@ class Recording {
   /// Stops recording, unless a newer tape is open. Its tensors are constants from now on.
   void close(const char* operation);
 
-  /// A new place for one of its nodes.
-  Shared<Place> place_of(Node& node, Shared<Place> older) {
-    Shared<Place> place(new (Pool::allocate(sizeof(Place))) Place{
+  /// A new reference for one of its nodes.
+  Shared<TapeRef> ref_to(Node& node, Shared<TapeRef> older) {
+    Shared<TapeRef> ref(new (Pool::allocate(sizeof(TapeRef))) TapeRef{
         .slot = slot_, .tape_id = id_, .node = &node, .older = std::move(older)});
     ++node.entry->references;
-    return place;
+    return ref;
   }
 
   /// Drops one reference. An entry that has none goes at once, and so may its ancestors.
@@ -97,7 +97,7 @@ class Recorder : public Capture {
   std::span<Node* const> edges_;
   std::span<Tensor> outputs_;
   Holding* holdings_ = nullptr;
-  std::unique_ptr<Keepsake> keepsakes_;
+  std::unique_ptr<KeptObject> keepsakes_;
 };
 
 /// `input`, if a rule with `inputs` of them has it.

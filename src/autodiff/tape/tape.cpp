@@ -29,7 +29,7 @@ struct TapeState {
   std::optional<Sweep> sweep;
   bool is_sweeping = false;
 
-  Node* node_of(const Tensor& x) const { return node_on(Access::place(x), recording.id()); }
+  Node* node_of(const Tensor& x) const { return node_on(Access::tape_ref(x), recording.id()); }
 
   /// Closes the tape. If it throws, nothing has changed.
   void finish(const char* operation, std::span<const Tensor> results,
@@ -165,14 +165,14 @@ Tensor Tape::watch(const Tensor& x) try {
   if (!is_floating_point(view.dtype)) {
     fail<TypeError>("watch", "only f32 and f64 tensors have gradients, got ", view.dtype);
   }
-  const Place* place = first_live(Access::place(x));
-  if (place != nullptr && recording_of("watch", *place).id() > state.recording.id()) {
+  const TapeRef* ref = first_live(Access::tape_ref(x));
+  if (ref != nullptr && recording_of("watch", *ref).id() > state.recording.id()) {
     fail<TapeError>("watch", "an outer tape must watch a tensor before an inner one does");
   }
 
   // A tensor that this tape tracks already still passes its gradient on.
   Node* const edge = state.node_of(x);
-  Tensor watched = Access::share(&view, first_live(older_than(place, state.recording.id())));
+  Tensor watched = Access::share(&view, first_live(older_than(ref, state.recording.id())));
   Recorder recorder(state.recording, watch_name.data(), {&edge, 1});
   recorder.set_outputs({&watched, 1});
   recorder.commit(pass_on, 0);
@@ -274,7 +274,7 @@ std::vector<Tensor> Pullback::call_on_one(const Operand& cotangent) const try {
   using namespace detail;
   const TapeState& state = idle_state("pullback", state_);
   const Argument& given = argument_of("pullback", cotangent);
-  std::vector<Tensor> cotangents = {Access::share(given.view, given.place)};
+  std::vector<Tensor> cotangents = {Access::share(given.view, given.tape_ref)};
   if (given.view == nullptr && state.outputs.size() == 1) {
     cotangents[0] = filled(state.outputs[0].type, given.number.real());
   }

@@ -9,7 +9,9 @@
 
 namespace leangrad {
 
-bool Tensor::requires_grad() const noexcept { return detail::first_live(place_.get()) != nullptr; }
+bool Tensor::requires_grad() const noexcept {
+  return detail::first_live(tape_ref_.get()) != nullptr;
+}
 
 namespace detail {
 namespace {
@@ -59,13 +61,13 @@ bool TapeSlot::has_newer() const noexcept {
   return false;
 }
 
-void destroy(const Place* place) noexcept {
+void destroy(const TapeRef* ref) noexcept {
   // Another thread must not touch the tape, so there the entry lasts until the tape ends.
-  if (first_live(place) == place && place->slot->thread == this_thread_number) {
-    place->slot->recording->release(*place->node->entry);
+  if (first_live(ref) == ref && ref->slot->thread == this_thread_number) {
+    ref->slot->recording->release(*ref->node->entry);
   }
-  place->~Place();
-  Pool::free(const_cast<Place*>(place), sizeof(Place));
+  ref->~TapeRef();
+  Pool::free(const_cast<TapeRef*>(ref), sizeof(TapeRef));
 }
 
 void throw_foreign_tape(const char* operation) {
@@ -79,8 +81,8 @@ ReadBarrier::ReadBarrier() noexcept
 
 ReadBarrier::~ReadBarrier() { newest_unreadable_tape = outer_; }
 
-void require_readable(const char* operation, const Place* place) {
-  if (first_live(older_than(place, newest_unreadable_tape + 1)) != nullptr) {
+void require_readable(const char* operation, const TapeRef* ref) {
+  if (first_live(older_than(ref, newest_unreadable_tape + 1)) != nullptr) {
     fail<TapeError>(operation,
                     "a rule must not read a tracked value as a number, which would "
                     "drop its derivative; compute with the tensor, or detach it");

@@ -10,7 +10,7 @@ namespace leangrad::detail {
 
 class Recording;
 
-/// The seat of one open tape. Slots are reused and never freed, so a Place can always read its own.
+/// Holds one open tape. Slots are reused but never freed, so a stale TapeRef is safe to follow.
 struct alignas(64) TapeSlot {
   std::atomic<std::uint64_t> tape_id = 0;  // Zero while it is vacant. Newer tapes have larger ids.
   std::atomic<std::uint64_t> thread = 0;
@@ -27,35 +27,34 @@ struct alignas(64) TapeSlot {
 /// Unlike a thread's id, it is never used again. A thread gets one with its first tape.
 inline constinit thread_local std::uint64_t this_thread_number = UINT64_MAX;
 
-/// The newest place in a chain whose tape is still recording.
-inline const Place* first_live(const Place* place) noexcept {
-  while (place != nullptr &&
-         place->slot->tape_id.load(std::memory_order_acquire) != place->tape_id) {
-    place = place->older.get();
+/// The newest reference in a chain whose tape is still recording.
+inline const TapeRef* first_live(const TapeRef* ref) noexcept {
+  while (ref != nullptr && ref->slot->tape_id.load(std::memory_order_acquire) != ref->tape_id) {
+    ref = ref->older.get();
   }
-  return place;
+  return ref;
 }
 
-/// The first place in a chain that is on a tape older than `tape_id`.
-inline const Place* older_than(const Place* place, std::uint64_t tape_id) noexcept {
-  while (place != nullptr && place->tape_id >= tape_id) place = place->older.get();
-  return place;
+/// The first reference in a chain that is on a tape older than `tape_id`.
+inline const TapeRef* older_than(const TapeRef* ref, std::uint64_t tape_id) noexcept {
+  while (ref != nullptr && ref->tape_id >= tape_id) ref = ref->older.get();
+  return ref;
 }
 
-/// The node of a chain's place on one tape, or null.
-inline Node* node_on(const Place* place, std::uint64_t tape_id) noexcept {
-  place = older_than(place, tape_id + 1);
-  return place != nullptr && place->tape_id == tape_id ? place->node : nullptr;
+/// The node of a chain's reference on one tape, or null.
+inline Node* node_on(const TapeRef* ref, std::uint64_t tape_id) noexcept {
+  ref = older_than(ref, tape_id + 1);
+  return ref != nullptr && ref->tape_id == tape_id ? ref->node : nullptr;
 }
 
 [[noreturn]] void throw_foreign_tape(const char* operation);
 
-/// The tape of a live place. Throws TapeError if it is another thread's.
-inline Recording& recording_of(const char* operation, const Place& place) {
-  if (place.slot->thread.load(std::memory_order_relaxed) != this_thread_number) {
+/// The tape of a live reference. Throws TapeError if it is another thread's.
+inline Recording& recording_of(const char* operation, const TapeRef& ref) {
+  if (ref.slot->thread.load(std::memory_order_relaxed) != this_thread_number) {
     throw_foreign_tape(operation);
   }
-  return *place.slot->recording;
+  return *ref.slot->recording;
 }
 
 /// While it lives, a value that an existing tape tracks cannot be read as a number. A rule that

@@ -25,17 +25,17 @@ std::vector<bool> escaping(const Script& script) {
   return escapes;
 }
 
-// Hands out places, and takes them back for later buffers.
-class Places {
+// Hands out offsets, and takes them back for later buffers.
+class FreeLists {
  public:
   std::size_t take(std::size_t size) {
     std::vector<std::size_t>& free = free_[size];
     if (free.empty()) return std::exchange(end, end + size);
-    const std::size_t place = free.back();
+    const std::size_t offset = free.back();
     free.pop_back();
-    return place;
+    return offset;
   }
-  void give_back(std::size_t size, std::size_t place) { free_[size].push_back(place); }
+  void give_back(std::size_t size, std::size_t offset) { free_[size].push_back(offset); }
 
   std::size_t end = 0;
 
@@ -45,13 +45,13 @@ class Places {
 
 }  // namespace
 
-void assign_lifetimes(Script& script) {
+void assign_buffers(Script& script) {
   const std::vector<Uses> uses = uses_of(script);
   const std::vector<bool> escapes = escaping(script);
   std::vector<std::vector<std::size_t>> dying(script.steps.size());
   std::vector<bool> is_placed(uses.size());
-  Places slots;
-  Places scratch;
+  FreeLists slots;
+  FreeLists scratch;
   const auto padded = [](const Buffer& buffer) {
     return (buffer.bytes() / sizeof(double) + 1) * sizeof(double);
   };

@@ -35,9 +35,9 @@ void recompute_values(Script& script);
 std::size_t close_kernels(Script& script);
 
 /// Frees each buffer at its last use, and packs the small ones into one block.
-void assign_lifetimes(Script& script);
+void assign_buffers(Script& script);
 
 /// Makes machine code for each run of small kernels, where the system allows that.
-void add_shortcuts(Script& script);
+void add_scalar_regions(Script& script);
 
 }  // namespace leangrad::detail

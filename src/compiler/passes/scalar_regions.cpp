@@ -10,7 +10,7 @@ namespace leangrad::detail {
 namespace {
 
 // It bounds the bases of one function, and the memory that making it takes.
-constexpr std::size_t most_shortcut_steps = 512;
+constexpr std::size_t most_region_steps = 512;
 
 // Up to this many elements, scalar code always wins. With more it must be short, and all of it
 // together must stay in cache.
@@ -57,12 +57,12 @@ std::vector<bool> scalar_steps(const Script& script) {
   return total <= most_work_in_script ? is_small : is_tiny;
 }
 
-class ShortcutMaker {
+class RegionBuilder {
  public:
-  explicit ShortcutMaker(const Script& script) : script_(script), uses_(uses_of(script)) {}
+  explicit RegionBuilder(const Script& script) : script_(script), uses_(uses_of(script)) {}
 
-  Shortcut make(std::size_t begin, std::size_t end) {
-    Shortcut made{begin, end, code.size(), {}};
+  ScalarRegion make(std::size_t begin, std::size_t end) {
+    ScalarRegion made{begin, end, code.size(), {}};
     StraightLine line;
     for (std::size_t i = begin; i < end; ++i) {
       const Step& step = script_.steps[i];
@@ -77,7 +77,8 @@ class ShortcutMaker {
   std::size_t room = 0;
 
  private:
-  std::vector<SmallArray> arrays_of(const std::vector<Window>& windows, Shortcut& shortcut) const {
+  std::vector<SmallArray> arrays_of(const std::vector<Window>& windows,
+                                    ScalarRegion& region) const {
     std::vector<SmallArray> arrays;
     for (const Window& window : windows) {
       SmallArray& array = arrays.emplace_back(SmallArray{.number = window.number.real()});
@@ -87,7 +88,7 @@ class ShortcutMaker {
                .strides = &window.strides,
                .buffer = window.buffer,
                .offset = window.offset,
-               .is_used_later = uses_[window.buffer].last_read >= shortcut.end};
+               .is_used_later = uses_[window.buffer].last_read >= region.end};
       if (buffer.origin == Buffer::Origin::constant) {
         array.constant = Access::view(buffer.constant)->data;
       } else if (buffer.scratch_offset != nowhere) {
@@ -95,8 +96,8 @@ class ShortcutMaker {
         array.base_bytes = static_cast<std::int64_t>(buffer.scratch_offset);
       } else {
         const auto position =
-            std::ranges::find(shortcut.buffers, window.buffer) - shortcut.buffers.begin();
-        if (position == std::ssize(shortcut.buffers)) shortcut.buffers.push_back(window.buffer);
+            std::ranges::find(region.buffers, window.buffer) - region.buffers.begin();
+        if (position == std::ssize(region.buffers)) region.buffers.push_back(window.buffer);
         array.base = static_cast<std::uint16_t>(2 + position);
       }
     }
@@ -109,24 +110,24 @@ class ShortcutMaker {
 
 }  // namespace
 
-void add_shortcuts(Script& script) {
+void add_scalar_regions(Script& script) {
   if (!Executable::is_available()) return;
   const std::vector<bool> is_scalar = scalar_steps(script);
-  ShortcutMaker maker(script);
-  std::vector<Shortcut> shortcuts;
+  RegionBuilder maker(script);
+  std::vector<ScalarRegion> regions;
   for (std::size_t begin = 0, end = 0; begin < script.steps.size();
        begin = end = std::max(end, begin + 1)) {
-    while (end < std::min(script.steps.size(), begin + most_shortcut_steps) && is_scalar[end]) {
+    while (end < std::min(script.steps.size(), begin + most_region_steps) && is_scalar[end]) {
       if (!script.steps[end++].frees.empty()) break;
     }
-    if (end > begin) shortcuts.push_back(maker.make(begin, end));
+    if (end > begin) regions.push_back(maker.make(begin, end));
   }
-  if (shortcuts.empty()) return;
+  if (regions.empty()) return;
   script.code = std::make_shared<const Executable>(maker.code);
   // What one function hands from step to step never reaches the scratch block.
-  if (shortcuts[0].end - shortcuts[0].begin == script.steps.size()) script.scratch_bytes = 0;
-  script.shortcuts = std::move(shortcuts);
-  script.shortcut_room = maker.room;
+  if (regions[0].end - regions[0].begin == script.steps.size()) script.scratch_bytes = 0;
+  script.regions = std::move(regions);
+  script.region_room = maker.room;
 }
 
 }  // namespace leangrad::detail

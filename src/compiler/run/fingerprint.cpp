@@ -69,7 +69,7 @@ std::uint64_t hash_of(const View& view) {
   if (view.contiguous && view.device == cpu()) return hash_on_host(view);
   const Tensor distinct = make_view(view, distinct_shape(view), view.strides);
   if (view.device != cpu()) return hash_on_device(distinct);
-  const Scribe::Turn pause(nullptr);
+  const StepRecorder::Scope pause(nullptr);
   return hash_on_host(*Access::view(materialise("fingerprint", *Access::view(distinct))));
 }
 

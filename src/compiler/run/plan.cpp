@@ -72,20 +72,20 @@ Plan::Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters
   recompute_values(fused_);
   remove_dead_code(fused_);
   counters->kernels_built += close_kernels(fused_);
-  assign_lifetimes(fused_);
-  add_shortcuts(fused_);
-  assign_lifetimes(verbatim_);
+  assign_buffers(fused_);
+  add_scalar_regions(fused_);
+  assign_buffers(verbatim_);
 }
 
 void Plan::run(const Inputs& inputs, std::span<Tensor> results) const {
-  std::unique_ptr<Machine> machine = idle_.take(fused_);
+  std::unique_ptr<ScriptRunner> runner = idle_.take(fused_);
   try {
-    machine->run(inputs, results);
+    runner->run(inputs, results);
   } catch (const DomainError&) {
     // A fused kernel knows neither whose check failed, nor whether another would have failed first.
-    return Machine(verbatim_).run(inputs, results);
+    return ScriptRunner(verbatim_).run(inputs, results);
   }
-  idle_.put_back(std::move(machine));
+  idle_.put_back(std::move(runner));
 }
 
 void Plan::advance(std::span<Generator* const> generators) const {
@@ -113,11 +113,11 @@ void Plan::require_unchanged(const Inputs& inputs) const {
 
   // Only the results show whether an opaque call has changed.
   if (std::ranges::count(again.steps, Step::Kind::opaque, &Step::kind) == 0) return;
-  assign_lifetimes(again);
+  assign_buffers(again);
   Tensors found(results());
-  Machine(verbatim_).run(same, found);
+  ScriptRunner(verbatim_).run(same, found);
   const Fingerprint expected(found);
-  Machine(again).run(same, found);
+  ScriptRunner(again).run(same, found);
   if (Fingerprint(found).differs_from(expected)) throw_not_repeated("compile");
 }
 

@@ -79,7 +79,7 @@ class Plan {
   Script fused_;
   std::size_t recorded_steps_;
   std::vector<Layout> layouts_;  // Of the arguments.
-  mutable IdleMachines idle_;
+  mutable RunnerPool idle_;
 };
 
 }  // namespace leangrad::detail

@@ -12,30 +12,30 @@
 
 namespace leangrad::detail {
 
-void Machine::run(const Inputs& inputs, std::span<Tensor> results) {
+void ScriptRunner::run(const Inputs& inputs, std::span<Tensor> results) {
   const ScopeExit let_go([&] {
     scratch_ = {};
     for (Tensor& slot : slots_) slot = {};
   });
   start(inputs);
   std::size_t next = 0;
-  for (const Shortcut& shortcut : script_.shortcuts) {
-    while (next < shortcut.begin) run_step(next++);
-    take(shortcut);
-    next = shortcut.end;
+  for (const ScalarRegion& region : script_.regions) {
+    while (next < region.begin) run_step(next++);
+    run_region(region);
+    next = region.end;
   }
   while (next < script_.steps.size()) run_step(next++);
   std::ranges::transform(script_.results, results.begin(),
                          [&](const Window& each) { return tensor_in(each); });
 }
 
-void Machine::start(const Inputs& inputs) {
+void ScriptRunner::start(const Inputs& inputs) {
   inputs_ = inputs;
   if (script_.scratch_bytes > 0)
     scratch_ = allocate("compile", script_.scratch_bytes / sizeof(double), f64, cpu());
 }
 
-Machine::Operands Machine::operands_for(const Step& step) const {
+ScriptRunner::Operands ScriptRunner::operands_for(const Step& step) const {
   Operands made{std::make_unique<View[]>(step.reads.size() + step.writes.size()), {}, {}, {}, {}};
   for (const auto* windows : {&step.reads, &step.writes}) {
     for (const Window& window : *windows) {
@@ -69,14 +69,14 @@ Machine::Operands Machine::operands_for(const Step& step) const {
   return made;
 }
 
-const View& Machine::base_of(const Buffer& buffer) const {
+const View& ScriptRunner::base_of(const Buffer& buffer) const {
   if (buffer.scratch_offset != nowhere) return *Access::view(scratch_);
   if (buffer.origin == Buffer::Origin::computed) return *Access::view(slots_[buffer.slot]);
   return *Access::view(buffer.origin == Buffer::Origin::argument ? *inputs_.tensors[buffer.slot]
                                                                  : buffer.constant);
 }
 
-void Machine::point(const Anchor& anchor) const {
+void ScriptRunner::point(const Anchor& anchor) const {
   const Tensor& whole = anchor.origin == Buffer::Origin::argument ? *inputs_.tensors[anchor.slot]
                         : anchor.slot == nowhere                  ? scratch_
                                                                   : slots_[anchor.slot];
@@ -84,12 +84,12 @@ void Machine::point(const Anchor& anchor) const {
   anchor.view->data = Access::view(whole)->data + anchor.bytes;
 }
 
-Tensor& Machine::slot_of(const Buffer& buffer) {
+Tensor& ScriptRunner::slot_of(const Buffer& buffer) {
   if (buffer.slot >= slots_.size()) slots_.resize(buffer.slot + 1);
   return slots_[buffer.slot];
 }
 
-Tensor Machine::tensor_in(const Window& window) const {
+Tensor ScriptRunner::tensor_in(const Window& window) const {
   const View& base = base_of(script_.buffers[window.buffer]);
   const bool is_base =
       window.offset == 0 && window.shape == base.shape && window.strides == base.strides;
@@ -97,7 +97,7 @@ Tensor Machine::tensor_in(const Window& window) const {
                  : make_view(base, window.shape, window.strides, window.offset);
 }
 
-void Machine::adopt(const char* name, std::size_t buffer, Tensor elements) {
+void ScriptRunner::adopt(const char* name, std::size_t buffer, Tensor elements) {
   const Buffer& wanted = script_.buffers[buffer];
   const View& view = view_of(name, elements);
   if (view.shape != wanted.shape || view.dtype != wanted.dtype) {
@@ -111,9 +111,9 @@ void Machine::adopt(const char* name, std::size_t buffer, Tensor elements) {
   forget_contents(*Access::view(slot_of(wanted)));
 }
 
-void Machine::release(std::size_t buffer) { slot_of(script_.buffers[buffer]) = {}; }
+void ScriptRunner::release(std::size_t buffer) { slot_of(script_.buffers[buffer]) = {}; }
 
-void Machine::call_opaque(const Step& step) {
+void ScriptRunner::call_opaque(const Step& step) {
   std::vector<Tensor> given;
   given.reserve(step.reads.size());
   for (const Window& read : step.reads) given.push_back(tensor_in(read));
@@ -126,28 +126,28 @@ void Machine::call_opaque(const Step& step) {
     adopt(step.names[0], step.writes[i].buffer, std::move(found[i]));
 }
 
-void Machine::take(const Shortcut& shortcut) {
-  const Step& last = script_.steps[shortcut.end - 1];
-  room_.resize(script_.shortcut_room);
+void ScriptRunner::run_region(const ScalarRegion& region) {
+  const Step& last = script_.steps[region.end - 1];
+  room_.resize(script_.region_room);
   bases_.clear();
   bases_.push_back(reinterpret_cast<std::byte*>(room_.data()));
   bases_.push_back(scratch_.defined() ? Access::view(scratch_)->data : nullptr);
-  for (const std::size_t each : shortcut.buffers) {
+  for (const std::size_t each : region.buffers) {
     const Buffer& buffer = script_.buffers[each];
     if (buffer.origin == Buffer::Origin::computed) provide(last.names[0], buffer);
     bases_.push_back(base_of(buffer).data);
   }
-  script_.code->function_at<StraightFunction>(shortcut.entry)(bases_.data());
+  script_.code->function_at<StraightFunction>(region.entry)(bases_.data());
   if (*bases_[0] != std::byte{0}) fail<DomainError>("compile", "a check has failed");
   for (const std::size_t buffer : last.frees) release(buffer);
 }
 
-void Machine::provide(const char* name, const Buffer& buffer) {
+void ScriptRunner::provide(const char* name, const Buffer& buffer) {
   Tensor& slot = slot_of(buffer);
   if (!slot.defined()) slot = allocate(name, buffer.shape, buffer.dtype, buffer.device);
 }
 
-void Machine::run_step(std::size_t index) {
+void ScriptRunner::run_step(std::size_t index) {
   const Step& step = script_.steps[index];
   if (step.kind == Step::Kind::opaque) {
     call_opaque(step);
@@ -175,20 +175,20 @@ void Machine::run_step(std::size_t index) {
   for (const std::size_t buffer : step.frees) release(buffer);
 }
 
-std::unique_ptr<Machine> IdleMachines::take(const Script& script) {
-  if (Machine* first = first_.exchange(nullptr)) return std::unique_ptr<Machine>(first);
+std::unique_ptr<ScriptRunner> RunnerPool::take(const Script& script) {
+  if (ScriptRunner* first = first_.exchange(nullptr)) return std::unique_ptr<ScriptRunner>(first);
   const std::lock_guard lock(mutex_);
-  if (others_.empty()) return std::make_unique<Machine>(script);
-  std::unique_ptr<Machine> machine = std::move(others_.back());
+  if (others_.empty()) return std::make_unique<ScriptRunner>(script);
+  std::unique_ptr<ScriptRunner> runner = std::move(others_.back());
   others_.pop_back();
-  return machine;
+  return runner;
 }
 
-void IdleMachines::put_back(std::unique_ptr<Machine> machine) {
-  machine.reset(first_.exchange(machine.release()));
-  if (machine == nullptr) return;
+void RunnerPool::put_back(std::unique_ptr<ScriptRunner> runner) {
+  runner.reset(first_.exchange(runner.release()));
+  if (runner == nullptr) return;
   const std::lock_guard lock(mutex_);
-  others_.push_back(std::move(machine));
+  others_.push_back(std::move(runner));
 }
 
 std::vector<Tensor> call_untracked(const char* name, const Opaque& function,
@@ -199,7 +199,7 @@ std::vector<Tensor> call_untracked(const char* name, const Opaque& function,
                     "forward must get every tracked tensor as an input of apply, but its result "
                     "depends on another");
   }
-  for (Tensor& result : results) Access::set_place(result, {});
+  for (Tensor& result : results) Access::set_tape_ref(result, {});
   return results;
 }
 

@@ -1,4 +1,4 @@
-// Runs the steps of a script. One machine serves one call at a time, and can serve many in turn.
+// Runs the steps of a script. One runner serves one call at a time, and can serve many in turn.
 #pragma once
 
 #include <atomic>
@@ -19,10 +19,10 @@ struct Inputs {
   std::span<Generator* const> generators;
 };
 
-class Machine {
+class ScriptRunner {
  public:
   /// The script may go on growing.
-  explicit Machine(const Script& script) : script_(script) {}
+  explicit ScriptRunner(const Script& script) : script_(script) {}
 
   /// Runs every step, gives the results, and lets go of everything else.
   void run(const Inputs& inputs, std::span<Tensor> results);
@@ -59,7 +59,7 @@ class Machine {
   Tensor& slot_of(const Buffer& buffer);
   void provide(const char* name, const Buffer& buffer);
   void call_opaque(const Step& step);
-  void take(const Shortcut& shortcut);
+  void run_region(const ScalarRegion& region);
 
   const Script& script_;
   Inputs inputs_;
@@ -70,22 +70,22 @@ class Machine {
   std::vector<std::byte*> bases_;
 };
 
-/// The machines of one script that no thread is using. The first is reached without a lock.
-class IdleMachines {
+/// The runners of one script that no thread is using. The first is reached without a lock.
+class RunnerPool {
  public:
-  IdleMachines() = default;
-  IdleMachines(const IdleMachines&) = delete;
-  IdleMachines& operator=(const IdleMachines&) = delete;
-  ~IdleMachines() { delete first_.load(); }
+  RunnerPool() = default;
+  RunnerPool(const RunnerPool&) = delete;
+  RunnerPool& operator=(const RunnerPool&) = delete;
+  ~RunnerPool() { delete first_.load(); }
 
   /// It makes one if need be.
-  std::unique_ptr<Machine> take(const Script& script);
-  void put_back(std::unique_ptr<Machine> machine);
+  std::unique_ptr<ScriptRunner> take(const Script& script);
+  void put_back(std::unique_ptr<ScriptRunner> runner);
 
  private:
-  std::atomic<Machine*> first_ = nullptr;
+  std::atomic<ScriptRunner*> first_ = nullptr;
   Mutex mutex_;
-  std::vector<std::unique_ptr<Machine>> others_;
+  std::vector<std::unique_ptr<ScriptRunner>> others_;
 };
 
 /// Throws TapeError if a result is tracked.

@@ -18,7 +18,7 @@ template <class Work>
 bool fold(const char* name, Views writes, const Work& work) {
   if (!std::ranges::all_of(writes, is_constant)) return false;
   for (const View* view : writes) count_as_live(name, *view->storage);
-  const Scribe::Turn pause(nullptr);
+  const StepRecorder::Scope pause(nullptr);
   work();
   return true;
 }
@@ -47,7 +47,7 @@ std::optional<Scalar> as_number(const Argument& input) {
 }
 
 Tensor snapshot_of(const Storage& storage) {
-  const Scribe::Turn pause(nullptr);
+  const StepRecorder::Scope pause(nullptr);
   const std::size_t size = element_size(storage.dtype);
   const Tensor readable = on_host("compile", storage);
   const std::byte* bytes = data_of<std::byte>(readable);

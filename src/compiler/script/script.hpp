@@ -78,7 +78,7 @@ struct Step {
 };
 
 /// Machine code that does the steps [begin, end) at once. Only the last of them frees anything.
-struct Shortcut {
+struct ScalarRegion {
   std::size_t begin, end;
   std::size_t entry;                 // Where its function starts in the script's code.
   std::vector<std::size_t> buffers;  // Its bases after its own room and the scratch block.
@@ -93,10 +93,10 @@ struct Script {
   std::vector<std::int64_t> outline;
   std::vector<std::uint64_t> advances;  // Of each generator.
   std::size_t scratch_bytes = 0;
-  std::vector<Shortcut> shortcuts;
+  std::vector<ScalarRegion> regions;
   std::shared_ptr<const Executable> code;
-  std::size_t shortcut_room = 0;  // In doubles.
-  bool is_replayable = true;      // If it is not, it is empty.
+  std::size_t region_room = 0;  // In doubles.
+  bool is_replayable = true;    // If it is not, it is empty.
 };
 
 /// Which steps touch one buffer. The results count as read after every step.

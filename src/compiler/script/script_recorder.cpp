@@ -25,21 +25,21 @@ std::shared_ptr<const Program> share(const Program& program) {
 Tensor frozen(const Storage& storage) {
   constexpr std::size_t most_copied_bytes = std::size_t{16} << 20U;
   if (storage.owner == nullptr || storage.bytes > most_copied_bytes) return Access::share(&storage);
-  const Scribe::Turn pause(nullptr);
+  const StepRecorder::Scope pause(nullptr);
   return materialise(compile_name, storage);
 }
 
 // It unwinds a function whose recording is of no use. No handler for std::exception gets it.
 struct Abandoned {};
 
-class Writer final : public Scribe {
+class ScriptRecorder final : public StepRecorder {
  public:
-  explicit Writer(const Inputs& inputs) : inputs_(inputs), machine_(script_) {
-    machine_.start(inputs);
+  explicit ScriptRecorder(const Inputs& inputs) : inputs_(inputs), runner_(script_) {
+    runner_.start(inputs);
   }
 
-  Script record(const Replay& function) && {
-    const Turn turn(this);
+  Script run(const Replay& function) && {
+    const Scope scope(this);
     stack_top_ = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
     try {
       Frame frame;
@@ -67,7 +67,7 @@ class Writer final : public Scribe {
     return empty;
   }
 
-  void write(const Launch& launch) override {
+  void record(const Launch& launch) override {
     if (fold_if_constant(launch)) return;
     Step step{.kind = Step::Kind::kernel,
               .names = {launch.operation},
@@ -89,7 +89,7 @@ class Writer final : public Scribe {
     script_.steps.push_back(std::move(step));
   }
 
-  void write(const Effect& effect, Action action) override {
+  void record(const Effect& effect, Action action) override {
     if (fold_if_constant(effect, action)) return;
     Step step{.kind = Step::Kind::action,
               .names = {effect.name},
@@ -103,15 +103,15 @@ class Writer final : public Scribe {
     script_.steps.push_back(std::move(step));
   }
 
-  Tensors write(const char* called, const Tensors& inputs, Opaque opaque) override {
+  Tensors record(const char* called, const Tensors& inputs, Opaque opaque) override {
     Step step{.kind = Step::Kind::opaque, .names = {called}, .opaque = std::move(opaque)};
     for (const Tensor& input : inputs) step.reads.push_back(window_on(*Access::view(input)));
     catch_up();
 
     Tensors found;
     {
-      const Turn pause(nullptr);
-      for (const Window& read : step.reads) found.push_back(machine_.tensor_in(read));
+      const Scope pause(nullptr);
+      for (const Window& read : step.reads) found.push_back(runner_.tensor_in(read));
       found = call_untracked(called, step.opaque, found);
     }
     Tensors results;
@@ -120,15 +120,15 @@ class Writer final : public Scribe {
       step.writes.push_back(written(*Access::view(results.emplace_back(
                                         allocate(called, like.shape, like.dtype, like.device))),
                                     false));
-      const Turn pause(nullptr);
-      machine_.adopt(called, step.writes.back().buffer, std::move(elements));
+      const Scope pause(nullptr);
+      runner_.adopt(called, step.writes.back().buffer, std::move(elements));
     }
     script_.steps.push_back(std::move(step));
     steps_run_ = script_.steps.size();
     return results;
   }
 
-  // An address between this frame and record()'s is that of a local variable of the function, which
+  // An address between this frame and run()'s is that of a local variable of the function, which
   // would be gone in a replay. Mistaking other bytes for one costs only speed.
   void keep(std::span<const std::byte> object) override {
     const auto bottom = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
@@ -227,7 +227,7 @@ class Writer final : public Scribe {
 
   // Runs the steps so far. A buffer that the function no longer holds goes after its last use.
   void catch_up() {
-    const Turn pause(nullptr);
+    const Scope pause(nullptr);
     std::unordered_map<std::size_t, std::size_t> last_uses;
     for (std::size_t i = steps_run_; i < script_.steps.size(); ++i) {
       for (const Window& read : script_.steps[i].reads) last_uses[read.buffer] = i;
@@ -239,14 +239,14 @@ class Writer final : public Scribe {
       if (const auto last = last_uses.find(each.second); last != last_uses.end()) {
         dying[last->second - steps_run_].push_back(each.second);
       } else {
-        machine_.release(each.second);
+        runner_.release(each.second);
       }
       return true;
     });
     is_catching_up_ = true;
     for (const std::vector<std::size_t>& buffers : dying) {
-      machine_.run_step(steps_run_++);
-      for (const std::size_t buffer : buffers) machine_.release(buffer);
+      runner_.run_step(steps_run_++);
+      for (const std::size_t buffer : buffers) runner_.release(buffer);
     }
     is_catching_up_ = false;
   }
@@ -259,7 +259,7 @@ class Writer final : public Scribe {
 
   std::uintptr_t stack_top_ = 0;
 
-  Machine machine_;
+  ScriptRunner runner_;
   std::size_t steps_run_ = 0;
   bool is_catching_up_ = false;
   std::vector<std::pair<std::weak_ptr<const Symbol>, std::size_t>> held_;
@@ -268,7 +268,7 @@ class Writer final : public Scribe {
 }  // namespace
 
 Script record_script(const Replay& function, const Inputs& inputs) {
-  return Writer(inputs).record(function);
+  return ScriptRecorder(inputs).run(function);
 }
 
 }  // namespace leangrad::detail

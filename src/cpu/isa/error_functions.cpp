@@ -12,7 +12,8 @@ namespace {
 template <class V>
 HWY_INLINE V erfcx(V x) {
   const V finite = hn::Min(x, splat<V>(1e30));
-  return evaluate(fits::scaled_erfcx, finite / (finite + splat<V>(4))) / (x + splat<V>(0.5));
+  return evaluate(coefficients::scaled_erfcx, finite / (finite + splat<V>(4))) /
+         (x + splat<V>(0.5));
 }
 
 // erfinv(x) / x is smooth in w = -log(1 - x^2), and tends to sqrt(w). The caller gives 1 - x^2,
@@ -23,10 +24,10 @@ HWY_INLINE V erfinv_ratio(V one_minus_square) {
   const auto tail = [&] {
     const V root = hn::Sqrt(w);
     const V r = splat<V>(1) / root;
-    const auto far = [&] { return evaluate(fits::erfinv_far_tail, r); };
-    return root * patch(r < splat<V>(0.125), far, evaluate(fits::erfinv_tail, r));
+    const auto far = [&] { return evaluate(coefficients::erfinv_far_tail, r); };
+    return root * patch(r < splat<V>(0.125), far, evaluate(coefficients::erfinv_tail, r));
   };
-  return patch(w > splat<V>(6.25), tail, evaluate(fits::erfinv_centre, w));
+  return patch(w > splat<V>(6.25), tail, evaluate(coefficients::erfinv_centre, w));
 }
 
 template <class V>

@@ -50,7 +50,7 @@ HWY_INLINE V lgamma_right(V x) {
 
   const auto small = [&] {
     const V shift = hn::IfThenElse(n > one, log, hn::Neg(log));
-    return hn::MulAdd(t, evaluate(fits::lgamma_near_two, t), shift);
+    return hn::MulAdd(t, evaluate(coefficients::lgamma_near_two, t), shift);
   };
   const V r = one / x;
   const V rest = hn::MulAdd(r, series<lgamma_term>(r * r), splat<V>(half_log_two_pi - 0.5));
@@ -105,9 +105,10 @@ HWY_INLINE V digamma_small(V x) {
     numerator = hn::IfThenElse(steps_down, hn::MulAdd(numerator, z, denominator), numerator);
     denominator = hn::IfThenElse(steps_down, denominator * z, denominator);
   }
-  constexpr auto root = is_f64<V> ? fits::digamma_root_f64 : fits::digamma_root_f32;
+  constexpr auto root = is_f64<V> ? coefficients::digamma_root_f64 : coefficients::digamma_root_f32;
   const V from_root = z - splat<V>(root[0]) - splat<V>(root[1]);
-  return hn::MulAdd(from_root, evaluate(fits::digamma_near_root, z) / z, numerator / denominator);
+  return hn::MulAdd(from_root, evaluate(coefficients::digamma_near_root, z) / z,
+                    numerator / denominator);
 }
 
 template <class V>

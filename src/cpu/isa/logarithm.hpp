@@ -42,7 +42,7 @@ HWY_INLINE V log_of_normal(V x) {
   const V s = f / (f + splat<V>(2));
   const V z = s * s;
   const V half_square = splat<V>(0.5) * f * f;
-  const V rest = hn::MulAdd(s, hn::MulAdd(z, evaluate(fits::atanh_rest, z), half_square),
+  const V rest = hn::MulAdd(s, hn::MulAdd(z, evaluate(coefficients::atanh_rest, z), half_square),
                             n * splat<V>(log_two_low<T>));
   return hn::MulAdd(n, splat<V>(log_two_high<T>), f - (half_square - rest));
 }

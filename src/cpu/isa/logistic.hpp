@@ -36,7 +36,7 @@ HWY_INLINE V exp_of_negated(V t) {
   const V r =
       hn::NegMulAdd(n, splat<V>(log_two_low<T>), hn::NegMulSub(n, splat<V>(log_two_high<T>), t));
 
-  const V scaled_exp_r = evaluate(fits::scaled_exp, r);
+  const V scaled_exp_r = evaluate(coefficients::scaled_exp, r);
   const auto bits = hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), shifted);
   return hn::Mul(scaled_exp_r, hn::BitCast(Tag<T>(), hn::ShiftLeft<Limits::digits - 1>(bits)));
 }
@@ -56,7 +56,7 @@ HWY_INLINE V softplus_given(V x, V e) {
   const auto halves = hn::Lt(splat<V>(std::numbers::sqrt2 - 1), e);
   const V f = hn::IfThenElse(halves, hn::MulSub(e, splat<V>(0.5), splat<V>(0.5)), e);
   const V u = divide_by_small(f, hn::MulAdd(f, splat<V>(0.5), splat<V>(1)));
-  const V series = evaluate(fits::atanh_ratio, hn::Mul(u, u));
+  const V series = evaluate(coefficients::atanh_ratio, hn::Mul(u, u));
   const V offset = hn::IfThenElseZero(halves, splat<V>(std::numbers::ln2));
   return hn::Add(hn::MulAdd(u, series, offset), hn::Max(x, splat<V>(0)));
 }

@@ -25,7 +25,7 @@ HWY_INLINE V horner(const std::array<double, Terms>& coefficients, V x) {
 }
 
 template <std::size_t Terms64, std::size_t Terms32, class V>
-HWY_INLINE V evaluate(const fits::Fit<Terms64, Terms32>& fit, V x) {
+HWY_INLINE V evaluate(const coefficients::Polynomial<Terms64, Terms32>& fit, V x) {
   if constexpr (is_f64<V>) {
     return horner(fit.f64, x - splat<V>(fit.centre));
   } else {

@@ -21,7 +21,7 @@ class Logistic {
     const int n = op(sub, number(shifter), shifted);
     const int r = op(mul_add, n, number(log_two_low<double>),
                      op(mul_sub, n, number(log_two_high<double>), t));
-    return op(mul, polynomial(fits::scaled_exp.f64, r), op(low_bits_as_exponent, shifted));
+    return op(mul, polynomial(coefficients::scaled_exp.f64, r), op(low_bits_as_exponent, shifted));
   }
 
   int softplus_given(int x, int e) {
@@ -30,7 +30,7 @@ class Logistic {
     const int u = op(div, f, op(mul_add, f, number(0.5), number(1)));
     const int offset =
         op(add, op(bit_and, halves, number(std::numbers::ln2)), op(max, x, number(0)));
-    return op(mul_add, u, polynomial(fits::atanh_ratio.f64, op(mul, u, u)), offset);
+    return op(mul_add, u, polynomial(coefficients::atanh_ratio.f64, op(mul, u, u)), offset);
   }
 
   int sigmoid_given(int x, int e) {

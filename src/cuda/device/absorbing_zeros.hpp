@@ -38,7 +38,7 @@ struct RedoSolve {
   Array b, x, factor;
   const Index* permutation;  // Null if the rows are in order.
   bool permutes_result;
-  Lanes<4> columns;
+  Fibers<4> columns;
   std::array<TriangleWalk, 2> walks;
   int walk_count;
 

@@ -66,9 +66,9 @@ struct Space {
   }
 };
 
-/// The lanes of some arrays along one axis.
+/// The fibers of some arrays: their lines of elements along one axis.
 template <int Arrays>
-struct Lanes : Space<Arrays> {
+struct Fibers : Space<Arrays> {
   Index length;
   std::array<Index, Arrays> steps;
 };

@@ -37,39 +37,40 @@ struct Subtotal {
 
 struct ScatterTerms {
   enum Operand : std::uint8_t { in_x, in_index, in_out, in_order };
-  using Starts = Lanes<4>::Offsets;
+  using Starts = Fibers<4>::Offsets;
 
   /// Sorted terms are added up in blocks first, in case they all go to one element.
   static constexpr Index block = 256;
 
   Array x, out;
   const Index* index;
-  const Index* order;  // Sorts the indices of each lane. It is null if they are taken as they come.
-  Lanes<4> lanes;
+  const Index*
+      order;  // Sorts the indices of each fiber. It is null if they are taken as they come.
+  Fibers<4> fibers;
 
   Index position(const Starts& starts, Index k) const {
-    return order != nullptr ? load(order + starts[in_order] + k * lanes.steps[in_order]) : k;
+    return order != nullptr ? load(order + starts[in_order] + k * fibers.steps[in_order]) : k;
   }
   Index target(const Starts& starts, Index k) const {
-    return load(index + starts[in_index] + position(starts, k) * lanes.steps[in_index]);
+    return load(index + starts[in_index] + position(starts, k) * fibers.steps[in_index]);
   }
   Subtotal term(const Starts& starts, Index k) const {
-    return Subtotal::of(x, starts[in_x] + position(starts, k) * lanes.steps[in_x]);
+    return Subtotal::of(x, starts[in_x] + position(starts, k) * fibers.steps[in_x]);
   }
   void add(const Starts& starts, Index target, const Subtotal& terms) const {
-    const Index at = starts[in_out] + target * lanes.steps[in_out];
+    const Index at = starts[in_out] + target * fibers.steps[in_out];
     const Subtotal sum = Subtotal::of(out, at) + terms;
     out.is_real() ? out.set_real(at, sum.real) : out.set_bits(at, sum.integer);
   }
 };
 
-struct ScatterLanes {
-  static constexpr const char* name = "ScatterLanes";
+struct ScatterFibers {
+  static constexpr const char* name = "ScatterFibers";
   ScatterTerms terms;
 
-  void operator()(Index lane) const {
-    const auto starts = terms.lanes.locate(lane);
-    for (Index k = 0; k < terms.lanes.length; ++k)
+  void operator()(Index fiber) const {
+    const auto starts = terms.fibers.locate(fiber);
+    for (Index k = 0; k < terms.fibers.length; ++k)
       terms.add(starts, terms.target(starts, k), terms.term(starts, k));
   }
 };
@@ -80,8 +81,8 @@ struct SumSortedBlocks {
   Subtotal* blocks;  // Only those with one target are written, or read.
 
   void operator()(Index i) const {
-    const auto starts = terms.lanes.locate(i % terms.lanes.count);
-    const Index first = i / terms.lanes.count * ScatterTerms::block;
+    const auto starts = terms.fibers.locate(i % terms.fibers.count);
+    const Index first = i / terms.fibers.count * ScatterTerms::block;
     const Index last = first + ScatterTerms::block - 1;
     if (terms.target(starts, first) != terms.target(starts, last)) return;
     Subtotal sum{};
@@ -98,19 +99,19 @@ struct ScatterSorted {
 
   void operator()(Index i) const {
     constexpr Index block = ScatterTerms::block;
-    const Index lane = i % terms.lanes.count;
-    const auto starts = terms.lanes.locate(lane);
-    Index k = i / terms.lanes.count;
+    const Index fiber = i % terms.fibers.count;
+    const auto starts = terms.fibers.locate(fiber);
+    Index k = i / terms.fibers.count;
     const Index target = terms.target(starts, k);
     const auto belongs = [&](Index other) {
-      return other >= 0 && other < terms.lanes.length && terms.target(starts, other) == target;
+      return other >= 0 && other < terms.fibers.length && terms.target(starts, other) == target;
     };
     if (belongs(k - 1)) return;
     Subtotal sum{};
     while (belongs(k)) {
       const bool skips = k % block == 0 && belongs(k + block - 1);
       sum = sum +
-            (skips ? load(blocks + k / block * terms.lanes.count + lane) : terms.term(starts, k));
+            (skips ? load(blocks + k / block * terms.fibers.count + fiber) : terms.term(starts, k));
       k += skips ? block : 1;
     }
     terms.add(starts, target, sum);

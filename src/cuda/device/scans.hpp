@@ -1,4 +1,4 @@
-// A scan cuts its lanes into chunks. It summarises each, scans the summaries in the same way, and
+// A scan cuts its fibers into chunks. It summarises each, scans the summaries in the same way, and
 // then runs through each chunk from the summary of all before it.
 #pragma once
 
@@ -38,7 +38,7 @@ struct ScanLevel {
   Kind kind;
   bool is_reversed;
   Array x, links, out;
-  Lanes<3> lanes;
+  Fibers<3> fibers;
   Summary* items;  // Null at the first level.
   Index chunk;
 
@@ -60,30 +60,30 @@ struct ScanLevel {
   /// Calls `visit(place, running)` for each item of a chunk, and returns the last running summary.
   template <class Visit>
   Summary run(Index piece, const Summary* before, Visit visit) const {
-    const Index lane = piece % lanes.count;
-    const Index first = piece / lanes.count * chunk;
-    const auto starts = lanes.locate(lane);
+    const Index fiber = piece % fibers.count;
+    const Index first = piece / fibers.count * chunk;
+    const auto starts = fibers.locate(fiber);
     Summary running = before != nullptr ? load(before) : Summary{};
-    for (Index i = first; i < std::min(first + chunk, lanes.length); ++i) {
-      const Index t = is_reversed ? lanes.length - 1 - i : i;
+    for (Index i = first; i < std::min(first + chunk, fibers.length); ++i) {
+      const Index t = is_reversed ? fibers.length - 1 - i : i;
       const Summary item =
-          items != nullptr ? load(items + i * lanes.count + lane) : element(starts, i, t);
+          items != nullptr ? load(items + i * fibers.count + fiber) : element(starts, i, t);
       running = i == first && before == nullptr ? item : joined(running, item);
-      visit(items != nullptr ? i * lanes.count + lane : starts[in_out] + t * lanes.steps[in_out],
+      visit(items != nullptr ? i * fibers.count + fiber : starts[in_out] + t * fibers.steps[in_out],
             running);
     }
     return running;
   }
 
  private:
-  Summary element(const Lanes<3>::Offsets& starts, Index i, Index t) const {
-    const Index at = starts[in_x] + t * lanes.steps[in_x];
+  Summary element(const Fibers<3>::Offsets& starts, Index i, Index t) const {
+    const Index at = starts[in_x] + t * fibers.steps[in_x];
     if (!x.is_real()) return {x.bits_at(at), 0, 0, 0};
     const Summary item{0, x.real_at(at), 0, 0};
     if (kind == Kind::product) return item.with_factor(item.value, 0);
     if (kind != Kind::linear || i == 0) return item;
     const Index link = is_reversed ? t : t - 1;
-    return item.with_factor(links.real_at(starts[in_links] + link * lanes.steps[in_links]), 0);
+    return item.with_factor(links.real_at(starts[in_links] + link * fibers.steps[in_links]), 0);
   }
 };
 
@@ -100,11 +100,11 @@ struct SummariseChunks {
 struct ScanChunks {
   static constexpr const char* name = "ScanChunks";
   ScanLevel level;
-  const Summary* scanned;  // Null if each lane is one chunk.
+  const Summary* scanned;  // Null if each fiber is one chunk.
 
   void operator()(Index piece) const {
     const Summary* before =
-        piece < level.lanes.count ? nullptr : scanned + piece - level.lanes.count;
+        piece < level.fibers.count ? nullptr : scanned + piece - level.fibers.count;
     level.run(piece, before, [this](Index at, const Summary& running) {
       if (level.items != nullptr) return store(level.items + at, running);
       if (!level.out.is_real()) return level.out.set_bits(at, running.integer);

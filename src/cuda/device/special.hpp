@@ -53,8 +53,8 @@ inline double digamma_right(double x) {
     numerator = std::fma(numerator, z, denominator);
     denominator *= z;
   }
-  constexpr auto fit = fits::digamma_near_root;
-  constexpr auto root = fits::digamma_root_f64;
+  constexpr auto fit = coefficients::digamma_near_root;
+  constexpr auto root = coefficients::digamma_root_f64;
   double ratio = 0;
   for (const double coefficient : fit.f64) ratio = std::fma(ratio, z - fit.centre, coefficient);
   return std::fma(z - root[0] - root[1], ratio / z, numerator / denominator);

@@ -166,7 +166,7 @@ struct MovePanels {
   Array array, panels;
   bool fills_panels;
   const Index* permutation;  // Null if the rows are in order.
-  Lanes<2> matrices;         // A lane is one column.
+  Fibers<2> matrices;        // A fiber is one column.
   Space<2> columns;
   Index first_matrix, first_column, width;
 

@@ -49,7 +49,7 @@ class GpuMemory final : public DeviceMemory, MemorySource {
 
   void download(const char* operation, const View& from, void* to) override {
     if (!from.contiguous) {
-      const Scribe::Turn pause(nullptr);
+      const StepRecorder::Scope pause(nullptr);
       return download(operation, *Access::view(materialise(operation, from)), to);
     }
     const Queue queue(operation, gpu_.device);

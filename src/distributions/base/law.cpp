@@ -33,7 +33,7 @@ constinit const Function nan_unless{
 
 Held::Held(const char* operation, const Operand& operand) {
   const Argument given = argument_of(operation, operand);
-  tensor = Access::share(given.view, given.place);
+  tensor = Access::share(given.view, given.tape_ref);
   number = given.number.real();
 }
 
@@ -149,7 +149,7 @@ Batch unless_masked(Batch batch) {
 
 Argument argument_for(const Held& x, bool tracked) {
   if (!x.tensor.defined()) return Argument::of(x.number);
-  return {Access::view(x.tensor), tracked ? Access::place(x.tensor) : nullptr};
+  return {Access::view(x.tensor), tracked ? Access::tape_ref(x.tensor) : nullptr};
 }
 
 Held tracked_if(bool tracked, const Held& x) {

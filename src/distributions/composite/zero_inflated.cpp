@@ -22,7 +22,7 @@ Expr log_of_mix(const Odds& gate, Expr is_open, Expr log_base) {
   return where(result > -infinity, result + log1p(absent), -infinity);
 }
 
-template <class Chance>
+template <class ProbsOrLogits>
 class ZeroInflatedLaw final : public Law {
  public:
   ZeroInflatedLaw(const Distribution& base, const Operand& gate)
@@ -50,7 +50,7 @@ class ZeroInflatedLaw final : public Law {
   }
 
   Tensor validity() const override {
-    return both(validity_of(base_), Chance::parameter().domain.check(gate_.operand()));
+    return both(validity_of(base_), ProbsOrLogits::parameter().domain.check(gate_.operand()));
   }
 
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {
@@ -73,7 +73,7 @@ class ZeroInflatedLaw final : public Law {
   }
 
   bool can_vanish() const override {
-    return !has_density_ && (std::same_as<Chance, Probs> || base_.law->can_vanish());
+    return !has_density_ && (std::same_as<ProbsOrLogits, Probs> || base_.law->can_vanish());
   }
   Vanishing vanishing(const Batch& batch, const Tensor& x, const Extent& extent) const override {
     const Tensor mass = where(x == 0, probability(batch, x.dtype(), true), 0) +
@@ -122,7 +122,8 @@ class ZeroInflatedLaw final : public Law {
   }
 
  private:
-  static constexpr const char* gate_name = std::same_as<Chance, Probs> ? "gate" : "gate_logits";
+  static constexpr const char* gate_name =
+      std::same_as<ProbsOrLogits, Probs> ? "gate" : "gate_logits";
 
   // Only a count with an upper bound can be certain not to be zero.
   bool can_miss_zero() const {
@@ -135,21 +136,21 @@ class ZeroInflatedLaw final : public Law {
 
   Tensor gate(const Batch& batch, DType as) const {
     Tensor x = tensor_for(tracked_if(batch.is_tracked, gate_), as);
-    require_valid(batch, gate_name, {Chance::parameter().domain}, x);
+    require_valid(batch, gate_name, {ProbsOrLogits::parameter().domain}, x);
     return x;
   }
 
   // That the gate is open, or else that it is not.
   Tensor probability(const Batch& batch, DType as, bool open) const {
     const Program& program = static_program(name, 2, [](Exprs in) {
-      return where(in[1], Chance::odds(in[0]).p, Chance::odds(in[0]).q);
+      return where(in[1], ProbsOrLogits::odds(in[0]).p, ProbsOrLogits::odds(in[0]).q);
     });
     return pointwise(program, gate(batch, as), open);
   }
 
   Tensor mixed(const Batch& batch, const Tensor& is_open, const Tensor& log_base) const {
     const Program& program = static_program(
-        name, 3, [](Exprs in) { return log_of_mix(Chance::odds(in[0]), in[1], in[2]); });
+        name, 3, [](Exprs in) { return log_of_mix(ProbsOrLogits::odds(in[0]), in[1], in[2]); });
     return pointwise(program, gate(batch, log_base.dtype()), is_open, log_base);
   }
 

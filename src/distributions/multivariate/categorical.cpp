@@ -87,9 +87,9 @@ class OrderedLogisticLaw final : public ChoiceLaw {
                 i64);
   }
   Tensor mean(const Tensors& p) const override {
-    const Program& chance_to_pass =
+    const Program& probability_to_pass =
         static_program(name, 2, [](Exprs in) { return sigmoid(in[0] - in[1]); });
-    return sum_over_last(name, chance_to_pass, unsqueeze(p[0], -1), p[1]);
+    return sum_over_last(name, probability_to_pass, unsqueeze(p[0], -1), p[1]);
   }
 };
 

@@ -61,21 +61,21 @@ struct SuccessCount {
   }
 };
 
-template <class Chance>
+template <class ProbsOrLogits>
 struct NegativeBinomialFormulas {
   static constexpr auto name = "NegativeBinomial";
   static constexpr std::array parameters{Parameter{"total_count", finite_size},
-                                         Chance::parameter({.always = false})};
+                                         ProbsOrLogits::parameter({.always = false})};
   static constexpr Domain support = constraints::nonnegative_integer;
-  Expr r, chance;
+  Expr r, probs_or_logits;
 
-  Odds odds() const { return Chance::odds(chance); }
+  Odds odds() const { return ProbsOrLogits::odds(probs_or_logits); }
   Expr log_prob(Expr k) const { return SuccessCount{r, odds()}.log_prob(k); }
   Expr vanishing_mass(Expr k) const { return SuccessCount{r, odds()}.vanishing_mass(k); }
   Tails tails(Expr k) const { return SuccessCount{r, odds()}.tails(k); }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& r,
-                       const Tensor& chance) {
-    return SuccessCount::sample(generator, shape, r, Chance::logits(chance));
+                       const Tensor& probs_or_logits) {
+    return SuccessCount::sample(generator, shape, r, ProbsOrLogits::logits(probs_or_logits));
   }
   Expr mean() const { return mul0(r, odds().p / odds().q); }
   Expr variance() const { return mul0(mean(), 1 / odds().q); }
@@ -104,19 +104,19 @@ struct MeanDispersionFormulas {
   Expr variance() const { return m * (1 + m / dispersion); }
 };
 
-template <class Chance>
+template <class ProbsOrLogits>
 struct GeometricFormulas {
   static constexpr auto name = "Geometric";
-  static constexpr std::array parameters{Chance::parameter({.never = false})};
+  static constexpr std::array parameters{ProbsOrLogits::parameter({.never = false})};
   static constexpr Domain support = constraints::nonnegative_integer;
-  Expr chance;
+  Expr probs_or_logits;
 
-  Odds odds() const { return Chance::odds(chance); }
+  Odds odds() const { return ProbsOrLogits::odds(probs_or_logits); }
   Expr log_prob(Expr k) const { return mul0(k, odds().log_q) + odds().log_p; }
   Expr vanishing_mass(Expr k) const { return pow(odds().q, k) * odds().p; }
   Tails tails(Expr k) const {
     const Expr log_survival = (k + 1) * odds().log_q;
-    // Where p underflows, it is the chance of each count alike.
+    // Where p underflows, it is the probability of each count alike.
     const Expr log_cdf =
         where(log_survival > -1e-30, log1p(k) + odds().log_p, log1mexp(log_survival));
     return from_zero(k, odds().log_p, vanishing_mass(2), {log_cdf, log_survival});

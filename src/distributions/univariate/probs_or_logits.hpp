@@ -1,4 +1,4 @@
-// The two ways to give the chance of a success.
+// The two ways to give the probability of a success.
 #pragma once
 
 #include "distributions/base/formulas.hpp"

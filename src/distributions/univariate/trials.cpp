@@ -21,17 +21,18 @@ Expr log_binomial(Expr k, Expr n, const Odds& odds) {
   return where(is_central, central, log_ways(k, n) + mul0(k, odds.log_p) + mul0(n - k, odds.log_q));
 }
 
-template <class Chance>
+template <class ProbsOrLogits>
 struct BernoulliFormulas {
   static constexpr auto name = "Bernoulli";
-  static constexpr std::array parameters{Chance::parameter()};
+  static constexpr std::array parameters{ProbsOrLogits::parameter()};
   static constexpr Domain support = constraints::boolean;
-  Expr chance;
+  Expr probs_or_logits;
 
-  Odds odds() const { return Chance::odds(chance); }
+  Odds odds() const { return ProbsOrLogits::odds(probs_or_logits); }
   Expr log_prob(Expr k) const {
     // Turning the logit round costs one softplus, where a select would cost two.
-    if constexpr (std::same_as<Chance, Logits>) return -softplus(where(k > 0, -1, 1) * chance);
+    if constexpr (std::same_as<ProbsOrLogits, Logits>)
+      return -softplus(where(k > 0, -1, 1) * probs_or_logits);
     return where(k > 0, odds().log_p, odds().log_q);
   }
   Expr vanishing_mass(Expr k) const { return where(k > 0, odds().p, odds().q); }
@@ -43,14 +44,14 @@ struct BernoulliFormulas {
   Expr entropy() const { return odds().entropy(); }
 };
 
-template <class Chance>
+template <class ProbsOrLogits>
 struct BinomialFormulas {
   static constexpr auto name = "Binomial";
-  static constexpr std::array parameters{trials_parameter, Chance::parameter()};
+  static constexpr std::array parameters{trials_parameter, ProbsOrLogits::parameter()};
   static constexpr Domain support = constraints::nonnegative_integer;
-  Expr n, chance;
+  Expr n, probs_or_logits;
 
-  Odds odds() const { return Chance::odds(chance); }
+  Odds odds() const { return ProbsOrLogits::odds(probs_or_logits); }
   Expr log_prob(Expr k) const { return log_binomial(k, n, odds()); }
   Expr vanishing_mass(Expr k) const {
     return mul0(pow(odds().p, k) * pow(odds().q, n - k), exp(log_ways(k, n)));
@@ -63,8 +64,8 @@ struct BinomialFormulas {
         from_zero(n - 1 - k, n * odds().log_p, vanishing_mass(n - 2), mirrored(of_successes)));
   }
   static Tensor sample(Generator& generator, const Shape& shape, const Tensor& n,
-                       const Tensor& chance) {
-    return binomial_draws(generator, shape, n, Chance::logits(chance));
+                       const Tensor& probs_or_logits) {
+    return binomial_draws(generator, shape, n, ProbsOrLogits::logits(probs_or_logits));
   }
   Expr mean() const { return n * odds().p; }
   Expr variance() const { return mean() * odds().q; }

@@ -35,7 +35,7 @@ void Reporter::count_step(std::optional<double> loss, bool diverged) {
 }
 
 bool Reporter::is_stopped() const {
-  return company_.any(is_stopped_ || (monitor_.cancel != nullptr && *monitor_.cancel));
+  return ranks_.any(is_stopped_ || (monitor_.cancel != nullptr && *monitor_.cancel));
 }
 
 void Reporter::draw() noexcept {

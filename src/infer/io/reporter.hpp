@@ -22,7 +22,7 @@ class Reporter {
   void stop() noexcept { is_stopped_ = true; }
   /// If the run communicates, this asks the other ranks too.
   bool is_stopped() const;
-  bool communicates() const noexcept { return !company_.is_alone(); }
+  bool communicates() const noexcept { return !ranks_.is_alone(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -32,7 +32,7 @@ class Reporter {
   const char* title_;
   const infer::Monitor& monitor_;
   const bool has_bar_;
-  Company company_;
+  RankScope ranks_;
   const Clock::time_point start_ = Clock::now();
   std::atomic<bool> is_stopped_ = false;
 

@@ -46,7 +46,7 @@ bool MarkovChain::try_start(double radius, const std::function<Reals(Reals)>& pl
   return std::isfinite(current_.log_density);
 }
 
-// Doubles or halves it until one step's chance of acceptance crosses 0.8.
+// Doubles or halves it until one step's probability of acceptance crosses 0.8.
 void MarkovChain::find_step_size() {
   const auto is_easy = [&] { return trajectory.try_step(current_, step_size_) > std::log(0.8); };
   const bool grows = is_easy();

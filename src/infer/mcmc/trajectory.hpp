@@ -33,7 +33,7 @@ class Trajectory {
   void evaluate(Location& at);
   /// Moves `current` to the next draw.
   Transition advance(Location& current, double step_size, int max_depth);
-  /// The log of the chance that one step from here is accepted, with a new momentum.
+  /// The log of the probability that one step from here is accepted, with a new momentum.
   double try_step(const Location& from, double step_size);
 
   double uniform();

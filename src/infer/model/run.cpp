@@ -177,8 +177,9 @@ void set_value(Site& site, Point point) {
 
 // A user may have given a copy of the site another value.
 Point point_of(const Site& site) {
-  const bool is_current = site.point != nullptr && is_identical(site.point->value, site.value) &&
-                          Access::place(site.point->value.tensor) == Access::place(site.value);
+  const bool is_current =
+      site.point != nullptr && is_identical(site.point->value, site.value) &&
+      Access::tape_ref(site.point->value.tensor) == Access::tape_ref(site.value);
   return is_current ? *site.point : Point{Held("log_prob", site.value)};
 }
 

@@ -22,7 +22,7 @@ std::int64_t packed(Each... attributes) {
 
 const Backend& owner_of(Views arrays) { return device_backend(arrays[0]->device); }
 
-// Passes each call to the scribe, if there is one, and otherwise to the device's own backend.
+// Passes each call to the recorder, if there is one, and otherwise to the device's own backend.
 class Front final : public Backend {
  public:
   bool pointwise(const Launch& launch) const override {
@@ -121,7 +121,7 @@ constexpr Front front;
 
 }  // namespace
 
-Scribe::Scribe() {
+StepRecorder::StepRecorder() {
   static std::atomic<std::uint64_t> last_id = 0;
   id_ = ++last_id;
 }

@@ -47,32 +47,33 @@ struct Effect {
 /// uses.
 using Action = std::function<void(Views reads, Views writes, RandomStream stream)>;
 
-class Scribe {
+class StepRecorder {
  public:
-  static Scribe* current() { return current_; }
+  static StepRecorder* current() { return current_; }
 
-  /// Makes a scribe, or none, the current one while it lives.
-  class Turn {
+  /// Makes a recorder, or none, the current one while it lives.
+  class Scope {
    public:
-    explicit Turn(Scribe* scribe)
-        : outer_(std::exchange(current_, scribe)),
-          outer_script_(std::exchange(this_thread_script, scribe != nullptr ? scribe->id_ : 0)) {}
-    ~Turn() {
+    explicit Scope(StepRecorder* recorder)
+        : outer_(std::exchange(current_, recorder)),
+          outer_script_(
+              std::exchange(this_thread_script, recorder != nullptr ? recorder->id_ : 0)) {}
+    ~Scope() {
       current_ = outer_;
       this_thread_script = outer_script_;
     }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
 
    private:
-    Scribe* outer_;
+    StepRecorder* outer_;
     std::uint64_t outer_script_;
   };
 
   // Work that depends on no argument is done at once.
-  virtual void write(const Launch& launch) = 0;
-  virtual void write(const Effect& effect, Action action) = 0;
-  virtual std::vector<Tensor> write(
+  virtual void record(const Launch& launch) = 0;
+  virtual void record(const Effect& effect, Action action) = 0;
+  virtual std::vector<Tensor> record(
       const char* name, const std::vector<Tensor>& inputs,
       std::function<std::vector<Tensor>(const std::vector<Tensor>&)> opaque) = 0;
 
@@ -84,13 +85,13 @@ class Scribe {
   virtual void fence() = 0;
 
  protected:
-  Scribe();
-  ~Scribe() = default;
+  StepRecorder();
+  ~StepRecorder() = default;
 
   std::uint64_t id_;
 
  private:
-  static inline constinit thread_local Scribe* current_ = nullptr;
+  static inline constinit thread_local StepRecorder* current_ = nullptr;
 };
 
 /// Does the work, or records it.
@@ -100,7 +101,7 @@ void perform(const Effect& effect, const Work& work) {
     for (const View* view : effect.reads)
       require_same_device(effect.name, view->device, effect.writes[0]->device);
   }
-  if (Scribe* scribe = Scribe::current()) return scribe->write(effect, work);
+  if (StepRecorder* recorder = StepRecorder::current()) return recorder->record(effect, work);
   for (const View* view : effect.reads) require_elements(effect.name, *view);
   work(effect.reads, effect.writes, effect.stream);
 }
@@ -127,7 +128,7 @@ Tensor compute_on_host(const char* name, const Tensor& x, const Shape& shape, DT
 }
 
 inline void fence() {
-  if (Scribe* scribe = Scribe::current()) scribe->fence();
+  if (StepRecorder* recorder = StepRecorder::current()) recorder->fence();
 }
 
 }  // namespace leangrad::detail

@@ -4,11 +4,11 @@
 #include <array>
 #include <cstddef>
 
-namespace leangrad::detail::fits {
+namespace leangrad::detail::coefficients {
 
 /// Coefficients of the powers of (variable - centre), the highest first, for each precision.
 template <std::size_t Terms64, std::size_t Terms32>
-struct Fit {
+struct Polynomial {
   double centre;
   std::array<double, Terms64> f64;
   std::array<double, Terms32> f32;
@@ -19,7 +19,7 @@ inline constexpr std::array digamma_root_f64{1.4616321449683622, 9.5499954299656
 inline constexpr std::array digamma_root_f32{1.4616321325302124, 1.2438149938918909e-08};
 
 /// e^r / 2^64, in r, from -0.347 to 0.347.
-inline constexpr Fit<12, 7> scaled_exp{
+inline constexpr Polynomial<12, 7> scaled_exp{
     0.0,
     {1.3612256067579599e-27, 1.4979784624847376e-26, 1.4938810026367788e-25, 1.344491194803363e-24,
      1.0755973960026059e-23, 7.52918178800956e-23, 4.517509052015417e-22, 2.2587545260016915e-21,
@@ -29,7 +29,7 @@ inline constexpr Fit<12, 7> scaled_exp{
 };
 
 /// 2 atanh(u / 2) / u, in u^2, from 0 to 0.118.
-inline constexpr Fit<8, 4> atanh_ratio{
+inline constexpr Polynomial<8, 4> atanh_ratio{
     0.0,
     {4.5205877446331884e-06, 1.869165933152977e-05, 8.878732262035311e-05, 0.00043402728195326794,
      0.002232142872086677, 0.012499999999779127, 0.08333333333333458, 1.0},
@@ -37,7 +37,7 @@ inline constexpr Fit<8, 4> atanh_ratio{
 };
 
 /// 2 (atanh(s) - s) / s^3, in s^2, from 0 to 0.0295.
-inline constexpr Fit<7, 3> atanh_rest{
+inline constexpr Polynomial<7, 3> atanh_rest{
     0.0,
     {0.14619343453512615, 0.15331487235865734, 0.18182896183483085, 0.2222221103781659,
      0.28571428626570206, 0.3999999999989819, 0.666666666666667},
@@ -45,7 +45,7 @@ inline constexpr Fit<7, 3> atanh_rest{
 };
 
 /// lgamma(2 + t) / t, in t, from -0.75 to 0.25.
-inline constexpr Fit<20, 10> lgamma_near_two{
+inline constexpr Polynomial<20, 10> lgamma_near_two{
     -0.25,
     {8.890417043351835e-07,   -1.6353063437447517e-06, 1.9046917046709517e-06,
      -3.534812996967893e-06,  7.174859076093071e-06,   -1.3403408371559853e-05,
@@ -60,7 +60,7 @@ inline constexpr Fit<20, 10> lgamma_near_two{
 };
 
 /// x digamma(x) / (x - root), in x, from 1 to 2.
-inline constexpr Fit<17, 8> digamma_near_root{
+inline constexpr Polynomial<17, 8> digamma_near_root{
     1.5,
     {-8.330017764155427e-08, 2.086174950945902e-07, -4.343344704424389e-07, 1.0900440594791301e-06,
      -2.778815077217573e-06, 7.00085274570018e-06, -1.7687223169837115e-05, 4.4924967963555466e-05,
@@ -72,7 +72,7 @@ inline constexpr Fit<17, 8> digamma_near_root{
 };
 
 /// (x + 1/2) erfcx(x), in x / (x + 4), from 0 to 1.
-inline constexpr Fit<25, 13> scaled_erfcx{
+inline constexpr Polynomial<25, 13> scaled_erfcx{
     0.5,
     {-0.002318712110566775, 0.003899706683407848, 0.0067788285558300675, -0.012938097620469357,
      -0.010866289534923945, 0.027870671913138648, 0.010186841444957438,  -0.053809302295657425,
@@ -88,7 +88,7 @@ inline constexpr Fit<25, 13> scaled_erfcx{
 };
 
 /// erfinv(x) / x, in w = -log(1 - x^2), from 0 to 6.25.
-inline constexpr Fit<24, 12> erfinv_centre{
+inline constexpr Polynomial<24, 12> erfinv_centre{
     3.125,
     {3.240704459379902e-21,   -1.113483769832702e-21, -3.4996044354754177e-19,
      1.150022252066253e-18,   1.557432024623325e-17,  -1.3016928016796445e-16,
@@ -105,7 +105,7 @@ inline constexpr Fit<24, 12> erfinv_centre{
 };
 
 /// r erfinv(x) / x, in r = 1 / sqrt(w), from 0.125 to 0.40625.
-inline constexpr Fit<33, 12> erfinv_tail{
+inline constexpr Polynomial<33, 12> erfinv_tail{
     0.265625,
     {2.1131556716998407e+20,  -4.528651607710893e+17, -3.98261343246203e+19,
      8.84200080407403e+17,    3.4474320128213734e+18, -1.597714530742296e+17,
@@ -124,7 +124,7 @@ inline constexpr Fit<33, 12> erfinv_tail{
 };
 
 /// The same, from 0.03515625 to 0.125.
-inline constexpr Fit<22, 8> erfinv_far_tail{
+inline constexpr Polynomial<22, 8> erfinv_far_tail{
     0.080078125,
     {3.703981897008897e+17, -3.390355818115148e+16, -987083804064557.9, 86325891345827.56,
      12167528856427.758,    -1148329188121.4626,    56271558159.52514,  -5724083675.10543,
@@ -136,4 +136,4 @@ inline constexpr Fit<22, 8> erfinv_far_tail{
      2.0543561614020724, -0.45926952707742524, -0.15305148605003677, 0.9922769431840025},
 };
 
-}  // namespace leangrad::detail::fits
+}  // namespace leangrad::detail::coefficients

@@ -92,7 +92,7 @@ Tensor corner(const char* name, Tensor x, const Tensor& index, int whole) {
 // A number stands for a tensor of the given shape.
 Tensor source_of(const char* name, const Operand& source, const Tensor& x, const Shape& shape) {
   const Argument& given = argument_of(name, source);
-  if (given.view != nullptr) return Access::share(given.view, given.place);
+  if (given.view != nullptr) return Access::share(given.view, given.tape_ref);
   const DType dtype = is_floating_point(x.dtype()) ? x.dtype() : given.number.dtype;
   return expand_to(detail::full(name, {}, given.number, {dtype, x.device()}), shape);
 }

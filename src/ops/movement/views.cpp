@@ -49,7 +49,7 @@ Tensor cast(const Tensor& x, DType dtype) {
 
 Tensor expand(const Operand& x, const Shape& shape) {
   const Argument& given = argument_of("expand", x);
-  const Tensor input = given.view != nullptr ? Access::share(given.view, given.place)
+  const Tensor input = given.view != nullptr ? Access::share(given.view, given.tape_ref)
                                              : detail::full("expand", {}, given.number, {});
   Shape target = shape;
   for (int axis = -std::min(input.dim(), shape.rank()); axis < 0; ++axis) {

@@ -18,7 +18,7 @@ Tensor binary(const detail::Function& function, const Operand& a, const Operand&
 
 Tensor& update(const detail::Function& function, Tensor& a, const Operand& b) {
   // Recording can fail after the kernel has run, so only an untracked update works in place.
-  const bool is_tracked = a.requires_grad() || argument_of(function.name, b).place != nullptr;
+  const bool is_tracked = a.requires_grad() || argument_of(function.name, b).tape_ref != nullptr;
   return a = is_tracked ? binary(function, a, b) : binary(function, std::move(a), b);
 }
 

@@ -162,9 +162,9 @@ struct ZeroDistance {
   }
 };
 
-int tapes_that_track(const Place* place) {
+int tapes_that_track(const TapeRef* ref) {
   int count = 0;
-  for (place = first_live(place); place != nullptr; place = first_live(place->older.get())) ++count;
+  for (ref = first_live(ref); ref != nullptr; ref = first_live(ref->older.get())) ++count;
   return count;
 }
 
@@ -172,11 +172,11 @@ int tapes_that_track(const Place* place) {
 
 Tensor with_curvature_at_zero(const Tensor& distances, const Tensor& x, const Operand& centre,
                               const Reduction& over, double divisor) {
-  const int order = tapes_that_track(Access::place(distances));
+  const int order = tapes_that_track(Access::tape_ref(distances));
   if (order < 2 || x.numel() == 0 || divisor == 0) return distances;
   const Gaps gaps{over.name, PackedShape(x.shape()), over.axes, divisor, order};
   const Argument given = argument_of(over.name, centre);
-  const Tensor origin = given.view != nullptr ? Access::share(given.view, given.place)
+  const Tensor origin = given.view != nullptr ? Access::share(given.view, given.tape_ref)
                                               : filled({}, 0, x.dtype(), x.device());
   return distances + apply_builtin(ZeroDistance{over.name, gaps, untracked(distances) == 0},
                                    without_repeats(x, 0), origin)
@@ -185,17 +185,17 @@ Tensor with_curvature_at_zero(const Tensor& distances, const Tensor& x, const Op
 
 Tensor pointwise_length(const Function& function, std::span<Argument> sides) {
   int tapes = 0;
-  for (const Argument& side : sides) tapes += tapes_that_track(side.place);
+  for (const Argument& side : sides) tapes += tapes_that_track(side.tape_ref);
   if (tapes < 2) return pointwise({program_of(function), sides});
 
   for (Argument& side : sides) side.expiring = nullptr;
   Tensor lengths = pointwise({program_of(function), sides});
-  if (tapes_that_track(Access::place(lengths)) < 2) return lengths;
+  if (tapes_that_track(Access::tape_ref(lengths)) < 2) return lengths;
   const Shape row = {1, lengths.numel()};
   std::vector<Tensor> rows;
   for (const Argument& side : sides) {
     if (side.view == nullptr) continue;
-    const Tensor x = cast(Access::share(side.view, side.place), lengths.dtype());
+    const Tensor x = cast(Access::share(side.view, side.tape_ref), lengths.dtype());
     rows.push_back(reshape_to(function.name, expand_to(x, lengths.shape()), row));
   }
   const Tensor x = rows.size() == 1 ? rows[0] : cat(rows);
