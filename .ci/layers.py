@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Fails if a folder of the library includes one that is not above it.
+"""Fails if a folder of the library includes one that it may not.
 
-The order is that of the first table in docs/architecture.md.
+The first table in docs/architecture.md lists every folder. A file may include those on earlier rows,
+and those on its own row that have the same first name. The subfolders of a backend are its own.
 """
 
 import re
@@ -10,38 +11,56 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ORDER = Path("docs/architecture.md")
-INCLUDES = re.compile(r'\s*#\s*include\s*(?:["<]leangrad/|")([^">]+)')
+ROOTS = (Path("include/leangrad"), Path("src"))
+BACKENDS = {"cpu", "cuda"}
+MOST_FILES = 24
+INCLUDES = re.compile(r'\s*#\s*include\s*(?:["<](leangrad/)|")([^">]+)')
 # Users call this header from their tests, and it brings them the whole library.
 EXCEPTIONS = {("include/leangrad/testing/boost_test.hpp", "leangrad.hpp")}
 
 
-def read_rows() -> dict[str, int]:
+def read_rows() -> dict[Path, int]:
     table = ORDER.read_text().partition("|---|---|\n")[2].partition("\n\n")[0]
     return {
-        folder: row
+        Path(folder): row
         for row, line in enumerate(table.splitlines())
-        for folder in re.findall(r"`(\w+)`", line.split("|")[1])
+        for folder in re.findall(r"`([\w/]+)`", line.split("|")[1])
     }
 
 
-def faults_in(folder: Path, rows: dict[str, int]) -> Iterator[str]:
-    if folder.name not in rows:
-        yield f"{folder}: {ORDER} has no row for this folder"
+def may_include(user: Path, used: Path, is_public: bool, rows: dict[Path, int]) -> bool:
+    if used not in rows:
+        return False
+    if user.parts[0] == used.parts[0]:
+        return is_public or rows[used] <= rows[user]
+    return rows[used] < rows[user] and not (used.parts[0] in BACKENDS and len(used.parts) > 1)
+
+
+def faults_in(root: Path, folder: Path, rows: dict[Path, int]) -> Iterator[str]:
+    if folder not in rows:
+        yield f"{root / folder}: {ORDER} has no row for this folder"
         return
-    allowed = {folder.name, *(name for name, row in rows.items() if row < rows[folder.name])}
-    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+    files = sorted(filter(Path.is_file, (root / folder).iterdir()))
+    if len(files) > MOST_FILES:
+        yield f"{root / folder}: divide a folder of more than {MOST_FILES} files"
+    for path in files:
         for number, line in enumerate(path.read_text().splitlines(), 1):
             found = INCLUDES.match(line)
-            if not found or (str(path), found[1]) in EXCEPTIONS:
+            if not found or (str(path), found[2]) in EXCEPTIONS:
                 continue
-            if found[1].partition("/")[0] not in allowed or ".." in found[1]:
-                yield f"{path}:{number}: {found[1]} is not in `{folder.name}` or a folder above it"
+            if not may_include(folder, Path(found[2]).parent, bool(found[1]), rows):
+                yield f"{path}:{number}: `{folder}` may not include {found[2]}"
 
 
 def main() -> None:
     rows = read_rows()
-    folders = filter(Path.is_dir, (*Path("include/leangrad").iterdir(), *Path("src").iterdir()))
-    sys.exit("\n".join(fault for each in folders for fault in faults_in(each, rows)) or None)
+    faults = (
+        fault
+        for root in ROOTS
+        for folder in filter(Path.is_dir, root.rglob("*"))
+        for fault in faults_in(root, folder.relative_to(root), rows)
+    )
+    sys.exit("\n".join(faults) or None)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@
 #include "core/memory/storage.hpp"
 #include "cpu/along_axis.hpp"
 #include "cpu/dispatch.hpp"
+#include "cpu/jit/scalar_compiler.hpp"
 #include "cpu/linalg/linalg.hpp"
 #include "cpu/linalg/matmul.hpp"
 #include "cpu/pointwise/executor.hpp"
@@ -77,6 +78,10 @@ class CpuBackend final : public Backend {
 
   void search(const View& totals, const View& shares) const override {
     search_totals(totals, shares);
+  }
+
+  std::unique_ptr<ScalarCompiler> scalar_compiler() const override {
+    return make_scalar_compiler();
   }
 };
 

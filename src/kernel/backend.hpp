@@ -110,6 +110,8 @@ struct RandomStream {
   int argument = -1;  // If it is not negative, the call counts from that generator of a script.
 };
 
+class ScalarCompiler;
+
 class Backend {
  public:
   /// Runs a program of primitives over a non-empty space, and says whether its checks passed.
@@ -158,6 +160,9 @@ class Backend {
   /// Replaces each of the contiguous `shares` in [0, 1] by the first position at which a row of
   /// running totals exceeds that share of its last. Both are f64, and the batch of rows broadcasts.
   virtual void search(const View& totals, const View& shares) const = 0;
+
+  /// It is null if the device runs no scalar code.
+  virtual std::unique_ptr<ScalarCompiler> scalar_compiler() const;
 
  protected:
   ~Backend() = default;

@@ -10,8 +10,6 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr const char* name = "compile";
-
 // The inputs of a call, and everything about them that C++ code could have read.
 struct Arguments {
   explicit Arguments(const CompiledCall& call) {
@@ -46,7 +44,7 @@ struct Arguments {
     tensors.push_back(&x);
     if (!x.defined()) return key.push_back(-1);
     const View& view = *Access::view(x);
-    if (StepRecorder::current() == nullptr) require_elements(name, view);
+    if (StepRecorder::current() == nullptr) require_elements("compile", view);
     add_type(view.dtype, view.device);
     key.push_back(view.shape.rank());
     for (const std::int64_t size : view.shape) key.push_back(size);
@@ -82,8 +80,8 @@ Replay reverse_of(const Replay& function, const std::vector<bool>& needed,
     Frame forward{{frame.tensors.begin(), next}, frame.generators};
     Tensors cotangents;
     for (const bool has_one : seeded) cotangents.push_back(has_one ? *next++ : Tensor());
-    Tensors gradients = Reversal{name, function, needed}(std::move(forward), std::move(cotangents),
-                                                         Tensors(needed.size()));
+    Tensors gradients = Reversal{"compile", function, needed}(
+        std::move(forward), std::move(cotangents), Tensors(needed.size()));
     std::erase_if(gradients, [](const Tensor& each) { return !each.defined(); });
     return gradients;
   });
@@ -91,7 +89,7 @@ Replay reverse_of(const Replay& function, const std::vector<bool>& needed,
 
 // Its backward pass is another compiled function, which computes the forward pass again.
 struct TrackedCall {
-  static constexpr auto name = detail::name;
+  static constexpr auto name = "compile";
   const std::shared_ptr<const Plan>& plan;
   const std::vector<Generator>& generators;
 
@@ -200,10 +198,10 @@ void run_inline(const Arguments& arguments, const CompiledCall& call, const Resu
 
 std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options) try {
   if (options.max_plans < 1)
-    fail<DomainError>(name, "max_plans must be at least 1, got ", options.max_plans);
+    fail<DomainError>("compile", "max_plans must be at least 1, got ", options.max_plans);
   return std::make_shared<PlanCache>(options.max_plans, std::make_shared<Counters>());
 } catch (const std::bad_alloc&) {
-  throw_out_of_memory(name);
+  throw_out_of_memory("compile");
 }
 
 void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& sink) try {
@@ -223,15 +221,15 @@ void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& 
   }
   plan->advance(span_of(arguments.generators));
 } catch (const std::bad_alloc&) {
-  throw_out_of_memory(name);
+  throw_out_of_memory("compile");
 }
 
 PlanReport report_plan(PlanCache& cache, const CompiledCall& call) try {
   const StepRecorder::Scope pause(nullptr);
   const Arguments arguments(call);
-  return plan_for(cache, arguments, call)->report();
+  return report_of(*plan_for(cache, arguments, call));
 } catch (const std::bad_alloc&) {
-  throw_out_of_memory(name);
+  throw_out_of_memory("compile");
 }
 
 CacheStats stats_of(const PlanCache& cache) {

@@ -37,17 +37,6 @@ void catch_up(const std::vector<Generator*>& generators, const std::vector<Gener
   for (std::size_t i = 0; i < generators.size(); ++i) *generators[i] = copies[i];
 }
 
-Tensors run_forward(const char* name, const Replay& replay, Frame& frame) {
-  fence();
-  const bool has_tracked_input = std::ranges::any_of(frame.tensors, &Tensor::requires_grad);
-  Tensors results = replay.run(frame);
-  if (!std::ranges::all_of(results, &Tensor::defined)) throw_undefined(name);
-  if (!has_tracked_input && std::ranges::any_of(results, &Tensor::requires_grad)) {
-    fail<TapeError>(name, "the function must not capture a tracked tensor; pass it as an argument");
-  }
-  return results;
-}
-
 Tensors run_tracked(const Replay& replay, const std::vector<bool>& needed, Frame frame) {
   Tape tape;
   watch_needed(tape, needed, frame);

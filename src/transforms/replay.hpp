@@ -4,19 +4,15 @@
 #include <functional>
 #include <vector>
 
+#include "compiler/script/forward.hpp"
 #include "leangrad/transforms/replay.hpp"
 
 namespace leangrad::detail {
-
-using Tensors = std::vector<Tensor>;
 
 std::vector<Generator> copies_of(const std::vector<Generator*>& generators);
 
 /// Makes the callers' generators go on from where the copies are.
 void catch_up(const std::vector<Generator*>& generators, const std::vector<Generator>& copies);
-
-/// The results. Throws TapeError if they are tracked although no input is.
-Tensors run_forward(const char* name, const Replay& replay, Frame& frame);
 
 /// The results, with the `needed` inputs on a tape that is then dropped.
 Tensors run_tracked(const Replay& replay, const std::vector<bool>& needed, Frame frame);

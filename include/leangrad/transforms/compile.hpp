@@ -26,6 +26,7 @@ struct CompileOptions {
 
 namespace detail {
 
+class Plan;
 class PlanCache;
 
 /// One argument of a compiled function.
@@ -78,6 +79,7 @@ struct ResultSink {
 std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options);
 void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& sink);
 PlanReport report_plan(PlanCache& cache, const CompiledCall& call);
+PlanReport report_of(const Plan& plan);
 CacheStats stats_of(const PlanCache& cache);
 
 }  // namespace detail

@@ -10,8 +10,8 @@
 #include "compiler/passes/passes.hpp"
 #include "core/layout.hpp"
 #include "core/small_vector.hpp"
-#include "cpu/jit/inline_logistic.hpp"
 #include "kernel/launch.hpp"
+#include "kernel/scalar_compiler.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -82,7 +82,8 @@ bool may_round_differently(const Step& kernel) {
   const bool rounds = kernel.fold == Fold::sum || kernel.fold == Fold::product;
   return is_floating_point(kernel.dtype) &&
          ((rounds && std::ranges::any_of(kernel.writes, is_total)) ||
-          (count <= most_inlined_logistic && has_instruction(kernel, is_logistic)));
+          (count <= ScalarCompiler::most_inlined_logistic &&
+           has_instruction(kernel, ScalarCompiler::is_logistic)));
 }
 
 // No pass looks into an action.

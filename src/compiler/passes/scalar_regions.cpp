@@ -2,9 +2,6 @@
 
 #include "compiler/passes/passes.hpp"
 #include "core/layout.hpp"
-#include "cpu/jit/executable.hpp"
-#include "cpu/jit/scalar_assembler.hpp"
-#include "cpu/jit/straight_line.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -18,9 +15,9 @@ constexpr std::int64_t always_scalar = 16;
 constexpr std::int64_t most_work_in_kernel = 2048;
 constexpr std::int64_t most_work_in_script = 16384;
 
-bool may_be_scalar(const Script& script, const Step& step) {
+bool may_be_scalar(const ScalarCompiler& compiler, const Script& script, const Step& step) {
   if (!step.is_kernel() || step.device != cpu() ||
-      numel_of(step.space) > StraightLine::most_elements)
+      numel_of(step.space) > ScalarCompiler::most_elements)
     return false;
   // Logic on flags gives the same in any type.
   const auto is_plain = [&](const Window& window) {
@@ -30,7 +27,7 @@ bool may_be_scalar(const Script& script, const Step& step) {
            buffer.bytes() <= INT32_MAX;
   };
   return std::ranges::all_of(step.reads, is_plain) && std::ranges::all_of(step.writes, is_plain) &&
-         step.dtype != f32 && StraightLine::takes(*step.program);
+         step.dtype != f32 && compiler.work_for_each(*step.program).has_value();
 }
 
 // Vector code must first spread a broadcast operand over a block.
@@ -41,15 +38,16 @@ std::int64_t most_work_for(const Step& step) {
   return most_work_in_kernel * (broadcasts ? 2 : 1);
 }
 
-std::vector<bool> scalar_steps(const Script& script) {
+std::vector<bool> scalar_steps(const ScalarCompiler& compiler, const Script& script) {
   std::vector<bool> is_tiny;
   std::vector<bool> is_small;
   std::int64_t total = 0;
   for (const Step& step : script.steps) {
-    const bool may = may_be_scalar(script, step);
+    const bool may = may_be_scalar(compiler, script, step);
     const std::int64_t count = numel_of(step.space);
-    const std::int64_t work =
-        may && count > always_scalar ? count * StraightLine::work_for_each(*step.program) : 0;
+    const std::int64_t work = may && count > always_scalar
+                                  ? count * compiler.work_for_each(*step.program).value_or(0)
+                                  : 0;
     is_tiny.push_back(may && work == 0);
     is_small.push_back(may && work <= most_work_for(step));
     total += is_small.back() ? work : 0;
@@ -59,22 +57,19 @@ std::vector<bool> scalar_steps(const Script& script) {
 
 class RegionBuilder {
  public:
-  explicit RegionBuilder(const Script& script) : script_(script), uses_(uses_of(script)) {}
+  RegionBuilder(const Script& script, ScalarCompiler& compiler)
+      : script_(script), compiler_(compiler), uses_(uses_of(script)) {}
 
   ScalarRegion make(std::size_t begin, std::size_t end) {
-    ScalarRegion made{begin, end, code.size(), {}};
-    StraightLine line;
+    ScalarRegion made{begin, end, {}};
     for (std::size_t i = begin; i < end; ++i) {
       const Step& step = script_.steps[i];
       const std::vector<SmallArray> reads = arrays_of(step.reads, made);
-      line.add(*step.program, step.space, step.fold, reads, arrays_of(step.writes, made));
+      compiler_.add(*step.program, step.space, step.fold, reads, arrays_of(step.writes, made));
     }
-    room = std::max(room, assemble_straight_line(std::move(line).finish(), code));
+    compiler_.end_function();
     return made;
   }
-
-  std::vector<std::uint8_t> code;
-  std::size_t room = 0;
 
  private:
   std::vector<SmallArray> arrays_of(const std::vector<Window>& windows,
@@ -105,15 +100,17 @@ class RegionBuilder {
   }
 
   const Script& script_;
+  ScalarCompiler& compiler_;
   std::vector<Uses> uses_;
 };
 
 }  // namespace
 
 void add_scalar_regions(Script& script) {
-  if (!Executable::is_available()) return;
-  const std::vector<bool> is_scalar = scalar_steps(script);
-  RegionBuilder maker(script);
+  const auto compiler = cpu_backend().scalar_compiler();
+  if (compiler == nullptr) return;
+  const std::vector<bool> is_scalar = scalar_steps(*compiler, script);
+  RegionBuilder maker(script, *compiler);
   std::vector<ScalarRegion> regions;
   for (std::size_t begin = 0, end = 0; begin < script.steps.size();
        begin = end = std::max(end, begin + 1)) {
@@ -123,11 +120,10 @@ void add_scalar_regions(Script& script) {
     if (end > begin) regions.push_back(maker.make(begin, end));
   }
   if (regions.empty()) return;
-  script.code = std::make_shared<const Executable>(maker.code);
+  script.scalar_code = compiler->finish();
   // What one function hands from step to step never reaches the scratch block.
   if (regions[0].end - regions[0].begin == script.steps.size()) script.scratch_bytes = 0;
   script.regions = std::move(regions);
-  script.region_room = maker.room;
 }
 
 }  // namespace leangrad::detail

@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "compiler/passes/passes.hpp"
+#include "compiler/script/forward.hpp"
 #include "compiler/script/script_recorder.hpp"
 #include "core/fail.hpp"
-#include "transforms/replay.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -119,34 +119,6 @@ void Plan::require_unchanged(const Inputs& inputs) const {
   const Fingerprint expected(found);
   ScriptRunner(again).run(same, found);
   if (Fingerprint(found).differs_from(expected)) throw_not_repeated("compile");
-}
-
-PlanReport Plan::report() const {
-  PlanReport made{{}, recorded_steps_, 0, 0, is_replayable()};
-  for (const Buffer& buffer : verbatim_.buffers)
-    made.constant_bytes += buffer.constant.defined() ? buffer.bytes() : 0;
-  std::size_t live = fused_.scratch_bytes;
-  std::vector<bool> is_live(fused_.buffers.size());
-  for (const Step& step : fused_.steps) {
-    if (step.kind == Step::Kind::fence) continue;
-    for (const Window& write : step.writes) {
-      const Buffer& buffer = fused_.buffers[write.buffer];
-      if (buffer.scratch_offset == nowhere && !is_live[write.buffer]) live += buffer.bytes();
-      is_live[write.buffer] = true;
-    }
-    const char* other = step.kind == Step::Kind::opaque     ? "opaque"
-                        : step.writes.empty()               ? "check"
-                        : step.primitive == Primitive::host ? "host"
-                                                            : step.names[0];
-    const bool is_launch = step.program != nullptr;
-    made.kernels.push_back({is_launch ? "pointwise" : other,
-                            {step.names.begin(), step.names.end()},
-                            is_launch || step.writes.empty() ? step.space : step.writes[0].shape,
-                            live});
-    made.peak_bytes = std::max(made.peak_bytes, live);
-    for (const std::size_t buffer : step.frees) live -= fused_.buffers[buffer].bytes();
-  }
-  return made;
 }
 
 }  // namespace leangrad::detail

@@ -11,8 +11,7 @@
 #include "compiler/run/fingerprint.hpp"
 #include "compiler/run/script_runner.hpp"
 #include "core/mutex.hpp"
-#include "leangrad/transforms/plan_report.hpp"
-#include "leangrad/transforms/replay.hpp"
+#include "leangrad/compiler/frame.hpp"
 
 namespace leangrad::detail {
 
@@ -69,7 +68,9 @@ class Plan {
   /// Throws TapeError if recording the function now would give other work.
   void require_unchanged(const Inputs& inputs) const;
 
-  PlanReport report() const;
+  const Script& verbatim() const { return verbatim_; }
+  const Script& optimised() const { return fused_; }
+  std::size_t recorded_steps() const { return recorded_steps_; }
 
   const Replay function;
   mutable PlanCache reverse_plans;

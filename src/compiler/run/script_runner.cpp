@@ -5,8 +5,6 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/scope_exit.hpp"
-#include "cpu/jit/executable.hpp"
-#include "cpu/jit/scalar_assembler.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
 
@@ -128,7 +126,7 @@ void ScriptRunner::call_opaque(const Step& step) {
 
 void ScriptRunner::run_region(const ScalarRegion& region) {
   const Step& last = script_.steps[region.end - 1];
-  room_.resize(script_.region_room);
+  room_.resize(script_.scalar_code.room);
   bases_.clear();
   bases_.push_back(reinterpret_cast<std::byte*>(room_.data()));
   bases_.push_back(scratch_.defined() ? Access::view(scratch_)->data : nullptr);
@@ -137,7 +135,7 @@ void ScriptRunner::run_region(const ScalarRegion& region) {
     if (buffer.origin == Buffer::Origin::computed) provide(last.names[0], buffer);
     bases_.push_back(base_of(buffer).data);
   }
-  script_.code->function_at<StraightFunction>(region.entry)(bases_.data());
+  script_.scalar_code.functions[&region - script_.regions.data()](bases_.data());
   if (*bases_[0] != std::byte{0}) fail<DomainError>("compile", "a check has failed");
   for (const std::size_t buffer : last.frees) release(buffer);
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernel/record/step_recorder.hpp"
+#include "kernel/scalar_compiler.hpp"
 #include "leangrad/autodiff/apply.hpp"
 
 namespace leangrad::detail {
@@ -80,11 +81,8 @@ struct Step {
 /// Machine code that does the steps [begin, end) at once. Only the last of them frees anything.
 struct ScalarRegion {
   std::size_t begin, end;
-  std::size_t entry;                 // Where its function starts in the script's code.
   std::vector<std::size_t> buffers;  // Its bases after its own room and the scratch block.
 };
-
-class Executable;
 
 struct Script {
   std::vector<Buffer> buffers;
@@ -94,8 +92,7 @@ struct Script {
   std::vector<std::uint64_t> advances;  // Of each generator.
   std::size_t scratch_bytes = 0;
   std::vector<ScalarRegion> regions;
-  std::shared_ptr<const Executable> code;
-  std::size_t region_room = 0;  // In doubles.
+  ScalarFunctions scalar_code;  // One function for each region.
   bool is_replayable = true;    // If it is not, it is empty.
 };
 

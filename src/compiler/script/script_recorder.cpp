@@ -5,12 +5,12 @@
 #include <unordered_map>
 
 #include "compiler/script/constant_folding.hpp"
+#include "compiler/script/forward.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
 #include "random/generator_access.hpp"
-#include "transforms/replay.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/run/script_runner.hpp"
-#include "leangrad/transforms/replay.hpp"
+#include "leangrad/compiler/frame.hpp"
 
 namespace leangrad::detail {
 

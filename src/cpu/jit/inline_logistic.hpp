@@ -9,13 +9,6 @@
 
 namespace leangrad::detail {
 
-/// For more elements, one call of a vector kernel is faster.
-inline constexpr std::int64_t most_inlined_logistic = 3;
-
-constexpr bool is_logistic(Opcode opcode) {
-  return opcode >= Opcode::decay && opcode <= Opcode::sigmoid_given;
-}
-
 /// In f64, by the formulas of isa/logistic.hpp, but in another order. So the last bit may differ.
 int inline_logistic(BodyBuilder& build, Opcode opcode, int a, int b);
 

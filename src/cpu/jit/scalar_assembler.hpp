@@ -9,9 +9,7 @@
 
 namespace leangrad::detail {
 
-using StraightFunction = void(std::byte* const* bases);
-
-/// Appends a StraightFunction to `code`. Returns how many doubles it needs at base 0.
+/// Appends a ScalarFunctions::Function to `code`. Returns how many doubles it needs at base 0.
 std::size_t assemble_straight_line(const LoopBody& body, std::vector<std::uint8_t>& code);
 
 }  // namespace leangrad::detail

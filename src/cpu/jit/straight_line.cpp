@@ -49,15 +49,6 @@ std::uint64_t in_call_room(std::size_t operand, std::size_t element) {
 
 }  // namespace
 
-bool StraightLine::takes(const Program& program) {
-  return !code_of(program.expanded(0)).has_lookup;
-}
-
-std::int64_t StraightLine::work_for_each(const Program& program) {
-  const Code& code = code_of(program.expanded(0));
-  return static_cast<std::int64_t>(code.steps.size() + code.inputs);
-}
-
 void StraightLine::add(const Program& program, const Shape& space, Fold fold,
                        std::span<const SmallArray> reads, std::span<const SmallArray> writes) {
   const Code& code = code_of(program.expanded(0));
@@ -69,9 +60,9 @@ void StraightLine::add(const Program& program, const Shape& space, Fold fold,
   slots.resize(slots.size() + code.registers);
 
   for (const KernelCall& step : code.steps) {
-    const bool is_inlined =
-        is_fusable(step.opcode) ||
-        (is_logistic(step.opcode) && std::cmp_less_equal(count, most_inlined_logistic));
+    const bool is_inlined = is_fusable(step.opcode) ||
+                            (ScalarCompiler::is_logistic(step.opcode) &&
+                             std::cmp_less_equal(count, ScalarCompiler::most_inlined_logistic));
     Values results = folded(step, slots);
     if (results.empty() && !is_inlined) results = call(step, code, slots);
     for (std::size_t i = results.size(); i < count; ++i) {

@@ -1,6 +1,4 @@
-// Starting a kernel costs far more than a few elements do. So kernels on a few elements that follow
-// one another become one piece of scalar code, in which values go from one to the next in
-// registers.
+// Unrolls small kernels, element by element, into one body without a loop.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +9,7 @@
 #include <vector>
 
 #include "cpu/jit/body_builder.hpp"
-#include "kernel/backend.hpp"
+#include "kernel/scalar_compiler.hpp"
 
 namespace leangrad::detail {
 
@@ -30,30 +28,11 @@ struct KernelRequest {
   std::uint32_t count;
 };
 
-/// An operand of a small kernel.
-struct SmallArray {
-  DType dtype = f64;
-  const Strides* strides = nullptr;  // One for each axis of the space. It is null for a number.
-  double number = 0;
-  const std::byte* constant = nullptr;  // Its elements, if they never change.
-
-  std::size_t buffer = 0;  // Tells it from others that have had the same address.
-  std::uint16_t base = 0;
-  std::int64_t base_bytes = 0;  // From the base to the buffer.
-  std::int64_t offset = 0;      // From there to its first element.
-  bool is_used_later = false;   // If not, it is never stored.
-};
-
 class StraightLine {
  public:
-  static constexpr std::int64_t most_elements = 256;
+  static constexpr std::int64_t most_elements = ScalarCompiler::most_elements;
   /// The doubles at base 0 that calls use. Values that leave the registers come after them.
   static constexpr std::size_t call_room = (max_arity + 1) * most_elements;
-
-  /// Whether it can run this program in f64.
-  static bool takes(const Program& program);
-  /// Roughly, the instructions for one element.
-  static std::int64_t work_for_each(const Program& program);
 
   void add(const Program& program, const Shape& space, Fold fold, std::span<const SmallArray> reads,
            std::span<const SmallArray> writes);

@@ -1,7 +1,7 @@
 #include "leangrad/distributions/scalar.hpp"
 
 #include "core/fail.hpp"
-#include "distributions/base/family_programs.hpp"
+#include "distributions/univariate/family_programs.hpp"
 #include "scalar/pointwise.hpp"
 
 namespace leangrad::detail {

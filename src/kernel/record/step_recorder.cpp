@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "core/small_vector.hpp"
+#include "kernel/scalar_compiler.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -120,6 +121,8 @@ class Front final : public Backend {
 constexpr Front front;
 
 }  // namespace
+
+std::unique_ptr<ScalarCompiler> Backend::scalar_compiler() const { return nullptr; }
 
 StepRecorder::StepRecorder() {
   static std::atomic<std::uint64_t> last_id = 0;

@@ -1,4 +1,4 @@
-#include "distributions/base/family_law.hpp"
+#include "distributions/univariate/family_law.hpp"
 
 #include <algorithm>
 

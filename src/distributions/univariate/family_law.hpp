@@ -4,7 +4,7 @@
 #include <span>
 
 #include "core/small_vector.hpp"
-#include "distributions/base/family_programs.hpp"
+#include "distributions/univariate/family_programs.hpp"
 
 namespace leangrad::detail {
 

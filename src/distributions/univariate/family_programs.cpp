@@ -1,4 +1,4 @@
-#include "distributions/base/family_programs.hpp"
+#include "distributions/univariate/family_programs.hpp"
 
 #include <algorithm>
 #include <memory>
