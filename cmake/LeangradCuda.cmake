@@ -22,7 +22,7 @@ find_package(CUDAToolkit ${oldest_toolkit} REQUIRED)
 
 # NVRTC compiles these headers when a program runs, so the library carries their text.
 file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-  cuda/device/* kernel/special/* core/non_finite.hpp)
+  cuda/device/* kernel/special/* kernel/ir/opcode_table.hpp core/non_finite.hpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_headers})
 set(embedded "")
 foreach(header IN LISTS device_headers)

@@ -6,7 +6,7 @@
 #include "core/fail.hpp"
 #include "core/once.hpp"
 #include "cpu/pointwise/cell.hpp"
-#include "cpu/pointwise/tail_kernels.hpp"
+#include "cpu/pointwise/portable_kernels.hpp"
 #include "leangrad/cpu/runtime.hpp"
 
 extern "C" {
@@ -72,7 +72,7 @@ InstructionSet choose_set() {
 struct Chosen {
   explicit Chosen(const InstructionSet& set) : name(set.name) {
     set.fill(&kernels);
-    add_tail_kernels(kernels);
+    add_portable_kernels(kernels);
   }
   std::string_view name;
   Kernels kernels = {};

@@ -9,4 +9,12 @@ namespace leangrad::detail {
 /// The kernels that compute in `dtype`, which is i64, f32 or f64.
 const TypedKernels& kernels_for(DType dtype);
 
+/// The result of a vector kernel for one element, which has the kernels' own type.
+template <class T>
+T run_on_one(const TypedKernels& kernels, Opcode opcode, T a, T b, T c) {
+  T result = 0;
+  kernels.map[static_cast<std::size_t>(opcode)]({&a, true}, {&b, true}, {&c, true}, {&result, 1});
+  return result;
+}
+
 }  // namespace leangrad::detail

@@ -43,9 +43,6 @@ class ScalarCompiler {
   /// Up to this many, softplus and sigmoid are inlined, and may differ from a kernel's in a last
   /// bit.
   static constexpr std::int64_t most_inlined_logistic = 3;
-  static constexpr bool is_logistic(Opcode opcode) {
-    return opcode >= Opcode::decay && opcode <= Opcode::sigmoid_given;
-  }
 
   virtual ~ScalarCompiler() = default;
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/small_vector.hpp"
 #include "cpu/dispatch.hpp"
+#include "kernel/ir/interpreter.hpp"
 #include "kernel/passes/differentiate.hpp"
 
 namespace leangrad::detail {
@@ -49,48 +49,20 @@ struct ScalarCode {
   std::vector<Check> checks;
 };
 
-// A vector kernel on one element: slower than the C library, but there is one for every opcode.
+// The C library is faster than a vector kernel on one element, and Real's inline functions use it.
+constexpr bool is_computed_in_place(Opcode opcode) {
+  using enum Opcode;
+  return is_fusable(opcode) || is_logistic(opcode) || opcode == exp || opcode == log ||
+         opcode == log1p || opcode == pow || opcode == sin || opcode == cos;
+}
+
 [[gnu::noinline]] double by_kernel(Opcode opcode, double a, double b, double c) {
-  double result = 0;
-  kernels_for(f64).map[static_cast<std::size_t>(opcode)]({&a, true}, {&b, true}, {&c, true},
-                                                         {&result, 1});
-  return result;
+  return run_on_one(kernels_for(f64), opcode, a, b, c);
 }
 
 double compute(Opcode opcode, double a, double b, double c) {
-  switch (opcode) {
-      // clang-format off
-    case Opcode::neg: return -a;
-    case Opcode::add: return a + b;
-    case Opcode::sub: return a - b;
-    case Opcode::mul: return a * b;
-    case Opcode::mul0: return product0(a, b);
-    case Opcode::div: return a / b;
-    case Opcode::abs: return std::abs(a);
-    case Opcode::minimum: return a < b || std::isnan(a) ? a : b;
-    case Opcode::maximum: return a > b || std::isnan(a) ? a : b;
-    case Opcode::equal: return a == b;
-    case Opcode::not_equal: return a != b;
-    case Opcode::less: return a < b;
-    case Opcode::less_equal: return a <= b;
-    case Opcode::logical_not: return a == 0;
-    case Opcode::logical_and: return a != 0 && b != 0;
-    case Opcode::logical_or: return a != 0 || b != 0;
-    case Opcode::select: return a != 0 ? b : c;
-    case Opcode::floor: return std::floor(a);
-    case Opcode::sqrt: return std::sqrt(a);
-    case Opcode::exp: return std::exp(a);
-    case Opcode::log: return std::log(a);
-    case Opcode::log1p: return std::log1p(a);
-    case Opcode::pow: return std::pow(a, b);
-    case Opcode::sin: return std::sin(a);
-    case Opcode::cos: return std::cos(a);
-    case Opcode::decay: return std::exp(-std::abs(a));
-    case Opcode::softplus_given: return std::max(a, 0.0) + std::log1p(b);
-    case Opcode::sigmoid_given: return (a < 0 ? b : 1) / (1 + b);
-    default: return by_kernel(opcode, a, b, c);
-      // clang-format on
-  }
+  return interpret<is_computed_in_place>(opcode, a, b, c,
+                                         [&] { return by_kernel(opcode, a, b, c); });
 }
 
 /// One run of a program.

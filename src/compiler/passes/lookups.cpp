@@ -7,7 +7,7 @@
 namespace leangrad::detail {
 namespace {
 
-constinit const Function lookup{"lookup", 3, Typing::arithmetic, Opcode::lookup};
+constinit const Function lookup = Function::of(Opcode::lookup, Typing::arithmetic);
 
 Window number(std::int64_t value) { return {.number = Scalar::of(value)}; }
 

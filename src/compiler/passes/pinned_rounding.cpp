@@ -82,8 +82,7 @@ bool may_round_differently(const Step& kernel) {
   const bool rounds = kernel.fold == Fold::sum || kernel.fold == Fold::product;
   return is_floating_point(kernel.dtype) &&
          ((rounds && std::ranges::any_of(kernel.writes, is_total)) ||
-          (count <= ScalarCompiler::most_inlined_logistic &&
-           has_instruction(kernel, ScalarCompiler::is_logistic)));
+          (count <= ScalarCompiler::most_inlined_logistic && has_instruction(kernel, is_logistic)));
 }
 
 // No pass looks into an action.

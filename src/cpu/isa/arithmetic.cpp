@@ -47,7 +47,7 @@ HWY_INLINE V keeping_nan(V a, V b, V result) {
 }
 
 template <class T>
-void define_comparisons(const Definer<T>& define) {
+constexpr void define_comparisons(Definer<T>& define) {
   using V = Vector<T>;
   define.cheap(Opcode::equal,
                [](V a, V b) { return hn::IfThenElseZero(hn::Eq(a, b), splat<V>(1)); });
@@ -71,9 +71,8 @@ void define_comparisons(const Definer<T>& define) {
 }
 
 template <class T>
-void define_arithmetic(TypedKernels& table) {
+constexpr void define_arithmetic(Definer<T>& define) {
   using V = Vector<T>;
-  const Definer<T> define(table);
   define_comparisons(define);
   define.summable(Opcode::copy, [](V a) { return a; });
   define.cheap(Opcode::neg, [](V a) { return hn::Neg(a); });
@@ -96,10 +95,15 @@ void define_arithmetic(TypedKernels& table) {
     define.costly(Opcode::mul_add, mul_add);
     define.costly(Opcode::mul_sub, mul_sub);
     define.costly(Opcode::neg_mul_add, neg_mul_add);
+    for (const Opcode rounding : {Opcode::floor, Opcode::ceil, Opcode::round})
+      define.cheap(rounding, [](V a) { return a; });
   } else {
     define.cheap(Opcode::mul_add, mul_add);
     define.cheap(Opcode::mul_sub, mul_sub);
     define.cheap(Opcode::neg_mul_add, neg_mul_add);
+    define.cheap(Opcode::floor, [](V a) { return hn::Floor(a); });
+    define.cheap(Opcode::ceil, [](V a) { return hn::Ceil(a); });
+    define.cheap(Opcode::round, [](V a) { return hn::Round(a); });
     define.costly(Opcode::div, [](V a, V b) { return hn::Div(a, b); });
     define.costly(Opcode::sqrt, [](V a) { return hn::Sqrt(a); });
   }
@@ -108,9 +112,10 @@ void define_arithmetic(TypedKernels& table) {
 }  // namespace
 
 void add_arithmetic(Kernels& kernels) {
-  if constexpr (defines_every_kernel) define_arithmetic<std::int64_t>(kernels.i64);
-  define_arithmetic<float>(kernels.f32);
-  define_arithmetic<double>(kernels.f64);
+  if constexpr (defines_every_kernel)
+    add_families<std::int64_t, define_arithmetic, OpcodeFamily::arithmetic>(kernels.i64);
+  add_families<float, define_arithmetic, OpcodeFamily::arithmetic>(kernels.f32);
+  add_families<double, define_arithmetic, OpcodeFamily::arithmetic>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

@@ -32,9 +32,8 @@ HWY_INLINE V exp(V x) {
 }
 
 template <class T>
-void define_elementary(TypedKernels& table) {
+constexpr void define_elementary(Definer<T>& define) {
   using V = Vector<T>;
-  const Definer<T> define(table);
   if constexpr (HWY_NATIVE_FMA && is_f64<V>) {
     define.mostly_usual(
         Opcode::exp, [](V a) { return exp(a); }, [](V a) { return has_inlined_exp(a); },
@@ -59,8 +58,10 @@ void define_elementary(TypedKernels& table) {
 }  // namespace
 
 void add_elementary(Kernels& kernels) {
-  define_elementary<float>(kernels.f32);
-  define_elementary<double>(kernels.f64);
+  add_families<float, define_elementary, OpcodeFamily::elementary, OpcodeFamily::logistic>(
+      kernels.f32);
+  add_families<double, define_elementary, OpcodeFamily::elementary, OpcodeFamily::logistic>(
+      kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

@@ -43,9 +43,8 @@ HWY_INLINE V ndtri(V p) {
 }
 
 template <class T>
-void define_error_functions(TypedKernels& table) {
+constexpr void define_error_functions(Definer<T>& define) {
   using V = Vector<T>;
-  const Definer<T> define(table);
   define.costly(Opcode::erf, [](V a) { return sleef::erf(a); });
   define.costly(Opcode::erfc, [](V a) { return sleef::erfc(a); });
   define.costly(Opcode::erfcx, [](V a) { return erfcx(a); });
@@ -56,8 +55,8 @@ void define_error_functions(TypedKernels& table) {
 }  // namespace
 
 void add_error_functions(Kernels& kernels) {
-  define_error_functions<float>(kernels.f32);
-  define_error_functions<double>(kernels.f64);
+  add_families<float, define_error_functions, OpcodeFamily::error_function>(kernels.f32);
+  add_families<double, define_error_functions, OpcodeFamily::error_function>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

@@ -5,7 +5,6 @@ extern "C" void LEANGRAD_KERNEL_TABLE(leangrad::detail::Kernels* table) {
   using namespace leangrad::detail::isa;
   add_arithmetic(*table);
   add_elementary(*table);
-  add_rounding(*table);
   add_transcendental(*table);
   add_error_functions(*table);
   add_gamma_functions(*table);

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "core/non_finite.hpp"
 #include "cpu/isa/logarithm.hpp"
 #include "cpu/isa/loops.hpp"
 #include "cpu/isa/piecewise_polynomial.hpp"
@@ -12,9 +13,6 @@
 
 namespace leangrad::detail::isa {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 template <class V>
 constexpr int series_terms = is_f64<V> ? bernoulli_terms : bernoulli_terms / 2;
@@ -190,13 +188,8 @@ HWY_INLINE V polygamma(int n, V x) {
 }
 
 template <class T>
-void define_gamma_functions(TypedKernels& table) {
+constexpr void define_gamma_functions(Definer<T>& define) {
   using V = Vector<T>;
-  const Definer<T> define(table);
-  long double log_factorial = 0;
-  for (int n = 1; n < tabled; log_factorial += std::log(static_cast<long double>(n++))) {
-    lgamma_of_integers<T>[n] = static_cast<T>(log_factorial);
-  }
   define.costly(Opcode::lgamma, [](V a) { return lgamma_or_lookup(a); });
   define.costly(Opcode::digamma, [](V a) { return digamma(a); });
   define.costly(Opcode::polygamma,
@@ -206,8 +199,13 @@ void define_gamma_functions(TypedKernels& table) {
 }  // namespace
 
 void add_gamma_functions(Kernels& kernels) {
-  define_gamma_functions<float>(kernels.f32);
-  define_gamma_functions<double>(kernels.f64);
+  long double log_factorial = 0;
+  for (int n = 1; n < tabled; log_factorial += std::log(static_cast<long double>(n++))) {
+    lgamma_of_integers<float>[n] = static_cast<float>(log_factorial);
+    lgamma_of_integers<double>[n] = static_cast<double>(log_factorial);
+  }
+  add_families<float, define_gamma_functions, OpcodeFamily::gamma_function>(kernels.f32);
+  add_families<double, define_gamma_functions, OpcodeFamily::gamma_function>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

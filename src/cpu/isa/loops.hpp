@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "cpu/isa/simd.hpp"
 
@@ -180,30 +181,37 @@ HWY_FLATTEN void kernel(const Source& a, const Source& b, const Source& c, const
 template <class T>
 class Definer {
  public:
-  explicit Definer(TypedKernels& table) : table_(table) {}
+  constexpr explicit Definer(TypedKernels& table) : table_(table) {}
 
   /// For a function of a few machine instructions, whose loop is unrolled.
   template <class F>
-  void cheap(Opcode opcode, F /*f*/) const {
-    table_.map[static_cast<std::size_t>(opcode)] = kernel<T, UnrolledMapLoop<T, F>, arity<F>()>;
+  constexpr void cheap(Opcode opcode, F /*f*/) {
+    add<UnrolledMapLoop<T, F>, arity<F>()>(opcode);
   }
 
   /// For a cheap function that is often summed.
   template <class F>
-  void summable(Opcode opcode, F f) const {
+  constexpr void summable(Opcode opcode, F f) {
     cheap(opcode, f);
     table_.add_to_total[static_cast<std::size_t>(opcode)] = kernel<T, SumLoop<T, F>, arity<F>()>;
   }
 
   template <class F, class IsUsual, class Usual>
-  void mostly_usual(Opcode opcode, F /*f*/, IsUsual /*is_usual*/, Usual /*usual*/) const {
-    table_.map[static_cast<std::size_t>(opcode)] =
-        kernel<T, MostlyUsualLoop<T, F, IsUsual, Usual>, 1>;
+  constexpr void mostly_usual(Opcode opcode, F /*f*/, IsUsual /*is_usual*/, Usual /*usual*/) {
+    add<MostlyUsualLoop<T, F, IsUsual, Usual>, 1>(opcode);
   }
 
   template <class F>
-  void costly(Opcode opcode, F /*f*/) const {
-    table_.map[static_cast<std::size_t>(opcode)] = kernel<T, MapLoop<T, F>, arity<F>()>;
+  constexpr void costly(Opcode opcode, F /*f*/) {
+    add<MapLoop<T, F>, arity<F>()>(opcode);
+  }
+
+  /// Whether each opcode of a family has a kernel of its arity. Integers need only the cheap ones.
+  constexpr bool covers(OpcodeFamily family) const {
+    return std::ranges::all_of(all_opcodes, [&](const OpcodeInfo& each) {
+      return each.family != family || (std::is_integral_v<T> && is_costly(each.opcode)) ||
+             arities_[static_cast<std::size_t>(each.opcode)] == each.arity;
+    });
   }
 
  private:
@@ -213,7 +221,28 @@ class Definer {
     return std::is_invocable_v<F, Vector<T>, Vector<T>> ? 2 : 3;
   }
 
+  template <class Loop, int Arity>
+  constexpr void add(Opcode opcode) {
+    table_.map[static_cast<std::size_t>(opcode)] = kernel<T, Loop, Arity>;
+    arities_[static_cast<std::size_t>(opcode)] = Arity;
+  }
+
   TypedKernels& table_;
+  std::array<int, opcode_count> arities_ = {};
 };
+
+/// Runs `define` on a table. It runs at compile time too, to check that no kernel is missing.
+template <class T, void (*define)(Definer<T>&), OpcodeFamily... families>
+void add_families(TypedKernels& table) {
+  constexpr bool is_complete = [] {
+    TypedKernels trial = {};
+    Definer<T> definer(trial);
+    define(definer);
+    return (definer.covers(families) && ...);
+  }();
+  static_assert(is_complete, "an opcode of this family has no vector kernel");
+  Definer<T> definer(table);
+  define(definer);
+}
 
 }  // namespace leangrad::detail::isa

@@ -86,7 +86,6 @@ inline constexpr bool defines_every_kernel = HWY_TARGET > HWY_AVX3;
 // Each source file fills in its part of the table.
 void add_arithmetic(Kernels& kernels);
 void add_elementary(Kernels& kernels);
-void add_rounding(Kernels& kernels);
 void add_transcendental(Kernels& kernels);
 void add_error_functions(Kernels& kernels);
 void add_gamma_functions(Kernels& kernels);

@@ -106,9 +106,8 @@ HWY_INLINE V exp_product(V a, V b) {
 }
 
 template <class T>
-void define_transcendental(TypedKernels& table) {
+constexpr void define_transcendental(Definer<T>& define) {
   using V = Vector<T>;
-  const Definer<T> define(table);
   define.costly(Opcode::pow, [](V a, V b) { return pow(a, b); });
   define.costly(Opcode::pow_less_one, [](V a, V b) { return pow_less_one(a, b); });
   define.costly(Opcode::hypot, [](V a, V b) { return sleef::hypot(a, b); });
@@ -134,8 +133,8 @@ void define_transcendental(TypedKernels& table) {
 }  // namespace
 
 void add_transcendental(Kernels& kernels) {
-  define_transcendental<float>(kernels.f32);
-  define_transcendental<double>(kernels.f64);
+  add_families<float, define_transcendental, OpcodeFamily::transcendental>(kernels.f32);
+  add_families<double, define_transcendental, OpcodeFamily::transcendental>(kernels.f64);
 }
 
 }  // namespace leangrad::detail::isa

@@ -63,6 +63,9 @@ int BodyBuilder::as_mask(int value) {
   return made != masks_.end() ? made->second : op(not_equal, value, zero_);
 }
 
+// An arithmetic opcode without a case does not compile.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wswitch"
 int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
   switch (opcode) {
     case Opcode::neg:
@@ -128,10 +131,16 @@ int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
       return b == zero_ ? masked(bit_and_not, as_mask(a), c) : op(blend, as_mask(a), b, c);
     case Opcode::copy:
       return a;
-    default:
-      throw std::logic_error("a fusable opcode has no vector instructions");
+#define LEANGRAD_CASE(name, ...) case Opcode::name:
+      LEANGRAD_STRUCTURAL_OPCODES(LEANGRAD_CASE)
+      LEANGRAD_APPROXIMATED_OPCODES(LEANGRAD_CASE)
+      LEANGRAD_PORTABLE_OPCODES(LEANGRAD_CASE)
+#undef LEANGRAD_CASE
+      break;
   }
+  throw std::logic_error("only an arithmetic opcode has machine instructions");
 }
+#pragma GCC diagnostic pop
 
 LoopBody BodyBuilder::without_dead_code() && {
   std::vector<bool> is_needed(body_.size());

@@ -9,7 +9,6 @@
 #include "core/memory/storage.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/jit/inline_logistic.hpp"
-#include "cpu/pointwise/cell.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -36,11 +35,6 @@ double constant_in(const SmallArray& array, std::int64_t element) {
   return (at.bit == Address::whole_byte ? byte : byte >> at.bit & 1U) != 0 ? 1 : 0;
 }
 
-// The common ones, whose kernels read one operand.
-bool is_unary(Opcode opcode) {
-  return opcode == Opcode::decay || (opcode >= Opcode::exp && opcode <= Opcode::log1p);
-}
-
 std::uint64_t in_call_room(std::size_t operand, std::size_t element) {
   const std::size_t bytes = (operand * StraightLine::most_elements + element) * sizeof(double);
   return std::bit_cast<std::uint64_t>(
@@ -61,7 +55,7 @@ void StraightLine::add(const Program& program, const Shape& space, Fold fold,
 
   for (const KernelCall& step : code.steps) {
     const bool is_inlined = is_fusable(step.opcode) ||
-                            (ScalarCompiler::is_logistic(step.opcode) &&
+                            (is_logistic(step.opcode) &&
                              std::cmp_less_equal(count, ScalarCompiler::most_inlined_logistic));
     Values results = folded(step, slots);
     if (results.empty() && !is_inlined) results = call(step, code, slots);
@@ -136,9 +130,7 @@ StraightLine::Values StraightLine::folded(const KernelCall& step,
         std::array{build_.known(slots[step.from[0]][i]), build_.known(slots[step.from[1]][i]),
                    build_.known(slots[step.from[2]][i])};
     if (!a || !b || !c) return {};
-    double result = 0;
-    kernels_for(f64).map[index(step.opcode)]({&*a, true}, {&*b, true}, {&*c, true}, {&result, 1});
-    results.push_back(build_.number(result));
+    results.push_back(build_.number(run_on_one(kernels_for(f64), step.opcode, *a, *b, *c)));
   }
   return results;
 }
@@ -166,10 +158,8 @@ StraightLine::Values StraightLine::call(const KernelCall& step, const Code& code
   }
 
   for (std::size_t lane = 0; lane < distinct.size(); ++lane) {
-    for (std::size_t k = 0; k < max_arity; ++k) {
-      if (k == 0 || !is_unary(step.opcode))
-        build_.effect(BodyBuilder::store, distinct[lane][k], in_call_room(k, lane));
-    }
+    for (int k = 0; k < info_of(step.opcode).arity; ++k)
+      build_.effect(BodyBuilder::store, distinct[lane][k], in_call_room(k, lane));
   }
   const KernelRequest request{static_cast<std::uint32_t>(step.opcode),
                               static_cast<std::uint32_t>(distinct.size())};

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cpu/dispatch.hpp"
-#include "kernel/special/substitution.hpp"
+#include "kernel/special/absorbing_product.hpp"
 
 namespace leangrad::detail {
 namespace {

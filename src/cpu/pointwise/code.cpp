@@ -9,16 +9,8 @@
 namespace leangrad::detail {
 namespace {
 
-constinit const Function copy{"copy", 1, Typing::arithmetic, Opcode::copy};
-constinit const Function mul_add{"mul_add", 3, Typing::arithmetic, Opcode::mul_add};
-constinit const Function mul_sub{"mul_sub", 3, Typing::arithmetic, Opcode::mul_sub};
-constinit const Function neg_mul_add{"neg_mul_add", 3, Typing::arithmetic, Opcode::neg_mul_add};
-constinit const Function sub_mul0{"sub_mul0", 3, Typing::arithmetic, Opcode::sub_mul0};
-constinit const Function mul_where{"mul_where", 3, Typing::arithmetic, Opcode::mul_where};
-constinit const Function unless_equal{"unless_equal", 3, Typing::arithmetic, Opcode::unless_equal};
-constinit const Function unless_less{"unless_less", 3, Typing::arithmetic, Opcode::unless_less};
-constinit const Function unless_less_equal{"unless_less_equal", 3, Typing::arithmetic,
-                                           Opcode::unless_less_equal};
+template <Opcode opcode>
+constinit const Function lowered = Function::of(opcode, Typing::arithmetic);
 
 // outer(..., inner(a, b), ...) becomes combined(a, b, c), where c is another operand of outer.
 struct Combination {
@@ -33,16 +25,16 @@ struct Combination {
 };
 
 constexpr std::array<Combination, 10> combinations = {{
-    {Opcode::add, Opcode::mul, 0, 1, &mul_add},
-    {Opcode::add, Opcode::mul, 1, 0, &mul_add},
-    {Opcode::sub, Opcode::mul, 0, 1, &mul_sub},
-    {Opcode::sub, Opcode::mul, 1, 0, &neg_mul_add},
-    {Opcode::mul0, Opcode::sub, 0, 1, &sub_mul0},
-    {Opcode::mul0, Opcode::sub, 1, 0, &sub_mul0},
-    {Opcode::select, Opcode::mul, 1, 0, &mul_where, 2},
-    {Opcode::select, Opcode::equal, 0, 2, &unless_equal, 1},
-    {Opcode::select, Opcode::less, 0, 2, &unless_less, 1},
-    {Opcode::select, Opcode::less_equal, 0, 2, &unless_less_equal, 1},
+    {Opcode::add, Opcode::mul, 0, 1, &lowered<Opcode::mul_add>},
+    {Opcode::add, Opcode::mul, 1, 0, &lowered<Opcode::mul_add>},
+    {Opcode::sub, Opcode::mul, 0, 1, &lowered<Opcode::mul_sub>},
+    {Opcode::sub, Opcode::mul, 1, 0, &lowered<Opcode::neg_mul_add>},
+    {Opcode::mul0, Opcode::sub, 0, 1, &lowered<Opcode::sub_mul0>},
+    {Opcode::mul0, Opcode::sub, 1, 0, &lowered<Opcode::sub_mul0>},
+    {Opcode::select, Opcode::mul, 1, 0, &lowered<Opcode::mul_where>, 2},
+    {Opcode::select, Opcode::equal, 0, 2, &lowered<Opcode::unless_equal>, 1},
+    {Opcode::select, Opcode::less, 0, 2, &lowered<Opcode::unless_less>, 1},
+    {Opcode::select, Opcode::less_equal, 0, 2, &lowered<Opcode::unless_less_equal>, 1},
 }};
 
 bool is_positive_zero(const Instruction& instruction) {
@@ -71,7 +63,7 @@ Graph with_one_step_per_output(Graph graph) {
   std::vector<bool> taken(graph.code.size());
   for (Value& v : graph.outputs) {
     if (graph.code[v].is_leaf() || taken[v]) {
-      v = graph.append({&copy, {v}});
+      v = graph.append({&lowered<Opcode::copy>, {v}});
     } else {
       taken[v] = true;
     }

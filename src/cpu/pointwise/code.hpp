@@ -40,11 +40,6 @@ struct Code {
   std::size_t first_register() const { return inputs + constants.size(); }
 };
 
-/// Whether an operation is a few machine instructions, which a generated loop can hold.
-constexpr bool is_fusable(Opcode opcode) {
-  return opcode < Opcode::lookup || opcode == Opcode::div || opcode == Opcode::sqrt;
-}
-
 enum class StepOrder : std::uint8_t {
   by_output,     // Few values are live at once, so they stay in cache.
   fusable_last,  // Few steps stand between the fusable ones.

@@ -9,53 +9,23 @@
 #include "core/memory/storage.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/pointwise/cell.hpp"
+#include "kernel/ir/interpreter.hpp"
 
 namespace leangrad::detail {
 namespace {
 
 constexpr std::size_t most_numbers = 1024;
 
+// A compiler may fuse a product with its sum, and Arm's vectors take -0 to be less than 0.
+constexpr bool has_the_kernels_bits(Opcode opcode) {
+  using enum Opcode;
+  return is_fusable(opcode) && opcode != mul_add && opcode != mul_sub && opcode != neg_mul_add &&
+         opcode != minimum && opcode != maximum;
+}
+
 double result_of(const TypedKernels& kernels, Opcode opcode, double a, double b, double c) {
-  switch (opcode) {
-    case Opcode::copy:
-      return a;
-    case Opcode::neg:
-      return -a;
-    case Opcode::add:
-      return a + b;
-    case Opcode::sub:
-      return a - b;
-    case Opcode::mul:
-      return a * b;
-    case Opcode::div:
-      return a / b;
-    case Opcode::mul0:
-      return a == 0 || b == 0 ? 0 : a * b;
-    case Opcode::mul_where:
-      return c == 0 ? 0 : a * b;
-    case Opcode::select:
-      return a == 0 ? c : b;
-    case Opcode::equal:
-      return a == b ? 1 : 0;
-    case Opcode::not_equal:
-      return a == b ? 0 : 1;
-    case Opcode::less:
-      return a < b ? 1 : 0;
-    case Opcode::less_equal:
-      return a <= b ? 1 : 0;
-    case Opcode::unless_equal:
-      return a == b ? 0 : c;
-    case Opcode::unless_less:
-      return a < b ? 0 : c;
-    case Opcode::unless_less_equal:
-      return a <= b ? 0 : c;
-    default:
-      break;
-  }
-  std::array cells{a, b, c, 0.0};
-  kernels.map[index(opcode)]({&cells[0], true}, {&cells[1], true}, {&cells[2], true},
-                             {&cells[3], 1});
-  return cells[3];
+  return interpret<has_the_kernels_bits>(opcode, a, b, c,
+                                         [&] { return run_on_one(kernels, opcode, a, b, c); });
 }
 
 bool is_skipped(const KernelCall& step, const Code& code, const double* slots) {

@@ -1,12 +1,16 @@
-// How a pointwise kernel combines the elements that fall on one total.
+// The arithmetic that printed kernels call, to combine elements or to add them to a total.
 #pragma once
 
 #include "core/non_finite.hpp"
 #include "cuda/device/access.hpp"
+#include "kernel/special/absorbing_product.hpp"
 
 namespace leangrad::detail::gpu {
 
 using detail::infinity;
+
+inline double absorbing_product(double a, double b) { return detail::absorbing_product(a, b); }
+inline float absorbing_productf(float a, float b) { return detail::absorbing_product(a, b); }
 
 inline double real_sum(double a, double b) { return a + b; }
 inline double real_product(double a, double b) { return a * b; }

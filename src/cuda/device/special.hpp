@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "cuda/device/access.hpp"
+#include "kernel/ir/opcode_table.hpp"
 #include "kernel/special/bernoulli.hpp"
 #include "kernel/special/polynomial_coefficients.hpp"
-#include "kernel/special/tail_fractions.hpp"
 
 namespace leangrad::detail::gpu {
 
@@ -111,32 +111,12 @@ inline double zeta_sum(int n, double x) {
   return sign * zeta_sum(n, x - std::floor(x)) + zeta_sum(n, std::ceil(x) - x) - zeta_sum(n, 1 - x);
 }
 
-[[gnu::noinline]] inline double gamma_tail(double a, double x, double c) {
-  return fractions::gamma_tail<>(a, x, c);
-}
-[[gnu::noinline]] inline double gamma_tail_a(double a, double x, double c) {
-  return fractions::gamma_tail<true>(a, x, c);
-}
-[[gnu::noinline]] inline double gamma_tail_aa(double a, double x, double c) {
-  return fractions::gamma_tail<true, true>(a, x, c);
-}
-[[gnu::noinline]] inline double beta_tail(double a, double b, double c) {
-  return fractions::beta_tail<>(a, b, c);
-}
-[[gnu::noinline]] inline double beta_tail_a(double a, double b, double c) {
-  return fractions::beta_tail<true>(a, b, c);
-}
-[[gnu::noinline]] inline double beta_tail_b(double a, double b, double c) {
-  return fractions::beta_tail<false>(a, b, c);
-}
-[[gnu::noinline]] inline double beta_tail_aa(double a, double b, double c) {
-  return fractions::beta_tail<true, true>(a, b, c);
-}
-[[gnu::noinline]] inline double beta_tail_ab(double a, double b, double c) {
-  return fractions::beta_tail<true, false>(a, b, c);
-}
-[[gnu::noinline]] inline double beta_tail_bb(double a, double b, double c) {
-  return fractions::beta_tail<false, false>(a, b, c);
-}
+#define LEANGRAD_DEFINE(name, arity, cost, family, ...)                     \
+  [[gnu::noinline]] inline double name(double a, [[maybe_unused]] double b, \
+                                       [[maybe_unused]] double c) {         \
+    return __VA_ARGS__;                                                     \
+  }
+LEANGRAD_PORTABLE_OPCODES(LEANGRAD_DEFINE)
+#undef LEANGRAD_DEFINE
 
 }  // namespace leangrad::detail::gpu

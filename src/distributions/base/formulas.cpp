@@ -8,9 +8,8 @@ constinit const Function standardised{
     .name = "standardise",
     .arity = 3,
     .formula = [](const At& at) { return mul0(at.a - at.b, 1 / at.c); },
-    .adjoints = {[](const At& at) { return mul0(at.dy, 1 / at.c); },
-                 [](const At& at) { return -mul0(at.dy, 1 / at.c); },
-                 [](const At& at) { return -mul0(mul0(at.dy, at.y), 1 / at.c); }},
+    .partials = {[](const At& at) { return 1 / at.c; }, [](const At& at) { return -(1 / at.c); },
+                 [](const At& at) { return fn::factors(at.y, -(1 / at.c)); }},
 };
 
 constinit const Function excess_of_exp{
@@ -22,13 +21,13 @@ constinit const Function excess_of_exp{
           return where(abs(at.a) < 0.2, 0.5 * square(at.a) * series,
                        expm1(at.a) - minimum(at.a, 1e30));
         },
-    .adjoints = {[](const At& at) { return mul0(at.dy, expm1(at.a)); }},
+    .partials = {[](const At& at) { return expm1(at.a); }},
 };
 
 constinit const Function without_slope{
     .name = "unknown_slope",
     .formula = [](const At& at) { return mul0(0, at.a); },
-    .adjoints = {[](const At& at) { return mul0(at.dy, not_a_number); }},
+    .partials = {[](const At& /*at*/) { return not_a_number; }},
 };
 
 }  // namespace

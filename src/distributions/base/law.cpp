@@ -23,10 +23,10 @@ namespace {
 // Unlike where(), it saves nothing.
 constinit const Function nan_unless{
     .name = "nan_unless",
-    .arity = 3,
     .typing = Typing::selection,
+    .arity = 3,
     .formula = [](const At& at) { return where(at.a, at.b, at.c); },
-    .adjoints = {nullptr, [](const At& at) { return at.dy; }},
+    .partials = {0, 1},
 };
 
 }  // namespace

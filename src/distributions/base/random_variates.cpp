@@ -18,14 +18,14 @@ constinit const Function as_quantile{
     .name = "rsample",
     .arity = 2,
     .formula = [](const At& at) { return at.b; },
-    .adjoints = {[](const At& at) { return mul0(at.dy, log_gamma_quantile_slope(at.a, at.y)); }},
+    .partials = {[](const At& at) { return log_gamma_quantile_slope(at.a, at.y); }},
 };
 
 constinit const Function nudge{
     .name = "rsample",
     .arity = 3,
     .formula = [](const At& at) { return clamp(at.a, at.b, at.c); },
-    .adjoints = {[](const At& at) { return at.dy; }},
+    .partials = {1},
 };
 
 Tensor by_rejection(Sampler sampler, Generator& generator, const Shape& shape, const Tensor& a,

@@ -43,7 +43,7 @@ Form with_odds(Exprs p) {
 constinit const Function not_negative{
     .name = name,
     .formula = [](const At& at) { return where(at.a < 0, 0, at.a); },
-    .adjoints = {[](const At& at) { return at.dy; }},
+    .partials = {1},
 };
 
 // p log(p / q), given the logarithms. It is infinite where only q is zero, and so is its slope

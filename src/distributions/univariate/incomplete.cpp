@@ -10,15 +10,13 @@
 namespace leangrad::detail {
 namespace {
 
-Expr beyond_second_order(const At& /*at*/) {
+constexpr auto beyond_second_order = [](const At& /*at*/) -> Expr {
   fail<TapeError>("gradient",
                   "a gamma or beta tail, or draw, has only two derivatives in its shape");
-}
+};
 
 template <const Function& derivative>
-Expr through(const At& at) {
-  return mul0(at.dy, derivative(at.a, at.b, at.c));
-}
+constexpr auto through = [](const At& at) { return derivative(at.a, at.b, at.c); };
 
 // These take the shape a, x as b, and log(x) as c. The derivative in x goes through c alone.
 Expr is_below_centre(Expr a, Expr x) { return x < maximum(a, 1); }
@@ -28,62 +26,53 @@ Expr hazard_in_log(const At& at, Expr log_ratio) {
 
 extern const Function gamma_tail;
 
-constinit const Function gamma_tail_aa{"gamma_tail",          3,       Typing::real,
-                                       Opcode::gamma_tail_aa, nullptr, {beyond_second_order}};
+constinit const Function gamma_tail_aa = Function::of(Opcode::gamma_tail_aa, beyond_second_order);
 
 constinit const Function gamma_tail_a{
     .name = "gamma_tail",
-    .arity = 3,
     .opcode = Opcode::gamma_tail_a,
-    .adjoints = {through<gamma_tail_aa>, nullptr,
+    .partials = {through<gamma_tail_aa>, 0,
                  [](const At& at) {
-                   return -mul0(at.dy, at.y * hazard_in_log(at, gamma_tail(at.a, at.b, at.c)) + 1);
+                   return -(at.y * hazard_in_log(at, gamma_tail(at.a, at.b, at.c)) + 1);
                  }},
 };
 
 constinit const Function gamma_tail{
     .name = "gamma_tail",
-    .arity = 3,
     .opcode = Opcode::gamma_tail,
-    .adjoints = {through<gamma_tail_a>, nullptr,
-                 [](const At& at) { return mul0(at.dy, hazard_in_log(at, at.y) - (at.a - at.b)); }},
+    .partials = {through<gamma_tail_a>, 0,
+                 [](const At& at) { return hazard_in_log(at, at.y) - (at.a - at.b); }},
 };
 
 // These take the shapes a and b, and the log-odds as c.
 extern const Function beta_tail;
 
-constinit const Function beta_tail_aa{"beta_tail",          3,       Typing::real,
-                                      Opcode::beta_tail_aa, nullptr, {beyond_second_order}};
-constinit const Function beta_tail_ab{"beta_tail",          3,       Typing::real,
-                                      Opcode::beta_tail_ab, nullptr, {beyond_second_order}};
-constinit const Function beta_tail_bb{"beta_tail",          3,       Typing::real,
-                                      Opcode::beta_tail_bb, nullptr, {beyond_second_order}};
+constinit const Function beta_tail_aa = Function::of(Opcode::beta_tail_aa, beyond_second_order);
+constinit const Function beta_tail_ab = Function::of(Opcode::beta_tail_ab, beyond_second_order);
+constinit const Function beta_tail_bb = Function::of(Opcode::beta_tail_bb, beyond_second_order);
 
 Expr over_ratio(const At& at) { return at.y * exp(-beta_tail(at.a, at.b, at.c)); }
 
 constinit const Function beta_tail_a{
     .name = "beta_tail",
-    .arity = 3,
     .opcode = Opcode::beta_tail_a,
-    .adjoints = {through<beta_tail_aa>, through<beta_tail_ab>,
-                 [](const At& at) { return -mul0(at.dy, over_ratio(at) + sigmoid(-at.c)); }},
+    .partials = {through<beta_tail_aa>, through<beta_tail_ab>,
+                 [](const At& at) { return -(over_ratio(at) + sigmoid(-at.c)); }},
 };
 
 constinit const Function beta_tail_b{
     .name = "beta_tail",
-    .arity = 3,
     .opcode = Opcode::beta_tail_b,
-    .adjoints = {through<beta_tail_ab>, through<beta_tail_bb>,
-                 [](const At& at) { return -mul0(at.dy, over_ratio(at) - sigmoid(at.c)); }},
+    .partials = {through<beta_tail_ab>, through<beta_tail_bb>,
+                 [](const At& at) { return -(over_ratio(at) - sigmoid(at.c)); }},
 };
 
 constinit const Function beta_tail{
     .name = "beta_tail",
-    .arity = 3,
     .opcode = Opcode::beta_tail,
-    .adjoints = {through<beta_tail_a>, through<beta_tail_b>,
+    .partials = {through<beta_tail_a>, through<beta_tail_b>,
                  [](const At& at) {
-                   return mul0(at.dy, exp(-at.y) - (at.a * sigmoid(-at.c) - at.b * sigmoid(at.c)));
+                   return exp(-at.y) - (at.a * sigmoid(-at.c) - at.b * sigmoid(at.c));
                  }},
 };
 

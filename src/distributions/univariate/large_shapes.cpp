@@ -57,12 +57,11 @@ constinit const Function saddle_point{
           return -(deviance(at.a, at.b) + fn::stirling_error(at.a) + 0.5 * log(at.a) +
                    half_log_two_pi);
         },
-    .adjoints = {[](const At& at) {
+    .partials = {[](const At& at) {
                    const Expr v = imbalance(at.a, at.b);
-                   return -mul0(at.dy,
-                                2 * (v + atanh_excess(v)) + 0.5 / at.a + digamma_series(at.a));
+                   return -(2 * (v + atanh_excess(v)) + 0.5 / at.a + digamma_series(at.a));
                  },
-                 [](const At& at) { return mul0(at.dy, (at.a - at.b) / at.b); }},
+                 [](const At& at) { return (at.a - at.b) / at.b; }},
 };
 
 }  // namespace

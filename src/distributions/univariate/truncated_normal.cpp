@@ -24,7 +24,7 @@ constinit const Function ndtri_exp{
           for (int step = 0; step < 3; ++step) z -= (log_ndtr(z) - at.a) / fn::hazard(z);
           return where(at.a < -60 && at.a > -infinity, z, ndtri(exp(at.a)));
         },
-    .adjoints = {[](const At& at) { return mul0(at.dy, 1 / fn::hazard(at.y)); }},
+    .partials = {[](const At& at) { return 1 / fn::hazard(at.y); }},
 };
 
 struct TruncatedNormalFormulas {

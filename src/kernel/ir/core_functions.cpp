@@ -1,110 +1,66 @@
-// Each primitive, with its derivatives written once as IR.
+// The functions that the passes themselves use, each with its partial derivatives.
 #include "kernel/ir/function.hpp"
 
 namespace leangrad::detail::fn {
 namespace {
 
-Expr unchanged(const At& at) { return at.dy; }
-Expr negated(const At& at) { return -at.dy; }
-Expr times_a(const At& at) { return mul0(at.dy, at.a); }
-Expr times_b(const At& at) { return mul0(at.dy, at.b); }
+using enum Typing;
 
-// All of dy where one argument is the smaller, and half of it at a tie. Two bits decide it.
-Expr if_a_is_less(const At& at) {
-  return select(at.a < at.b, at.dy, select(at.b < at.a, 0, 0.5 * at.dy));
-}
-Expr if_b_is_less(const At& at) { return if_a_is_less({at.b, at.a, at.c, at.y, at.dy}); }
+constexpr auto the_first = [](const At& at) { return at.a; };
+constexpr auto the_second = [](const At& at) { return at.b; };
+
+// A tie shares the cotangent equally. Two bits decide it.
+auto if_less(Expr a, Expr b) { return piecewise(a < b, 1, piecewise(b < a, 0, 0.5)); }
+constexpr auto if_a_is_less = [](const At& at) { return if_less(at.a, at.b); };
+constexpr auto if_b_is_less = [](const At& at) { return if_less(at.b, at.a); };
 
 }  // namespace
 
-constinit const Function input{"input", 0, Typing::arithmetic, Opcode::input};
-constinit const Function constant{"constant", 0, Typing::arithmetic, Opcode::constant};
+constinit const Function input = Function::of(Opcode::input, arithmetic);
+constinit const Function constant = Function::of(Opcode::constant, arithmetic);
 
-constinit const Function neg{"neg", 1, Typing::arithmetic, Opcode::neg, nullptr, {negated}};
-constinit const Function add{"add",       2,       Typing::arithmetic,
-                             Opcode::add, nullptr, {unchanged, unchanged}};
-constinit const Function sub{"sub",       2,       Typing::arithmetic,
-                             Opcode::sub, nullptr, {unchanged, negated}};
-constinit const Function mul{"mul",       2,       Typing::arithmetic,
-                             Opcode::mul, nullptr, {times_b, times_a}};
-constinit const Function mul0{"mul0",       2,       Typing::arithmetic,
-                              Opcode::mul0, nullptr, {times_b, times_a}};
+constinit const Function neg = Function::of(Opcode::neg, arithmetic, -1);
+constinit const Function add = Function::of(Opcode::add, arithmetic, 1, 1);
+constinit const Function sub = Function::of(Opcode::sub, arithmetic, 1, -1);
+constinit const Function mul = Function::of(Opcode::mul, arithmetic, the_second, the_first);
+constinit const Function mul0 = Function::of(Opcode::mul0, arithmetic, the_second, the_first);
+constinit const Function div = Function::of(
+    Opcode::div, [](const At& at) { return 1 / at.b; },
+    [](const At& at) { return factors(at.y, -(1 / at.b)); });
 
-constinit const Function div{
-    .name = "div",
-    .arity = 2,
-    .opcode = Opcode::div,
-    .adjoints = {[](const At& at) { return mul0(at.dy, 1 / at.b); },
-                 [](const At& at) { return -mul0(mul0(at.dy, at.y), 1 / at.b); }},
-};
+constinit const Function abs = Function::of(Opcode::abs, arithmetic, [](const At& at) {
+  return piecewise(at.a > 0, 1, piecewise(at.a < 0, -1, 0));
+});
+constinit const Function minimum =
+    Function::of(Opcode::minimum, arithmetic, if_a_is_less, if_b_is_less);
+constinit const Function maximum =
+    Function::of(Opcode::maximum, arithmetic, if_b_is_less, if_a_is_less);
 
-constinit const Function abs{
-    .name = "abs",
-    .typing = Typing::arithmetic,
-    .opcode = Opcode::abs,
-    .adjoints = {[](const At& at) { return select(at.a > 0, at.dy, select(at.a < 0, -at.dy, 0)); }},
-};
+constinit const Function sqrt = Function::of(Opcode::sqrt, [](const At& at) { return 0.5 / at.y; });
+constinit const Function exp = Function::of(Opcode::exp, [](const At& at) { return at.y; });
+constinit const Function log = Function::of(Opcode::log, [](const At& at) { return 1 / at.a; });
+constinit const Function log1p =
+    Function::of(Opcode::log1p, [](const At& at) { return 1 / (1 + at.a); });
 
-constinit const Function minimum{
-    .name = "minimum",
-    .arity = 2,
-    .typing = Typing::arithmetic,
-    .opcode = Opcode::minimum,
-    .adjoints = {if_a_is_less, if_b_is_less},
-};
-
-constinit const Function maximum{
-    .name = "maximum",
-    .arity = 2,
-    .typing = Typing::arithmetic,
-    .opcode = Opcode::maximum,
-    .adjoints = {if_b_is_less, if_a_is_less},
-};
-
-constinit const Function sqrt{
-    .name = "sqrt",
-    .opcode = Opcode::sqrt,
-    .adjoints = {[](const At& at) { return mul0(at.dy, 0.5 / at.y); }},
-};
-
-constinit const Function exp{
-    .name = "exp",
-    .opcode = Opcode::exp,
-    .adjoints = {[](const At& at) { return mul0(at.dy, at.y); }},
-};
-
-constinit const Function log{
-    .name = "log",
-    .opcode = Opcode::log,
-    .adjoints = {[](const At& at) { return mul0(at.dy, 1 / at.a); }},
-};
-
-constinit const Function log1p{
-    .name = "log1p",
-    .opcode = Opcode::log1p,
-    .adjoints = {[](const At& at) { return mul0(at.dy, 1 / (1 + at.a)); }},
-};
-
-constinit const Function equal{"eq", 2, Typing::comparison, Opcode::equal};
-constinit const Function not_equal{"ne", 2, Typing::comparison, Opcode::not_equal};
-constinit const Function less{"lt", 2, Typing::comparison, Opcode::less};
-constinit const Function less_equal{"le", 2, Typing::comparison, Opcode::less_equal};
-constinit const Function greater{"gt", 2, Typing::comparison, Opcode::formula,
+constinit const Function equal{"eq", Opcode::equal, comparison};
+constinit const Function not_equal{"ne", Opcode::not_equal, comparison};
+constinit const Function less{"lt", Opcode::less, comparison};
+constinit const Function less_equal{"le", Opcode::less_equal, comparison};
+constinit const Function greater{"gt", Opcode::formula, comparison, 2,
                                  [](const At& at) { return at.b < at.a; }};
-constinit const Function greater_equal{"ge", 2, Typing::comparison, Opcode::formula,
+constinit const Function greater_equal{"ge", Opcode::formula, comparison, 2,
                                        [](const At& at) { return at.b <= at.a; }};
 
-constinit const Function logical_not{"logical_not", 1, Typing::logical, Opcode::logical_not};
-constinit const Function logical_and{"logical_and", 2, Typing::logical, Opcode::logical_and};
-constinit const Function logical_or{"logical_or", 2, Typing::logical, Opcode::logical_or};
+constinit const Function logical_not = Function::of(Opcode::logical_not, logical);
+constinit const Function logical_and = Function::of(Opcode::logical_and, logical);
+constinit const Function logical_or = Function::of(Opcode::logical_or, logical);
 
 constinit const Function select{
     .name = "where",
-    .arity = 3,
-    .typing = Typing::selection,
     .opcode = Opcode::select,
-    .adjoints = {nullptr, [](const At& at) { return select(at.a, at.dy, 0); },
-                 [](const At& at) { return select(at.a, 0, at.dy); }},
+    .typing = selection,
+    .partials = {0, [](const At& at) { return piecewise(at.a, 1, 0); },
+                 [](const At& at) { return piecewise(at.a, 0, 1); }},
 };
 
 }  // namespace leangrad::detail::fn

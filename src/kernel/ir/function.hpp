@@ -5,8 +5,7 @@
 #include <atomic>
 
 #include "kernel/ir/opcode.hpp"
-#include "leangrad/kernel/expr.hpp"
-#include "leangrad/kernel/primitives.hpp"
+#include "kernel/ir/partial.hpp"
 
 namespace leangrad::detail {
 
@@ -20,31 +19,32 @@ enum class Typing : std::uint8_t {
   selection,   // a boolean, then two of a kind -> that kind
 };
 
-/// The point at which y = f(a, b, c) is evaluated or, with the cotangent dy, differentiated.
-struct At {
-  Expr a, b, c, y, dy;
-};
-
 using Formula = Expr (*)(const At&);
 
 class Program;
 
 struct Function {
   const char* name;
-  int arity = 1;
-  Typing typing = Typing::real;
   Opcode opcode = Opcode::formula;
+  Typing typing = Typing::real;
+  int arity = info_of(opcode).arity;
 
   /// The value in terms of other functions, when no backend has an instruction for it.
   Formula formula = nullptr;
 
-  /// The cotangent of each argument; null is zero. A formula with none is differentiated as
-  /// written. Factors multiply dy one at a time, by mul0, so that a zero cotangent contributes
-  /// zero.
-  std::array<Formula, max_arity> adjoints = {};
+  /// One for each argument, and zero if left out. A formula with none is differentiated as written.
+  std::array<Partial, max_arity> partials = {};
 
   /// The program that applies this function alone, made on first use.
   mutable std::atomic<const Program*> program = nullptr;
+
+  /// The function that is one instruction, and has its name.
+  static constexpr Function of(Opcode opcode, Typing typing, Partial a = {}, Partial b = {}) {
+    return {.name = info_of(opcode).name, .opcode = opcode, .typing = typing, .partials = {a, b}};
+  }
+  static constexpr Function of(Opcode opcode, Partial a = {}, Partial b = {}) {
+    return of(opcode, Typing::real, a, b);
+  }
 
   template <class... Arguments>
   Expr operator()(const Arguments&... arguments) const {

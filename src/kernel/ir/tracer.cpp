@@ -69,7 +69,7 @@ std::vector<Expr> Trace::replay(const Graph& graph, std::span<const Expr> inputs
 }
 
 bool Trace::expands(const Function& function) const {
-  const bool has_own_derivative = function.adjoints != decltype(function.adjoints){};
+  const bool has_own_derivative = std::ranges::any_of(function.partials, &Partial::is_stated);
   return function.formula != nullptr && (expands_ || !has_own_derivative);
 }
 
@@ -90,7 +90,7 @@ Expr emit(const Function& function, std::span<const Expr> arguments) {
   if (trace.expands(function)) {
     std::array<Expr, max_arity> given;
     std::ranges::copy(arguments, given.begin());
-    return function.formula({given[0], given[1], given[2], {}, {}});
+    return function.formula({given[0], given[1], given[2], {}});
   }
   Instruction instruction{&function};
   std::ranges::transform(arguments, instruction.operands.begin(),

@@ -32,9 +32,10 @@ Graph differentiate(const Graph& graph, OperandSet needed, OperandSet differenti
     const std::optional<Expr> dy = cotangents[v];
     if (!dy) continue;
     const auto& [function, operands, constant] = graph.code[v];
-    const At at{values[operands[0]], values[operands[1]], values[operands[2]], values[v], *dy};
+    const At at{values[operands[0]], values[operands[1]], values[operands[2]], values[v]};
     for (int i = 0; i < function->arity; ++i) {
-      if (function->adjoints[i] != nullptr) accumulate(operands[i], function->adjoints[i](at));
+      const Partial& partial = function->partials[i];
+      if (!partial.is_zero()) accumulate(operands[i], partial.times(*dy, at));
     }
   }
 

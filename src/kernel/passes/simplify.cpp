@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/layout.hpp"
+#include "kernel/ir/interpreter.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -30,21 +31,9 @@ bool fits_f32(double number) {
   return std::abs(number) < largest_exact_integer && static_cast<float>(number) == number;
 }
 
-std::optional<double> fold(Opcode opcode, double a, double b) {
-  switch (opcode) {
-    case Opcode::neg:
-      return -a;
-    case Opcode::add:
-      return a + b;
-    case Opcode::sub:
-      return a - b;
-    case Opcode::mul:
-      return a * b;
-    case Opcode::logical_not:
-      return 1 - a;
-    default:
-      return std::nullopt;
-  }
+constexpr bool is_foldable(Opcode opcode) {
+  using enum Opcode;
+  return opcode == neg || opcode == add || opcode == sub || opcode == mul || opcode == logical_not;
 }
 
 // Appends instructions to a graph, each in its simplest form and only once.
@@ -65,7 +54,8 @@ class Simplifier {
       std::swap(a, b);
     }
     if (function.arity == 1 ? number(a).has_value() : may_fold(a) && may_fold(b)) {
-      const auto folded = fold(function.opcode, *number(a), number(b).value_or(0));
+      const auto folded = interpret<is_foldable>(function.opcode, *number(a), number(b).value_or(0),
+                                                 0, [] { return std::optional<double>(); });
       if (folded && std::abs(*folded) < largest_exact_integer) return constant(*folded);
     }
     const std::optional<Value> simpler = rewrite(function, a, b, c);

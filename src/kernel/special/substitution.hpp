@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "kernel/special/absorbing_product.hpp"
+
 namespace leangrad::detail {
 
 /// A triangle as a lower one. An upper triangle is read from its last row and column.
@@ -11,9 +13,6 @@ struct TriangleWalk {
   std::int64_t first_row, row_step;   // In the right-hand side, counted in rows.
   bool unit_diagonal;
 };
-
-/// The term that mul0 gives.
-inline double absorbing_product(double a, double b) { return a == 0 || b == 0 ? 0 : a * b; }
 
 /// Solves for one column of n rows in place, through `x(row)` and `set_x(row, value)`.
 template <class Factor, class Get, class Set>
@@ -24,7 +23,7 @@ void substitute_with_mul0(const TriangleWalk& walk, std::int64_t n, Factor facto
     std::int64_t at = walk.corner + i * walk.down;
     double rest = x(row);
     for (std::int64_t j = 0; j < i; ++j, at += walk.across) {
-      rest -= absorbing_product(factor(at), x(walk.first_row + j * walk.row_step));
+      rest -= absorbing_product<double>(factor(at), x(walk.first_row + j * walk.row_step));
     }
     set_x(row, walk.unit_diagonal || rest == 0 ? rest : rest / factor(at));
   }

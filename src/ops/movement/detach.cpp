@@ -1,7 +1,6 @@
 #include "leangrad/ops/detach.hpp"
 
 #include "kernel/ir/function.hpp"
-#include "ops/pointwise/partials.hpp"
 
 namespace leangrad {
 namespace detail::fn {
@@ -10,10 +9,10 @@ namespace {
 // It is typed as where(true, x, x), the one typing under which a boolean stays a boolean.
 constinit const Function detach{
     .name = "detach",
-    .arity = 3,
     .typing = Typing::selection,
+    .arity = 3,
     .formula = [](const At& at) { return at.b; },
-    .adjoints = {nullptr, flat},
+    .partials = {0, 0},
 };
 
 }  // namespace

@@ -69,31 +69,21 @@ Expr digamma_gap(Expr a, Expr b) {
   return sum;
 }
 
-constinit const Function lgamma{
-    .name = "lgamma",
-    .opcode = Opcode::lgamma,
-    .adjoints = {[](const At& at) { return mul0(at.dy, digamma(at.a)); }},
-};
+constinit const Function lgamma =
+    Function::of(Opcode::lgamma, [](const At& at) { return digamma(at.a); });
 
-constinit const Function digamma{
-    .name = "digamma",
-    .opcode = Opcode::digamma,
-    .adjoints = {[](const At& at) { return mul0(at.dy, polygamma(1, at.a)); }},
-};
+constinit const Function digamma =
+    Function::of(Opcode::digamma, [](const At& at) { return polygamma(1, at.a); });
 
-constinit const Function polygamma{
-    .name = "polygamma",
-    .arity = 2,
-    .opcode = Opcode::polygamma,
-    .adjoints = {nullptr, [](const At& at) { return mul0(at.dy, polygamma(at.a + 1, at.b)); }},
-};
+constinit const Function polygamma =
+    Function::of(Opcode::polygamma, 0, [](const At& at) { return polygamma(at.a + 1, at.b); });
 
 constinit const Function lbeta{
     .name = "lbeta",
     .arity = 2,
     .formula = log_beta,
-    .adjoints = {[](const At& at) { return -mul0(at.dy, digamma_gap(at.a, at.b)); },
-                 [](const At& at) { return -mul0(at.dy, digamma_gap(at.b, at.a)); }},
+    .partials = {[](const At& at) { return -digamma_gap(at.a, at.b); },
+                 [](const At& at) { return -digamma_gap(at.b, at.a); }},
 };
 
 }  // namespace fn

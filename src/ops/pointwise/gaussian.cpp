@@ -15,17 +15,13 @@ using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
 
 constexpr double peak_density = 0.39894228040143267794;  // 1 / sqrt(2 pi)
 
-// It has no adjoint: it appears only in the formulas of functions that have their own.
-constinit const Function erfcx{.name = "erfcx", .opcode = Opcode::erfcx};
+// It has no derivative: it appears only in the formulas of functions that have their own.
+constinit const Function erfcx = Function::of(Opcode::erfcx);
 
 // Rounding x^2 would cost e^(-x^2) about x^2 units in the last place.
-constinit const Function exp_product{
-    .name = "exp_product",
-    .arity = 2,
-    .opcode = Opcode::exp_product,
-    .adjoints = {[](const At& at) { return mul0(mul0(at.dy, at.y), at.b); },
-                 [](const At& at) { return mul0(mul0(at.dy, at.y), at.a); }},
-};
+constinit const Function exp_product = Function::of(
+    Opcode::exp_product, [](const At& at) { return factors(at.y, at.b); },
+    [](const At& at) { return factors(at.y, at.a); });
 
 Expr bell(Expr x) { return exp_product(-0.5 * x, x); }
 Expr density(Expr x) { return peak_density * bell(x); }
@@ -53,7 +49,7 @@ constinit const Function ndtri_slope{
           const Expr mass = abs(minimum(at.a, 1 - at.a));
           return select(mass == 0, 1, scaled_tail(ndtri(at.a)) / peak_density) / mass;
         },
-    .adjoints = {[](const At& at) { return mul0(at.dy, ndtri(at.a) * at.y * at.y); }},
+    .partials = {[](const At& at) { return ndtri(at.a) * at.y * at.y; }},
 };
 
 // The same for erfinv, whose tail is 1 - |x|.
@@ -64,7 +60,7 @@ constinit const Function erfinv_slope{
           const Expr mass = 1 - abs(at.a);
           return select(mass == 0, 1, 0.5 / inv_sqrtpi * erfcx(abs(erfinv(at.a)))) / mass;
         },
-    .adjoints = {[](const At& at) { return mul0(at.dy, 2 * erfinv(at.a) * at.y * at.y); }},
+    .partials = {[](const At& at) { return 2 * erfinv(at.a) * at.y * at.y; }},
 };
 
 }  // namespace
@@ -79,31 +75,22 @@ constinit const Function hazard{
               select(x < 0, peak_density, density(x)) / select(x < 0, scaled_tail(x), 1 - tail(x));
           return select(x < -1e9, -x, ratio);
         },
-    .adjoints = {[](const At& at) { return -mul0(at.dy, hazard_decline(at.a, at.y)); }},
+    .partials = {[](const At& at) { return -hazard_decline(at.a, at.y); }},
 };
 
-constinit const Function erf{
-    .name = "erf",
-    .opcode = Opcode::erf,
-    .adjoints = {[](const At& at) { return mul0(at.dy, erf_slope(at.a)); }},
-};
+constinit const Function erf =
+    Function::of(Opcode::erf, [](const At& at) { return erf_slope(at.a); });
 
-constinit const Function erfc{
-    .name = "erfc",
-    .opcode = Opcode::erfc,
-    .adjoints = {[](const At& at) { return -mul0(at.dy, erf_slope(at.a)); }},
-};
+constinit const Function erfc =
+    Function::of(Opcode::erfc, [](const At& at) { return -erf_slope(at.a); });
 
-constinit const Function erfinv{
-    .name = "erfinv",
-    .opcode = Opcode::erfinv,
-    .adjoints = {[](const At& at) { return mul0(at.dy, erfinv_slope(at.a)); }},
-};
+constinit const Function erfinv =
+    Function::of(Opcode::erfinv, [](const At& at) { return erfinv_slope(at.a); });
 
 constinit const Function ndtr{
     .name = "ndtr",
     .formula = [](const At& at) { return select(at.a < 0, tail(at.a), 1 - tail(at.a)); },
-    .adjoints = {[](const At& at) { return mul0(at.dy, density(at.a)); }},
+    .partials = {[](const At& at) { return density(at.a); }},
 };
 
 constinit const Function log_ndtr{
@@ -113,21 +100,18 @@ constinit const Function log_ndtr{
           const Expr x = at.a;
           return select(x < 0, log(scaled_tail(x)) + -0.5 * x * x, log1p(-tail(x)));
         },
-    .adjoints = {[](const At& at) { return mul0(at.dy, hazard(at.a)); }},
+    .partials = {[](const At& at) { return hazard(at.a); }},
 };
 
-constinit const Function ndtri{
-    .name = "ndtri",
-    .opcode = Opcode::ndtri,
-    .adjoints = {[](const At& at) { return mul0(at.dy, ndtri_slope(at.a)); }},
-};
+constinit const Function ndtri =
+    Function::of(Opcode::ndtri, [](const At& at) { return ndtri_slope(at.a); });
 
 // The factor that underflows comes last.
 constinit const Function gelu{
     .name = "gelu",
     .formula =
         [](const At& at) { return relu(at.a) - mul0(abs(at.a) * scaled_tail(at.a), bell(at.a)); },
-    .adjoints = {[](const At& at) { return mul0(at.dy, ndtr(at.a) + mul0(at.a, density(at.a))); }},
+    .partials = {[](const At& at) { return ndtr(at.a) + mul0(at.a, density(at.a)); }},
 };
 
 }  // namespace leangrad::detail::fn

@@ -4,7 +4,7 @@
 
 namespace leangrad::detail::fn {
 
-constinit const Function logical_xor{"logical_xor", 2, Typing::logical, Opcode::not_equal};
+constinit const Function logical_xor{"logical_xor", Opcode::not_equal, Typing::logical};
 
 constinit const Function isnan{
     .name = "isnan",

@@ -20,8 +20,4 @@ Expr stirling_error(Expr x);
 /// digamma(a + b) - digamma(a), which would cancel when b is much less than a.
 Expr digamma_gap(Expr a, Expr b);
 
-/// The adjoint of a formula that is to count as constant. With none it is differentiated as
-/// written.
-inline Expr flat(const At& /*at*/) { return 0; }
-
 }  // namespace leangrad::detail::fn

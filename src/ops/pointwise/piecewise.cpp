@@ -1,8 +1,7 @@
-// Every adjoint here selects on predicates, so that the tape keeps bits and not values.
+// Every derivative here is piecewise constant, so that the tape keeps bits and not values.
 #include "leangrad/ops/piecewise.hpp"
 
 #include "kernel/ir/function.hpp"
-#include "ops/pointwise/partials.hpp"
 
 namespace leangrad::detail::fn {
 namespace {
@@ -14,52 +13,53 @@ Expr takes_upper_bound(const At& at) { return at.c < maximum(at.a, at.b); }
 
 }  // namespace
 
-constinit const Function floor{"floor", 1, Typing::arithmetic, Opcode::floor};
-constinit const Function ceil{"ceil", 1, Typing::arithmetic, Opcode::ceil};
-constinit const Function round{"round", 1, Typing::arithmetic, Opcode::round};
+constinit const Function floor = Function::of(Opcode::floor, Typing::arithmetic);
+constinit const Function ceil = Function::of(Opcode::ceil, Typing::arithmetic);
+constinit const Function round = Function::of(Opcode::round, Typing::arithmetic);
 
 constinit const Function sign{
     .name = "sign",
     .typing = Typing::arithmetic,
     .formula = [](const At& at) { return select(at.a > 0, 1, select(at.a < 0, -1, at.a)); },
-    .adjoints = {flat},
+    .partials = {0},
 };
 
 constinit const Function relu{
     .name = "relu",
     .typing = Typing::arithmetic,
     .formula = [](const At& at) { return maximum(at.a, 0); },
-    .adjoints = {[](const At& at) { return select(at.a > 0, at.dy, 0); }},
+    .partials = {[](const At& at) { return piecewise(at.a > 0, 1, 0); }},
 };
 
 constinit const Function clamp{
     .name = "clamp",
-    .arity = 3,
     .typing = Typing::arithmetic,
+    .arity = 3,
     .formula = [](const At& at) { return minimum(maximum(at.a, at.b), at.c); },
-    .adjoints = {[](const At& at) { return select(is_within_bounds(at), at.dy, 0); },
+    .partials = {[](const At& at) { return piecewise(is_within_bounds(at), 1, 0); },
                  [](const At& at) {
-                   return select(is_within_bounds(at), 0, select(takes_upper_bound(at), 0, at.dy));
+                   return piecewise(is_within_bounds(at), 0,
+                                    piecewise(takes_upper_bound(at), 0, 1));
                  },
-                 [](const At& at) { return select(takes_upper_bound(at), at.dy, 0); }},
+                 [](const At& at) { return piecewise(takes_upper_bound(at), 1, 0); }},
 };
 
 constinit const Function clamp_min{
     .name = "clamp_min",
-    .arity = 2,
     .typing = Typing::arithmetic,
+    .arity = 2,
     .formula = [](const At& at) { return maximum(at.a, at.b); },
-    .adjoints = {[](const At& at) { return select(at.b <= at.a, at.dy, 0); },
-                 [](const At& at) { return select(at.b <= at.a, 0, at.dy); }},
+    .partials = {[](const At& at) { return piecewise(at.b <= at.a, 1, 0); },
+                 [](const At& at) { return piecewise(at.b <= at.a, 0, 1); }},
 };
 
 constinit const Function clamp_max{
     .name = "clamp_max",
-    .arity = 2,
     .typing = Typing::arithmetic,
+    .arity = 2,
     .formula = [](const At& at) { return minimum(at.a, at.b); },
-    .adjoints = {[](const At& at) { return select(at.a <= at.b, at.dy, 0); },
-                 [](const At& at) { return select(at.a <= at.b, 0, at.dy); }},
+    .partials = {[](const At& at) { return piecewise(at.a <= at.b, 1, 0); },
+                 [](const At& at) { return piecewise(at.a <= at.b, 0, 1); }},
 };
 
 }  // namespace leangrad::detail::fn

@@ -8,29 +8,18 @@
 namespace leangrad::detail::fn {
 namespace {
 
-// The inner mul0 of each adjoint gives the limits at a zero base: x^0 is flat in x, and 0^p is flat
+// The mul0 in each partial gives the limits at a zero base: x^0 is flat in x, and 0^p is flat
 // in p > 0.
-Expr through_exponent(const At& at) { return mul0(at.dy, mul0(at.y, log(at.a))); }
+constexpr auto in_exponent = [](const At& at) { return mul0(at.y, log(at.a)); };
 
-constinit const Function pow_less_one{
-    .name = "pow_less_one",
-    .arity = 2,
-    .opcode = Opcode::pow_less_one,
-    .adjoints = {[](const At& at) {
-                   return mul0(at.dy, mul0(at.b - 1, pow_less_one(at.a, at.b - 1)));
-                 },
-                 through_exponent},
-};
+constinit const Function pow_less_one = Function::of(
+    Opcode::pow_less_one, [](const At& at) { return mul0(at.b - 1, pow_less_one(at.a, at.b - 1)); },
+    in_exponent);
 
 }  // namespace
 
-constinit const Function pow{
-    .name = "pow",
-    .arity = 2,
-    .opcode = Opcode::pow,
-    .adjoints = {[](const At& at) { return mul0(at.dy, mul0(at.b, pow_less_one(at.a, at.b))); },
-                 through_exponent},
-};
+constinit const Function pow = Function::of(
+    Opcode::pow, [](const At& at) { return mul0(at.b, pow_less_one(at.a, at.b)); }, in_exponent);
 
 constinit const Function square{
     .name = "square",
@@ -41,22 +30,18 @@ constinit const Function square{
 constinit const Function rsqrt{
     .name = "rsqrt",
     .formula = [](const At& at) { return 1 / sqrt(at.a); },
-    .adjoints = {[](const At& at) { return mul0(at.dy, -0.5 * abs(at.y) * at.y * at.y); }},
+    .partials = {[](const At& at) { return -0.5 * abs(at.y) * at.y * at.y; }},
 };
 
 constinit const Function reciprocal{
     .name = "reciprocal",
     .formula = [](const At& at) { return 1 / at.a; },
-    .adjoints = {[](const At& at) { return -mul0(mul0(at.dy, at.y), at.y); }},
+    .partials = {[](const At& at) { return factors(at.y, -at.y); }},
 };
 
-constinit const Function hypot{
-    .name = "hypot",
-    .arity = 2,
-    .opcode = Opcode::hypot,
-    .adjoints = {[](const At& at) { return mul0(at.dy, direction(at.a, at.b)); },
-                 [](const At& at) { return mul0(at.dy, direction(at.b, at.a)); }},
-};
+constinit const Function hypot = Function::of(
+    Opcode::hypot, [](const At& at) { return direction(at.a, at.b); },
+    [](const At& at) { return direction(at.b, at.a); });
 
 // It depends only on b / a, so it holds where the length is infinite or subnormal.
 constinit const Function direction{
@@ -66,10 +51,9 @@ constinit const Function direction{
         [](const At& at) {
           return select(at.a == 0 && at.b == 0, 0, sign(at.a) / hypot(1, at.b / at.a));
         },
-    .adjoints = {[](const At& at) {
-                   return mul0(mul0(at.dy, direction(at.b, at.a)), angle_slope(at.a, at.b));
-                 },
-                 [](const At& at) { return -mul0(mul0(at.dy, at.y), angle_slope(at.a, at.b)); }},
+    .partials = {
+        [](const At& at) { return factors(direction(at.b, at.a), angle_slope(at.a, at.b)); },
+        [](const At& at) { return factors(at.y, -angle_slope(at.a, at.b)); }},
 };
 
 // A small point is magnified, exactly, so that no step on the way is subnormal.

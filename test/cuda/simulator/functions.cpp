@@ -71,6 +71,8 @@ std::string math_functions() {
   add("float", 1, "erfcxf", erfcx<float>);
 
 #define ADD_OWN(type, arity, name) add(type, arity, #name, gpu::name)
+  ADD_OWN("double", 2, absorbing_product);
+  ADD_OWN("float", 2, absorbing_productf);
   ADD_OWN("double", 2, real_sum);
   ADD_OWN("double", 2, real_product);
   ADD_OWN("double", 2, real_minimum);
@@ -83,15 +85,8 @@ std::string math_functions() {
   ADD_OWN("double", 2, polygamma);
   ADD_OWN("double", 2, exp_product);
   ADD_OWN("double", 2, pow_less_one);
-  ADD_OWN("double", 3, gamma_tail);
-  ADD_OWN("double", 3, gamma_tail_a);
-  ADD_OWN("double", 3, gamma_tail_aa);
-  ADD_OWN("double", 3, beta_tail);
-  ADD_OWN("double", 3, beta_tail_a);
-  ADD_OWN("double", 3, beta_tail_b);
-  ADD_OWN("double", 3, beta_tail_aa);
-  ADD_OWN("double", 3, beta_tail_ab);
-  ADD_OWN("double", 3, beta_tail_bb);
+#define ADD_PORTABLE(name, ...) ADD_OWN("double", 3, name);
+  LEANGRAD_PORTABLE_OPCODES(ADD_PORTABLE)
   return lines;
 }
 
