@@ -1,5 +1,4 @@
-#include "cpu/along_axis.hpp"
-
+// The primitives that run along one axis.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -9,6 +8,7 @@
 
 #include "core/elements.hpp"
 #include "cpu/panels.hpp"
+#include "kernel/primitive.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -24,7 +24,8 @@ double log_add_exp(double a, double b) {
 
 // `step(carry, element, link)` gives the next carry.
 template <class T, class Step>
-void scan_with(const Scan& scan, const View& x, const View& links, const View& out, Step step) {
+void scan_with(const primitive::Scan& scan, const View& x, const View& links, const View& out,
+               Step step) {
   const std::int64_t length = x.shape[scan.axis];
   for_each_panel(x.shape, scan.axis, [&](const Panel& panel) {
     const auto from = panel.of<const T>(x);
@@ -45,13 +46,15 @@ void scan_with(const Scan& scan, const View& x, const View& links, const View& o
 }
 
 template <class T>
-void scan_typed(const Scan& scan, const View& x, const View& links, const View& out) {
+void scan_typed(const primitive::Scan& scan, const View& x, const View& links, const View& out) {
   using C = Carry<T>;
   const auto run = [&](auto step) { scan_with<T>(scan, x, links, out, step); };
-  if (scan.kind == Scan::Kind::sum) return run([](C y, C a, T /*link*/) { return y + a; });
-  if (scan.kind == Scan::Kind::product) return run([](C y, C a, T /*link*/) { return y * a; });
+  if (scan.kind == primitive::Scan::Kind::sum)
+    return run([](C y, C a, T /*link*/) { return y + a; });
+  if (scan.kind == primitive::Scan::Kind::product)
+    return run([](C y, C a, T /*link*/) { return y * a; });
   if constexpr (std::is_floating_point_v<T>) {
-    if (scan.kind == Scan::Kind::log_sum_exp) {
+    if (scan.kind == primitive::Scan::Kind::log_sum_exp) {
       return run([](C y, C a, T /*link*/) { return log_add_exp(y, a); });
     }
     run([](C y, C a, T link) { return y == 0 || link == 0 ? a : a + link * y; });
@@ -59,7 +62,7 @@ void scan_typed(const Scan& scan, const View& x, const View& links, const View& 
 }
 
 template <class T>
-void order_typed(const Ordering& ordering, const View& x, const View& out) {
+void order_typed(const primitive::Order& ordering, const View& x, const View& out) {
   struct Item {
     T key;
     std::int64_t position;
@@ -163,26 +166,29 @@ void scatter_add_vector(int axis, const View& x, const View& index, const View& 
 
 }  // namespace
 
-void scan_along(const Scan& scan, const View& x, const View& links, const View& out) {
-  if (x.dtype == i64) return scan_typed<std::int64_t>(scan, x, links, out);
-  if (x.dtype == f32) return scan_typed<float>(scan, x, links, out);
-  scan_typed<double>(scan, x, links, out);
+void primitive::Scan::on_cpu(Views reads, Views writes) const {
+  const View &x = *reads[0], &links = *reads[1], &out = *writes[0];
+  if (x.dtype == i64) return scan_typed<std::int64_t>(*this, x, links, out);
+  if (x.dtype == f32) return scan_typed<float>(*this, x, links, out);
+  scan_typed<double>(*this, x, links, out);
 }
 
-void order_along(const Ordering& ordering, const View& x, const View& out) try {
-  with_element_type(x.dtype, [&]<class T>(T) { order_typed<T>(ordering, x, out); });
+void primitive::Order::on_cpu(Views reads, Views writes) const try {
+  with_element_type(reads[0]->dtype,
+                    [&]<class T>(T) { order_typed<T>(*this, *reads[0], *writes[0]); });
 } catch (const std::bad_alloc&) {
   throw_out_of_memory("sort");
 }
 
-void gather_along(int axis, const View& x, const View& index, const View& out) {
-  for_each_index(axis, x, index, out,
+void primitive::Gather::on_cpu(Views reads, Views writes) const {
+  for_each_index(axis, *reads[0], *reads[1], *writes[0],
                  [](auto from, auto to, std::int64_t t, std::int64_t at, std::int64_t fiber) {
                    to(t, fiber) = from(at, fiber);
                  });
 }
 
-void scatter_add_along(int axis, const View& x, const View& index, const View& out) {
+void primitive::ScatterAdd::on_cpu(Views reads, Views writes) const {
+  const View &x = *reads[0], &index = *reads[1], &out = *writes[0];
   if (x.dtype == f32 && index.shape[axis] > most_single_terms) {
     return scatter_add_many_singles(axis, x, index, out);
   }
@@ -196,10 +202,9 @@ void scatter_add_along(int axis, const View& x, const View& index, const View& o
       });
 }
 
-void recode_integers(const View& from, const View& to) {
-  const bool narrows = from.dtype == i64;
-  const View& wide = narrows ? from : to;
-  const View& narrow = narrows ? to : from;
+void primitive::Recode::on_cpu(Views reads, Views writes) const {
+  const View& wide = narrows ? *reads[0] : *writes[0];
+  const View& narrow = narrows ? *writes[0] : *reads[0];
   const std::int64_t width = narrow.shape[-1];
   auto* next = reinterpret_cast<std::uint8_t*>(narrow.data);
   for (std::int64_t& integer : std::span(reinterpret_cast<std::int64_t*>(wide.data), wide.numel)) {

@@ -1,12 +1,14 @@
-#include "cpu/samplers.hpp"
+// Random draws, and the samplers that are not pointwise functions of noise.
+#include "kernel/special/samplers.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/layout.hpp"
 #include "core/memory/storage.hpp"
+#include "cpu/dispatch.hpp"
 #include "cpu/threads.hpp"
-#include "kernel/special/samplers.hpp"
+#include "kernel/primitive.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -34,15 +36,28 @@ void fill(const View& out, Compute compute) {
 
 }  // namespace
 
-void sample_by_rejection(Sampler sampler, RandomStream stream, const View& a, const View& b,
-                         const View& out) {
+void primitive::Random::on_cpu(Views /*reads*/, Views writes) const {
+  const View& out = *writes[0];
+  constexpr std::int64_t draws_per_task = std::int64_t{1} << 14;
+  const TypedKernels& kernels = kernels_for(out.dtype);
+  const auto draw = noise == Noise::uniform ? kernels.uniform : kernels.normal;
+  parallel_for(divide_up(out.numel, draws_per_task), [&](std::int64_t task) {
+    const std::int64_t first = task * draws_per_task;
+    draw({stream.seed, stream.call, first, std::min(draws_per_task, out.numel - first)},
+         out.data + bytes_for(first, out.dtype));
+  });
+}
+
+void primitive::Sample::on_cpu(Views reads, Views writes) const {
+  const View &a = *reads[0], &b = *reads[1], &out = *writes[0];
   fill(out, [&](std::int64_t i, const double& /*unwritten*/) {
     return samplers::draw(sampler, {stream.seed, stream.call, static_cast<std::uint64_t>(i)},
                           *element_at(a, out.shape, i), *element_at(b, out.shape, i));
   });
 }
 
-void search_totals(const View& totals, const View& shares) {
+void primitive::Search::on_cpu(Views reads, Views writes) const {
+  const View &totals = *reads[0], &shares = *writes[0];
   const std::int64_t length = totals.shape[-1];
   fill(shares, [&](std::int64_t i, double share) {
     const double* row = element_at(totals, shares.shape, i, 1);

@@ -1,11 +1,12 @@
-// Scans, sorts and scatters along one axis.
+// The primitives that run along one axis.
 #include <algorithm>
 
 #include "cuda/runtime/queue.hpp"
 #include "cuda/spaces.hpp"
-#include "cuda/work.hpp"
+#include "kernel/primitive.hpp"
 
-namespace leangrad::detail::gpu {
+namespace leangrad::detail {
+namespace gpu {
 namespace {
 
 // This many fibers fill a GPU without being cut.
@@ -28,15 +29,7 @@ void scan_level(const Queue& queue, ScanLevel level) {
   queue.for_each(chunks * fibers, ScanChunks{level, summaries.data()});
 }
 
-}  // namespace
-
-void scan_along(const Scan& scan, const View& x, const View& links, const View& out) {
-  scan_level(Queue("scan", out.device),
-             {static_cast<ScanLevel::Kind>(scan.kind), scan.reversed, array_of(x), array_of(links),
-              array_of(out), fibers_of(x.shape, scan.axis, x, links, out), nullptr, 0});
-}
-
-void order_along(const Ordering& ordering, const View& x, const View& out) {
+void order_along(const primitive::Order& ordering, const View& x, const View& out) {
   const Queue queue("sort", out.device);
   const SortKeys keys{array_of(x), fibers_of(x.shape, ordering.axis, x, out), ordering.descending,
                       ordering.nan_first};
@@ -89,4 +82,42 @@ void scatter_add_along(int axis, const View& x, const View& index, const View& o
   queue.for_each(index.numel, ScatterSorted{terms, blocks.data()});
 }
 
-}  // namespace leangrad::detail::gpu
+}  // namespace
+}  // namespace gpu
+
+void primitive::Scan::on_cuda(Views reads, Views writes) const {
+  using namespace gpu;
+  const View &x = *reads[0], &links = *reads[1], &out = *writes[0];
+  scan_level(Queue(name, out.device),
+             {static_cast<ScanLevel::Kind>(kind), reversed, array_of(x), array_of(links),
+              array_of(out), fibers_of(x.shape, axis, x, links, out), nullptr, 0});
+}
+
+void primitive::Order::on_cuda(Views reads, Views writes) const {
+  gpu::order_along(*this, *reads[0], *writes[0]);
+}
+
+void primitive::Gather::on_cuda(Views reads, Views writes) const {
+  using namespace gpu;
+  const View &x = *reads[0], &index = *reads[1], &out = *writes[0];
+  const Tensor first = slice_view(x, axis, 0, 1);
+  Queue(name, out.device)
+      .for_each(out.numel,
+                gpu::Gather{array_of(x), array_of(out), elements_of<Index>(index),
+                            space_of(out.shape, *Access::view(first), index), x.strides[axis]});
+}
+
+void primitive::ScatterAdd::on_cuda(Views reads, Views writes) const {
+  gpu::scatter_add_along(axis, *reads[0], *reads[1], *writes[0]);
+}
+
+void primitive::Recode::on_cuda(Views reads, Views writes) const {
+  using namespace gpu;
+  const View& wide = narrows ? *reads[0] : *writes[0];
+  const View& narrow = narrows ? *writes[0] : *reads[0];
+  Queue(name, wide.device)
+      .for_each(wide.numel, gpu::Recode{elements_of<Index>(wide), elements_of<std::uint8_t>(narrow),
+                                        narrow.shape[-1], narrows});
+}
+
+}  // namespace leangrad::detail

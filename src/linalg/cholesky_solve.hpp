@@ -1,7 +1,7 @@
 // A solve with a Cholesky factor, whose gradient takes the cheaper of two routes.
 #pragma once
 
-#include "kernel/backend.hpp"
+#include "kernel/primitive.hpp"
 #include "leangrad/core/tensor.hpp"
 
 namespace leangrad::detail {

@@ -2,7 +2,7 @@
 
 #include "autodiff/rules/linear.hpp"
 #include "core/memory/storage.hpp"
-#include "core/small_vector.hpp"
+#include "kernel/run.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/operators.hpp"
@@ -16,20 +16,19 @@ namespace {
 
 using Kind = Form::Kind;
 
-// The substitutions that make one solve, in order.
-SmallVector<Triangle, 2> triangles_of(const Form& form, bool transposed) {
+primitive::Solve substitutions_for(const Form& form, bool transposed) {
   const bool upper = form.upper;
   if (form.kind == Kind::triangular) {
     return {{.upper = upper, .transposed = transposed, .unit_diagonal = form.unit_diagonal}};
   }
   if (form.kind == Kind::cholesky) {
     return {{.upper = upper, .transposed = upper, .unit_diagonal = false},
-            {.upper = upper, .transposed = !upper, .unit_diagonal = false}};
+            {.upper = upper, .transposed = !upper, .unit_diagonal = false},
+            true};
   }
   const Triangle l{.upper = false, .transposed = transposed, .unit_diagonal = true};
   const Triangle u{.upper = true, .transposed = transposed, .unit_diagonal = false};
-  if (transposed) return {u, l};
-  return {l, u};
+  return {transposed ? u : l, transposed ? l : u, true};
 }
 
 // dB = A^-T dX and dA = -dB X^T, summed as one product for each distinct matrix.
@@ -45,11 +44,10 @@ struct Solution {
     require_same_device(name, factor.device(), b.device());
     Tensor x = allocate(name, solution_shape(name, factor, b), b.dtype(), b.device());
     if (x.numel() == 0) return x;
-    const auto triangles = triangles_of(form, transposed);
-    backend_for(x.device())
-        .solve({*Access::view(factor), span_of(triangles), Access::view(permutation), transposed,
-                zeros},
-               *Access::view(b), *Access::view(x));
+    primitive::Solve solve = substitutions_for(form, transposed);
+    solve.permutes_result = transposed;
+    solve.zeros = zeros;
+    run_primitive(solve, {factor, b, permutation}, {x});
     return x;
   }
 

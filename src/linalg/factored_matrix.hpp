@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernel/backend.hpp"
+#include "kernel/primitive.hpp"
 #include "leangrad/core/tensor.hpp"
 
 namespace leangrad::detail {

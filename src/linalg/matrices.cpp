@@ -6,7 +6,7 @@
 #include "core/fail.hpp"
 #include "core/memory/storage.hpp"
 #include "kernel/evaluate.hpp"
-#include "kernel/record/step_recorder.hpp"
+#include "kernel/run.hpp"
 #include "leangrad/ops/indexing.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
@@ -65,10 +65,8 @@ Factored factor(const char* name, Factorisation kind, const Tensor& a) {
   const Tensor extra = allocate(name, joined(name, batch_of(matrices), inner),
                                 kind == Factorisation::lu ? i64 : a.dtype(), a.device());
   const Tensor info = detail::full(name, batch_of(matrices), Scalar::of(0), {i64, a.device()});
-  if (matrices.numel() != 0) {
-    backend_for(a.device())
-        .factor(kind, *Access::view(matrices), *Access::view(extra), *Access::view(info));
-  }
+  if (matrices.numel() != 0)
+    run_primitive(primitive::Factor{kind}, {matrices}, {matrices, extra, info});
   return {expand_to(matrices, a.shape()), with_batch(name, extra, batch_of(a), inner.rank()),
           expand_to(info, batch_of(a))};
 }
@@ -78,7 +76,7 @@ bool is_at_hand(const Tensor& x) { return x.device() == cpu() && !is_symbolic(x)
 bool may_have_failed(const Tensor& info) { return is_symbolic(info) || any(info).item<bool>(); }
 
 void require_success(const char* name, const Tensor& statuses, const char* requirement) {
-  check_on_host(name, statuses, [=](const Tensor& info) {
+  check_on_host(name, statuses, 0, [=](const Tensor& info) {
     if (!may_have_failed(info)) return;
     const Tensor distinct = without_repeats(info, 0);
     const auto position = argmax(distinct != 0).item<std::int64_t>();

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "kernel/backend.hpp"
+#include "kernel/primitive.hpp"
 #include "leangrad/core/tensor.hpp"
 #include "ops/batch_shape.hpp"
 

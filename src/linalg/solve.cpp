@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "kernel/record/step_recorder.hpp"
+#include "kernel/run.hpp"
 #include "leangrad/core/creation.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/logic.hpp"
@@ -76,7 +76,7 @@ void require_permutation(const Tensor& lu, const Tensor& permutation) {
     fail<ShapeError>("lu_solve", "the permutation must have shape ", batch_of(lu, 1), ", got ",
                      permutation.shape());
   }
-  check_on_host("lu_solve", without_repeats(permutation, 1), [](const Tensor& orders) {
+  check_on_host("lu_solve", without_repeats(permutation, 1), 1, [](const Tensor& orders) {
     const Tensor rows =
         leangrad::arange(static_cast<double>(orders.size(-1)), {i64, orders.device()});
     if (!all(sort(orders).values == rows).item<bool>()) {

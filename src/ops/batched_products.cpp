@@ -8,9 +8,9 @@
 #include "autodiff/rules/pointwise.hpp"
 #include "core/layout.hpp"
 #include "core/memory/storage.hpp"
-#include "kernel/backend.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
+#include "kernel/run.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -125,8 +125,9 @@ void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out, Zeros ze
     add_in_blocks(a, b, out, zeros, total);
     return copy_into(name, Argument::of(total), view(out));
   }
-  backend_for(out.device())
-      .matmul(view(laid_out_for_backend(a)), view(laid_out_for_backend(b)), view(out), zeros);
+  const Tensor left = laid_out_for_backend(a);
+  const Tensor right = laid_out_for_backend(b);
+  run_primitive(primitive::Matmul{zeros}, {left, right}, {out});
 }
 
 }  // namespace

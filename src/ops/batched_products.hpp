@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernel/backend.hpp"
+#include "kernel/primitive.hpp"
 #include "leangrad/core/tensor.hpp"
 
 namespace leangrad::detail {

@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/memory/storage.hpp"
+#include "kernel/run.hpp"
 #include "random/generator_access.hpp"
 
 namespace leangrad {
@@ -20,7 +21,7 @@ Tensor draw(const char* operation, Noise noise, Generator& generator, const Shap
       options.device != default_device() ? options.device : GeneratorAccess::device(generator);
   const RandomStream stream = GeneratorAccess::stream(operation, generator);
   Tensor draws = allocate(operation, shape, dtype, device);
-  if (draws.numel() > 0) backend_for(device).random(noise, stream, *Access::view(draws));
+  if (draws.numel() > 0) run_primitive(primitive::Random{noise, stream}, {}, {draws});
   generator.discard(1);
   return draws;
 }
@@ -36,7 +37,8 @@ RandomStream GeneratorAccess::stream(const char* operation, const Generator& gen
                       "captures would give the same draws in every call");
     }
   }
-  return {generator.seed_, generator.calls_, generator.argument_};
+  return {generator.seed_, generator.calls_, generator.argument_,
+          generator.argument_ < 0 ? 0 : generator.script_};
 }
 
 Generator GeneratorAccess::stand_in(const Generator& generator, int argument) {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/fail.hpp"
-#include "kernel/backend.hpp"
+#include "kernel/run.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "scalar/matrix_rule.hpp"
@@ -24,18 +24,18 @@ Tensor transposed(const View& x) {
 // In a sweep zeros absorb, so that a NaN in a part that is not used spoils no derivative.
 Tensor product(const View& a, const View& b, Zeros zeros = Zeros::absorbing) {
   Tensor out = allocate(real_name, {a.shape[0], b.shape[1]}, f64, cpu());
-  backend_for(cpu()).matmul(a, b, view(out), zeros);
+  run_on_views(primitive::Matmul{zeros}, std::array{&a, &b}, std::array{&view(out)});
   return out;
 }
 
-Tensor solved(const Solve& solve, const View& b) {
-  Tensor x = allocate(real_name, b.shape, f64, cpu());
-  backend_for(cpu()).solve(solve, b, view(x));
+Tensor solved(const primitive::Solve& solve, Views operands) {
+  Tensor x = allocate(real_name, operands[1]->shape, f64, cpu());
+  run_on_views(solve, operands, std::array{&view(x)});
   return x;
 }
 
 Tensor solved(const View& factor, Triangle triangle, const View& b) {
-  return solved({factor, {&triangle, 1}, nullptr, false, Zeros::absorbing}, b);
+  return solved({.first = triangle, .zeros = Zeros::absorbing}, std::array{&factor, &b});
 }
 
 /// The LU factors of the values of a matrix.
@@ -44,7 +44,7 @@ struct Factored {
   explicit Factored(Strided<const A> a)
       : lu(values_of(real_name, a)), permutation(allocate(real_name, a.rows, i64, cpu())) {
     const Tensor info = allocate(real_name, {}, i64, cpu());
-    backend_for(cpu()).factor(Factorisation::lu, view(lu), view(permutation), view(info));
+    run_primitive(primitive::Factor{Factorisation::lu}, {lu}, {lu, permutation, info});
     bad_pivot = *data_of<std::int64_t>(info) - 1;
   }
 
@@ -129,10 +129,10 @@ struct Factor {
   Tensor solve(const Tensor& b, bool transposed, Zeros zeros = Zeros::absorbing) const {
     const Triangle lower{false, transposed, is_unit};
     if (permutation == nullptr)
-      return solved({*values, {&lower, 1}, nullptr, false, zeros}, view(b));
+      return solved({.first = lower, .zeros = zeros}, std::array{values, &view(b)});
     const Triangle upper{true, transposed, false};
-    const std::array both = {transposed ? upper : lower, transposed ? lower : upper};
-    return solved({*values, both, permutation, transposed, zeros}, view(b));
+    return solved({transposed ? upper : lower, transposed ? lower : upper, true, transposed, zeros},
+                  std::array{values, &view(b), permutation});
   }
 };
 

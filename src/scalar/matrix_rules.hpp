@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "kernel/backend.hpp"
+#include "kernel/primitive.hpp"
 #include "leangrad/scalar/matrix.hpp"
 
 namespace leangrad::detail {

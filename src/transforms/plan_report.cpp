@@ -26,10 +26,10 @@ PlanReport report_of(const Plan& plan) {
       if (buffer.scratch_offset == nowhere && !is_live[write.buffer]) live += buffer.bytes();
       is_live[write.buffer] = true;
     }
-    const char* other = step.kind == Step::Kind::opaque     ? "opaque"
-                        : step.writes.empty()               ? "check"
-                        : step.primitive == Primitive::host ? "host"
-                                                            : step.names[0];
+    const char* other = step.kind == Step::Kind::opaque ? "opaque"
+                        : step.writes.empty()           ? "check"
+                        : step.is<primitive::Host>()    ? "host"
+                                                        : step.names[0];
     const bool is_launch = step.program != nullptr;
     made.kernels.push_back({is_launch ? "pointwise" : other,
                             {step.names.begin(), step.names.end()},

@@ -2,8 +2,20 @@
 find_package(CUDAToolkit REQUIRED)
 target_include_directories(leangrad_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
+# Each kernel that is written by hand is a struct with its own name in it.
+file(GLOB device_headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/cuda/device/*.hpp")
+set(written "")
+foreach(header IN LISTS device_headers)
+  file(READ ${header} text)
+  string(REGEX MATCHALL "char[*] name = \"[A-Za-z]+" names "${text}")
+  list(APPEND written ${names})
+endforeach()
+list(TRANSFORM written REPLACE ".*\"(.+)" "\\1{}")
+list(JOIN written "," written)
+add_compile_definitions("WRITTEN_KERNELS=${written}")
+
 add_executable(compile_kernels compile_kernels.cpp)
-target_include_directories(compile_kernels PRIVATE "${PROJECT_SOURCE_DIR}/src")
+target_include_directories(compile_kernels PRIVATE .. "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(compile_kernels PRIVATE leangrad::leangrad)
 
 if(CUDAToolkit_NVCC_EXECUTABLE AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

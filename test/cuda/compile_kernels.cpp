@@ -15,8 +15,8 @@
 #include <string>
 #include <vector>
 
-#include "cuda/device/kernels.hpp"
 #include "cuda/runtime/nvrtc.hpp"
+#include "cuda/written_kernels.hpp"
 
 namespace gpu = leangrad::detail::gpu;
 

@@ -3,7 +3,7 @@
 #include "autodiff/rules/linear.hpp"
 #include "autodiff/tape/sweep.hpp"
 #include "core/memory/storage.hpp"
-#include "kernel/backend.hpp"
+#include "kernel/run.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -16,10 +16,7 @@ struct Gather {
   Tensor forward(const Tensor& x) const {
     require_same_device(name, x.device(), index.device());
     Tensor y = allocate(name, index.shape(), x.dtype(), x.device());
-    if (y.numel() != 0) {
-      backend_for(x.device())
-          .gather(axis, *Access::view(x), *Access::view(index), *Access::view(y));
-    }
+    if (y.numel() != 0) run_primitive(primitive::Gather{axis}, {x, index}, {y});
     return y;
   }
   auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& /*y*/) const {
@@ -75,10 +72,8 @@ void scatter_add_to(Tensor& total, const Shape& shape, int axis, const Tensor& i
   if (total.defined()) require_same_device(name, total.device(), term.device());
   const Tensor result = writable(name, total, shape, Template(term));
   Tensor sum = apply_builtin(ScatterAdd{name, axis, index, result}, total, term);
-  if (term.numel() != 0) {
-    backend_for(term.device())
-        .scatter_add(axis, *Access::view(term), *Access::view(index), *Access::view(result));
-  }
+  if (term.numel() != 0)
+    run_primitive(primitive::ScatterAdd{axis}, {term, index, result}, {result});
   total = std::move(sum);
 }
 

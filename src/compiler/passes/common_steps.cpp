@@ -15,7 +15,7 @@ bool is_pure(const Script& script, const std::vector<Uses>& uses, std::size_t in
     return read.is_number() || uses[read.buffer].is_settled_before(index);
   };
   const auto is_own = [&](const Window& write) { return uses[write.buffer].writers == 1; };
-  return (step.is_kernel() || step.primitive != Primitive::host) &&
+  return (step.is_kernel() || step.kind == Step::Kind::primitive) && !step.is<primitive::Host>() &&
          std::ranges::all_of(step.reads, is_settled) && std::ranges::all_of(step.writes, is_own);
 }
 
@@ -30,7 +30,7 @@ void merge_common_steps(Script& script) {
       window.buffer = window.is_number() ? nowhere : renamed[window.buffer];
   };
 
-  std::map<std::pair<const Program*, std::vector<std::int64_t>>, std::size_t> seen;
+  std::map<std::pair<const Program*, StepSignature>, std::size_t> seen;
   std::vector<Step> kept;
   for (std::size_t i = 0; i < script.steps.size(); ++i) {
     Step& step = script.steps[i];

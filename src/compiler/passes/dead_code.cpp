@@ -10,7 +10,7 @@ namespace {
 bool must_run(const Step& step) {
   if (step.program != nullptr || step.is_kernel())
     return !(step.graph.code.empty() ? step.program->graph() : step.graph).checks.empty();
-  return step.kind != Step::Kind::action || step.writes.empty();
+  return step.kind != Step::Kind::primitive || step.writes.empty();
 }
 
 }  // namespace

@@ -42,9 +42,9 @@ void turn_into_lookup(Script& script, Step& gather) {
   Value position = kernel.graph.append_constant(0);
   for (int axis = 0; axis < x.shape.rank(); ++axis) {
     if (x.shape[axis] == 1 || x.strides[axis] == 0) continue;
-    const Value index =
-        read(axis == gather.attributes ? gather.reads[1]
-                                       : counter(script, out.shape, axis, kernel.device));
+    const Value index = read(axis == std::get<primitive::Gather>(gather.primitive).axis
+                                 ? gather.reads[1]
+                                 : counter(script, out.shape, axis, kernel.device));
     const Value steps =
         x.strides[axis] == 1
             ? index
@@ -61,7 +61,7 @@ void turn_into_lookup(Script& script, Step& gather) {
 
 void turn_gathers_into_lookups(Script& script) {
   for (Step& step : script.steps) {
-    if (step.primitive == Primitive::gather) turn_into_lookup(script, step);
+    if (step.is<primitive::Gather>()) turn_into_lookup(script, step);
   }
 }
 

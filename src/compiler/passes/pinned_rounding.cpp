@@ -9,8 +9,6 @@
 
 #include "compiler/passes/passes.hpp"
 #include "core/layout.hpp"
-#include "core/small_vector.hpp"
-#include "kernel/launch.hpp"
 #include "kernel/scalar_compiler.hpp"
 
 namespace leangrad::detail {
@@ -64,8 +62,7 @@ bool may_have_edge(const Step& fused) {
 // What a step needs of its reads, given what is needed of its writes.
 Demand demand_of(const Step& step, Demand given) {
   // The many steps of a factorisation leave no tie to preserve.
-  if (step.primitive == Primitive::factor || step.primitive == Primitive::solve)
-    return Demand::nothing;
+  if (step.is<primitive::Factor>() || step.is<primitive::Solve>()) return Demand::nothing;
   if (!step.is_kernel() || given == Demand::bits) return given;
   if (!is_floating_point(step.dtype)) return Demand::nothing;
   if (has_edge(step) || (is_among(step, {"fuse"}) && may_have_edge(step))) return Demand::bits;
@@ -85,20 +82,6 @@ bool may_round_differently(const Step& kernel) {
           (count <= ScalarCompiler::most_inlined_logistic && has_instruction(kernel, is_logistic)));
 }
 
-// No pass looks into an action.
-void turn_into_action(Step& step) {
-  step.action = [name = step.names[0], program = step.program, dtype = step.dtype,
-                 space = step.space, fold = step.fold,
-                 windows = step.reads](Views reads, Views writes, RandomStream /*stream*/) {
-    SmallVector<Argument> inputs;
-    for (auto next = reads.begin(); const Window& each : windows)
-      inputs.push_back({.view = each.is_number() ? nullptr : *next++, .number = each.number});
-    launch({name, program.get(), dtype, space, numel_of(space), span_of(inputs), writes, fold});
-  };
-  std::erase_if(step.reads, [](const Window& read) { return read.is_number(); });
-  step.kind = Step::Kind::action;
-}
-
 }  // namespace
 
 void pin_rounding(Script& script) {
@@ -111,7 +94,7 @@ void pin_rounding(Script& script) {
       if (!read.is_number()) demands[read.buffer] = std::max(demands[read.buffer], needed);
     }
     if (given == Demand::bits && step.is_kernel() && may_round_differently(step))
-      turn_into_action(step);
+      step.kind = Step::Kind::pinned_kernel;
   });
 }
 

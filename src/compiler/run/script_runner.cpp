@@ -7,6 +7,7 @@
 #include "core/scope_exit.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
+#include "kernel/run.hpp"
 
 namespace leangrad::detail {
 
@@ -158,16 +159,18 @@ void ScriptRunner::run_step(std::size_t index) {
     for (const Anchor& anchor : operands.anchors) point(anchor);
 
     const Views writes = Views(operands.pointers).subspan(step.reads.size());
-    if (step.is_kernel()) {
+    if (step.kind == Step::Kind::primitive) {
+      const Views reads = Views(operands.pointers).first(step.reads.size());
+      if (const RandomStream stream = stream_of(step.primitive); stream.argument < 0) {
+        run_on_views(step.primitive, reads, writes);
+      } else {
+        const Generator& source = *inputs_.generators[stream.argument];
+        const RandomStream now{source.seed(), source.calls() + stream.call};
+        run_on_views(with_stream(step.primitive, now), reads, writes);
+      }
+    } else {
       launch({step.names[0], step.program.get(), step.dtype, step.space, numel_of(step.space),
               operands.arguments, writes, step.fold});
-    } else {
-      const Generator* source =
-          step.stream.argument < 0 ? nullptr : inputs_.generators[step.stream.argument];
-      step.action(Views(operands.pointers).first(step.reads.size()), writes,
-                  source == nullptr
-                      ? step.stream
-                      : RandomStream{source->seed(), source->calls() + step.stream.call});
     }
   }
   for (const std::size_t buffer : step.frees) release(buffer);

@@ -8,6 +8,7 @@
 #include "core/memory/copies.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
+#include "kernel/run.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -30,10 +31,10 @@ bool fold_if_constant(const Launch& work) {
          fold(work.operation, work.outputs, [&] { launch(work); });
 }
 
-bool fold_if_constant(const Effect& effect, const Action& action) {
-  return effect.stream.argument < 0 && std::ranges::all_of(effect.reads, is_constant) &&
-         fold(effect.name, effect.writes,
-              [&] { action(effect.reads, effect.writes, effect.stream); });
+bool fold_if_constant(const Primitive& primitive, Views reads, Views writes) {
+  return stream_of(primitive).argument < 0 && std::ranges::all_of(reads, is_constant) &&
+         fold(name_of_primitive(primitive), writes,
+              [&] { run_on_views(primitive, reads, writes); });
 }
 
 std::optional<Scalar> as_number(const Argument& input) {

@@ -9,7 +9,7 @@ namespace leangrad::detail {
 
 /// Does the work and returns true, unless it touches a symbolic array or an argument's generator.
 bool fold_if_constant(const Launch& work);
-bool fold_if_constant(const Effect& effect, const Action& action);
+bool fold_if_constant(const Primitive& primitive, Views reads, Views writes);
 
 /// The value of an input that is a number, or one constant element.
 std::optional<Scalar> as_number(const Argument& input);

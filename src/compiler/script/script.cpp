@@ -52,13 +52,9 @@ std::vector<Uses> uses_of(const Script& script) {
   return uses;
 }
 
-std::vector<std::int64_t> signature_of(const Script& script, const Step& step) {
+StepSignature signature_of(const Script& script, const Step& step) {
   const auto code = [](auto each) { return static_cast<std::int64_t>(each); };
-  std::vector numbers{code(step.kind),        code(step.dtype),
-                      code(step.fold),        code(step.primitive),
-                      step.attributes,        code(step.stream.seed),
-                      code(step.stream.call), code(step.stream.argument),
-                      code(step.reads.size())};
+  std::vector numbers{code(step.kind), code(step.dtype), code(step.fold), code(step.reads.size())};
   append(numbers, step.space);
   for (const Window& read : step.reads) {
     numbers.push_back(code(read.buffer));
@@ -70,7 +66,7 @@ std::vector<std::int64_t> signature_of(const Script& script, const Step& step) {
     append(numbers, script.buffers[write.buffer].shape);
     append(numbers, write);
   }
-  return numbers;
+  return {step.primitive, std::move(numbers)};
 }
 
 bool is_same_work(const Script& a, const Script& b) {

@@ -52,7 +52,13 @@ struct Window {
 };
 
 struct Step {
-  enum class Kind : std::uint8_t { kernel, action, opaque, fence };
+  enum class Kind : std::uint8_t {
+    kernel,
+    pinned_kernel,  // No pass may change it.
+    primitive,
+    opaque,
+    fence,
+  };
 
   Kind kind;
   std::vector<const char*> names = {};
@@ -68,14 +74,15 @@ struct Step {
   Shape space = {};
   Fold fold = Fold::sum;
 
-  Primitive primitive = Primitive::host;
-  std::int64_t attributes = 0;
-  RandomStream stream = {};
-  Action action = nullptr;
-
+  Primitive primitive = {};
   Opaque opaque = nullptr;
 
   bool is_kernel() const { return kind == Kind::kernel; }
+
+  template <class P>
+  bool is() const {
+    return kind == Kind::primitive && std::holds_alternative<P>(primitive);
+  }
 };
 
 /// Machine code that does the steps [begin, end) at once. Only the last of them frees anything.
@@ -107,8 +114,9 @@ struct Uses {
 
 std::vector<Uses> uses_of(const Script& script);
 
-/// Numbers that are equal for two steps that do the same to their reads, if they are not opaque.
-std::vector<std::int64_t> signature_of(const Script& script, const Step& step);
+/// It is equal for two steps that do the same to their reads, unless they run host code.
+using StepSignature = std::pair<Primitive, std::vector<std::int64_t>>;
+StepSignature signature_of(const Script& script, const Step& step);
 
 /// Whether two recordings of one function, from equal arguments, agree.
 bool is_same_work(const Script& a, const Script& b);

@@ -89,17 +89,16 @@ class ScriptRecorder final : public StepRecorder {
     script_.steps.push_back(std::move(step));
   }
 
-  void record(const Effect& effect, Action action) override {
-    if (fold_if_constant(effect, action)) return;
-    Step step{.kind = Step::Kind::action,
-              .names = {effect.name},
-              .primitive = effect.primitive,
-              .attributes = effect.attributes,
-              .stream = effect.stream,
-              .action = std::move(action)};
-    for (const View* output : effect.writes)
-      step.writes.push_back(written(*output, std::ranges::count(effect.reads, output) > 0));
-    for (const View* input : effect.reads) step.reads.push_back(window_on(*input));
+  void record(const Primitive& primitive, Views reads, Views writes) override {
+    if (fold_if_constant(primitive, reads, writes)) return;
+    RandomStream stream = stream_of(primitive);
+    stream.script = 0;  // Two recordings of one function must give equal steps.
+    Step step{.kind = Step::Kind::primitive,
+              .names = {name_of_primitive(primitive)},
+              .primitive = with_stream(primitive, stream)};
+    for (const View* output : writes)
+      step.writes.push_back(written(*output, std::ranges::count(reads, output) > 0));
+    for (const View* input : reads) step.reads.push_back(window_on(*input));
     script_.steps.push_back(std::move(step));
   }
 

@@ -1,11 +1,12 @@
 #include "core/memory/storage.hpp"
 #include "cpu/dispatch.hpp"
-#include "cpu/linalg/linalg.hpp"
 #include "cpu/threads.hpp"
+#include "kernel/primitive.hpp"
 
 namespace leangrad::detail {
 
-void factor_batch(Factorisation kind, const View& matrices, const View& extra, const View& info) {
+void primitive::Factor::on_cpu(Views /*reads*/, Views writes) const {
+  const View &matrices = *writes[0], &extra = *writes[1], &info = *writes[2];
   const TypedKernels& kernels = kernels_for(matrices.dtype);
   const std::int64_t m = matrices.shape[-2];
   const std::int64_t n = matrices.shape[-1];

@@ -1,5 +1,4 @@
-#include "cpu/linalg/matmul.hpp"
-
+// Shares a batch of matrix products among threads.
 #include <algorithm>
 #include <vector>
 
@@ -8,6 +7,7 @@
 #include "cpu/linalg/absorbing_zeros.hpp"
 #include "cpu/linalg/batch_axes.hpp"
 #include "cpu/threads.hpp"
+#include "kernel/primitive.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -129,7 +129,8 @@ class BatchProduct {
 
 }  // namespace
 
-void multiply_batch(const View& a, const View& b, const View& out, Zeros zeros) {
+void primitive::Matmul::on_cpu(Views reads, Views writes) const {
+  const View &a = *reads[0], &b = *reads[1], &out = *writes[0];
   if (out.dtype == f32) return BatchProduct<float>(a, b, out, zeros).run();
   BatchProduct<double>(a, b, out, zeros).run();
 }

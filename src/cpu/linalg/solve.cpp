@@ -9,9 +9,9 @@
 #include "cpu/dispatch.hpp"
 #include "cpu/linalg/absorbing_zeros.hpp"
 #include "cpu/linalg/batch_axes.hpp"
-#include "cpu/linalg/linalg.hpp"
 #include "cpu/pointwise/cell.hpp"
 #include "cpu/threads.hpp"
+#include "kernel/triangular_system.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -24,7 +24,7 @@ constexpr std::int64_t largest_tiny = 16;
 template <class T>
 class BatchSolver {
  public:
-  BatchSolver(const Solve& solve, const View& b, const View& x)
+  BatchSolver(const TriangularSystem& solve, const View& b, const View& x)
       : solve_(solve), b_(b), x_(x), n_(x.shape[-2]) {
     const int rank = x.shape.rank();
     for (int axis = 0; axis < rank - 2; ++axis) {
@@ -231,7 +231,7 @@ class BatchSolver {
 
   static T* elements(const View& view) { return reinterpret_cast<T*>(view.data); }
 
-  const Solve& solve_;
+  const TriangularSystem& solve_;
   const View& b_;
   const View& x_;
   std::int64_t n_;
@@ -241,7 +241,9 @@ class BatchSolver {
 
 }  // namespace
 
-void solve_batch(const Solve& solve, const View& b, const View& x) {
+void primitive::Solve::on_cpu(Views reads, Views writes) const {
+  const TriangularSystem solve(*this, reads);
+  const View &b = *reads[1], &x = *writes[0];
   if (x.dtype == f32) return BatchSolver<float>(solve, b, x).run();
   BatchSolver<double>(solve, b, x).run();
 }

@@ -18,15 +18,4 @@ struct ForEach {
   Index count;
 };
 
-/// Calls `visit(kernel)` with one of each, whose arguments are all zero.
-template <class Visit>
-void for_each_written_kernel(Visit visit) {
-  [&]<class... Kernels>(Kernels... each) { (visit(each), ...); }(
-      Fill{}, SummariseChunks{}, ScanChunks{}, SortShortRuns{}, MergeRuns{}, Gather{},
-      ScatterFibers{}, SumSortedBlocks{}, ScatterSorted{}, Recode{}, DrawPairs{}, DrawByRejection{},
-      SearchTotals{}, ListAddresses{}, TransposeSquares{}, JudgeCholesky{}, JudgeLu{},
-      FindBadPivots{}, ApplySwaps{}, MovePanels{}, DivideBySizes{}, TakeR{}, TakeQ{}, Symmetrise{},
-      TakeEigensystem{}, RedoProduct{}, RedoSolve{});
-}
-
 }  // namespace leangrad::detail::gpu

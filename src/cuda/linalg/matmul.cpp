@@ -4,10 +4,11 @@
 
 #include "cuda/runtime/libraries.hpp"
 #include "cuda/spaces.hpp"
-#include "cuda/work.hpp"
 #include "kernel/evaluate.hpp"
+#include "kernel/primitive.hpp"
 
-namespace leangrad::detail::gpu {
+namespace leangrad::detail {
+namespace gpu {
 namespace {
 
 enum Matrix : std::uint8_t { in_a, in_b, in_out };
@@ -122,13 +123,17 @@ bool sums_alike(const View& a, const View& b, const View& out) {
 
 }  // namespace
 
-void multiply(const View& a, const View& b, const View& out, Zeros zeros) {
+}  // namespace gpu
+
+void primitive::Matmul::on_cuda(Views reads, Views writes) const {
+  using namespace gpu;
+  const View &a = *reads[0], &b = *reads[1], &out = *writes[0];
   const bool stacks = Products(a, b, out).terms() > most_summed_calls && sums_alike(a, b, out);
-  const Tensor left = stacks ? stacked(a, out, -1) : readable_matrices("matmul", a);
-  const Tensor right = stacks ? stacked(b, out, -2) : readable_matrices("matmul", b);
+  const Tensor left = stacks ? stacked(a, out, -1) : readable_matrices(name, a);
+  const Tensor right = stacks ? stacked(b, out, -2) : readable_matrices(name, b);
   Products(*Access::view(left), *Access::view(right), out).run();
   if (zeros == Zeros::absorbing)
-    Queue("matmul", out.device).for_each(out.numel, Products(a, b, out).with_mul0());
+    Queue(name, out.device).for_each(out.numel, Products(a, b, out).with_mul0());
 }
 
-}  // namespace leangrad::detail::gpu
+}  // namespace leangrad::detail

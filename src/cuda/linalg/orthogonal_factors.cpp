@@ -1,8 +1,9 @@
 // QR factors and eigensystems. Both dtypes are computed in f64, as on the CPU.
+#include "cuda/linalg/orthogonal_factors.hpp"
+
 #include <algorithm>
 
 #include "cuda/runtime/libraries.hpp"
-#include "cuda/work.hpp"
 #include "kernel/launch.hpp"
 
 namespace leangrad::detail::gpu {

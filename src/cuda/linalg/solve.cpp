@@ -4,9 +4,10 @@
 
 #include "cuda/runtime/libraries.hpp"
 #include "cuda/spaces.hpp"
-#include "cuda/work.hpp"
+#include "kernel/triangular_system.hpp"
 
-namespace leangrad::detail::gpu {
+namespace leangrad::detail {
+namespace gpu {
 namespace {
 
 constexpr Index least_panel_elements = Index{1} << 17;
@@ -18,7 +19,7 @@ bool is_worth_batching(Index count, Index n) { return count > 8 || (count > 1 &&
 
 class PanelSolver {
  public:
-  PanelSolver(const Solve& solve, const View& factor, const View& b, const View& x)
+  PanelSolver(const TriangularSystem& solve, const View& factor, const View& b, const View& x)
       : queue_("solve", x.device),
         solve_(solve),
         factor_(factor),
@@ -133,7 +134,7 @@ class PanelSolver {
   }
 
   LibraryQueue queue_;
-  const Solve& solve_;
+  const TriangularSystem& solve_;
   const View& factor_;
   const View& x_;
   Index n_;
@@ -141,7 +142,7 @@ class PanelSolver {
   Space<1> factors_ = one_point<1>;
 };
 
-RedoSolve with_mul0(const Solve& solve, const View& b, const View& x) {
+RedoSolve with_mul0(const TriangularSystem& solve, const View& b, const View& x) {
   const View* order = solve.permutation;
   const int rank = x.shape.rank();
   RedoSolve kernel{
@@ -169,11 +170,15 @@ RedoSolve with_mul0(const Solve& solve, const View& b, const View& x) {
 
 }  // namespace
 
-void solve_in_panels(const Solve& solve, const View& b, const View& x) {
-  const Tensor factor = readable_matrices("solve", solve.factor);
-  PanelSolver(solve, *Access::view(factor), b, x).run();
-  if (solve.zeros == Zeros::absorbing)
-    Queue("solve", x.device).for_each(x.numel / x.shape[-2], with_mul0(solve, b, x));
+}  // namespace gpu
+
+void primitive::Solve::on_cuda(Views reads, Views writes) const {
+  const TriangularSystem solve(*this, reads);
+  const View &b = *reads[1], &x = *writes[0];
+  const Tensor factor = gpu::readable_matrices(name, solve.factor);
+  gpu::PanelSolver(solve, *Access::view(factor), b, x).run();
+  if (zeros == Zeros::absorbing)
+    gpu::Queue(name, x.device).for_each(x.numel / x.shape[-2], gpu::with_mul0(solve, b, x));
 }
 
-}  // namespace leangrad::detail::gpu
+}  // namespace leangrad::detail

@@ -1,11 +1,13 @@
 // Cholesky and LU factors, in place.
 #include <algorithm>
 
+#include "cuda/linalg/orthogonal_factors.hpp"
 #include "cuda/runtime/libraries.hpp"
 #include "cuda/spaces.hpp"
-#include "cuda/work.hpp"
+#include "kernel/primitive.hpp"
 
-namespace leangrad::detail::gpu {
+namespace leangrad::detail {
+namespace gpu {
 namespace {
 
 // A larger matrix fills the GPU by itself.
@@ -109,8 +111,6 @@ void find_bad_pivots(const Factoring& job, const View& info, bool is_cholesky) {
       job.count, FindBadPivots{job.squares, elements_of<Index>(info), is_cholesky, room.data()});
 }
 
-}  // namespace
-
 void factor_cholesky(const View& matrices, const View& info) {
   const Factoring job("cholesky", matrices);
   run_potrf(job);
@@ -132,4 +132,15 @@ void factor_lu(const View& matrices, const View& permutations, const View& info)
   find_bad_pivots(job, info, false);
 }
 
-}  // namespace leangrad::detail::gpu
+}  // namespace
+}  // namespace gpu
+
+void primitive::Factor::on_cuda(Views /*reads*/, Views writes) const {
+  const View &matrices = *writes[0], &extra = *writes[1], &info = *writes[2];
+  if (kind == Factorisation::cholesky) return gpu::factor_cholesky(matrices, info);
+  if (kind == Factorisation::lu) return gpu::factor_lu(matrices, extra, info);
+  gpu::Queue(name, info.device).clear(info);
+  kind == Factorisation::qr ? gpu::factor_qr(matrices, extra) : gpu::factor_eigh(matrices, extra);
+}
+
+}  // namespace leangrad::detail

@@ -1,5 +1,7 @@
 // A launch takes one pass for each set of axes that its outputs are folded over. If several blocks
 // share a total, each stores its part, and one more launch folds those.
+#include "cuda/pointwise/pointwise.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -9,7 +11,6 @@
 #include "cuda/pointwise/printer.hpp"
 #include "cuda/pointwise/tiling.hpp"
 #include "cuda/runtime/queue.hpp"
-#include "cuda/work.hpp"
 
 namespace leangrad::detail::gpu {
 namespace {

@@ -5,7 +5,7 @@
 #include "autodiff/rules/pointwise.hpp"
 #include "core/memory/storage.hpp"
 #include "distributions/univariate/incomplete.hpp"
-#include "kernel/backend.hpp"
+#include "kernel/run.hpp"
 #include "kernel/special/samplers.hpp"
 #include "leangrad/ops/views.hpp"
 #include "random/generator_access.hpp"
@@ -34,9 +34,8 @@ Tensor by_rejection(Sampler sampler, Generator& generator, const Shape& shape, c
   const Tensor second = cast(untracked(b), f64);
   Tensor draws = allocate("sample", shape, f64, GeneratorAccess::device(generator));
   if (draws.numel() > 0) {
-    backend_for(draws.device())
-        .sample(sampler, GeneratorAccess::stream("sample", generator), *Access::view(first),
-                *Access::view(second), *Access::view(draws));
+    const RandomStream stream = GeneratorAccess::stream("sample", generator);
+    run_primitive(primitive::Sample{sampler, stream}, {first, second}, {draws});
   }
   generator.discard(1);
   return draws;

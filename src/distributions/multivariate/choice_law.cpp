@@ -4,8 +4,8 @@
 #include "autodiff/rules/pointwise.hpp"
 #include "distributions/base/formulas.hpp"
 #include "distributions/base/vanishing.hpp"
-#include "kernel/backend.hpp"
 #include "kernel/evaluate.hpp"
+#include "kernel/run.hpp"
 #include "leangrad/ops/cumulative.hpp"
 #include "leangrad/ops/pad.hpp"
 #include "leangrad/ops/reduce.hpp"
@@ -58,8 +58,7 @@ Tensor ChoiceLaw::pick(const Tensor& table, const Tensor& k) const {
 Tensor ChoiceLaw::quantiles(const Tensors& p, const std::function<Tensor()>& shares) const {
   Tensor totals = cumsum(cast(untracked(probs(p)), f64), -1);
   const Tensor found = shares();
-  if (found.numel() > 0)
-    backend_for(found.device()).search(*Access::view(totals), *Access::view(found));
+  if (found.numel() > 0) run_primitive(primitive::Search{}, {totals, found}, {found});
   totals = {};
   return cast(found, i64);
 }

@@ -7,7 +7,7 @@
 #include "core/layout.hpp"
 #include "distributions/base/validation.hpp"
 #include "distributions/bijectors/bijector.hpp"
-#include "kernel/record/step_recorder.hpp"
+#include "kernel/run.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/views.hpp"

@@ -9,7 +9,7 @@
 #include "core/elements.hpp"
 #include "core/memory/copies.hpp"
 #include "core/memory/storage.hpp"
-#include "kernel/record/step_recorder.hpp"
+#include "kernel/run.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/pad.hpp"
@@ -39,7 +39,7 @@ bool has_any_outside(const Tensor& index, std::int64_t size) {
 void require_indices(const char* name, const Tensor& index, int axis, std::int64_t size) {
   require_integers(name, index);
   if (index.numel() == 0) return;
-  check_on_host(name, index, [=](const Tensor& given) {
+  check_on_host(name, index, 0, [=](const Tensor& given) {
     // From a device they are fetched only to find the one at fault.
     if (given.device() != cpu() && !has_any_outside(given, size)) return;
     const Tensor list = on_host(name, *Access::view(given));

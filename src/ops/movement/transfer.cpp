@@ -1,9 +1,8 @@
 // Copies between devices.
 #include "autodiff/rules/views.hpp"
 #include "core/layout.hpp"
-#include "core/memory/copies.hpp"
 #include "kernel/evaluate.hpp"
-#include "kernel/record/step_recorder.hpp"
+#include "kernel/run.hpp"
 #include "leangrad/autodiff/apply.hpp"
 
 namespace leangrad {
@@ -21,11 +20,7 @@ struct Transfer {
     Tensor sent = make_view(*Access::view(x), distinct_shape(*Access::view(x)), x.strides());
     const Tensor copy = allocate(name, sent.shape(), x.dtype(), device);
     if (!sent.is_contiguous()) sent = materialise(name, *Access::view(sent));
-    if (copy.numel() > 0) {
-      perform({name, Primitive::transfer, std::array{Access::view(sent)},
-               std::array{Access::view(copy)}},
-              [](Views from, Views to, RandomStream) { copy_elements(name, *from[0], *to[0]); });
-    }
+    if (copy.numel() > 0) run_primitive(primitive::Transfer{}, {sent}, {copy});
     return expand_to(copy, x.shape());
   }
 

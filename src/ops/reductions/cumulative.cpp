@@ -7,6 +7,7 @@
 
 #include "autodiff/rules/pointwise.hpp"
 #include "core/memory/storage.hpp"
+#include "kernel/run.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/exponential.hpp"
@@ -27,13 +28,12 @@ using namespace detail;
 
 namespace {
 
+using primitive::Scan;
 using Kind = Scan::Kind;
 
 Tensor run(const char* name, const Scan& scan, const Tensor& x, const Tensor& links) {
   Tensor y = allocate(name, x.shape(), x.dtype(), x.device());
-  if (y.numel() != 0) {
-    backend_for(x.device()).scan(scan, *Access::view(x), *Access::view(links), *Access::view(y));
-  }
+  if (y.numel() != 0) run_primitive(scan, {x, links}, {y});
   return y;
 }
 

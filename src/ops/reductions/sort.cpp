@@ -6,7 +6,7 @@
 #include "autodiff/rules/indexed.hpp"
 #include "core/fail.hpp"
 #include "core/memory/storage.hpp"
-#include "kernel/backend.hpp"
+#include "kernel/run.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "leangrad/ops/piecewise.hpp"
@@ -19,20 +19,18 @@ using namespace detail;
 
 namespace {
 
-Tensor first_positions(const char* name, const Tensor& x, const Ordering& ordering,
+Tensor first_positions(const char* name, const Tensor& x, const primitive::Order& ordering,
                        std::int64_t count) {
   Shape shape = x.shape();
   shape[ordering.axis] = count;
   Tensor positions = allocate(name, shape, i64, x.device());
-  if (positions.numel() != 0) {
-    backend_for(x.device()).order(ordering, *Access::view(x), *Access::view(positions));
-  }
+  if (positions.numel() != 0) run_primitive(ordering, {x}, {positions});
   return positions;
 }
 
 Tensor recoded(const char* name, const Tensor& from, const Shape& shape, DType dtype) {
   Tensor to = allocate(name, shape, dtype, from.device());
-  if (to.numel() != 0) backend_for(to.device()).recode(*Access::view(from), *Access::view(to));
+  if (to.numel() != 0) run_primitive(primitive::Recode{dtype != i64}, {from}, {to});
   return to;
 }
 
@@ -40,7 +38,8 @@ Tensor recoded(const char* name, const Tensor& from, const Shape& shape, DType d
 Tensor narrowed(const char* name, const Tensor& indices, std::int64_t bound) {
   const std::int64_t width = divide_up(
       std::bit_width(static_cast<std::uint64_t>(std::max<std::int64_t>(bound - 1, 1))), 8);
-  return recoded(name, indices, {indices.numel(), width}, boolean);
+  return recoded(name, make_view(*Access::view(indices), indices.numel(), 1),
+                 {indices.numel(), width}, boolean);
 }
 
 struct Reorder {
@@ -52,16 +51,18 @@ struct Reorder {
   auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
     return [axis = axis, bytes = capture.save(narrowed(name, indices, x.size(axis)))](
                const Tensor& dy, Gradients& gradients) {
-      add_gathered(gradients, axis, recoded("sort", *bytes, dy.shape(), i64), dy);
+      const Tensor indices = recoded("sort", *bytes, dy.numel(), i64);
+      add_gathered(gradients, axis, reshape_to("sort", indices, dy.shape()), dy);
     };
   }
 };
 
-Ordering ordering_of(const char* name, const Tensor& x, std::int64_t axis, bool descending) {
+primitive::Order ordering_of(const char* name, const Tensor& x, std::int64_t axis,
+                             bool descending) {
   return {checked_axis(name, axis, view_of(name, x).shape.rank()), descending, descending};
 }
 
-Sorted first_in_order(const char* name, const Tensor& x, const Ordering& ordering,
+Sorted first_in_order(const char* name, const Tensor& x, const primitive::Order& ordering,
                       std::int64_t count) {
   const Tensor indices = first_positions(name, x, ordering, count);
   const auto reorder = [&](const Tensor& from) {
@@ -99,17 +100,17 @@ Tensor position_of_extreme(const Tensor& x, const Reduction& over, bool largest)
 }  // namespace
 
 Sorted sort(const Tensor& x, std::int64_t axis, const SortOptions& options) {
-  const Ordering ordering = ordering_of("sort", x, axis, options.descending);
+  const primitive::Order ordering = ordering_of("sort", x, axis, options.descending);
   return first_in_order("sort", x, ordering, x.size(axis));
 }
 
 Tensor argsort(const Tensor& x, std::int64_t axis, const SortOptions& options) {
-  const Ordering ordering = ordering_of("argsort", x, axis, options.descending);
+  const primitive::Order ordering = ordering_of("argsort", x, axis, options.descending);
   return first_positions("argsort", x, ordering, x.size(axis));
 }
 
 Sorted topk(const Tensor& x, std::int64_t k, std::int64_t axis, const TopkOptions& options) {
-  const Ordering ordering = ordering_of("topk", x, axis, options.largest);
+  const primitive::Order ordering = ordering_of("topk", x, axis, options.largest);
   if (k < 0 || k > x.size(axis)) {
     fail<ShapeError>("topk", "k must be in [0, ", x.size(axis), "], got ", k);
   }

@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cuda/device/kernels.hpp"
 #include "cuda/simulator/functions.hpp"
 #include "cuda/simulator/memory.hpp"
+#include "cuda/written_kernels.hpp"
 
 namespace gpu = leangrad::detail::gpu;
 

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "leangrad/core/handle.hpp"
+
+namespace leangrad::detail::gpu {
+
+void factor_qr(const View& matrices, const View& r);
+void factor_eigh(const View& matrices, const View& values);
+
+}  // namespace leangrad::detail::gpu

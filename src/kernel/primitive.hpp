@@ -1,0 +1,284 @@
+// All work on elements that is not a pointwise program, as data.
+//
+// A primitive is a small struct of attributes. It reads some arrays and writes others, which are
+// not empty, and an array that it updates is among both. What it writes is contiguous. Its `on_cpu`
+// and `on_cuda` are defined in those backends' folders, and a build that lacks one does not link.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "leangrad/core/handle.hpp"
+
+namespace leangrad::detail {
+
+using Views = std::span<const View* const>;
+
+/// How the axes of a primitive's operands correspond, as in einsum.
+///
+/// Each string has a character for each of an operand's last axes. A letter that the writes have
+/// marks a parallel axis, and one that they lack a summed axis. A `*` marks an axis that is needed
+/// whole. All the axes before these are batch axes, which are parallel and broadcast.
+struct AxisMap {
+  std::vector<std::string> reads, writes;
+  bool has_batch = true;
+  bool reads_contiguous = false;
+
+  /// The string for an operand of `rank` axes, of which only `axis` may be other than parallel.
+  static std::string along(int axis, int rank, char mark) {
+    return mark + std::string("abcdefghijklmno", static_cast<std::size_t>(rank - axis - 1));
+  }
+};
+
+/// More terms than this would lose digits if they were added up in f32.
+inline constexpr std::int64_t most_single_terms = 128;
+
+/// What zero times an infinity or NaN is, in the terms of a product or a solve.
+enum class Zeros : std::uint8_t {
+  ordinary,   // NaN.
+  absorbing,  // Zero, as in mul0. A backend takes its ordinary route, and redoes what came out NaN.
+};
+
+/// What factoring leaves in the matrices, and in the extra array.
+enum class Factorisation : std::uint8_t {
+  cholesky,  // L, from the lower triangle.
+  lu,        // L and U, packed; the row of the input that each row came from.
+  qr,        // Q, given at least as many rows as columns; R.
+  eigh,      // The eigenvectors, from the lower triangle; the eigenvalues.
+};
+
+/// A triangle of a factor, as it is stored, and how to read it.
+struct Triangle {
+  bool upper;
+  bool transposed;
+  bool unit_diagonal;
+
+  auto operator<=>(const Triangle&) const = default;
+};
+
+enum class Noise : std::uint8_t { uniform, normal };
+enum class Sampler : std::uint8_t;
+
+/// Names the random numbers of one call.
+struct RandomStream {
+  std::uint64_t seed = 0;
+  std::uint64_t call = 0;
+  // If `argument` is not negative, the call counts from that generator of this script.
+  int argument = -1;
+  std::uint64_t script = 0;
+
+  auto operator<=>(const RandomStream&) const = default;
+};
+
+namespace primitive {
+
+/// a, b -> their matrix products. All three have one rank, and products are summed along a batch
+/// axis on which the result has size 1. Each matrix has one stride of 1 and a positive one.
+struct Matmul {
+  static constexpr auto name = "matmul";
+  Zeros zeros;
+
+  static AxisMap axes(int /*rank*/) { return {{"ik", "kj"}, {"ij"}}; }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const Matmul&) const = default;
+};
+
+/// matrices -> matrices, extra, info. `info` gets 0 for each matrix, or else one more than the
+/// index of its first bad pivot.
+struct Factor {
+  static constexpr auto name = "factor";
+  Factorisation kind;
+
+  AxisMap axes(int /*rank*/) const {
+    return {{"**"}, {"**", kind == Factorisation::qr ? "**" : "*", ""}};
+  }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const Factor&) const = default;
+};
+
+/// factor, b, and perhaps a permutation -> x, by substitution with one or two triangles in turn.
+/// The permutation reorders the rows before that, or else is undone after it.
+struct Solve {
+  static constexpr auto name = "solve";
+  Triangle first, second = {};
+  bool has_second = false;
+  bool permutes_result = false;
+  Zeros zeros = Zeros::ordinary;
+
+  static AxisMap axes(int /*rank*/) { return {{"**", "*j", "*"}, {"*j"}}; }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const Solve&) const = default;
+};
+
+// The operands of a primitive with an `axis` differ in shape only along it. Indices are i64, and
+// in range.
+
+/// x, links -> a running combination, from the start of the axis or else from its end.
+struct Scan {
+  static constexpr auto name = "scan";
+  enum class Kind : std::uint8_t {
+    sum,
+    product,
+    log_sum_exp,
+    linear,  // y[t] = x[t] + mul0(link, y[previous t]), with one link between each two neighbours.
+  };
+  Kind kind;
+  int axis;
+  bool reversed = false;
+
+  AxisMap axes(int rank) const {
+    const std::string whole = AxisMap::along(axis, rank, '*');
+    return {{whole, whole}, {whole}};
+  }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const Scan&) const = default;
+};
+
+/// x -> the positions of its first elements in a stable order, as many as there is room for.
+struct Order {
+  static constexpr auto name = "sort";
+  int axis;
+  bool descending;
+  bool nan_first;
+
+  AxisMap axes(int rank) const {
+    const std::string whole = AxisMap::along(axis, rank, '*');
+    return {{whole}, {whole}};
+  }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const Order&) const = default;
+};
+
+/// x, index -> out, where out[t] = x[index[t]].
+struct Gather {
+  static constexpr auto name = "gather";
+  int axis;
+
+  AxisMap axes(int rank) const {
+    const std::string each = AxisMap::along(axis, rank, 't');
+    return {{AxisMap::along(axis, rank, '*'), each}, {each}};
+  }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const Gather&) const = default;
+};
+
+/// x, index, out -> out, where out[index[t]] += x[t].
+struct ScatterAdd {
+  static constexpr auto name = "scatter_add";
+  int axis;
+
+  AxisMap axes(int rank) const {
+    const std::string each = AxisMap::along(axis, rank, 't');
+    const std::string whole = AxisMap::along(axis, rank, '*');
+    return {{each, each, whole}, {whole}};
+  }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const ScatterAdd&) const = default;
+};
+
+/// Integers that are not negative, from i64 to a row of bytes for each, the lowest first, or back.
+struct Recode {
+  static constexpr auto name = "sort";
+  bool narrows;
+
+  AxisMap axes(int /*rank*/) const {
+    return {{narrows ? "" : "*"}, {narrows ? "*" : ""}, true, true};
+  }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const Recode&) const = default;
+};
+
+/// Nothing -> draws. Element i depends only on the stream and on i.
+struct Random {
+  static constexpr auto name = "random";
+  Noise noise;
+  RandomStream stream;
+
+  static AxisMap axes(int /*rank*/) { return {.reads = {}, .writes = {}, .has_batch = false}; }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const Random&) const = default;
+};
+
+/// Two f64 parameters -> draws, to which they broadcast. Element i has a substream to itself, and
+/// is NaN if its parameters are invalid.
+struct Sample {
+  static constexpr auto name = "sample";
+  Sampler sampler;
+  RandomStream stream;
+
+  static AxisMap axes(int /*rank*/) { return {.reads = {}, .writes = {}, .has_batch = false}; }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const Sample&) const = default;
+};
+
+/// totals, shares -> shares, all f64. Each share in [0, 1] becomes the first position at which a
+/// row of running totals exceeds that share of its last.
+struct Search {
+  static constexpr auto name = "search";
+
+  static AxisMap axes(int /*rank*/) { return {{"*", ""}, {""}}; }
+  void on_cpu(Views reads, Views writes) const;
+  void on_cuda(Views reads, Views writes) const;
+  auto operator<=>(const Search&) const = default;
+};
+
+/// x -> a copy on another device.
+struct Transfer {
+  static constexpr auto name = "to";
+
+  static AxisMap axes(int /*rank*/) { return {{""}, {""}, true, true}; }
+  static void on_cpu(Views reads, Views writes);
+  static void on_cuda(Views reads, Views writes) { on_cpu(reads, writes); }
+  auto operator<=>(const Transfer&) const = default;
+};
+
+/// Host code, which may throw. It may run long afterwards, so it must own all that it uses.
+struct Host {
+  const char* name = "";
+  std::function<void(Views reads, Views writes, RandomStream stream)> work = nullptr;
+  RandomStream stream = {};
+  int whole_axes = -1;  // Of a check that takes any batch of operands with this many axes.
+
+  AxisMap axes(int /*rank*/) const {
+    if (whole_axes < 0) return {.reads = {}, .writes = {}, .has_batch = false};
+    return {{std::string(static_cast<std::size_t>(whole_axes), '*')}, {}};
+  }
+  void on_cpu(Views reads, Views writes) const { work(reads, writes, stream); }
+  void on_cuda(Views reads, Views writes) const { work(reads, writes, stream); }
+  // Functions cannot be compared, so two of these may be equal and yet do different work.
+  auto operator<=>(const Host& other) const { return stream <=> other.stream; }
+  bool operator==(const Host& other) const { return stream == other.stream; }
+};
+
+using Any = std::variant<Host, Matmul, Factor, Solve, Scan, Order, Gather, ScatterAdd, Recode,
+                         Random, Sample, Search, Transfer>;
+
+}  // namespace primitive
+
+using Primitive = primitive::Any;
+
+const char* name_of_primitive(const Primitive& primitive);
+
+/// `rank` is that of the first operand.
+AxisMap axes_of(const Primitive& primitive, int rank);
+
+/// A primitive that draws nothing has the default stream, and takes no other.
+RandomStream stream_of(const Primitive& primitive);
+Primitive with_stream(Primitive primitive, const RandomStream& stream);
+
+}  // namespace leangrad::detail
