@@ -42,7 +42,8 @@ Shape without_repeats(Shape shape, AxisSet axes, int rank) {
 // The expiring input whose buffer the only result can take.
 Tensor* donor_for(const Call& call, std::int64_t numel) {
   // A script is easier to optimise if each value has a buffer to itself.
-  if (call.results.size() != 1 || !call.program->graph().checks.empty() || this_thread_script != 0)
+  if (call.results.size() != 1 || !call.program->graph().checks.empty() ||
+      this_thread_recorder != nullptr)
     return nullptr;
   const auto [shape, dtype] = call.results[0];
   for (const Argument& input : call.inputs) {

@@ -29,9 +29,9 @@ Tensor draw(const char* operation, Noise noise, Generator& generator, const Shap
 }  // namespace
 
 RandomStream GeneratorAccess::stream(const char* operation, const Generator& generator) {
-  if (generator.script_ != this_thread_script) {
+  if (generator.script_ != current_script()) {
     require_state(operation, generator);
-    if (this_thread_script != 0) {
+    if (current_script() != 0) {
       fail<TapeError>(operation,
                       "a compiled function must take its Generator as an argument; one that it "
                       "captures would give the same draws in every call");

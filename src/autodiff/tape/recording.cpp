@@ -74,7 +74,7 @@ void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
                                     .scope = has_scopes ? current_scope() : nullptr,
                                     .invoke = invoke,
                                     .holdings = std::exchange(holdings_, nullptr),
-                                    .kept_objects = std::move(keepsakes_),
+                                    .kept_objects = std::move(kept_objects_),
                                     .references = 1,
                                     .closure_bytes = closure_bytes,
                                     .inputs = edges_.size(),
@@ -135,8 +135,8 @@ Saved Capture::save(const Tensor& x) {
 
 void Capture::own(std::unique_ptr<detail::KeptObject> kept) noexcept {
   auto& self = static_cast<detail::Recorder&>(*this);
-  kept->next = std::move(self.keepsakes_);
-  self.keepsakes_ = std::move(kept);
+  kept->next = std::move(self.kept_objects_);
+  self.kept_objects_ = std::move(kept);
 }
 
 }  // namespace leangrad

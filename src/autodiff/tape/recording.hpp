@@ -97,7 +97,7 @@ class Recorder : public Capture {
   std::span<Node* const> edges_;
   std::span<Tensor> outputs_;
   Holding* holdings_ = nullptr;
-  std::unique_ptr<KeptObject> keepsakes_;
+  std::unique_ptr<KeptObject> kept_objects_;
 };
 
 /// `input`, if a rule with `inputs` of them has it.

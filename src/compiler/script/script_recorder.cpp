@@ -162,7 +162,7 @@ class ScriptRecorder final : public StepRecorder {
 
   void add_symbol(const Storage& storage, Buffer buffer) {
     const bool is_computed = buffer.origin == Buffer::Origin::computed;
-    storage.symbol = std::make_shared<const Symbol>(Symbol{id_, add(std::move(buffer))});
+    storage.symbol = std::make_shared<const Symbol>(Symbol{id, add(std::move(buffer))});
     if (is_computed) held_.emplace_back(storage.symbol, storage.symbol->buffer);
   }
 
@@ -182,7 +182,7 @@ class ScriptRecorder final : public StepRecorder {
 
   std::size_t buffer_of(const Storage& storage) {
     if (storage.symbol != nullptr) {
-      if (storage.symbol->script != id_) throw_symbolic(compile_name, *storage.symbol);
+      if (storage.symbol->script != id) throw_symbolic(compile_name, *storage.symbol);
       return storage.symbol->buffer;
     }
     if (const auto known = constants_.find(&storage); known != constants_.end())

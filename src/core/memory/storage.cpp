@@ -51,7 +51,7 @@ std::unique_ptr<Storage, Unfilled> new_storage(const char* operation, const Shap
 
 // While a script is recorded, a buffer that is not tiny is only reserved.
 void take_buffer(const char* operation, Storage& storage, Allocator& allocator) {
-  storage.is_reserved = this_thread_script != 0 && storage.bytes > inline_bytes;
+  storage.is_reserved = this_thread_recorder != nullptr && storage.bytes > inline_bytes;
   storage.is_counted = !storage.is_reserved;
   storage.data = static_cast<std::byte*>(storage.is_reserved
                                              ? allocator.reserve_addresses(operation, storage.bytes)
@@ -97,23 +97,8 @@ std::uint64_t content_id(const Storage& storage) {
   return storage.content_id.load();
 }
 
-std::uint64_t current_script() noexcept { return this_thread_script; }
-
 bool is_symbolic(const Tensor& x) noexcept {
   return x.defined() && Access::view(x)->storage->symbol != nullptr;
-}
-
-void throw_symbolic(const char* operation, const Symbol& symbol) {
-  if (symbol.script == this_thread_script) {
-    fail<TapeError>(operation,
-                    "a compiled function must not read a value that depends on its arguments, nor "
-                    "take a shape from one; "
-                    "use where() or a mask, return the value, or read it in the forward of a rule");
-  }
-  fail<TapeError>(
-      operation,
-      "a tensor that compile() recorded has no elements anywhere else; return it from the compiled "
-      "function, or give it to a rule as an input");
 }
 
 void count_as_live(const char* operation, const Storage& storage) {

@@ -29,8 +29,10 @@ struct Symbol {
   std::size_t buffer;
 };
 
-/// While it is not 0, large buffers are only reserved, since most will never be written.
-inline constinit thread_local std::uint64_t this_thread_script = 0;
+class StepRecorder;
+
+/// While there is one, large buffers are only reserved, since most will never be written.
+inline constinit thread_local StepRecorder* this_thread_recorder = nullptr;
 
 /// A buffer. It is its own first view, so a small result costs one allocation.
 struct Storage : View {

@@ -1,7 +1,6 @@
 // The hook that compile() records through. All work on elements passes it.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -14,27 +13,23 @@
 
 namespace leangrad::detail {
 
+std::uint64_t new_script_id() noexcept;
+
 class StepRecorder {
  public:
-  static StepRecorder* current() { return current_; }
+  static StepRecorder* current() { return this_thread_recorder; }
 
   /// Makes a recorder, or none, the current one while it lives.
   class Scope {
    public:
     explicit Scope(StepRecorder* recorder)
-        : outer_(std::exchange(current_, recorder)),
-          outer_script_(
-              std::exchange(this_thread_script, recorder != nullptr ? recorder->id_ : 0)) {}
-    ~Scope() {
-      current_ = outer_;
-      this_thread_script = outer_script_;
-    }
+        : outer_(std::exchange(this_thread_recorder, recorder)) {}
+    ~Scope() { this_thread_recorder = outer_; }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
 
    private:
     StepRecorder* outer_;
-    std::uint64_t outer_script_;
   };
 
   // Work that depends on no argument is done at once.
@@ -51,15 +46,10 @@ class StepRecorder {
   /// Keeps later work from sharing results with earlier work, which would undo a checkpoint.
   virtual void fence() = 0;
 
+  const std::uint64_t id = new_script_id();
+
  protected:
-  StepRecorder() = default;
   ~StepRecorder() = default;
-
-  std::uint64_t id_ = ++last_id_;
-
- private:
-  static inline constinit thread_local StepRecorder* current_ = nullptr;
-  static inline std::atomic<std::uint64_t> last_id_ = 0;
 };
 
 inline void fence() {

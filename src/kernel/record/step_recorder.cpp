@@ -1,0 +1,31 @@
+#include "kernel/record/step_recorder.hpp"
+
+#include <atomic>
+
+#include "core/fail.hpp"
+
+namespace leangrad::detail {
+
+std::uint64_t new_script_id() noexcept {
+  static std::atomic<std::uint64_t> last_id = 0;
+  return ++last_id;
+}
+
+std::uint64_t current_script() noexcept {
+  return StepRecorder::current() != nullptr ? StepRecorder::current()->id : 0;
+}
+
+void throw_symbolic(const char* operation, const Symbol& symbol) {
+  if (symbol.script == current_script()) {
+    fail<TapeError>(operation,
+                    "a compiled function must not read a value that depends on its arguments, nor "
+                    "take a shape from one; "
+                    "use where() or a mask, return the value, or read it in the forward of a rule");
+  }
+  fail<TapeError>(
+      operation,
+      "a tensor that compile() recorded has no elements anywhere else; return it from the compiled "
+      "function, or give it to a rule as an input");
+}
+
+}  // namespace leangrad::detail
