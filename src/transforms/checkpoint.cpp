@@ -11,7 +11,7 @@ struct Checkpoint {
   static constexpr auto name = "checkpoint";
   const Replay& replay;
   const std::vector<Generator>& before;
-  std::vector<Generator>& after;
+  Frame& after;
 
   struct Memo {
     Replay replay;
@@ -39,7 +39,7 @@ struct Checkpoint {
   Tensors forward(const Tensors& inputs) const {
     Frame frame{inputs, before};
     Tensors outputs = run_forward(name, replay, frame);
-    after = frame.generators;
+    after = {{}, std::move(frame.generators), 0, std::move(frame.skeleton)};
     return outputs;
   }
 
@@ -59,11 +59,12 @@ struct Checkpoint {
 
 }  // namespace
 
-Tensors run_checkpoint(const Replay& replay, const ReplayArguments& arguments) try {
-  std::vector<Generator> after;
+Tensors run_checkpoint(const Replay& replay, const CallInputs& inputs, AnySkeleton& result) try {
+  Frame after;
   Tensors outputs =
-      apply_builtin(Checkpoint{replay, copies_of(arguments.generators), after}, arguments.tensors);
-  catch_up(arguments.generators, after);
+      apply_builtin(Checkpoint{replay, copies_of(inputs.generators), after}, inputs.tensors);
+  catch_up(inputs.generators, after.generators);
+  result = std::move(after.skeleton);
   return outputs;
 } catch (const std::bad_alloc&) {
   throw_out_of_memory(Checkpoint::name);

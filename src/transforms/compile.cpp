@@ -11,16 +11,12 @@ namespace leangrad::detail {
 namespace {
 
 // The inputs of a call, and everything about them that C++ code could have read.
-struct Arguments {
+struct Arguments final : TreeVisitor {
   explicit Arguments(const CompiledCall& call) {
     key.push_back(reinterpret_cast<std::intptr_t>(call.signature));
     add_type(f64, default_device());
-    for (const auto& [given, generator, value] : call.arguments) {
-      key.push_back(value);
-      key.push_back(std::ssize(given));
-      for (const Tensor& x : given) add(x);
-      if (generator != nullptr) add(generator);
-    }
+    for (const auto& [tree, generator] : call.arguments)
+      generator != nullptr ? add(generator) : tree.accept(*this);
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       if (!tensors[i]->requires_grad()) continue;
       key.push_back(static_cast<std::int64_t>(i));
@@ -40,7 +36,9 @@ struct Arguments {
     key.push_back(static_cast<std::int64_t>(dtype) << 16U | std::bit_cast<std::uint16_t>(device));
   }
 
-  void add(const Tensor& x) {
+  void value(std::int64_t bits) override { key.push_back(bits); }
+
+  void leaf(Tensor& x) override {
     tensors.push_back(&x);
     if (!x.defined()) return key.push_back(-1);
     const View& view = *Access::view(x);
@@ -124,18 +122,16 @@ struct TrackedCall {
 void TrackedCall::Memo::backward(const Tensors& dy, Gradients& gradients) const {
   Tensors tensors;
   std::vector<bool> seeded;
-  std::vector<Given> given;
   for (const Saved input : inputs) tensors.push_back(*input);
   for (const Tensor& each : dy) {
     seeded.push_back(each.defined());
     if (each.defined()) tensors.push_back(each);
   }
-  for (const std::vector<bool>* flags : {&needed, &std::as_const(seeded)}) {
-    for (const bool flag : *flags) given.push_back({.value = flag ? 1 : 0});
-  }
-  given.push_back({.tensors = tensors});
+  std::vector<char> flags(needed.begin(), needed.end());
+  flags.insert(flags.end(), seeded.begin(), seeded.end());
+  std::vector given{CallArgument(flags), CallArgument(tensors)};
   OwnInputs own(tensors, generators);
-  for (Generator* generator : own.generators) given.push_back({.generator = generator});
+  for (Generator* generator : own.generators) given.emplace_back(*generator);
 
   const auto make_reverse = [&] {
     if (StepRecorder::current() == nullptr)
@@ -143,11 +139,10 @@ void TrackedCall::Memo::backward(const Tensors& dy, Gradients& gradients) const 
     return reverse_of(plan->function, needed, seeded);
   };
   Tensors found;
-  const auto keep = [](void* list, std::span<Tensor> results,
-                       std::span<const std::int64_t> /*outline*/) {
-    static_cast<Tensors*>(list)->assign(results.begin(), results.end());
-  };
-  run_compiled(plan->reverse_plans, {nullptr, given, make_reverse}, {&found, keep});
+  run_compiled(plan->reverse_plans, {nullptr, given, make_reverse},
+               [&](const AnySkeleton& /*none*/, std::span<Tensor> results) {
+                 found.assign(results.begin(), results.end());
+               });
   for (std::size_t i = 0, next = 0; i < needed.size(); ++i) {
     if (needed[i]) gradients.add(i, std::move(found[next++]));
   }
@@ -191,7 +186,7 @@ void run_inline(const Arguments& arguments, const CompiledCall& call, const Resu
   Frame frame = frame_of(arguments);
   Tensors results = call.make_replay().run(frame);
   catch_up({arguments.generators.begin(), arguments.generators.end()}, frame.generators);
-  sink.fill(sink.result, results, frame.outline);
+  sink(frame.skeleton, results);
 }
 
 }  // namespace
@@ -213,11 +208,11 @@ void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& 
   if (arguments.tracked > 0) {
     const Frame frame = frame_of(arguments);
     Tensors results = apply_builtin(TrackedCall{plan, frame.generators}, frame.tensors);
-    sink.fill(sink.result, results, plan->outline());
+    sink(plan->skeleton(), results);
   } else {
     SmallVector<Tensor, 16> results(plan->results());
     plan->run(arguments.inputs(), span_of(results));
-    sink.fill(sink.result, span_of(results), plan->outline());
+    sink(plan->skeleton(), span_of(results));
   }
   plan->advance(span_of(arguments.generators));
 } catch (const std::bad_alloc&) {

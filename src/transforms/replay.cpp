@@ -19,11 +19,11 @@ Tensors watch_needed(Tape& tape, const std::vector<bool>& needed, Frame& frame) 
 
 }  // namespace
 
-std::size_t ReplayArguments::position_of(Generator& generator) {
+GeneratorIndex CallInputs::stored(Generator& generator) {
   const auto position =
       static_cast<std::size_t>(std::ranges::find(generators, &generator) - generators.begin());
   if (position == generators.size()) generators.push_back(&generator);
-  return position;
+  return {position};
 }
 
 std::vector<Generator> copies_of(const std::vector<Generator*>& generators) {

@@ -244,16 +244,16 @@ struct ScanRule {
 
 }  // namespace
 
-Tensors run_scan(const Replay& step, const ReplayArguments& arguments, std::size_t state_size,
+Tensors run_scan(const Replay& step, const CallInputs& inputs, std::size_t state_size,
                  std::int64_t steps, const ScanOptions& options) try {
   if (steps < 0)
     fail<DomainError>(scan_name, "the number of steps must not be negative, got ", steps);
-  if (steps == 0) return {arguments.tensors.data(), arguments.tensors.data() + state_size};
+  if (steps == 0) return {inputs.tensors.data(), inputs.tensors.data() + state_size};
   Loop loop{step, state_size, steps, options};
   Fingerprint states;
-  std::vector<Generator> generators = copies_of(arguments.generators);
-  Tensors state = apply_builtin(ScanRule{loop, generators, states}, arguments.tensors);
-  catch_up(arguments.generators, generators);
+  std::vector<Generator> generators = copies_of(inputs.generators);
+  Tensors state = apply_builtin(ScanRule{loop, generators, states}, inputs.tensors);
+  catch_up(inputs.generators, generators);
   return state;
 } catch (const std::bad_alloc&) {
   throw_out_of_memory(scan_name);

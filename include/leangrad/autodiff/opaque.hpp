@@ -32,32 +32,18 @@ void note_kept(const T& object) {
   if constexpr (std::is_class_v<T>) note_kept_bytes(std::addressof(object), sizeof(T));
 }
 
-/// Runs `call(inputs...)` through one of those two, with the tensors as one list.
+/// Runs `call(inputs...)` through one of those two.
 template <class Output, class Call, class... Inputs>
-Output through_list(decltype(call_opaque)* run, const char* name, Call call, Inputs... inputs) {
-  const auto listed = [](auto& tensors) {
-    return std::vector(tensors_in(tensors).begin(), tensors_in(tensors).end());
-  };
-  const auto refill = [](auto& tensors, const Tensor*& next) {
-    for (Tensor& x : tensors_in(tensors)) x = *next++;
-  };
-  std::vector<Tensor> list;
-  const auto take = [&](auto& tensors) {
-    for (Tensor& x : tensors_in(tensors)) list.push_back(std::move(x));
-  };
-  (take(inputs), ...);
-  const std::vector<Tensor> results = run(name, list, [=](const std::vector<Tensor>& given) {
-    const Tensor* next = given.data();
-    Output output = [&](Inputs... each) {
-      (refill(each, next), ...);
-      return call(each...);
-    }(inputs...);
-    return listed(output);
+Output call_on_leaves(decltype(call_opaque)* run, const char* name, Call call,
+                      const Inputs&... inputs) {
+  std::vector<Tensor> leaves;
+  const Skeleton arguments(std::tuple<Inputs...>(inputs...), &leaves);
+  std::vector<Tensor> results = run(name, leaves, [=](const std::vector<Tensor>& given) {
+    return tree_leaves(std::apply(call, arguments.with(std::vector(given))));
   });
   Output output;
   if constexpr (requires { output.resize(0); }) output.resize(results.size());
-  const Tensor* next = results.data();
-  refill(output, next);
+  put_leaves(tree_ref(output), results);
   return output;
 }
 
@@ -73,7 +59,7 @@ struct WithOpaqueForward {
     const auto call = [copy = rule, wanted = needs.refs()](const Inputs&... each) {
       return call_forward(copy, Needs(wanted), each...);
     };
-    return through_list<Output>(call_opaque, name, call, inputs...);
+    return call_on_leaves<Output>(call_opaque, name, call, inputs...);
   }
   template <class... Tensors>
   auto pullback(Capture& capture, const Tensors&... tensors) const {
@@ -93,7 +79,7 @@ auto apply_recorded(const Rule& rule, const Inputs&... inputs)
   } else if constexpr (std::same_as<Result, Output>) {
     return apply_builtin(WithOpaqueForward<Rule>{name_of(rule), rule}, inputs...);
   } else {
-    return through_list<Output>(
+    return call_on_leaves<Output>(
         call_rerunnable, name_of(rule),
         [rule](const Inputs&... each) { return apply_builtin(rule, each...); }, inputs...);
   }

@@ -16,6 +16,7 @@
 #include "leangrad/autodiff/gradients.hpp"
 #include "leangrad/autodiff/project_to.hpp"
 #include "leangrad/core/creation.hpp"
+#include "leangrad/core/tree.hpp"
 
 namespace leangrad {
 
@@ -89,6 +90,7 @@ class Application {
 
 void add_returned(std::span<Tensor> returned, Gradients& gradients);
 
+// The inputs and outputs of a rule are flat, so they need no walk.
 inline std::span<Tensor> tensors_in(Tensor& x) { return {&x, 1}; }
 inline std::span<Tensor> tensors_in(std::span<Tensor> list) { return list; }
 

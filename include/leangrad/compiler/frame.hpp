@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -12,12 +13,15 @@
 
 namespace leangrad::detail {
 
+/// A Skeleton without its type.
+using AnySkeleton = std::shared_ptr<const void>;
+
 /// What changes from one run of a call to the next.
 struct Frame {
   std::vector<Tensor> tensors;
   std::vector<Generator> generators;
   std::int64_t step = 0;
-  std::vector<std::int64_t> outline = {};  // What a compiled function returned besides tensors.
+  AnySkeleton skeleton = nullptr;  // Of what the function returned.
 };
 
 /// It holds the function and its plain arguments, but no tensor argument.

@@ -52,7 +52,7 @@ struct ModelAndGuide {
   template <class T>
   void note(const T& argument) {
     if constexpr (TensorArgument<T>) {
-      for (const Tensor& x : to_list(argument))
+      for (const Tensor& x : tree_leaves(argument))
         ranks = 31 * ranks + (x.defined() ? x.dim() + 1 : 0);
     }
   }

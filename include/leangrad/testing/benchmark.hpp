@@ -37,7 +37,7 @@ std::vector<Device> devices_among(const MemoryReport& tape, const Arguments&... 
   };
   [[maybe_unused]] const auto add_those_of = [&]<class T>(const T& argument) {
     if constexpr (TensorArgument<T>) {
-      for (const Tensor& x : to_list(argument)) add(x.defined() ? x.device() : cpu());
+      for (const Tensor& x : tree_leaves(argument)) add(x.defined() ? x.device() : cpu());
     }
   };
   add(default_device());
@@ -50,7 +50,7 @@ std::vector<Device> devices_among(const MemoryReport& tape, const Arguments&... 
 template <class F, class... Arguments>
 std::vector<Tensor> both_passes(MemoryReport* report, F& f, Arguments&... arguments) {
   Differentiation pass("benchmark_gradient", {});
-  const std::vector<Tensor> results = to_list(pass.call(f, arguments...));
+  const std::vector<Tensor> results = tree_leaves(pass.call(f, arguments...));
   if (report != nullptr) *report = pass.memory();
   Tensor loss;
   for (const Tensor& y : results) {

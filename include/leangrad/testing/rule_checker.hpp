@@ -60,7 +60,7 @@ testing::CheckResult check_spread(const F& f, const Arguments& given,
                                   const testing::RuleOptions& options) {
   const auto listed = [&f](const std::vector<Tensor>& arguments) {
     // A copy is called, so that a rule inside it is gone when the pullback runs.
-    return to_list(std::decay_t<F>(f)(Tensor(arguments[I])...));
+    return detail::tree_leaves(std::decay_t<F>(f)(Tensor(arguments[I])...));
   };
   const TensorOptions type = type_for_numbers(std::get<I>(given)...);
   return testing::check_rule(testing::TensorFunction(listed),

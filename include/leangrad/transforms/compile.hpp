@@ -3,13 +3,12 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
-#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -29,34 +28,17 @@ namespace detail {
 class Plan;
 class PlanCache;
 
-/// One argument of a compiled function.
-struct Given {
-  std::span<const Tensor> tensors = {};
-  Generator* generator = nullptr;
-  std::int64_t value = 0;
-
+/// One argument of a compiled function: a tree or a generator.
+struct CallArgument {
   template <class T>
-  static Given of(T& argument) {
-    if constexpr (Is<T, Tensor>) {
-      return {.tensors = {&argument, 1}};
-    } else if constexpr (TensorArgument<T>) {
-      return {.tensors = argument};
-    } else if constexpr (std::same_as<T, Generator>) {
-      return {.generator = &argument};
-    } else if constexpr (RealNumber<T>) {
-      static_assert(sizeof(T) <= sizeof value, "leangrad: pass a long double as a double.");
-      return {.value = std::bit_cast<std::int64_t>(static_cast<double>(argument))};
-    } else {
-      static_assert(Number<T> || std::is_enum_v<std::remove_const_t<T>>,
-                    "leangrad: a compiled function takes tensors, numbers and Generator&.");
-      return {.value = static_cast<std::int64_t>(argument)};
-    }
-  }
+  explicit CallArgument(const T& argument) : tree(tree_ref(argument)) {}
+  explicit CallArgument(Generator& argument) : generator(&argument) {}
+
+  TreeRef tree;
+  Generator* generator = nullptr;
 };
 
-/// An argument as the function gets it, and as it does if it needs tensors for its real numbers.
-template <class T>
-using Passed = std::conditional_t<std::same_as<T, Generator>, Generator&, std::remove_const_t<T>>;
+/// An argument as the function gets it if it needs tensors for its real numbers.
 template <class T>
 using Converted = std::conditional_t<RealNumber<T>, Tensor, Passed<T>>;
 
@@ -67,14 +49,12 @@ concept Takes = std::is_invocable_v<F&, Passed<Arguments>...> ||
 /// A call without its types.
 struct CompiledCall {
   const void* signature;  // Its own for each list of argument types.
-  std::span<const Given> arguments;
+  std::span<const CallArgument> arguments;
   std::function<Replay()> make_replay;
 };
 
-struct ResultSink {
-  void* result;
-  void (*fill)(void* result, std::span<Tensor> tensors, std::span<const std::int64_t> outline);
-};
+/// Takes the result of a call.
+using ResultSink = std::function<void(const AnySkeleton& skeleton, std::span<Tensor> leaves)>;
 
 std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options);
 void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& sink);
@@ -101,9 +81,12 @@ class Compiled {
   requires detail::Takes<F, std::remove_reference_t<Arguments>...>
   auto operator()(Arguments&&... arguments) const {
     return with_call(
-        [this]<class Result>(const detail::CompiledCall& call, Result result) {
-          detail::run_compiled(*cache_, call, {&result, detail::put_together<Result>});
-          return result;
+        [this]<class Result>(const detail::CompiledCall& call, std::optional<Result> result) {
+          detail::run_compiled(*cache_, call,
+                               [&](const detail::AnySkeleton& skeleton, std::span<Tensor> leaves) {
+                                 result.emplace(detail::result_from<Result>(skeleton, leaves));
+                               });
+          return *std::move(result);
         },
         arguments...);
   }
@@ -135,19 +118,18 @@ class Compiled {
       }(hold_argument<true>(arguments, type)...);
     } else {
       const auto make = [&] {
-        ReplayArguments collected;
-        return make_replay(
-            [f = function_, getters = std::tuple{collected.add(arguments)...}](Frame& frame) {
-              return take_apart(
-                  std::apply([&](const auto&... get) { return (*f)(get(frame)...); }, getters),
-                  frame.outline);
-            });
+        return CallInputs().bind(
+            [f = function_]<class... Given>(Frame& frame, Given&&... given) {
+              return leaves_of_result((*f)(std::forward<Given>(given)...), frame, true);
+            },
+            arguments...);
       };
-      const std::array<Given, sizeof...(Arguments)> given{Given::of(arguments)...};
+      const std::array<CallArgument, sizeof...(Arguments)> given{CallArgument(arguments)...};
       using Result = std::remove_cvref_t<std::invoke_result_t<F&, Passed<Arguments>...>>;
       static_assert(!std::is_void_v<Result>,
                     "leangrad: a compiled function must return something; it has no side effects.");
-      return use({&signature<std::remove_const_t<Arguments>...>, given, std::cref(make)}, Result{});
+      return use({&signature<std::remove_const_t<Arguments>...>, given, std::cref(make)},
+                 std::optional<Result>());
     }
   }
 

@@ -47,30 +47,31 @@ template <class Residual, class Solver, detail::RootParameters Theta = std::vect
 Tensor custom_root(Residual residual, Solver&& solver, const Theta& theta,
                    const RootOptions& options = {}) {
   using namespace detail;
-  ReplayArguments collected;
-  const auto get_theta = collected.add(as_variable(theta));
-  if (is_recorded(collected.tensors)) {
+  std::vector<Tensor> leaves;
+  const Skeleton<VariableType<Theta>> parameters(as_variable(theta), &leaves);
+  if (is_recorded(leaves)) {
     note_kept(residual);
     note_kept(solver);
     if (options.linear_solve) note_kept(options.linear_solve);
   }
-  const Replay equation = make_replay([residual = std::move(residual), get_theta](Frame& frame) {
-    return to_list<Tensor>(residual(frame.tensors.back(), get_theta(frame)));
+  const Replay equation = make_replay([residual = std::move(residual), parameters](Frame& frame) {
+    return tree_leaves<Tensor>(
+        residual(frame.tensors.back(), parameters.with(std::vector(frame.tensors))));
   });
-  const auto search_with = [get_theta](auto held) {
-    return make_replay([held, get_theta](Frame& frame) mutable {
-      return to_list<Tensor>(held(get_theta(frame)));
+  const auto search_with = [parameters](auto held) {
+    return make_replay([held, parameters](Frame& frame) mutable {
+      return tree_leaves<Tensor>(held(parameters.with(std::vector(frame.tensors))));
     });
   };
   Replay search = search_with(std::ref(solver));
-  if (is_recorded(collected.tensors)) {
+  if (is_recorded(leaves)) {
     if constexpr (!std::is_copy_constructible_v<std::decay_t<Solver>>) {
       throw_not_copyable("custom_root");
     } else {
       search = search_with(solver);
     }
   }
-  return run_custom_root(equation, search, collected.tensors, options);
+  return run_custom_root(equation, search, leaves, options);
 }
 
 }  // namespace leangrad

@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <functional>
 #include <span>
-#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -22,35 +21,6 @@ concept TensorArgument = Is<T, Tensor> || Is<T, std::vector<Tensor>>;
 
 template <class T>
 concept RealNumber = std::floating_point<std::remove_cvref_t<T>>;
-
-/// The tensors of a Tensor, or of a vector, array or tuple of them.
-template <class T>
-std::vector<Tensor> to_list(const T& tensors) try {
-  if constexpr (Is<T, Tensor>) {
-    return {tensors};
-  } else if constexpr (Is<T, std::vector<Tensor>>) {
-    return tensors;
-  } else {
-    return std::apply([](const auto&... each) { return std::vector<Tensor>{each...}; }, tensors);
-  }
-} catch (const std::bad_alloc&) {
-  throw_out_of_memory("leangrad");
-}
-
-/// The inverse of to_list().
-template <class T>
-T from_list(std::vector<Tensor> list) {
-  if constexpr (Is<T, Tensor>) {
-    return std::move(list[0]);
-  } else if constexpr (Is<T, std::vector<Tensor>>) {
-    return list;
-  } else {
-    T tensors;
-    std::apply([next = list.begin()](auto&... each) mutable { ((each = std::move(*next++)), ...); },
-               tensors);
-    return tensors;
-  }
-}
 
 /// An argument as the function will get it: tensors by value, so that they can be watched.
 template <bool NumberBecomesTensor, class T>
@@ -106,7 +76,7 @@ class Differentiation {
 
   template <class Output>
   Pullback pullback(const Output& output) {
-    return tape_.retain(operation_, to_list(output), sources_);
+    return tape_.retain(operation_, tree_leaves(output), sources_);
   }
 
  private:

@@ -39,14 +39,11 @@ template <class F>
 auto grad(F f) {
   return [f = detail::Mutable<F>{std::move(f)}]<class First, class... Rest>(First&& first,
                                                                             Rest&&... rest) {
-    std::size_t count = 1;
-    if constexpr (detail::Is<First, std::vector<Tensor>>) count = first.size();
+    auto x = detail::as_variable(std::forward<First>(first), rest...);
+    const detail::Skeleton gradient(x);
     detail::Differentiation pass("grad", detail::first_argument);
-    std::vector<Tensor> grads = pass.gradient(
-        pass.call(f.function, detail::as_variable(std::forward<First>(first), rest...),
-                  std::forward<Rest>(rest)...));
-    grads.resize(count);
-    return detail::from_list<detail::VariableType<First>>(std::move(grads));
+    return gradient.with(
+        pass.gradient(pass.call(f.function, std::move(x), std::forward<Rest>(rest)...)));
   };
 }
 

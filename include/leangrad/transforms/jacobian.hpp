@@ -25,11 +25,11 @@ auto jacobian(const char* operation, F f) {
     Differentiation pass(operation, first_argument);
     const auto y = pass.call(f.function, x, std::forward<Rest>(rest)...);
     const Pullback pullback = pass.pullback(y);
-    const std::vector<Tensor> outputs = to_list(y);
+    const std::vector<Tensor> outputs = tree_leaves(y);
     std::vector<VariableType<First>> blocks;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      blocks.push_back(from_list<VariableType<First>>(
-          jacobians_from(operation, pullback, outputs, i, to_list(x))));
+      blocks.push_back(
+          Skeleton(x).with(jacobians_from(operation, pullback, outputs, i, tree_leaves(x))));
     }
     if constexpr (Is<decltype(y), Tensor>) {
       return std::move(blocks[0]);

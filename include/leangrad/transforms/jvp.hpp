@@ -37,12 +37,12 @@ auto jvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) 
   using namespace detail;
   const VariableType<Point> x = as_variable(point, direction, rest...);
   std::vector<Tensor> tangents =
-      checked_tangents("jvp", to_list(x), to_list(as_variable(direction, x)));
+      checked_tangents("jvp", tree_leaves(x), tree_leaves(as_variable(direction, x)));
   Differentiation pass("jvp", first_argument);
   auto value = pass.call(f, x, std::forward<Rest>(rest)...);
   using Output = decltype(value);
-  auto tangent =
-      from_list<Output>(transposed(pass.pullback(value), to_list(value), std::move(tangents)));
+  auto tangent = Skeleton<Output>(value).with(
+      transposed(pass.pullback(value), tree_leaves(value), std::move(tangents)));
   return ValueAndTangent<Output>{std::move(value), std::move(tangent)};
 } catch (const std::bad_alloc&) {
   detail::throw_out_of_memory("jvp");
@@ -54,14 +54,13 @@ auto hvp(F&& f, const Point& point, const Direction& direction, Rest&&... rest) 
   using namespace detail;
   const VariableType<Point> x = as_variable(point, direction, rest...);
   std::vector<Tensor> tangents =
-      checked_tangents("hvp", to_list(x), to_list(as_variable(direction, x)));
+      checked_tangents("hvp", tree_leaves(x), tree_leaves(as_variable(direction, x)));
   Tape tape;
-  std::vector<Tensor> sources = to_list(x);
+  std::vector<Tensor> sources = tree_leaves(x);
   for (Tensor& source : sources) source = tape.watch(source);
-  const auto slopes = grad(std::forward<F>(f))(from_list<VariableType<Point>>(sources),
-                                               std::forward<Rest>(rest)...);
-  return from_list<VariableType<Point>>(
-      tape.gradient(to_list(slopes), sources, std::move(tangents)));
+  const auto slopes =
+      grad(std::forward<F>(f))(Skeleton(x).with(std::vector(sources)), std::forward<Rest>(rest)...);
+  return Skeleton(x).with(tape.gradient(tree_leaves(slopes), sources, std::move(tangents)));
 } catch (const std::bad_alloc&) {
   detail::throw_out_of_memory("hvp");
 }

@@ -3,9 +3,7 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <functional>
-#include <span>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -15,38 +13,45 @@
 
 namespace leangrad::detail {
 
-/// Collects the tensors and generators of a call's arguments.
-class ReplayArguments {
+/// An argument as a replayed function gets it.
+template <class T>
+using Passed = std::conditional_t<std::same_as<T, Generator>, Generator&, std::remove_const_t<T>>;
+
+struct GeneratorIndex {
+  std::size_t index;
+};
+
+/// The inputs of a call: the leaves of its arguments, and its generators.
+class CallInputs {
  public:
-  /// Returns a function that gives the argument again from a Frame.
-  template <bool NumberBecomesTensor = false, class T>
-  auto add(T&& argument, [[maybe_unused]] const TensorOptions& type = {}) {
-    if constexpr (NumberBecomesTensor && RealNumber<T>) {
-      return add(scalar(argument, type));
-    } else if constexpr (TensorArgument<T>) {
-      const std::size_t begin = tensors.size();
-      for (Tensor& tensor : to_list(std::forward<T>(argument))) {
-        tensors.push_back(std::move(tensor));
-      }
-      return [begin, end = tensors.size()](const Frame& frame) {
-        return from_list<std::remove_cvref_t<T>>(
-            {frame.tensors.data() + begin, frame.tensors.data() + end});
-      };
-    } else if constexpr (std::same_as<T, Generator&>) {
-      return
-          [i = position_of(argument)](Frame& frame) -> Generator& { return frame.generators[i]; };
-    } else {
-      static_assert(Number<T> || std::is_enum_v<std::remove_cvref_t<T>>,
-                    "leangrad: a replayed function takes tensors, numbers and Generator&.");
-      return [argument](const Frame& /*frame*/) { return argument; };
-    }
+  /// Takes the inputs, and returns a call of `body(frame, arguments...)` on those of a frame.
+  template <class Body, class... Arguments>
+  Replay bind(Body body, Arguments&&... arguments) {
+    using Stored = std::tuple<decltype(stored(arguments))...>;
+    Skeleton<Stored> skeleton(Stored{stored(arguments)...}, &tensors);
+    return make_replay([body = std::move(body), skeleton = std::move(skeleton)](Frame& frame) {
+      return std::apply([&](auto&&... each) { return body(frame, restored(each, frame)...); },
+                        skeleton.with(std::vector(frame.tensors)));
+    });
   }
 
   std::vector<Tensor> tensors;
   std::vector<Generator*> generators;
 
  private:
-  std::size_t position_of(Generator& generator);
+  template <class T>
+  static T stored(const T& argument) {
+    return argument;
+  }
+  GeneratorIndex stored(Generator& generator);
+
+  template <class T>
+  static T restored(T& argument, Frame& /*frame*/) {
+    return std::move(argument);
+  }
+  static Generator& restored(GeneratorIndex& at, Frame& frame) {
+    return frame.generators[at.index];
+  }
 };
 
 }  // namespace leangrad::detail

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -23,9 +22,8 @@ struct ScanOptions {
 };
 
 namespace detail {
-std::vector<Tensor> run_scan(const Replay& step, const ReplayArguments& arguments,
-                             std::size_t state_size, std::int64_t steps,
-                             const ScanOptions& options);
+std::vector<Tensor> run_scan(const Replay& step, const CallInputs& inputs, std::size_t state_size,
+                             std::int64_t steps, const ScanOptions& options);
 }
 
 /// Repeats `state = step(state, i, parameters...)` for i in [0, steps), and returns the last state.
@@ -45,16 +43,15 @@ auto scan(Step step, const State& initial, std::int64_t steps, const ScanOptions
   constexpr bool convert =
       !std::is_invocable_v<const Step&, const State&, std::int64_t, Parameters...>;
   [[maybe_unused]] const TensorOptions type = type_for_numbers(initial, parameters...);
-  ReplayArguments collected;
-  const auto get_state = collected.add(initial);
-  const std::size_t state_size = collected.tensors.size();
-  const std::tuple getters{collected.add<convert>(std::forward<Parameters>(parameters), type)...};
-  const Replay replay = make_replay([step = std::move(step), get_state, getters](Frame& frame) {
-    return to_list(std::apply(
-        [&](const auto&... get) { return step(get_state(frame), frame.step, get(frame)...); },
-        getters));
-  });
-  return from_list<State>(run_scan(replay, collected, state_size, steps, options));
+  CallInputs inputs;
+  const Replay replay = inputs.bind(
+      [step = std::move(step)]<class... Given>(Frame& frame, State state, Given&&... given) {
+        return detail::tree_leaves(
+            step(std::move(state), frame.step, std::forward<Given>(given)...));
+      },
+      initial, hold_argument<convert>(std::forward<Parameters>(parameters), type)...);
+  return Skeleton(initial).with(
+      run_scan(replay, inputs, tree_leaves(initial).size(), steps, options));
 } catch (const std::bad_alloc&) {
   detail::throw_out_of_memory("scan");
 }

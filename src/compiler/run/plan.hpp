@@ -59,7 +59,7 @@ class Plan {
 
   bool is_replayable() const { return fused_.is_replayable; }
   std::size_t results() const { return fused_.results.size(); }
-  std::span<const std::int64_t> outline() const { return fused_.outline; }
+  const AnySkeleton& skeleton() const { return fused_.skeleton; }
 
   /// The generators are read, but not advanced.
   void run(const Inputs& inputs, std::span<Tensor> results) const;

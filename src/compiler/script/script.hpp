@@ -95,8 +95,8 @@ struct Script {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   std::vector<Window> results;
-  std::vector<std::int64_t> outline;
-  std::vector<std::uint64_t> advances;  // Of each generator.
+  std::shared_ptr<const void> skeleton;  // Of the result.
+  std::vector<std::uint64_t> advances;   // Of each generator.
   std::size_t scratch_bytes = 0;
   std::vector<ScalarRegion> regions;
   ScalarFunctions scalar_code;  // One function for each region.

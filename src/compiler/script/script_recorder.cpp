@@ -53,7 +53,7 @@ class ScriptRecorder final : public StepRecorder {
       for (const Tensor& result : run_forward(compile_name, function, frame))
         script_.results.push_back(window_on(*Access::view(result)));
       note_advances(frame.generators);
-      script_.outline = std::move(frame.outline);
+      script_.skeleton = std::move(frame.skeleton);
     } catch (...) {
       if (script_.is_replayable) {
         // Uncompiled, a check that came earlier would have thrown first.
