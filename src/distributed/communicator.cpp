@@ -6,7 +6,6 @@
 #include "core/layout.hpp"
 #include "distributed/group.hpp"
 #include "distributed/rank_scope.hpp"
-#include "leangrad/autodiff/tape.hpp"
 #include "leangrad/ops/views.hpp"
 
 namespace leangrad::distributed {
@@ -14,8 +13,6 @@ namespace leangrad::distributed {
 using namespace detail;
 
 namespace {
-
-using Tensors = std::vector<Tensor>;
 
 constexpr const char* operation = "all_reduce";
 
@@ -41,10 +38,7 @@ Opaque with_gradients(const std::function<Tensor(const Tensors&)>& f,
                       const std::vector<bool>& needed) {
   return [=](Tensors inputs) {
     Tape tape;
-    Tensors sources;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (needed[i]) inputs[i] = sources.emplace_back(tape.watch(inputs[i]));
-    }
+    const Tensors sources = watch_needed(tape, needed, inputs);
     const Tensor value = f(inputs);
     if (view_of(operation, value).numel != 1)
       fail<ShapeError>(operation, "the function must give one number, got shape ", value.shape());

@@ -13,47 +13,42 @@ struct Checkpoint {
   const std::vector<Generator>& before;
   Frame& after;
 
-  struct Memo {
+  struct Kept {
     Replay replay;
     std::vector<Generator> generators;
-    std::vector<Saved> inputs;
-    std::vector<bool> needed;
     FirstRun first;
 
-    Tensors backward(const Tensors& dy) const {
-      Tensors given;
-      for (const Saved input : inputs) given.push_back(*input);
-      const auto verify = [&](const Tensors& tracked) {
-        first.require_repeated(name, Fingerprint(tracked), given, [&](Tensors as_given) {
-          const Frame before{std::move(as_given), generators};
-          Frame frame = before;
-          const Tensors plain = run_forward(name, replay, frame);
-          require_only_rounding(name, replay, before, plain, tracked);
-          return Fingerprint(plain);
-        });
+    std::size_t owned_bytes() const {
+      return replay.owned_bytes + heap_bytes_of(generators) + first.owned_bytes();
+    }
+
+    Tensors backward(const Reverse& reverse, const Tensors& given) const {
+      const auto run = [&](const Tensors& inputs) {
+        Tensors tracked = run_on(replay, {inputs, generators});
+        require_repeated(std::span(given).first(inputs.size()), tracked);
+        return tracked;
       };
-      return Reversal{name, replay, needed, verify}({given, generators}, dy, Tensors(given.size()));
+      return reverse(run, given);
+    }
+
+    void require_repeated(std::span<const Tensor> inputs, const Tensors& tracked) const {
+      first.require_repeated(name, Fingerprint(tracked), inputs, [&](Tensors as_given) {
+        const Frame before{std::move(as_given), generators};
+        Frame frame = before;
+        const Tensors plain = run_forward(name, replay, frame);
+        require_only_rounding(name, replay, before, plain, tracked);
+        return Fingerprint(plain);
+      });
     }
   };
 
   Tensors forward(const Tensors& inputs) const {
-    Frame frame{inputs, before};
-    Tensors outputs = run_forward(name, replay, frame);
-    after = {{}, std::move(frame.generators), 0, std::move(frame.skeleton)};
-    return outputs;
+    after = {inputs, before};
+    return run_forward(name, replay, after);
   }
 
-  auto pullback(Capture& capture, const Tensors& inputs, const Tensors& outputs) const {
-    Memo memo{replay, before, {}, {}, {inputs, Fingerprint(outputs)}};
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      memo.inputs.push_back(capture.save(inputs[i]));
-      memo.needed.push_back(capture.needs(i));
-    }
-    const std::size_t owned = replay.owned_bytes + heap_bytes_of(memo.generators) +
-                              heap_bytes_of(memo.inputs) + memo.first.owned_bytes();
-    return [memo = capture.keep(std::move(memo), owned)](const Tensors& dy) {
-      return memo->backward(dy);
-    };
+  Kept kept(const Tensors& inputs, const Tensors& outputs) const {
+    return {replay, before, {inputs, Fingerprint(outputs)}};
   }
 };
 
@@ -62,7 +57,7 @@ struct Checkpoint {
 Tensors run_checkpoint(const Replay& replay, const CallInputs& inputs, AnySkeleton& result) try {
   Frame after;
   Tensors outputs =
-      apply_builtin(Checkpoint{replay, copies_of(inputs.generators), after}, inputs.tensors);
+      apply_rerun(Checkpoint{replay, copies_of(inputs.generators), after}, inputs.tensors);
   catch_up(inputs.generators, after.generators);
   result = std::move(after.skeleton);
   return outputs;

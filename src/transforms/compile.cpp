@@ -70,35 +70,11 @@ struct OwnInputs {
   std::vector<Generator*> generators;
 };
 
-// It takes the inputs and the cotangents that are `seeded`, and gives the `needed` gradients.
-Replay reverse_of(const Replay& function, const std::vector<bool>& needed,
-                  const std::vector<bool>& seeded) {
-  return make_replay([=](Frame& frame) {
-    auto next = frame.tensors.begin() + std::ssize(needed);
-    Frame forward{{frame.tensors.begin(), next}, frame.generators};
-    Tensors cotangents;
-    for (const bool has_one : seeded) cotangents.push_back(has_one ? *next++ : Tensor());
-    Tensors gradients = Reversal{"compile", function, needed}(
-        std::move(forward), std::move(cotangents), Tensors(needed.size()));
-    std::erase_if(gradients, [](const Tensor& each) { return !each.defined(); });
-    return gradients;
-  });
-}
-
 // Its backward pass is another compiled function, which computes the forward pass again.
-struct TrackedCall {
+struct PlanCall {
   static constexpr auto name = "compile";
-  const std::shared_ptr<const Plan>& plan;
-  const std::vector<Generator>& generators;
-
-  struct Memo {
-    std::shared_ptr<const Plan> plan;
-    std::vector<Generator> generators;
-    std::vector<Saved> inputs;
-    std::vector<bool> needed;
-
-    void backward(const Tensors& dy, Gradients& gradients) const;
-  };
+  std::shared_ptr<const Plan> plan;
+  std::vector<Generator> generators;
 
   Tensors forward(const Tensors& inputs) const {
     Tensors results(plan->results());
@@ -106,47 +82,36 @@ struct TrackedCall {
     return results;
   }
 
-  auto pullback(Capture& capture, const Tensors& inputs, const Tensors& /*results*/) const {
-    Memo memo{plan, generators, {}, {}};
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      memo.inputs.push_back(capture.save(inputs[i]));
-      memo.needed.push_back(capture.needs(i));
-    }
-    const std::size_t owned = heap_bytes_of(memo.generators) + heap_bytes_of(memo.inputs);
-    return [memo = capture.keep(std::move(memo), owned)](const Tensors& dy, Gradients& gradients) {
-      memo->backward(dy, gradients);
+  PlanCall kept(const Tensors& /*inputs*/, const Tensors& /*results*/) const { return *this; }
+  std::size_t owned_bytes() const { return heap_bytes_of(generators); }
+
+  Tensors backward(const Reverse& reverse, const Tensors& given) const {
+    std::vector<char> flags(reverse.needed.begin(), reverse.needed.end());
+    flags.insert(flags.end(), reverse.seeded.begin(), reverse.seeded.end());
+    std::vector arguments{CallArgument(flags), CallArgument(given)};
+    const OwnInputs own(given, generators);
+    for (Generator* generator : own.generators) arguments.emplace_back(*generator);
+
+    const auto make_reverse = [&] {
+      if (StepRecorder::current() == nullptr)
+        plan->require_unchanged(
+            {std::span(own.tensors).first(reverse.needed.size()), own.generators});
+      return make_replay([reverse, function = plan->function](Frame& frame) {
+        return reverse(
+            [&](const Tensors& x) {
+              return run_on(function, {x, frame.generators});
+            },
+            frame.tensors);
+      });
     };
+    Tensors found;
+    run_compiled(plan->reverse_plans, {nullptr, arguments, std::cref(make_reverse)},
+                 [&](const AnySkeleton& /*none*/, std::span<Tensor> results) {
+                   found.assign(results.begin(), results.end());
+                 });
+    return found;
   }
 };
-
-void TrackedCall::Memo::backward(const Tensors& dy, Gradients& gradients) const {
-  Tensors tensors;
-  std::vector<bool> seeded;
-  for (const Saved input : inputs) tensors.push_back(*input);
-  for (const Tensor& each : dy) {
-    seeded.push_back(each.defined());
-    if (each.defined()) tensors.push_back(each);
-  }
-  std::vector<char> flags(needed.begin(), needed.end());
-  flags.insert(flags.end(), seeded.begin(), seeded.end());
-  std::vector given{CallArgument(flags), CallArgument(tensors)};
-  OwnInputs own(tensors, generators);
-  for (Generator* generator : own.generators) given.emplace_back(*generator);
-
-  const auto make_reverse = [&] {
-    if (StepRecorder::current() == nullptr)
-      plan->require_unchanged({std::span(own.tensors).first(inputs.size()), own.generators});
-    return reverse_of(plan->function, needed, seeded);
-  };
-  Tensors found;
-  run_compiled(plan->reverse_plans, {nullptr, given, make_reverse},
-               [&](const AnySkeleton& /*none*/, std::span<Tensor> results) {
-                 found.assign(results.begin(), results.end());
-               });
-  for (std::size_t i = 0, next = 0; i < needed.size(); ++i) {
-    if (needed[i]) gradients.add(i, std::move(found[next++]));
-  }
-}
 
 // The function, with the arguments at these positions tracked, so that it finds them as they were.
 Replay with_tracked(Replay function, std::span<const std::int64_t> positions) {
@@ -175,9 +140,8 @@ std::shared_ptr<const Plan> plan_for(PlanCache& cache, const Arguments& argument
 }
 
 Frame frame_of(const Arguments& arguments) {
-  Frame frame;
+  Frame frame{{}, copies_of(span_of(arguments.generators))};
   for (const Tensor* x : arguments.tensors) frame.tensors.push_back(*x);
-  for (const Generator* generator : arguments.generators) frame.generators.push_back(*generator);
   return frame;
 }
 
@@ -185,7 +149,7 @@ Frame frame_of(const Arguments& arguments) {
 void run_inline(const Arguments& arguments, const CompiledCall& call, const ResultSink& sink) {
   Frame frame = frame_of(arguments);
   Tensors results = call.make_replay().run(frame);
-  catch_up({arguments.generators.begin(), arguments.generators.end()}, frame.generators);
+  catch_up(span_of(arguments.generators), frame.generators);
   sink(frame.skeleton, results);
 }
 
@@ -207,7 +171,7 @@ void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& 
   if (!plan->is_replayable()) return run_inline(arguments, call, sink);
   if (arguments.tracked > 0) {
     const Frame frame = frame_of(arguments);
-    Tensors results = apply_builtin(TrackedCall{plan, frame.generators}, frame.tensors);
+    Tensors results = apply_rerun(PlanCall{plan, frame.generators}, frame.tensors);
     sink(plan->skeleton(), results);
   } else {
     SmallVector<Tensor, 16> results(plan->results());

@@ -94,9 +94,8 @@ struct SavedEquation {
 
   // The cotangent of `f(at)`, taken back to the needed tensors of the point.
   template <class F>
-  Tensors pull_back(const F& f, Tensors at, const Tensor& cotangent) const {
-    const Replay replay = make_replay([&](Frame& frame) { return Tensors{f(frame.tensors)}; });
-    return Reversal{name, replay, needed}({std::move(at), {}}, {cotangent}, Tensors(needed.size()));
+  Tensors pull_back(const F& f, const Tensors& at, const Tensor& dy) const {
+    return detail::pull_back([&](const Tensors& x) { return Tensors{f(x)}; }, needed, at, {dy});
   }
 };
 

@@ -1,31 +1,27 @@
-// Runs a replayed call forward, and backward on a tape of its own.
+// What the transforms that replay a call share.
 #pragma once
 
-#include <functional>
 #include <vector>
 
+#include "autodiff/rules/rerun.hpp"
 #include "compiler/script/forward.hpp"
 #include "leangrad/transforms/replay.hpp"
 
 namespace leangrad::detail {
 
-std::vector<Generator> copies_of(const std::vector<Generator*>& generators);
+inline std::vector<Generator> copies_of(std::span<Generator* const> generators) {
+  std::vector<Generator> copies;
+  copies.reserve(generators.size());
+  for (const Generator* generator : generators) copies.push_back(*generator);
+  return copies;
+}
 
 /// Makes the callers' generators go on from where the copies are.
-void catch_up(const std::vector<Generator*>& generators, const std::vector<Generator>& copies);
+inline void catch_up(std::span<Generator* const> generators, const std::vector<Generator>& copies) {
+  for (std::size_t i = 0; i < generators.size(); ++i) *generators[i] = copies[i];
+}
 
-/// The results, with the `needed` inputs on a tape that is then dropped.
-Tensors run_tracked(const Replay& replay, const std::vector<bool>& needed, Frame frame);
-
-/// One backward pass through a call.
-struct Reversal {
-  const char* name;
-  const Replay& replay;
-  const std::vector<bool>& needed;  // For each input.
-  std::function<void(const Tensors& results)> inspect = nullptr;
-
-  /// The gradient of each needed input, added to its entry in `totals`, which may be undefined.
-  Tensors operator()(Frame frame, Tensors cotangents, Tensors totals) const;
-};
+/// The results of one run, on a frame of its own.
+inline Tensors run_on(const Replay& replay, Frame frame) { return replay.run(frame); }
 
 }  // namespace leangrad::detail

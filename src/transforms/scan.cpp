@@ -93,9 +93,20 @@ struct Loop {
   Tensors reverse(Frame frame, Tensors gradients, Fingerprint& states) const {
     Tensors cotangents(state_size);
     std::swap_ranges(cotangents.begin(), cotangents.end(), gradients.begin());
-    const auto note = [&states, at = frame.step](const Tensors& next) { states.add(next, at); };
-    return Reversal{scan_name, step, needed, note}(std::move(frame), std::move(cotangents),
-                                                   std::move(gradients));
+    const auto run = [&](const Tensors& inputs) {
+      Tensors next = run_on(step, {inputs, frame.generators, frame.step});
+      states.add(next, frame.step);
+      return next;
+    };
+    return pull_back(std::cref(run), needed, std::move(frame.tensors), std::move(cotangents),
+                     std::move(gradients));
+  }
+
+  /// The results of one step, with the needed inputs on a tape that is then dropped.
+  Tensors run_tracked(Frame frame) const {
+    Tape tape;
+    watch_needed(tape, needed, frame.tensors);
+    return step.run(frame);
   }
 
   /// Runs every step as record() did, and checks that tracking it changes only its rounding.
@@ -103,7 +114,7 @@ struct Loop {
     Fingerprint states;
     while (frame.step < steps) {
       const Frame before = frame;
-      const Tensors tracked = run_tracked(step, needed, before);
+      const Tensors tracked = run_tracked(before);
       advance(frame, 1, &states);
       const Tensors plain(frame.tensors.data(), frame.tensors.data() + state_size);
       require_only_rounding(scan_name, step, before, plain, tracked);

@@ -43,7 +43,12 @@ class CallInputs {
   static T stored(const T& argument) {
     return argument;
   }
-  GeneratorIndex stored(Generator& generator);
+  GeneratorIndex stored(Generator& generator) {
+    std::size_t index = 0;
+    while (index < generators.size() && generators[index] != &generator) ++index;
+    if (index == generators.size()) generators.push_back(&generator);
+    return {index};
+  }
 
   template <class T>
   static T restored(T& argument, Frame& /*frame*/) {

@@ -1,79 +1,72 @@
 #include "autodiff/rules/rerun.hpp"
 
 #include <algorithm>
-#include <memory>
 
 #include "core/fail.hpp"
 #include "kernel/record/step_recorder.hpp"
-#include "leangrad/autodiff/apply.hpp"
-#include "leangrad/autodiff/tape.hpp"
 
 namespace leangrad::detail {
 namespace {
 
-using Tensors = std::vector<Tensor>;
-
-// It takes the inputs, and then the cotangents of the outputs that are `seeded`.
-Opaque reverse_of(const Opaque& function, const std::vector<bool>& needed,
-                  const std::vector<bool>& seeded) {
-  return [=](const Tensors& given) {
-    Tape tape;
-    auto next = given.begin() + std::ssize(needed);
-    Tensors inputs(given.begin(), next);
-    Tensors sources;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (needed[i]) inputs[i] = sources.emplace_back(tape.watch(inputs[i]));
-    }
-    Tensors cotangents;
-    cotangents.reserve(seeded.size());
-    for (const bool has_one : seeded) cotangents.push_back(has_one ? *next++ : Tensor());
-    return tape.gradient(function(inputs), sources, std::move(cotangents));
-  };
-}
-
-struct RerunRule {
+struct DelegatedCall {
   const char* name;
-  const Opaque& function;
-  const Runner& run;
-
-  struct Memo {
-    Opaque function;
-    Runner run;
-    std::vector<Saved> inputs;
-    std::vector<bool> needed;
-  };
+  Opaque function;
+  Runner run;
 
   Tensors forward(const Tensors& inputs) const { return run(name, inputs, function); }
+  DelegatedCall kept(const Tensors& /*inputs*/, const Tensors& /*outputs*/) const { return *this; }
+  static std::size_t owned_bytes() { return 0; }
 
-  auto pullback(Capture& capture, const Tensors& inputs, const Tensors& /*outputs*/) const {
-    Memo memo{function, run, {}, {}};
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      memo.inputs.push_back(capture.save(inputs[i]));
-      memo.needed.push_back(capture.needs(i));
-    }
-    return [name = name, memo = capture.keep(std::move(memo))](const Tensors& dy,
-                                                               Gradients& gradients) {
-      Tensors given;
-      std::vector<bool> seeded;
-      for (const Saved input : memo->inputs) given.push_back(*input);
-      for (const Tensor& each : dy) {
-        seeded.push_back(each.defined());
-        if (each.defined()) given.push_back(each);
-      }
-      Tensors found =
-          call_through(name, given, reverse_of(memo->function, memo->needed, seeded), memo->run);
-      for (std::size_t i = 0, next = 0; i < memo->needed.size(); ++i) {
-        if (memo->needed[i]) gradients.add(i, std::move(found[next++]));
-      }
-    };
+  Tensors backward(const Reverse& reverse, const Tensors& given) const {
+    return call_through(name, given, std::bind_front(reverse, function), run);
   }
 };
 
 }  // namespace
 
+Tensors watch_needed(Tape& tape, const std::vector<bool>& needed, Tensors& inputs) {
+  Tensors sources;
+  for (std::size_t i = 0; i < needed.size(); ++i) {
+    if (needed[i]) inputs[i] = sources.emplace_back(tape.watch(inputs[i]));
+  }
+  return sources;
+}
+
+Tensors pull_back(const Opaque& function, const std::vector<bool>& needed, Tensors inputs,
+                  Tensors cotangents, Tensors totals) {
+  fence();
+  Tape tape;
+  const Tensors sources = watch_needed(tape, needed, inputs);
+  Tensors outputs = function(inputs);
+
+  // As seeds of their own sources, the totals grow in place.
+  totals.resize(needed.size());
+  for (std::size_t i = 0; i < needed.size(); ++i) {
+    if (!needed[i]) continue;
+    outputs.push_back(inputs[i]);
+    cotangents.push_back(std::move(totals[i]));
+  }
+  Tensors gradients = tape.gradient(outputs, sources, std::move(cotangents));
+  for (std::size_t i = 0, next = 0; i < needed.size(); ++i) {
+    if (needed[i]) totals[i] = std::move(gradients[next++]);
+  }
+  return totals;
+}
+
+Tensors Reverse::operator()(const Opaque& function, const Tensors& given) const {
+  const auto end_of_inputs = given.begin() + std::ssize(needed);
+  auto next = end_of_inputs;
+  Tensors cotangents;
+  for (const bool has_one : seeded) cotangents.push_back(has_one ? *next++ : Tensor());
+  Tensors gradients =
+      pull_back(function, needed, {given.begin(), end_of_inputs}, std::move(cotangents));
+  std::erase_if(gradients, [](const Tensor& each) { return !each.defined(); });
+  return gradients;
+}
+
 Tensors call_through(const char* name, const Tensors& inputs, const Opaque& function,
                      const Runner& run) {
-  return apply_builtin(RerunRule{name, function, run}, inputs);
+  return apply_rerun(DelegatedCall{name, function, run}, inputs);
 }
 
 bool is_recorded(std::span<const Tensor> tensors) noexcept {
