@@ -87,7 +87,11 @@ class Capture {
   bool needs(std::size_t input) const;
 
   /// Holds a tensor. A view of a small part of a buffer is copied, so that it does not pin it.
-  Saved save(const Tensor& x);
+  Saved save(const Tensor& x) { return Saved(&hold(x)); }
+
+  /// @cond
+  Tensor& hold(const Tensor& x);  // The same, for a pullback that moves it out to free it early.
+  /// @endcond
 
   /// Holds a tensor if `wanted`, and otherwise gives an empty handle.
   Saved save_if(bool wanted, const Tensor& x) { return wanted ? save(x) : Saved(); }

@@ -43,7 +43,7 @@ std::size_t Ledger::cost(const View& view, Packing packing) {
   return part <= whole / least_saving ? part : whole;
 }
 
-const Tensor& Ledger::hold(const char* operation, Tensor x, Packing packing, Holding*& list) {
+Tensor& Ledger::hold(const char* operation, Tensor x, Packing packing, Holding*& list) {
   list = new (Pool::allocate(sizeof(Holding))) Holding{std::move(x), list};
   const View& view = *Access::view(list->tensor);
   if (view.storage->bytes < least_accounted_bytes) return list->tensor;

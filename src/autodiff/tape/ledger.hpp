@@ -38,7 +38,7 @@ enum class Packing : bool { never, allowed };
 class Ledger {
  public:
   /// Puts a holding for `x` at the front of `list`.
-  const Tensor& hold(const char* operation, Tensor x, Packing packing, Holding*& list);
+  Tensor& hold(const char* operation, Tensor x, Packing packing, Holding*& list);
 
   /// Frees a whole list.
   void release(Holding* list) noexcept;

@@ -125,12 +125,12 @@ bool Capture::needs(std::size_t input) const {
   return self.edges_[detail::checked_input(self.name_, input, self.edges_.size())] != nullptr;
 }
 
-Saved Capture::save(const Tensor& x) {
+Tensor& Capture::hold(const Tensor& x) {
   auto& self = static_cast<detail::Recorder&>(*this);
   const detail::TapeRef* outer =
       detail::older_than(detail::Access::tape_ref(x), self.recording_.id());
-  return Saved(&self.hold(detail::Access::share(&detail::view_of(self.name_, x), outer),
-                          detail::Packing::never));
+  return self.hold(detail::Access::share(&detail::view_of(self.name_, x), outer),
+                   detail::Packing::never);
 }
 
 void Capture::own(std::unique_ptr<detail::KeptObject> kept) noexcept {

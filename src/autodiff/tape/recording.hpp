@@ -79,7 +79,7 @@ class Recorder : public Capture {
   Recorder& operator=(const Recorder&) = delete;
 
   /// Saves a tensor that only older tapes track.
-  const Tensor& hold(Tensor x, Packing packing) {
+  Tensor& hold(Tensor x, Packing packing) {
     return recording_.ledger_.hold(name_, std::move(x), packing, holdings_);
   }
 
