@@ -6,6 +6,11 @@
 #include "kernel/passes/simplify.hpp"
 
 namespace leangrad::detail {
+
+struct Expansion {
+  std::unique_ptr<const Program> program;  // Null if there is nothing to expand.
+};
+
 namespace {
 
 // Read before simplifying, which forgets that `mask * 1` is a number.
@@ -39,11 +44,6 @@ Signature infer_signature(const char* name, const Graph& graph) {
   return signature;
 }
 
-struct Expansion {
-  static constexpr Derived kind = Derived::expansion;
-  std::unique_ptr<const Program> program;  // Null if there is nothing to expand.
-};
-
 Expansion expand(const Program& program, OperandSet booleans) {
   const Graph& graph = program.graph();
   const auto is_formula = [](const Instruction& i) { return i.opcode() == Opcode::formula; };
@@ -72,9 +72,7 @@ Program::Program(const Program& parent, Graph graph)
     : name_(parent.name_), root_(parent.root_), graph_(std::move(graph)) {}
 
 Program::~Program() {
-  for (std::atomic<Memo*>& head : memos_) {
-    for (Memo* memo = head; memo != nullptr;) delete std::exchange(memo, memo->next);
-  }
+  for (Memo* memo = newest_; memo != nullptr;) delete std::exchange(memo, memo->older);
 }
 
 const Program& Program::expanded(OperandSet booleans) const {

@@ -1,9 +1,9 @@
 // A graph with a name, and the cache of everything that is derived from it.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <memory>
+#include <tuple>
 #include <utility>
 
 #include "kernel/ir/graph.hpp"
@@ -11,17 +11,17 @@
 
 namespace leangrad::detail {
 
-/// The kinds of thing derived from a program. A derived type names its own as `kind`.
-enum class Derived : std::uint8_t {
-  capture_plans,
-  expansion,
-  stages,
-  cpu_code,
-  cpu_runs,
-  cpu_loop,
-  cuda_kernels,
-  count
-};
+// What is derived from a program.
+struct CapturePlans;
+struct Expansion;
+struct Stages;
+struct Code;
+struct Runs;
+class GeneratedLoop;
+struct ScalarCode;
+namespace gpu {
+struct Kernels;
+}
 
 /// How the dtypes of a program's outputs follow from those of its inputs.
 struct Signature {
@@ -67,36 +67,42 @@ class Program : public std::enable_shared_from_this<Program> {
   /// The `T` for `key`, made on first use. Any thread may ask; two that race both make one.
   template <class T, class Make>
   const T& derived(Key key, Make make) const {
-    std::atomic<Memo*>& head = memos_[static_cast<std::size_t>(T::kind)];
-    for (const Memo* memo = head.load(std::memory_order_acquire); memo; memo = memo->next) {
-      if (memo->key == key) return static_cast<const MemoOf<T>*>(memo)->value;
+    auto& head = std::get<std::atomic<MemoOf<T>*>>(memos_);
+    for (const MemoOf<T>* memo = head.load(std::memory_order_acquire); memo; memo = memo->next) {
+      if (memo->key == key) return memo->value;
     }
-    auto* memo = new MemoOf<T>(make);
-    memo->key = key;
-    memo->next = head.load(std::memory_order_acquire);
+    auto* memo = new MemoOf<T>(key, make);
+    memo->older = newest_.exchange(memo);
     while (!head.compare_exchange_weak(memo->next, memo, std::memory_order_acq_rel)) {
     }
     return memo->value;
   }
 
  private:
+  // Each is on the list of its type, to be found, and on one list of all, to be deleted.
   struct Memo {
     virtual ~Memo() = default;
-    Key key;
-    Memo* next = nullptr;
+    Memo* older = nullptr;
   };
   template <class T>
   struct MemoOf final : Memo {
     template <class Make>
-    explicit MemoOf(Make& make) : value(make()) {}
+    MemoOf(Key given, Make& make) : key(std::move(given)), value(make()) {}
+    Key key;
+    MemoOf* next = nullptr;
     T value;
   };
+  template <class... Derived>
+  using Memos = std::tuple<std::atomic<MemoOf<Derived>*>...>;
 
   const char* name_;
   const Program* root_;
   Signature signature_;
   Graph graph_;
-  mutable std::array<std::atomic<Memo*>, static_cast<std::size_t>(Derived::count)> memos_ = {};
+  mutable Memos<CapturePlans, Expansion, Stages, Code, Runs, GeneratedLoop, ScalarCode,
+                gpu::Kernels>
+      memos_;
+  mutable std::atomic<Memo*> newest_ = nullptr;
 };
 
 /// A program that lasts for ever, traced from `body(inputs)`, which gives an Expr or an array.

@@ -11,19 +11,16 @@
 #include "kernel/passes/differentiate.hpp"
 
 namespace leangrad::detail {
-namespace {
-
-struct Operation {
-  Opcode opcode;
-  Value a, b, c, result;
-};
 
 /// A graph of primitives, with a register for each value.
 ///
 /// Its outputs are the program's first, then that one's partial derivatives for the inputs that
 /// vary. At the second order it takes a direction too, and also gives the Hessian times that.
 struct ScalarCode {
-  static constexpr Derived kind = Derived::cpu_code;
+  struct Operation {
+    Opcode opcode;
+    Value a, b, c, result;
+  };
 
   ScalarCode(const Program& program, int order, OperandSet varying) {
     Graph graph = program.graph();
@@ -49,6 +46,8 @@ struct ScalarCode {
   std::vector<Check> checks;
 };
 
+namespace {
+
 // The C library is faster than a vector kernel on one element, and Real's inline functions use it.
 constexpr bool is_computed_in_place(Opcode opcode) {
   using enum Opcode;
@@ -68,10 +67,9 @@ double compute(Opcode opcode, double a, double b, double c) {
 /// One run of a program.
 class Evaluation {
  public:
-  // The vector code of the same program has the key zero.
   Evaluation(const Program& program, int order, OperandSet varying)
       : program_(program),
-        code_(program.derived<ScalarCode>({order + 1, varying},
+        code_(program.derived<ScalarCode>({order, varying},
                                           [&] { return ScalarCode(program, order, varying); })),
         registers_(code_.registers.begin(), code_.registers.end()) {}
 

@@ -46,8 +46,6 @@ struct CapturePlan {
 };
 
 struct CapturePlans {
-  static constexpr Derived kind = Derived::capture_plans;
-
   /// Those that do less work come first.
   std::vector<CapturePlan> plans;
 

@@ -19,7 +19,6 @@ struct LoopOperands {
 
 class GeneratedLoop {
  public:
-  static constexpr Derived kind = Derived::cpu_loop;
   /// Bytes are read in whole vectors, so the caller must give a multiple of this many.
   static constexpr std::size_t most_lanes = 8;
 

@@ -27,8 +27,6 @@ struct KernelCall {
 };
 
 struct Code {
-  static constexpr Derived kind = Derived::cpu_code;
-
   std::vector<KernelCall> steps;
   std::vector<Scalar> constants;
   std::vector<std::int32_t> conditions;  // The slot of each condition that Arms refers to.

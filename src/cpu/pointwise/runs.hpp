@@ -28,8 +28,6 @@ struct StepRun {
 
 /// A program, ordered and cut so that its runs are long. Each step is in one run.
 struct Runs {
-  static constexpr Derived kind = Derived::cpu_runs;
-
   explicit Runs(const Graph& graph);
   Runs(const Runs&) = delete;
 

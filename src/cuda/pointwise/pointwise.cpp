@@ -13,17 +13,9 @@
 #include "cuda/runtime/queue.hpp"
 
 namespace leangrad::detail::gpu {
-namespace {
-
-// Unrolling keeps more loads in flight. A long program hides their latency anyway.
-constexpr int unrolled_elements = 4;
-constexpr std::size_t longest_unrolled = 128;
-constexpr std::size_t most_unrolled_inputs = 16;
 
 // The kernels of one program.
 struct Kernels {
-  static constexpr Derived kind = Derived::cuda_kernels;
-
   struct Entry {
     Device device;
     Variant variant;
@@ -52,6 +44,13 @@ struct Kernels {
   mutable std::mutex mutex;
   mutable std::list<Entry> entries;
 };
+
+namespace {
+
+// Unrolling keeps more loads in flight. A long program hides their latency anyway.
+constexpr int unrolled_elements = 4;
+constexpr std::size_t longest_unrolled = 128;
+constexpr std::size_t most_unrolled_inputs = 16;
 
 const Program& identity_for(std::size_t count) {
   static constinit std::array<std::atomic<const Program*>, max_operands + 1> programs = {};

@@ -13,8 +13,6 @@ namespace leangrad::detail {
 /// Stages take their inputs from one list: the original inputs, the outputs of `before`, the number
 /// of elements, then the totals.
 struct Stages {
-  static constexpr Derived kind = Derived::stages;
-
   struct Stage {
     std::unique_ptr<const Program> program;
     std::vector<std::size_t> inputs;
