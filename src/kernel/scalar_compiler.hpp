@@ -40,8 +40,8 @@ class ScalarCompiler {
  public:
   static constexpr std::int64_t most_elements = 256;
 
-  /// Up to this many, softplus and sigmoid are inlined, and may differ from a kernel's in a last
-  /// bit.
+  /// Up to this many, softplus and sigmoid are inlined in f64, and may differ from a kernel's in a
+  /// last bit.
   static constexpr std::int64_t most_inlined_logistic = 3;
 
   virtual ~ScalarCompiler() = default;
@@ -49,8 +49,8 @@ class ScalarCompiler {
   /// Roughly the instructions for one element, or nothing if it cannot run this program.
   virtual std::optional<std::int64_t> work_for_each(const Program& program) const = 0;
 
-  /// Appends a kernel to the open function.
-  virtual void add(const Program& program, const Shape& space, Fold fold,
+  /// Appends a kernel that computes in `dtype`, which is f32 or f64, to the open function.
+  virtual void add(const Program& program, DType dtype, const Shape& space, Fold fold,
                    std::span<const SmallArray> reads, std::span<const SmallArray> writes) = 0;
   virtual void end_function() = 0;
 

@@ -104,6 +104,44 @@ BOOST_AUTO_TEST_CASE(an_element_has_the_same_bits_in_a_long_tensor_as_in_a_short
   }
 }
 
+BOOST_AUTO_TEST_CASE(scalar_code_gives_those_bits_too_in_any_mix_of_dtypes) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    const auto f = lg::fuse([seed](Expr x, Expr y, Expr scale, Expr flag) {
+      return random_formula(3 * seed, x, y, scale, flag);
+    });
+    const lg::DType first = seed % 2 == 0 ? lg::f64 : lg::f32;
+    const lg::DType second = seed / 2 % 2 == 0 ? lg::f64 : lg::f32;
+    const auto twice = [&](const Tensor& x, const Tensor& y) {
+      const Tensor z = f(x, y, 0.3, x < y);
+      return f(z.to(second), y.to(second), -3.0, z > x);
+    };
+    const auto fast = lg::compile(twice);
+    for (int call = 0; call < 4; ++call) {
+      const Tensor x = with_special_values(rng, 1 + seed % 7, first);
+      const Tensor y = with_special_values(rng, 1 + seed % 7, first);
+      BOOST_TEST_INFO("seed " << seed);
+      BOOST_CHECK_EQUAL(count_different(fast(x, y), twice(x, y)), 0);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(totals_and_invariant_values_outnumber_the_registers) {
+  for (const lg::DType dtype : {lg::f32, lg::f64}) {
+    const Tensor x = lg::floor(8 * lg::rand(rng, 1003)).to(dtype);
+    const auto hinges = lg::fuse([](Expr x, Expr shift) {
+      std::array<Expr, 16> terms;
+      for (int k = 0; k < std::ssize(terms); ++k) terms[k] = lg::where(x > k - 7, x * k, shift + k);
+      return terms;
+    });
+    const auto sums = hinges.sum(x, lg::scalar(2.0).to(dtype));
+    for (int k = 0; k < std::ssize(sums); ++k) {
+      double expected = 0;
+      for (const double each : x.to_vector()) expected += each > k - 7 ? each * k : 2 + k;
+      CHECK_VALUES(sums[k], {expected}, 0);
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(sums_and_checks_reach_the_last_element_and_no_further) {
   const auto odd_numbers =
       lg::fuse([](Expr i, Expr keep) { return lg::where(keep, 2 * i + 1, 0) / (i < 1e9); });

@@ -1,4 +1,5 @@
 // A compiled function on a few elements runs as straight-line code. The eager kernels check it.
+#include "cpu/jit/executable.hpp"
 #include "support.hpp"
 
 namespace {
@@ -51,6 +52,27 @@ BOOST_AUTO_TEST_CASE(small_matrices_are_unrolled_too) {
     return lg::sum(lg::square(lg::sum(x[0] * lg::exp(gaps * x) + lg::log(gaps), 0)));
   };
   check_replay(f, lg::randn(rng, 11));
+}
+
+BOOST_AUTO_TEST_CASE(f32_calls_kernels_and_keeps_their_bits) {
+  const Tensor weights = lg::randn(rng, 5).to(lg::f32);
+  for (const std::int64_t n : {1, 2, 5}) {
+    const auto f = [&](const Tensor& x) {
+      const Tensor w = lg::slice(weights, 0, 0, n);
+      return lg::where(x > 0, lg::pow(x, w), lg::softplus(x * lg::exp(w))) + lg::i0e(x);
+    };
+    const Tensor x = lg::randn(rng, n).to(lg::f32);
+    const auto fast = lg::compile(f);
+    for (const Tensor& at : {x, -x}) CHECK_AGREES(fast(at), f(at), 0);
+  }
+}
+
+// In f32, 2^24 + 1 is 2^24.
+BOOST_AUTO_TEST_CASE(f32_sums_are_kept_in_f64) {
+  const auto fast = lg::compile([](const Tensor& x) { return lg::sum(x * x); });
+  const Tensor x = lg::tensor({4096.0, 1.0, 1.0}).to(lg::f32);
+  const double tolerance = lg::detail::Executable::is_available() ? 0 : 0x1p-22;
+  for (int call = 0; call < 2; ++call) CHECK_VALUES(fast(x), {0x1p24 + 2}, tolerance);
 }
 
 BOOST_AUTO_TEST_CASE(inlined_logistic_functions_match_their_definitions) {

@@ -21,17 +21,19 @@ bool may_be_scalar(const ScalarCompiler& compiler, const Script& script, const S
     return false;
   // Logic on flags gives the same in any type.
   const auto is_plain = [&](const Window& window) {
-    if (window.is_number()) return step.dtype == f64 || window.number.dtype == boolean;
+    if (window.is_number()) return is_floating_point(step.dtype) || window.number.dtype == boolean;
     const Buffer& buffer = script.buffers[window.buffer];
-    return (unpacked(buffer.dtype) == boolean || (buffer.dtype == f64 && step.dtype == f64)) &&
-           buffer.bytes() <= INT32_MAX;
+    const bool is_real = is_floating_point(buffer.dtype) && is_floating_point(step.dtype);
+    return (is_real || unpacked(buffer.dtype) == boolean) && buffer.bytes() <= INT32_MAX;
   };
   return std::ranges::all_of(step.reads, is_plain) && std::ranges::all_of(step.writes, is_plain) &&
-         step.dtype != f32 && compiler.work_for_each(*step.program).has_value();
+         compiler.work_for_each(*step.program).has_value();
 }
 
-// Vector code must first spread a broadcast operand over a block.
+// Vector code must first spread a broadcast operand over a block. In f32 it is twice as wide, and
+// soon wins.
 std::int64_t most_work_for(const Step& step) {
+  if (step.dtype == f32) return 0;
   const bool broadcasts = std::ranges::any_of(step.reads, [&](const Window& read) {
     return numel_of(read.shape) > 1 && read.shape != step.space;
   });
@@ -65,7 +67,8 @@ class RegionBuilder {
     for (std::size_t i = begin; i < end; ++i) {
       const Step& step = script_.steps[i];
       const std::vector<SmallArray> reads = arrays_of(step.reads, made);
-      compiler_.add(*step.program, step.space, step.fold, reads, arrays_of(step.writes, made));
+      compiler_.add(*step.program, step.dtype == f32 ? f32 : f64, step.space, step.fold, reads,
+                    arrays_of(step.writes, made));
     }
     compiler_.end_function();
     return made;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 namespace leangrad::detail {
 
@@ -13,6 +14,21 @@ BodyBuilder::BodyBuilder(DType dtype)
       sign_(number(-0.0)),
       all_(leaf(constant, ~std::uint64_t{0})) {}
 
+void BodyBuilder::set_dtype(DType dtype) {
+  if (std::exchange(dtype_, dtype) == dtype) return;
+  one_ = number(1);
+  sign_ = number(-0.0);
+}
+
+int BodyBuilder::converted(int value, DType from) {
+  if (from == dtype_) return value;
+  if (const std::optional<double> fixed = known(value, from)) return number(*fixed);
+  if (masks_.contains(value)) return as_number(masks_[value]);
+  // Narrowing undoes widening.
+  return from == f64 && body_[value].kind == convert ? body_[value].operands[0]
+                                                     : op(convert, value);
+}
+
 int BodyBuilder::number(double value) {
   const std::uint64_t single = std::bit_cast<std::uint32_t>(static_cast<float>(value));
   const int made =
@@ -20,25 +36,28 @@ int BodyBuilder::number(double value) {
   return std::isnormal(static_cast<float>(value)) ? as_ordinary(made) : made;
 }
 
-std::optional<double> BodyBuilder::known(int value) const {
+std::optional<double> BodyBuilder::known(int value, DType dtype) const {
   if (body_[value].kind != constant) return std::nullopt;
-  return std::bit_cast<double>(body_[value].immediate);
+  const std::uint64_t bits = body_[value].immediate;
+  return dtype == f64 ? std::bit_cast<double>(bits)
+                      : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
 }
 
-int BodyBuilder::leaf(VectorOp::Kind kind, std::uint64_t immediate) {
+int BodyBuilder::leaf(MachineOp::Kind kind, std::uint64_t immediate) {
   return intern({.kind = kind,
-                 .immediate = immediate,
-                 .is_invariant = kind == constant || kind == broadcast});
+                 .dtype = kind == constant ? f64 : dtype_,  // Bits have no type.
+                 .is_invariant = kind == constant || kind == broadcast,
+                 .immediate = immediate});
 }
 
-int BodyBuilder::op(VectorOp::Kind kind, int a, int b, int c) {
-  if (const int same = without_work(kind, a, b, c); same != VectorOp::none) return same;
-  const auto is_invariant = [&](int v) { return v == VectorOp::none || body_[v].is_invariant; };
-  return intern({kind, {a, b, c}, 0, is_invariant(a) && is_invariant(b) && is_invariant(c)});
+int BodyBuilder::op(MachineOp::Kind kind, int a, int b, int c) {
+  if (const int same = without_work(kind, a, b, c); same != MachineOp::none) return same;
+  const auto is_invariant = [&](int v) { return v == MachineOp::none || body_[v].is_invariant; };
+  return intern({kind, dtype_, is_invariant(a) && is_invariant(b) && is_invariant(c), {a, b, c}});
 }
 
-int BodyBuilder::effect(VectorOp::Kind kind, int value, std::uint64_t immediate) {
-  body_.push_back({kind, {value, VectorOp::none, VectorOp::none}, immediate});
+int BodyBuilder::effect(MachineOp::Kind kind, int value, std::uint64_t immediate) {
+  body_.push_back({kind, dtype_, false, {value, MachineOp::none, MachineOp::none}, immediate});
   return static_cast<int>(body_.size()) - 1;
 }
 
@@ -142,19 +161,19 @@ int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
 }
 #pragma GCC diagnostic pop
 
-LoopBody BodyBuilder::without_dead_code() && {
+MachineBody BodyBuilder::without_dead_code() && {
   std::vector<bool> is_needed(body_.size());
   for (std::size_t v = body_.size(); v-- > 0;) {
     if (body_[v].is_effect()) is_needed[v] = true;
     for (const int operand : body_[v].operands) {
-      if (is_needed[v] && operand != VectorOp::none) is_needed[operand] = true;
+      if (is_needed[v] && operand != MachineOp::none) is_needed[operand] = true;
     }
   }
-  LoopBody needed;
+  MachineBody needed;
   std::vector<int> renamed;
-  for (VectorOp& each : body_) {
+  for (MachineOp& each : body_) {
     for (int& operand : each.operands) {
-      if (operand != VectorOp::none) operand = renamed[operand];
+      if (operand != MachineOp::none) operand = renamed[operand];
     }
     renamed.push_back(static_cast<int>(needed.size()));
     if (is_needed[renamed.size() - 1]) needed.push_back(each);
@@ -162,7 +181,7 @@ LoopBody BodyBuilder::without_dead_code() && {
   return needed;
 }
 
-std::size_t BodyBuilder::Hash::operator()(const VectorOp& op) const noexcept {
+std::size_t BodyBuilder::Hash::operator()(const MachineOp& op) const noexcept {
   std::uint64_t hash = op.immediate + static_cast<std::uint64_t>(op.kind);
   for (const int operand : op.operands)
     hash = hash * 0x9E3779B97F4A7C15 + static_cast<std::uint64_t>(operand);
@@ -170,23 +189,24 @@ std::size_t BodyBuilder::Hash::operator()(const VectorOp& op) const noexcept {
 }
 
 // An operand that is the result too, since another has all its bits set or none.
-int BodyBuilder::without_work(VectorOp::Kind kind, int a, int b, int c) const {
+int BodyBuilder::without_work(MachineOp::Kind kind, int a, int b, int c) const {
   if (kind == bit_and)
-    return a == all_ || b == zero_ ? b : b == all_ || a == zero_ ? a : VectorOp::none;
-  if (kind == bit_or) return a == zero_ || a == b ? b : b == zero_ ? a : VectorOp::none;
-  if (kind == bit_and_not) return a == zero_ ? b : a == all_ || b == zero_ ? zero_ : VectorOp::none;
-  if (kind == blend) return a == all_ || b == c ? b : a == zero_ ? c : VectorOp::none;
-  return VectorOp::none;
+    return a == all_ || b == zero_ ? b : b == all_ || a == zero_ ? a : MachineOp::none;
+  if (kind == bit_or) return a == zero_ || a == b ? b : b == zero_ ? a : MachineOp::none;
+  if (kind == bit_and_not)
+    return a == zero_ ? b : a == all_ || b == zero_ ? zero_ : MachineOp::none;
+  if (kind == blend) return a == all_ || b == c ? b : a == zero_ ? c : MachineOp::none;
+  return MachineOp::none;
 }
 
-int BodyBuilder::intern(const VectorOp& wanted) {
+int BodyBuilder::intern(const MachineOp& wanted) {
   const auto [found, is_new] = positions_.try_emplace(wanted, static_cast<int>(body_.size()));
   if (is_new) body_.push_back(wanted);
   return found->second;
 }
 
 // A flag stays a mask for as long as it can.
-int BodyBuilder::masked(VectorOp::Kind kind, int mask, int value) {
+int BodyBuilder::masked(MachineOp::Kind kind, int mask, int value) {
   const bool is_flag = value == one_ || masks_.contains(value);
   return is_flag ? as_number(op(kind, mask, as_mask(value))) : op(kind, mask, value);
 }

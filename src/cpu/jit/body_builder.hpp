@@ -6,23 +6,30 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "cpu/jit/loop_body.hpp"
+#include "cpu/jit/machine_op.hpp"
+#include "kernel/ir/opcode.hpp"
 
 namespace leangrad::detail {
 
 class BodyBuilder {
  public:
-  using enum VectorOp::Kind;
+  using enum MachineOp::Kind;
 
   explicit BodyBuilder(DType dtype);
+
+  /// The dtype of the instructions to come. Masks serve either one.
+  DType dtype() const { return dtype_; }
+  void set_dtype(DType dtype);
+  /// A number of the dtype `from`, in the present one.
+  int converted(int value, DType from);
 
   int number(double value);
   /// The mask that is set everywhere.
   int all() const { return all_; }
-  int leaf(VectorOp::Kind kind, std::uint64_t immediate);
-  int op(VectorOp::Kind kind, int a, int b = VectorOp::none, int c = VectorOp::none);
+  int leaf(MachineOp::Kind kind, std::uint64_t immediate);
+  int op(MachineOp::Kind kind, int a, int b = MachineOp::none, int c = MachineOp::none);
   /// An instruction that keeps its place, since it reads or writes memory that changes.
-  int effect(VectorOp::Kind kind, int value, std::uint64_t immediate);
+  int effect(MachineOp::Kind kind, int value, std::uint64_t immediate);
 
   /// An effect that adds a number to the total of a step.
   void add_to_total(int value, std::uint64_t step);
@@ -32,26 +39,27 @@ class BodyBuilder {
   /// Promises that a number is finite and not zero.
   int as_ordinary(int value) { return *ordinary_.insert(value).first; }
 
-  /// The f64 number that a value is known to be.
-  std::optional<double> known(int value) const;
+  /// The number that a value is known to be.
+  std::optional<double> known(int value) const { return known(value, dtype_); }
 
   /// For an opcode that is_fusable().
   int result_of(Opcode opcode, int a, int b, int c);
 
-  LoopBody without_dead_code() &&;
+  MachineBody without_dead_code() &&;
 
  private:
   struct Hash {
-    std::size_t operator()(const VectorOp& op) const noexcept;
+    std::size_t operator()(const MachineOp& op) const noexcept;
   };
 
-  int without_work(VectorOp::Kind kind, int a, int b, int c) const;
-  int intern(const VectorOp& wanted);
+  std::optional<double> known(int value, DType dtype) const;
+  int without_work(MachineOp::Kind kind, int a, int b, int c) const;
+  int intern(const MachineOp& wanted);
   int times_or_zero(int a, int b);
-  int masked(VectorOp::Kind kind, int mask, int value);
+  int masked(MachineOp::Kind kind, int mask, int value);
 
-  LoopBody body_;
-  std::unordered_map<VectorOp, int, Hash> positions_;
+  MachineBody body_;
+  std::unordered_map<MachineOp, int, Hash> positions_;
   std::unordered_map<int, int> masks_;  // Of the numbers that were made from one.
   std::unordered_set<int> ordinary_;
   DType dtype_;

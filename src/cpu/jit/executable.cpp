@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 #include "core/once.hpp"
-#include "cpu/jit/loop_assembler.hpp"
+#include "cpu/jit/functions.hpp"
 
 namespace leangrad::detail {
 namespace {

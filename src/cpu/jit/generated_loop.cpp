@@ -2,11 +2,11 @@
 
 #include <new>
 
-#include "cpu/jit/loop_assembler.hpp"
+#include "cpu/jit/functions.hpp"
 
 namespace leangrad::detail {
 
-GeneratedLoop::GeneratedLoop(const LoopBody& body, DType dtype)
+GeneratedLoop::GeneratedLoop(const MachineBody& body, DType dtype)
     : code_(assemble_loop(body, dtype)) {}
 
 const GeneratedLoop* loop_of(const Program& program, std::size_t run, const LoopForm& form) try {

@@ -22,7 +22,7 @@ class GeneratedLoop {
   /// Bytes are read in whole vectors, so the caller must give a multiple of this many.
   static constexpr std::size_t most_lanes = 8;
 
-  GeneratedLoop(const LoopBody& body, DType dtype);
+  GeneratedLoop(const MachineBody& body, DType dtype);
 
   void operator()(const LoopOperands& operands, std::size_t n) const {
     code_.function_at<void(const LoopOperands*, std::size_t)>(0)(&operands, n);

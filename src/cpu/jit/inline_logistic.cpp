@@ -38,10 +38,10 @@ class Logistic {
   }
 
  private:
-  using enum VectorOp::Kind;
+  using enum MachineOp::Kind;
 
   int number(double value) { return build_.number(value); }
-  int op(VectorOp::Kind kind, int a, int b = VectorOp::none, int c = VectorOp::none) {
+  int op(MachineOp::Kind kind, int a, int b = MachineOp::none, int c = MachineOp::none) {
     return build_.op(kind, a, b, c);
   }
 

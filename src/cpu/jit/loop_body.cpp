@@ -19,8 +19,8 @@ std::optional<bool> known_condition(const StepRun& run, const LoopForm& form,
 
 }  // namespace
 
-LoopBody loop_body(const Code& code, const StepRun& run, const LoopForm& form) {
-  using enum VectorOp::Kind;
+MachineBody loop_body(const Code& code, const StepRun& run, const LoopForm& form) {
+  using enum MachineOp::Kind;
   BodyBuilder build(form.dtype);
   std::map<std::int32_t, int> in_slot;
   // A block is loaded where it is first read, so that it holds a register no longer than it must.

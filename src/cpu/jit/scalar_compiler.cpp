@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cpu/jit/executable.hpp"
-#include "cpu/jit/scalar_assembler.hpp"
+#include "cpu/jit/functions.hpp"
 #include "cpu/jit/straight_line.hpp"
 
 namespace leangrad::detail {
@@ -17,9 +17,9 @@ class CpuScalarCompiler final : public ScalarCompiler {
     return code.steps.size() + code.inputs;
   }
 
-  void add(const Program& program, const Shape& space, Fold fold, std::span<const SmallArray> reads,
-           std::span<const SmallArray> writes) override {
-    line_->add(program, space, fold, reads, writes);
+  void add(const Program& program, DType dtype, const Shape& space, Fold fold,
+           std::span<const SmallArray> reads, std::span<const SmallArray> writes) override {
+    line_->add(program, dtype, space, fold, reads, writes);
   }
 
   void end_function() override {

@@ -31,22 +31,18 @@ Address address_in(const SmallArray& array, std::int64_t element) {
 double constant_in(const SmallArray& array, std::int64_t element) {
   const Address at = address_in(array, element);
   if (array.dtype == f64) return *reinterpret_cast<const double*>(array.constant + at.bytes);
+  if (array.dtype == f32) return *reinterpret_cast<const float*>(array.constant + at.bytes);
   const auto byte = std::to_integer<unsigned>(array.constant[at.bytes]);
   return (at.bit == Address::whole_byte ? byte : byte >> at.bit & 1U) != 0 ? 1 : 0;
 }
 
-std::uint64_t in_call_room(std::size_t operand, std::size_t element) {
-  const std::size_t bytes = (operand * StraightLine::most_elements + element) * sizeof(double);
-  return std::bit_cast<std::uint64_t>(
-      Address{static_cast<std::int32_t>(bytes), 0, Address::whole_byte});
-}
-
 }  // namespace
 
-void StraightLine::add(const Program& program, const Shape& space, Fold fold,
+void StraightLine::add(const Program& program, DType dtype, const Shape& space, Fold fold,
                        std::span<const SmallArray> reads, std::span<const SmallArray> writes) {
   const Code& code = code_of(program.expanded(0));
   const auto count = static_cast<std::size_t>(numel_of(space));
+  build_.set_dtype(dtype);
   std::vector<Values> slots;
   for (const SmallArray& array : reads) slots.push_back(read(array, space));
   for (const Scalar& constant : code.constants)
@@ -55,7 +51,7 @@ void StraightLine::add(const Program& program, const Shape& space, Fold fold,
 
   for (const KernelCall& step : code.steps) {
     const bool is_inlined = is_fusable(step.opcode) ||
-                            (is_logistic(step.opcode) &&
+                            (is_logistic(step.opcode) && dtype == f64 &&
                              std::cmp_less_equal(count, ScalarCompiler::most_inlined_logistic));
     Values results = folded(step, slots);
     if (results.empty() && !is_inlined) results = call(step, code, slots);
@@ -75,50 +71,64 @@ void StraightLine::add(const Program& program, const Shape& space, Fold fold,
   }
 }
 
-LoopBody StraightLine::finish() && {
+MachineBody StraightLine::finish() && {
   build_.effect(BodyBuilder::store_mask, failures_, in_call_room(0, 0));
   return std::move(build_).without_dead_code();
 }
 
 StraightLine::Values StraightLine::read(const SmallArray& array, const Shape& space) {
   if (array.strides == nullptr) return Values(numel_of(space), build_.number(array.number));
+  const DType computed = build_.dtype();
+  const bool is_flag = !is_floating_point(array.dtype);
   Values values;
+  build_.set_dtype(is_flag ? computed : array.dtype);
   for (const std::int64_t element : elements_of(array, space)) {
     const auto [known, is_new] = contents_.try_emplace({array.buffer, element});
     if (is_new && array.constant != nullptr) {
-      known->second = build_.number(constant_in(array, element));
+      const int number = build_.number(constant_in(array, element));
+      known->second = is_flag ? build_.as_mask(number) : number;
     } else if (is_new) {
-      const auto address = std::bit_cast<std::uint64_t>(address_in(array, element));
       known->second =
-          array.dtype == f64
-              ? build_.effect(BodyBuilder::load, VectorOp::none, address)
-              : build_.as_number(build_.effect(BodyBuilder::load_mask, VectorOp::none, address));
+          build_.effect(is_flag ? BodyBuilder::load_mask : BodyBuilder::load, MachineOp::none,
+                        std::bit_cast<std::uint64_t>(address_in(array, element)));
     }
     values.push_back(known->second);
   }
+  build_.set_dtype(computed);
+  for (int& v : values) v = is_flag ? build_.as_number(v) : build_.converted(v, array.dtype);
   return values;
 }
 
+// Totals are kept in f64. A widened value that is alone in its total is simply narrowed again.
 void StraightLine::write(const SmallArray& array, const Shape& space, Fold fold,
                          const Values& values) {
   constexpr std::array folds = {Opcode::add, Opcode::mul, Opcode::minimum, Opcode::maximum};
+  const DType computed = build_.dtype();
+  build_.set_dtype(f64);
   std::map<std::int64_t, int> totals;
   auto value = values.begin();
   for (const std::int64_t element : elements_of(array, space)) {
-    const auto [total, is_first] = totals.try_emplace(element, *value);
+    const int term = build_.converted(*value++, computed);
+    const auto [total, is_first] = totals.try_emplace(element, term);
     if (!is_first)
-      total->second =
-          build_.result_of(folds[static_cast<int>(fold)], total->second, *value, *value);
-    ++value;
+      total->second = build_.result_of(folds[static_cast<int>(fold)], total->second, term, term);
   }
+  const bool is_flag = !is_floating_point(array.dtype);
+  if (!is_flag) build_.set_dtype(array.dtype);
   for (const auto& [element, total] : totals) {
-    const bool is_flag = array.dtype != f64;
-    const int stored = is_flag ? build_.as_mask(total) : total;
-    contents_[{array.buffer, element}] = is_flag ? build_.as_number(stored) : stored;
+    const int stored = is_flag ? build_.as_mask(total) : build_.converted(total, f64);
+    contents_[{array.buffer, element}] = stored;
     if (!array.is_used_later) continue;
     build_.effect(is_flag ? BodyBuilder::store_mask : BodyBuilder::store, stored,
                   std::bit_cast<std::uint64_t>(address_in(array, element)));
   }
+  build_.set_dtype(computed);
+}
+
+std::uint64_t StraightLine::in_call_room(std::size_t operand, std::size_t element) const {
+  const std::size_t bytes = operand * operand_bytes + element * element_size(build_.dtype());
+  return std::bit_cast<std::uint64_t>(
+      Address{static_cast<std::int32_t>(bytes), 0, Address::whole_byte});
 }
 
 // It is empty unless every operand is known.
@@ -130,7 +140,10 @@ StraightLine::Values StraightLine::folded(const KernelCall& step,
         std::array{build_.known(slots[step.from[0]][i]), build_.known(slots[step.from[1]][i]),
                    build_.known(slots[step.from[2]][i])};
     if (!a || !b || !c) return {};
-    results.push_back(build_.number(run_on_one(kernels_for(f64), step.opcode, *a, *b, *c)));
+    const TypedKernels& kernels = kernels_for(build_.dtype());
+    results.push_back(build_.number(build_.dtype() == f64
+                                        ? run_on_one(kernels, step.opcode, *a, *b, *c)
+                                        : run_on_one<float>(kernels, step.opcode, *a, *b, *c)));
   }
   return results;
 }
@@ -141,7 +154,7 @@ StraightLine::Values StraightLine::call(const KernelCall& step, const Code& code
   const int always = build_.all();
   std::vector<std::array<int, max_arity>> distinct;
   std::vector<std::size_t> lanes;
-  int is_used = VectorOp::none;
+  int is_used = MachineOp::none;
   for (std::size_t i = 0; i < slots[step.from[0]].size(); ++i) {
     const std::array operands{slots[step.from[0]][i], slots[step.from[1]][i],
                               slots[step.from[2]][i]};
@@ -167,7 +180,7 @@ StraightLine::Values StraightLine::call(const KernelCall& step, const Code& code
   Values found;
   for (std::size_t lane = 0; lane < distinct.size(); ++lane)
     found.push_back(
-        build_.effect(BodyBuilder::load, VectorOp::none, in_call_room(max_arity, lane)));
+        build_.effect(BodyBuilder::load, MachineOp::none, in_call_room(max_arity, lane)));
   Values results;
   for (const std::size_t lane : lanes) results.push_back(found[lane]);
   return results;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cpu/jit/body_builder.hpp"
+#include "cpu/pointwise/code.hpp"
 #include "kernel/scalar_compiler.hpp"
 
 namespace leangrad::detail {
@@ -30,15 +31,16 @@ struct KernelRequest {
 
 class StraightLine {
  public:
-  static constexpr std::int64_t most_elements = ScalarCompiler::most_elements;
+  /// From one operand of a call to the next.
+  static constexpr std::size_t operand_bytes = ScalarCompiler::most_elements * sizeof(double);
   /// The doubles at base 0 that calls use. Values that leave the registers come after them.
-  static constexpr std::size_t call_room = (max_arity + 1) * most_elements;
+  static constexpr std::size_t call_room = (max_arity + 1) * ScalarCompiler::most_elements;
 
-  void add(const Program& program, const Shape& space, Fold fold, std::span<const SmallArray> reads,
-           std::span<const SmallArray> writes);
+  void add(const Program& program, DType dtype, const Shape& space, Fold fold,
+           std::span<const SmallArray> reads, std::span<const SmallArray> writes);
 
   /// It leaves a flag at the start of base 0, which is set if a check has failed.
-  LoopBody finish() &&;
+  MachineBody finish() &&;
 
  private:
   using Values = std::vector<int>;  // One for each element of the space.
@@ -48,8 +50,11 @@ class StraightLine {
   Values folded(const KernelCall& step, const std::vector<Values>& slots);
   Values call(const KernelCall& step, const Code& code, const std::vector<Values>& slots);
 
+  std::uint64_t in_call_room(std::size_t operand, std::size_t element) const;
+
   BodyBuilder build_{f64};
-  std::map<std::pair<std::size_t, std::int64_t>, int> contents_;  // By buffer and element.
+  // By buffer and element: a number in the buffer's dtype, or the mask of a flag.
+  std::map<std::pair<std::size_t, std::int64_t>, int> contents_;
   int failures_ = build_.number(0);
 };
 
