@@ -17,6 +17,7 @@
 #include "leangrad/core/operand.hpp"
 #include "leangrad/core/shape.hpp"
 #include "leangrad/core/tensor.hpp"
+#include "leangrad/core/tree.hpp"
 #include "leangrad/cpu/runtime.hpp"
 #include "leangrad/distributed/communicator.hpp"
 #include "leangrad/distributions/categorical.hpp"

@@ -158,6 +158,12 @@ std::vector<Tensor> Optimizer::step(const std::vector<Tensor>& params,
   throw_out_of_memory(rule_->name());
 }
 
+void Optimizer::step_in_place(const TreeRef& params, const TreeRef& grads) {
+  const std::vector<Tensor> slopes =
+      leaves_matching(rule_->name(), "the gradient must be like the parameters", grads, params);
+  replace_variables(params, step(variables_of(params), slopes));
+}
+
 Adam::Adam(const AdamOptions& options)
     : Optimizer(std::make_shared<AdamRule>(ClippedAdamOptions{options.learning_rate, options.betas,
                                                               options.eps, options.weight_decay},

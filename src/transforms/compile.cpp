@@ -27,7 +27,8 @@ struct Arguments final : TreeVisitor {
   Inputs inputs() const { return {span_of(tensors), span_of(generators)}; }
 
   SmallVector<std::int64_t, 128> key;
-  std::size_t tracked = 0;  // The key ends with their positions.
+  std::size_t tracked = 0;    // The key ends with their positions.
+  bool has_whole_key = true;  // If not, a plan could be stale.
   SmallVector<const Tensor*, 16> tensors;
   SmallVector<Generator*, 2> generators;
 
@@ -36,10 +37,12 @@ struct Arguments final : TreeVisitor {
     key.push_back(static_cast<std::int64_t>(dtype) << 16U | std::bit_cast<std::uint16_t>(device));
   }
 
-  void value(std::int64_t bits) override { key.push_back(bits); }
+  void value(std::int64_t bits, const Path& /*path*/) override { key.push_back(bits); }
+  void pointer(std::intptr_t /*address*/, const Path& path) override { opaque(path); }
+  void opaque(const Path& /*path*/) override { has_whole_key = false; }
 
-  void leaf(Tensor& x) override {
-    tensors.push_back(&x);
+  void leaf(Tensor& x, const Path& path) override {
+    if (x.defined() || !path.is_in_struct()) tensors.push_back(&x);  // As a Skeleton takes them.
     if (!x.defined()) return key.push_back(-1);
     const View& view = *Access::view(x);
     if (StepRecorder::current() == nullptr) require_elements("compile", view);
@@ -165,7 +168,8 @@ std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options) try {
 
 void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& sink) try {
   const Arguments arguments(call);
-  if (StepRecorder::current() != nullptr) return run_inline(arguments, call, sink);
+  if (StepRecorder::current() != nullptr || !arguments.has_whole_key)
+    return run_inline(arguments, call, sink);
 
   const auto plan = plan_for(cache, arguments, call);
   if (!plan->is_replayable()) return run_inline(arguments, call, sink);
@@ -186,6 +190,7 @@ void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& 
 PlanReport report_plan(PlanCache& cache, const CompiledCall& call) try {
   const StepRecorder::Scope pause(nullptr);
   const Arguments arguments(call);
+  if (!arguments.has_whole_key) return {{}, 0, 0, 0, false};
   return report_of(*plan_for(cache, arguments, call));
 } catch (const std::bad_alloc&) {
   throw_out_of_memory("compile");

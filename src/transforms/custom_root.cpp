@@ -269,6 +269,10 @@ struct Root {
 
 }  // namespace
 
+void throw_constant_in_root() {
+  fail<TypeError>(name, "every tensor of the root must be a listed field, and f32 or f64");
+}
+
 Tensor run_custom_root(const Replay& residual, const Replay& solver, const Tensors& parameters,
                        const RootOptions& options) {
   if (!(options.tolerance >= 0)) {

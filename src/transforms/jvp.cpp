@@ -27,6 +27,18 @@ std::vector<Tensor> checked_tangents(const char* operation, const std::vector<Te
   throw_out_of_memory(operation);
 }
 
+std::vector<Tensor> tangents_in_tree(const char* operation, const TreeRef& point,
+                                     const TreeRef& direction) {
+  const std::vector<Tensor> inputs = variables_of(point);
+  std::vector<Tensor> tangents =
+      leaves_matching(operation, "the direction must be like the point", direction, point);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const View& like = view_of(operation, inputs[i]);
+    if (!tangents[i].defined()) tangents[i] = filled(like.shape, 0, like.dtype, like.device);
+  }
+  return checked_tangents(operation, inputs, std::move(tangents));
+}
+
 // The pullback is the linear map u -> J^T u, so its own pullback is v -> J v, at any u.
 std::vector<Tensor> transposed(const Pullback& pullback, const std::vector<Tensor>& outputs,
                                std::vector<Tensor> tangents) try {
@@ -40,9 +52,7 @@ std::vector<Tensor> transposed(const Pullback& pullback, const std::vector<Tenso
                              ? sources.emplace_back(tape.watch(zeros.back()))
                              : Tensor());
   }
-  std::vector<Tensor> gradients = pullback(cotangents);
-  gradients.resize(tangents.size());
-
+  const std::vector<Tensor> gradients = pullback(cotangents);
   std::vector<Tensor> products = tape.gradient(gradients, sources, std::move(tangents));
   for (std::size_t i = 0, next = 0; i < outputs.size(); ++i) {
     if (cotangents[i].defined()) zeros[i] = std::move(products[next++]);

@@ -1,5 +1,16 @@
 /// @file
 /// Runs a rule: an operation with its own derivative.
+///
+/// @code
+/// struct Cube {
+///   static constexpr auto name = "cube";
+///   lg::Tensor forward(const lg::Tensor& x) const { return x * x * x; }
+///   auto pullback(lg::Capture& capture, const lg::Tensor& x, const lg::Tensor& y) const {
+///     return [x = capture.save(x)](const lg::Tensor& dy) { return 3.0 * dy * *x * *x; };
+///   }
+/// };
+/// lg::Tensor y = lg::apply(Cube{}, x);
+/// @endcode
 #pragma once
 
 #include "leangrad/autodiff/opaque.hpp"
@@ -20,7 +31,13 @@ namespace leangrad {
 ///   or vector of them; or it takes Gradients as well and returns nothing.
 ///
 /// Write the closure with the library's operations, and it has derivatives of every order.
-/// A compiled function keeps a copy of the rule, so what that refers to must last as long.
+/// @param rule A compiled function keeps a copy of it, so what it refers to must last as long.
+/// @param inputs Every tensor that the result depends on and that a tape may track.
+/// @throws TypeError if an input or an output is undefined, or compile() cannot copy the rule.
+/// @throws TapeError if the result depends on a tracked tensor that is not among the inputs.
+/// @throws ShapeError from the backward pass, if the closure gives too few or too many gradients,
+/// or
+///   one of the wrong shape.
 template <class Rule, class... Inputs>
 auto apply(const Rule& rule, const Inputs&... inputs) {
   if (detail::current_script() == 0)

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "leangrad/core/tensor.hpp"
+#include "leangrad/core/tree_walk.hpp"
 
 namespace leangrad {
 
@@ -28,14 +29,6 @@ struct KeptObject {
   std::size_t stated_bytes = 0;  // The part of them that the rule stated.
   std::unique_ptr<KeptObject> next;
 };
-
-/// Whether `T` is a tensor, or a template such as a container or a pointer with one inside.
-template <class T>
-inline constexpr bool holds_tensor = std::is_same_v<T, Tensor>;
-template <template <class...> class Holder, class... Held>
-inline constexpr bool holds_tensor<Holder<Held...>> = (holds_tensor<std::remove_cv_t<Held>> || ...);
-template <template <class, std::size_t> class Holder, class Held, std::size_t Size>
-inline constexpr bool holds_tensor<Holder<Held, Size>> = holds_tensor<std::remove_cv_t<Held>>;
 
 template <class T>
 std::size_t heap_bytes_of(const T& object) {

@@ -98,14 +98,18 @@ inline std::span<Tensor> tensors_in(std::span<Tensor> list) { return list; }
 template <class... Arguments>
 TensorOptions type_for_numbers(const Arguments&... arguments) {
   TensorOptions type;
+  [[maybe_unused]] const auto note_tensor = [&](const Tensor& x, const Path& /*path*/) {
+    if (!x.defined()) return;
+    type.device = x.device();
+    if (is_floating_point(x.dtype()) && type.dtype != f64) type.dtype = x.dtype();
+  };
   [[maybe_unused]] const auto note = [&]<class T>(const T& argument) {
     if constexpr (std::same_as<T, Tensor>) {
-      if (!argument.defined()) return;
-      type.device = argument.device();
-      if (is_floating_point(argument.dtype()))
-        type.dtype = type.dtype == f64 ? f64 : argument.dtype();
+      note_tensor(argument, {});
     } else if constexpr (std::same_as<T, std::vector<Tensor>>) {
       if (!argument.empty() && argument[0].defined()) type.device = argument[0].device();
+    } else if constexpr (StructTree<T>) {
+      for_each_leaf(tree_ref(argument), note_tensor);
     }
   };
   (note(arguments), ...);

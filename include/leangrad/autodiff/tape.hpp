@@ -11,6 +11,7 @@
 #include "leangrad/autodiff/memory_report.hpp"
 #include "leangrad/core/operand.hpp"
 #include "leangrad/core/tensor.hpp"
+#include "leangrad/core/tree.hpp"
 
 namespace leangrad {
 
@@ -39,16 +40,30 @@ class Pullback {
     return (*this)(std::vector(cotangents.begin(), cotangents.end()));
   }
 
+  /// The same, from a struct or any other Tree like the result of the function given to vjp().
+  /// @throws ShapeError if its structure is not the result's.
+  template <Tree T>
+  requires(!detail::FlatTree<T>) std::vector<Tensor>
+  operator()(const T& cotangent) const { return call_on_tree(detail::tree_ref(cotangent)); }
+
   /// What it holds.
   MemoryReport memory() const;
 
  private:
   friend class Tape;
+  friend class detail::Differentiation;
   explicit Pullback(std::shared_ptr<detail::TapeState> state) : state_(std::move(state)) {}
 
   std::vector<Tensor> call_on_one(const Operand& cotangent) const;
+  std::vector<Tensor> call_on_tree(const detail::TreeRef& cotangent) const {
+    if (!outline_.empty())
+      detail::require_outline("pullback", "the cotangent must be like the result", cotangent,
+                              outline_);
+    return (*this)(detail::leaves_of(cotangent));
+  }
 
   std::shared_ptr<detail::TapeState> state_;
+  detail::Outline outline_;  // Of a result with structs in it.
 };
 
 /// What a tape does besides recording.

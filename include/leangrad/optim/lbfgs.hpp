@@ -1,5 +1,11 @@
 /// @file
 /// Unconstrained minimisation of a smooth function.
+///
+/// @code
+/// auto f = [](const lg::Tensor& x) { return lg::sum((x - 3) * (x - 3)); };
+/// lg::optim::Minimum found = lg::optim::LBFGS().minimize(f, lg::zeros(5));
+/// if (found.converged()) std::cout << found.x;
+/// @endcode
 #pragma once
 
 #include <cstdint>
@@ -7,6 +13,8 @@
 #include <iosfwd>
 
 #include "leangrad/core/tensor.hpp"
+#include "leangrad/core/tree.hpp"
+#include "leangrad/transforms/ravel.hpp"
 
 /// Optimisers.
 namespace leangrad::optim {
@@ -41,15 +49,63 @@ struct Minimum {
   bool converged() const noexcept { return status == Status::converged; }
 };
 
+/// A Minimum whose point is a struct or another Tree.
+template <class T>
+struct TreeMinimum {
+  T x;                                      ///< The point.
+  double value = 0;                         ///< The function there.
+  T gradient;                               ///< Its gradient there, as from grad().
+  int iterations = 0;                       ///< The steps taken.
+  std::int64_t evaluations = 0;             ///< The calls of the function.
+  Status status = Status::iteration_limit;  ///< Why it ended.
+
+  /// Whether the gradient is within the tolerance.
+  bool converged() const noexcept { return status == Status::converged; }
+};
+
 /// The limited-memory BFGS method.
 class LBFGS {
  public:
-  /// Throws DomainError for a negative option or an empty history.
+  /// A minimiser, which keeps no state between calls.
+  /// @param options When to stop, and how much to remember.
+  /// @throws DomainError for a negative option or an empty history.
   explicit LBFGS(const LBFGSOptions& options = {});
 
-  /// Minimises the one-element `f` from `start`, where it and its gradient must be finite.
-  /// At later points, a result that is not finite, or a DomainError, only shortens the step.
+  /// Searches for a local minimum. Not finding one is no error, so look at Minimum::status.
+  /// @param f Returns a tensor with one element. After the start, a result that is not finite, or a
+  ///   DomainError, only shortens the step.
+  /// @param start The first point, in `f32` or `f64`.
+  /// @throws DomainError if `f` or its gradient is not finite at the start.
+  /// @throws TapeError if an outer tape tracks the start or the result of `f`.
   Minimum minimize(const std::function<Tensor(const Tensor&)>& f, const Tensor& start) const;
+
+  /// The same over a struct or any other Tree. In a struct, all but the listed floating-point
+  /// tensors stays as it is.
+  /// @param f Takes such a tree.
+  /// @param start The first point. Its tensors are on one device.
+  /// @throws TypeError if it has nothing to move.
+  template <class F, Tree T>
+  requires(!std::same_as<T, Tensor>) TreeMinimum<T> minimize(F&& f, const T& start)
+  const try {
+    using namespace detail;
+    const std::vector<Tensor> variables = variables_of(tree_ref(start));
+    const Ravel ravel("LBFGS", variables);
+    const auto point_at = [&](const Tensor& vector) {
+      T point = start;
+      replace_variables(tree_ref(point), ravel.split(vector));
+      return point;
+    };
+    const Minimum found = minimize([&](const Tensor& vector) { return f(point_at(vector)); },
+                                   ravel.join("the start", variables));
+    return {point_at(found.x),
+            found.value,
+            Derivatives<T>(start).with(ravel.split(found.gradient)),
+            found.iterations,
+            found.evaluations,
+            found.status};
+  } catch (const std::bad_alloc&) {
+    detail::throw_out_of_memory("LBFGS");
+  }
 
  private:
   LBFGSOptions options_;

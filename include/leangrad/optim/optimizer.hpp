@@ -1,5 +1,10 @@
 /// @file
 /// Optimisers that take one step for each gradient.
+///
+/// @code
+/// lg::optim::Adam adam({.learning_rate = 1e-2});
+/// for (int i = 0; i < 1000; ++i) net = adam.step(net, lg::grad(loss)(net, x));
+/// @endcode
 #pragma once
 
 #include <array>
@@ -8,6 +13,7 @@
 #include <vector>
 
 #include "leangrad/core/tensor.hpp"
+#include "leangrad/core/tree.hpp"
 
 namespace leangrad {
 
@@ -37,10 +43,37 @@ namespace optim {
 /// Any of the optimisers below. They add no state, so each can be stored as one of these.
 class Optimizer {
  public:
-  /// The parameters after one step down their gradients. One whose gradient is undefined stays.
-  /// Every call must list the same parameters. If it throws, the optimiser is as it was.
+  /// The parameters after one step down their gradients. If it throws, the optimiser is as it was.
   /// A tape that tracks the arguments differentiates the step, as it does any other operation.
+  /// @param params The same parameters in every call, as the last step returned them.
+  /// @param grads One for each, of its shape. A parameter whose gradient is undefined stays.
+  /// @throws ShapeError if the counts or shapes differ from each other, or from the last step's.
+  /// @throws TypeError if a parameter is not `f32` or `f64`.
+  /// @throws DomainError if a gradient or an update is not finite.
+  /// @throws TapeError inside a compiled function, since a step changes the optimiser.
   std::vector<Tensor> step(const std::vector<Tensor>& params, const std::vector<Tensor>& grads);
+
+  /// The same for a struct or any other Tree. In a struct, all but the listed floating-point
+  /// tensors stays as it is.
+  /// @param params The parameters.
+  /// @param grads Their gradient, as from grad().
+  /// @throws ShapeError if the two differ in structure or shapes. It says where.
+  template <Tree T>
+  T step(const T& params, const T& grads) try {
+    T moved = params;
+    step_in_place(detail::tree_ref(moved), detail::tree_ref(grads));
+    return moved;
+  } catch (const std::bad_alloc&) {
+    detail::throw_out_of_memory(rule_->name());
+  }
+
+  /// The same with a flat list of gradients.
+  /// @param params The parameters.
+  /// @param grads As for tree_unflatten(), such as ValueAndGrad::grads with `{.argnums = {0}}`.
+  template <detail::StructTree T>
+  T step(const T& params, const std::vector<Tensor>& grads) {
+    return step(params, leangrad::tree_unflatten(params, grads));
+  }
 
   /// @cond
   const std::shared_ptr<const detail::UpdateRule>& rule() const noexcept { return rule_; }
@@ -50,6 +83,8 @@ class Optimizer {
   /// @endcond
 
  private:
+  void step_in_place(const detail::TreeRef& params, const detail::TreeRef& grads);
+
   std::shared_ptr<const detail::UpdateRule> rule_;
   std::vector<std::vector<Tensor>> states_;
 };
@@ -64,7 +99,10 @@ struct AdamOptions {
 
 /// Adam, as in PyTorch.
 struct Adam : Optimizer {
-  explicit Adam(const AdamOptions& options = {});  ///< A bad option throws DomainError.
+  /// An optimiser that has taken no step.
+  /// @param options All are finite and at least 0, and the betas are below 1.
+  /// @throws DomainError if one is not.
+  explicit Adam(const AdamOptions& options = {});
 };
 
 /// The options of ClippedAdam.
@@ -79,7 +117,10 @@ struct ClippedAdamOptions {
 
 /// Adam with clipped gradients and a decaying rate, as in Pyro.
 struct ClippedAdam : Optimizer {
-  explicit ClippedAdam(const ClippedAdamOptions& options = {});  ///< Checks them as Adam does.
+  /// An optimiser that has taken no step.
+  /// @param options As for Adam, with `clip_norm` positive and `lrd` in (0, 1].
+  /// @throws DomainError if one is out of range.
+  explicit ClippedAdam(const ClippedAdamOptions& options = {});
 };
 
 /// The options of SGD.
@@ -92,7 +133,10 @@ struct SGDOptions {
 
 /// Stochastic gradient descent, as in PyTorch.
 struct SGD : Optimizer {
-  explicit SGD(const SGDOptions& options = {});  ///< A bad option throws DomainError.
+  /// An optimiser that has taken no step.
+  /// @param options All are finite and at least 0, and the momentum is below 1.
+  /// @throws DomainError if one is not.
+  explicit SGD(const SGDOptions& options = {});
 };
 
 }  // namespace optim

@@ -50,7 +50,7 @@ std::vector<Device> devices_among(const MemoryReport& tape, const Arguments&... 
 template <class F, class... Arguments>
 std::vector<Tensor> both_passes(MemoryReport* report, F& f, Arguments&... arguments) {
   Differentiation pass("benchmark_gradient", {});
-  const std::vector<Tensor> results = tree_leaves(pass.call(f, arguments...));
+  const std::vector<Tensor> results = outputs_of(pass.call(f, arguments...));
   if (report != nullptr) *report = pass.memory();
   Tensor loss;
   for (const Tensor& y : results) {

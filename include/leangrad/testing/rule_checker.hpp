@@ -58,21 +58,23 @@ template <class F, class Arguments, std::size_t... I>
 testing::CheckResult check_spread(const F& f, const Arguments& given,
                                   std::index_sequence<I...> /*positions*/,
                                   const testing::RuleOptions& options) {
-  const auto listed = [&f](const std::vector<Tensor>& arguments) {
-    // A copy is called, so that a rule inside it is gone when the pullback runs.
-    return detail::tree_leaves(std::decay_t<F>(f)(Tensor(arguments[I])...));
-  };
   const TensorOptions type = type_for_numbers(std::get<I>(given)...);
-  return testing::check_rule(testing::TensorFunction(listed),
-                             {as_rule_input(std::get<I>(given), type)...}, options);
+  std::vector<Tensor> leaves;
+  const Skeleton arguments(std::make_tuple(as_rule_input(std::get<I>(given), type)...), &leaves);
+  const auto listed = [&](const std::vector<Tensor>& tensors) {
+    // A copy is called, so that a rule inside it is gone when the pullback runs.
+    return outputs_of(std::apply(std::decay_t<F>(f), arguments.with(std::vector(tensors))));
+  };
+  return testing::check_rule(testing::TensorFunction(listed), leaves, options);
 }
 
 }  // namespace leangrad::detail
 
 namespace leangrad::testing {
 
-/// The same for a function that takes its tensors one by one, and returns a Tensor or a vector,
-/// array or tuple of them. `arguments` are tensors and numbers, and then perhaps a RuleOptions.
+/// The same for a function that takes its arguments one by one, and returns any Tree. `arguments`
+/// are tensors, numbers and structs, and then perhaps a RuleOptions, in whose positions a struct
+/// counts as its defined tensors.
 template <class F, class... Arguments>
 requires(!(std::same_as<Arguments, std::vector<Tensor>> || ...)) CheckResult
     check_rule(const F& f, const Arguments&... arguments) {

@@ -1,5 +1,10 @@
 /// @file
 /// Trades time for memory: computes again instead of saving.
+///
+/// @code
+/// auto layer = [](const lg::Tensor& x, const lg::Tensor& w) { return lg::tanh(lg::matmul(w, x));
+/// }; lg::Tensor hidden = lg::checkpoint(layer)(x, w);  // the tape holds only x and w
+/// @endcode
 #pragma once
 
 #include <type_traits>
@@ -15,13 +20,28 @@ namespace detail {
 std::vector<Tensor> run_checkpoint(const Replay& replay, const CallInputs& inputs,
                                    AnySkeleton& result);
 
+/// A real number stays one if `f` takes it so, beside something that can hold a tensor.
+template <class F, class... Arguments>
+constexpr bool converts_numbers() {
+  if constexpr (((std::is_class_v<std::remove_cvref_t<Arguments>> && !Is<Arguments, Generator>) ||
+                 ...)) {
+    return !std::is_invocable_v<F, Arguments...>;
+  } else {
+    return true;
+  }
+}
+
 template <class F, class... Arguments>
 auto call_checkpointed(const F& f, Arguments&&... arguments) {
   using Result = std::invoke_result_t<const F&, Passed<std::remove_reference_t<Arguments>>...>;
   CallInputs inputs;
   const Replay replay = inputs.bind(
       [f]<class... Given>(Frame& frame, Given&&... given) {
-        return leaves_of_result(f(std::forward<Given>(given)...), frame, false);
+        auto result = f(std::forward<Given>(given)...);
+        // A tensor that is out of sight would lose its derivative, so this throws for one.
+        if constexpr (!FlatTree<decltype(result)>)
+          outline_of("checkpoint", tree_ref<Reach::all>(result));
+        return leaves_of_result(std::move(result), frame, false);
       },
       arguments...);
   AnySkeleton skeleton;
@@ -34,15 +54,19 @@ auto call_checkpointed(const F& f, Arguments&&... arguments) {
 /// The same function as one tape entry, which saves only the arguments. The backward pass runs `f`
 /// again, with the same random draws.
 ///
-/// The arguments are tensors, vectors of them, numbers and `Generator&`. What `f` captures is
-/// constant, and must outlive the backward pass unchanged. Capturing a tracked tensor throws
-/// TapeError, and so does a later run whose result differs in any element. Tracking alone can
-/// change the rounding, so before it throws it runs `f` untracked, as it did at first.
+/// Tracking alone can change the rounding. So if the second run differs from the first, `f` runs
+/// untracked once more, and must then repeat every bit.
+/// @param f Takes and returns tensors and numbers, alone or in containers and structs, and may take
+///   `Generator&`. What it captures is constant, and must outlive the backward pass unchanged.
+/// @throws TapeError from the call if `f` captures a tracked tensor, and from the backward pass if
+///   its result has changed.
+/// @throws TypeError from the call, if a struct in the result has a member that could hide a
+/// tensor.
 template <class F>
 auto checkpoint(F f) {
   return [f = std::move(f)]<class... Arguments>(Arguments&&... arguments) {
     using namespace detail;
-    constexpr bool convert = numbers_become_tensors<const F&, Arguments...>();
+    [[maybe_unused]] constexpr bool convert = converts_numbers<const F&, Arguments...>();
     [[maybe_unused]] const TensorOptions type = type_for_numbers(arguments...);
     try {
       return call_checkpointed(f,

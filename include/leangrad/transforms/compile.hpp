@@ -1,5 +1,11 @@
 /// @file
 /// Records a function once for each kind of arguments, optimises it, and replays it.
+///
+/// @code
+/// auto step = lg::compile(lg::value_and_grad(loss, {.argnums = {0}}));
+/// auto [value, grads] = step(w, x);  // records a plan, which later calls only run
+/// std::cout << step.plan(w, x);
+/// @endcode
 #pragma once
 
 #include <array>
@@ -31,7 +37,7 @@ class PlanCache;
 /// One argument of a compiled function: a tree or a generator.
 struct CallArgument {
   template <class T>
-  explicit CallArgument(const T& argument) : tree(tree_ref(argument)) {}
+  explicit CallArgument(const T& argument) : tree(tree_ref<Reach::all>(argument)) {}
   explicit CallArgument(Generator& argument) : generator(&argument) {}
 
   TreeRef tree;
@@ -68,7 +74,9 @@ CacheStats stats_of(const PlanCache& cache);
 template <class F>
 class Compiled {
  public:
-  /// See compile().
+  /// The same as compile().
+  /// @param function What to record.
+  /// @param options How many plans to keep.
   Compiled(F function, const CompileOptions& options) try
       : function_(std::make_shared<F>(std::move(function))),
         cache_(detail::make_plan_cache(options)) {
@@ -77,6 +85,8 @@ class Compiled {
   }
 
   /// Gives what the function gives. A generator advances only if nothing is thrown.
+  /// @param arguments The function's. A plan is recorded if none serves them yet.
+  /// @throws TapeError as compile() says, and otherwise what the function would throw.
   template <class... Arguments>
   requires detail::Takes<F, std::remove_reference_t<Arguments>...>
   auto operator()(Arguments&&... arguments) const {
@@ -92,6 +102,7 @@ class Compiled {
   }
 
   /// The plan for these arguments. It is recorded if need be, but not run.
+  /// @param arguments As for a call.
   template <class... Arguments>
   PlanReport plan(Arguments&&... arguments) const {
     return with_call([this](const detail::CompiledCall& call,
@@ -139,18 +150,21 @@ class Compiled {
 
 /// The same function, recorded once and replayed with its pointwise work fused.
 ///
-/// The arguments are tensors, vectors of them, numbers and `Generator&`. A plan serves the shapes,
-/// strides and dtypes of the tensors and the values of the numbers that it was recorded with; other
-/// ones record another. So pass a number that changes often as a tensor. The result may be tensors
-/// and numbers, alone or in vectors, tuples and small structs.
+/// A plan serves the shapes, strides and dtypes of the tensors and the values of the numbers that
+/// it was recorded with; other ones record another. So pass a number that changes often as a
+/// tensor. Every member of a struct counts, listed or not. With tracked arguments the call is one
+/// tape entry, which saves only those.
 ///
-/// What `f` captures is frozen when a plan is recorded. These throw TapeError: capturing a tracked
-/// tensor or a Generator, and reading a value that depends on the arguments.
-///
-/// A plan keeps a copy of each rule, and of each function given to apply_scalar() or custom_root().
-/// If one of them refers to a local variable of `f`, as a `[&]` lambda may, `f` runs uncompiled.
-///
-/// With tracked arguments the call is one tape entry, which saves only those.
+/// In two cases `f` runs uncompiled, and PlanReport::is_compiled says so. One is a struct with a
+/// member that cannot be compared, such as a pointer to data or a `std::function`. The other is a
+/// rule, or a function given to apply_scalar() or custom_root(), that refers to a local variable of
+/// `f`, as a `[&]` lambda may, since a plan would keep a copy of it.
+/// @param f Takes and returns tensors and numbers, alone or in containers and structs, and may take
+///   `Generator&`. What it captures is frozen when a plan is recorded.
+/// @param options How many plans to keep.
+/// @throws DomainError if `max_plans` is below 1.
+/// @throws TapeError from a call, if `f` captures a tracked tensor or a Generator, or reads a value
+///   that depends on its arguments.
 template <class F>
 Compiled<F> compile(F f, const CompileOptions& options = {}) {
   return {std::move(f), options};

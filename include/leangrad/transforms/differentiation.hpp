@@ -16,16 +16,17 @@
 
 namespace leangrad::detail {
 
+/// An argument that counts as its tensors. Other containers of bare tensors pass through.
 template <class T>
-concept TensorArgument = Is<T, Tensor> || Is<T, std::vector<Tensor>>;
+concept TensorArgument = FlatTree<std::remove_cvref_t<T>> || StructTree<std::remove_cvref_t<T>>;
 
 template <class T>
 concept RealNumber = std::floating_point<std::remove_cvref_t<T>>;
 
-/// An argument as the function will get it: tensors by value, so that they can be watched.
+/// An argument as the function will get it: bare tensors by value.
 template <bool NumberBecomesTensor, class T>
 decltype(auto) hold_argument(T&& argument, [[maybe_unused]] const TensorOptions& type) {
-  if constexpr (TensorArgument<T>) {
+  if constexpr (FlatTree<std::remove_cvref_t<T>>) {
     return std::remove_cvref_t<T>(std::forward<T>(argument));
   } else if constexpr (NumberBecomesTensor && RealNumber<T>) {
     return scalar(argument, type);
@@ -61,25 +62,52 @@ class Differentiation {
   /// Returns `f(arguments...)`. A real number stays one if `f` takes it so, beside a tensor.
   template <class F, class... Arguments>
   auto call(F& f, Arguments&&... arguments) try {
-    constexpr bool convert = numbers_become_tensors<F&, Arguments...>();
+    [[maybe_unused]] constexpr bool convert = numbers_become_tensors<F&, Arguments...>();
     [[maybe_unused]] const TensorOptions type = type_for_numbers(arguments...);
-    return call_held(f, hold_argument<convert>(std::forward<Arguments>(arguments), type)...);
+    return call_held(
+        f, watchable(hold_argument<convert>(std::forward<Arguments>(arguments), type))...);
   } catch (const std::bad_alloc&) {
     throw_out_of_memory(operation_);
   }
 
-  /// One gradient for each argument, where a vector counts as its elements. Those of arguments that
-  /// are not watched are undefined.
+  /// The same, with only the variables of `x` as sources. `argnums` must be `first_argument`.
+  template <class F, class X, class... Rest>
+  auto call_at(F& f, X x, Rest&&... rest) try {
+    [[maybe_unused]] constexpr bool convert = !std::is_invocable_v<F&, X, Rest...>;
+    [[maybe_unused]] const TensorOptions type = type_for_numbers(x, rest...);
+    watch_variables(tree_ref(x));
+    return std::invoke(f, std::move(x), hold_argument<convert>(std::forward<Rest>(rest), type)...);
+  } catch (const std::bad_alloc&) {
+    throw_out_of_memory(operation_);
+  }
+
+  /// One gradient for each argument, where a tree counts as its leaves. Those that are not watched
+  /// are undefined.
   std::vector<Tensor> gradient(const Tensor& loss) {
     return tape_.consume(operation_, loss, sources_);
   }
 
+  /// It takes one cotangent for each leaf of `output`.
   template <class Output>
   Pullback pullback(const Output& output) {
-    return tape_.retain(operation_, tree_leaves(output), sources_);
+    if constexpr (StructTree<Output>) {
+      return pullback_of_structs(tree_ref(output));
+    } else {
+      return tape_.retain(operation_, leangrad::tree_leaves(output), sources_);
+    }
   }
 
  private:
+  // Watching replaces the leaves, so it needs a copy of the caller's struct.
+  template <class T>
+  static decltype(auto) watchable(T&& argument) {
+    if constexpr (StructTree<std::remove_cvref_t<T>>) {
+      return std::remove_cvref_t<T>(std::forward<T>(argument));
+    } else {
+      return static_cast<T&&>(argument);
+    }
+  }
+
   template <class F, class... Held>
   auto call_held(F& f, Held&&... held) {
     require_arguments(sizeof...(Held));
@@ -91,15 +119,17 @@ class Differentiation {
   template <class T>
   void watch(std::size_t position, T& argument) {
     if constexpr (TensorArgument<T>) {
-      watch_tensors(position, tensors_in(argument));
+      watch_leaves(position, tree_ref(argument));
     } else {
       pass_through(position);
     }
   }
 
   void require_arguments(std::size_t count) const;
-  void watch_tensors(std::size_t position, std::span<Tensor> tensors);
+  void watch_leaves(std::size_t position, const TreeRef& tree);
+  void watch_variables(const TreeRef& tree);
   void pass_through(std::size_t position);
+  Pullback pullback_of_structs(const TreeRef& output);
 
   const char* operation_;
   std::span<const std::int64_t> argnums_;
@@ -112,8 +142,9 @@ inline constexpr std::array<std::int64_t, 1> first_argument = {0};
 /// The first argument of a transform, which is always differentiated.
 template <class T, class... Beside>
 decltype(auto) as_variable(T&& argument, [[maybe_unused]] const Beside&... beside) {
-  static_assert(TensorArgument<T> || Number<T>,
-                "leangrad: the first argument must be a Tensor, a vector of them or a number.");
+  static_assert(Tree<std::remove_cvref_t<T>> || Number<T>,
+                "leangrad: the first argument must be a number, a Tensor, a struct with "
+                "LEANGRAD_FIELDS, or a container of tensors or such structs.");
   if constexpr (Number<T>) {
     return scalar(static_cast<double>(argument), {.device = type_for_numbers(beside...).device});
   } else {
@@ -123,5 +154,14 @@ decltype(auto) as_variable(T&& argument, [[maybe_unused]] const Beside&... besid
 
 template <class T>
 using VariableType = std::conditional_t<Number<T>, Tensor, std::remove_cvref_t<T>>;
+
+/// The variables of what a function returned.
+template <class Output>
+std::vector<Tensor> outputs_of(const Output& output) {
+  static_assert(Tree<Output>,
+                "leangrad: the function must return a Tensor, a struct with LEANGRAD_FIELDS, or a "
+                "container of those.");
+  return variables_of(tree_ref(output));
+}
 
 }  // namespace leangrad::detail

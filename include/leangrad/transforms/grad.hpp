@@ -1,7 +1,15 @@
 /// @file
 /// Reverse-mode derivatives of functions. They nest, to any order.
 ///
-/// A function's arguments are tensors, vectors of tensors, or anything else, which passes through.
+/// @code
+/// auto f = [](const lg::Tensor& a, const lg::Tensor& b) { return lg::sum(a * b); };
+/// lg::Tensor da = lg::grad(f)(u, v);                  // v
+/// auto [value, grads] = lg::value_and_grad(f)(u, v);  // grads is {v, u}
+/// @endcode
+///
+/// An argument is a tensor, a vector of tensors, a struct with LEANGRAD_FIELDS or a container of
+/// such structs. Anything else passes through as a constant. A real number becomes a tensor if the
+/// function needs one there, or if no argument is a tensor.
 #pragma once
 
 #include <cstddef>
@@ -21,8 +29,8 @@ struct GradOptions {
 /// A function's value with its gradients.
 struct ValueAndGrad {
   Tensor value;  ///< What the function returned.
-  /// `grads[i]` belongs to argument i, where a vector counts as its elements. It is undefined for
-  /// an argument that was not differentiated.
+  /// `grads[i]` belongs to argument i, where a vector or a struct counts as its tensors, in the
+  /// order of tree_leaves(). It is undefined for what was not differentiated. See tree_unflatten().
   std::vector<Tensor> grads;
 };
 
@@ -30,24 +38,40 @@ struct ValueAndGrad {
 template <class Output>
 struct ValueAndPullback {
   Output value;       ///< What the function returned.
-  Pullback pullback;  ///< `pullback(dy)[i]` belongs to argument i.
+  Pullback pullback;  ///< `pullback(dy)[i]` belongs to argument i, counted as in ValueAndGrad.
 };
 
-/// The function that gives the gradient of the one-element result of `f` for its first argument.
-/// The gradient is a vector of tensors if that argument is.
+/// The function that gives the gradient of `f` for its first argument.
+///
+/// That argument is a number or any Tree. The gradient has its type, shapes and dtypes, and is zero
+/// where the result does not depend on it. The further arguments are constants.
+/// @param f Returns a tensor with one element.
+/// @throws ShapeError from the call, if the result has not exactly one element.
+/// @throws TypeError from the call, if the result or a first argument outside a struct is not `f32`
+///   or `f64`.
 template <class F>
 auto grad(F f) {
   return [f = detail::Mutable<F>{std::move(f)}]<class First, class... Rest>(First&& first,
                                                                             Rest&&... rest) {
-    auto x = detail::as_variable(std::forward<First>(first), rest...);
-    const detail::Skeleton gradient(x);
-    detail::Differentiation pass("grad", detail::first_argument);
-    return gradient.with(
-        pass.gradient(pass.call(f.function, std::move(x), std::forward<Rest>(rest)...)));
+    using namespace detail;
+    try {
+      auto x = as_variable(std::forward<First>(first), rest...);
+      const Derivatives<decltype(x)> gradient(x);
+      Differentiation pass("grad", first_argument);
+      return gradient.with(
+          pass.gradient(pass.call_at(f.function, std::move(x), std::forward<Rest>(rest)...)));
+    } catch (const std::bad_alloc&) {
+      throw_out_of_memory("grad");
+    }
   };
 }
 
-/// The function that gives the one-element result of `f` and its gradients, as a ValueAndGrad.
+/// The function that gives the result of `f` and its gradients, as a ValueAndGrad.
+/// @param f Returns a tensor with one element.
+/// @param options Which arguments to differentiate. Name them to save the work for the data.
+/// @throws ShapeError from the call, if the result has not exactly one element, or if `argnums` is
+///   out of range.
+/// @throws TypeError from the call, if `argnums` names an argument that can have no gradient.
 template <class F>
 auto value_and_grad(F f, GradOptions options = {}) {
   return [f = detail::Mutable<F>{std::move(f)},
@@ -59,8 +83,11 @@ auto value_and_grad(F f, GradOptions options = {}) {
   };
 }
 
-/// Calls `f`, which returns a tensor or a vector, array or tuple of them, and keeps its backward
-/// pass.
+/// Calls `f`, and keeps its backward pass for any number of vector-Jacobian products.
+/// @param f Returns any Tree.
+/// @param arguments Every floating-point tensor among them is differentiated.
+/// @returns A ValueAndPullback. Its pullback takes a cotangent like the value, or a vector with one
+///   for each of the value's tensors.
 template <class F, class... Arguments>
 auto vjp(F&& f, Arguments&&... arguments) {
   detail::Differentiation pass("vjp", {});
@@ -71,6 +98,9 @@ auto vjp(F&& f, Arguments&&... arguments) {
 
 /// Runs value_and_grad() once, and reports the tape at the end of the forward pass, with the
 /// timeline of both passes.
+/// @param f Returns a tensor with one element.
+/// @param arguments Every floating-point tensor among them is differentiated.
+/// @throws ShapeError if the result has not exactly one element.
 template <class F, class... Arguments>
 MemoryReport profile_memory(F&& f, Arguments&&... arguments) {
   detail::Differentiation pass("profile_memory", {}, {.timeline = true});

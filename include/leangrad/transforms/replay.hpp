@@ -29,10 +29,15 @@ class CallInputs {
   Replay bind(Body body, Arguments&&... arguments) {
     using Stored = std::tuple<decltype(stored(arguments))...>;
     Skeleton<Stored> skeleton(Stored{stored(arguments)...}, &tensors);
-    return make_replay([body = std::move(body), skeleton = std::move(skeleton)](Frame& frame) {
-      return std::apply([&](auto&&... each) { return body(frame, restored(each, frame)...); },
-                        skeleton.with(std::vector(frame.tensors)));
-    });
+    Replay replay =
+        make_replay([body = std::move(body), skeleton = std::move(skeleton)](Frame& frame) {
+          return std::apply([&](auto&&... each) { return body(frame, restored(each, frame)...); },
+                            skeleton.with(std::vector(frame.tensors)));
+        });
+    // The skeleton of a container has a place for each tensor.
+    const std::size_t bare = (std::size_t{Is<Arguments, Tensor>} + ... + 0);
+    replay.owned_bytes += (tensors.size() - bare) * sizeof(Tensor);
+    return replay;
   }
 
   std::vector<Tensor> tensors;

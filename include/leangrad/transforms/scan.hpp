@@ -1,5 +1,12 @@
 /// @file
 /// Differentiates a long loop within a budget of bytes.
+///
+/// @code
+/// auto step = [](const lg::Tensor& x, std::int64_t i, const lg::Tensor& rates) {
+///   return x + rates[i] * lg::sin(x);
+/// };
+/// lg::Tensor last = lg::scan(step, start, 10'000, {.budget_bytes = 16'000'000}, rates);
+/// @endcode
 #pragma once
 
 #include <cstddef>
@@ -22,36 +29,63 @@ struct ScanOptions {
 };
 
 namespace detail {
+
 std::vector<Tensor> run_scan(const Replay& step, const CallInputs& inputs, std::size_t state_size,
                              std::int64_t steps, const ScanOptions& options);
+
+/// Only the leaves go on to the next step, so all else must be as it was.
+template <class State, class Next>
+std::vector<Tensor> leaves_of_state(const Next& next, [[maybe_unused]] const Outline& outline) {
+  if constexpr (FlatTree<State>) {
+    return leangrad::tree_leaves(next);
+  } else {
+    const State& state = next;
+    const TreeRef tree = tree_ref<Reach::all>(state);
+    require_outline("scan", "a step must change only the tensors of the state", tree, outline);
+    return variables_of(tree);
+  }
 }
+
+}  // namespace detail
 
 /// Repeats `state = step(state, i, parameters...)` for i in [0, steps), and returns the last state.
 ///
 /// It saves as many states as the budget allows, at the places where Griewank's binomial schedule
 /// recomputes the fewest steps. It measures the first step, and any that needs more than the
-/// earlier ones. It throws OutOfMemory if the budget is too small for one step, or if such a later
-/// step has passed it. The budget does not hold under jvp() or a second derivative, which record
-/// the backward pass.
-///
-/// The state is a Tensor or a vector of them, whose shapes and dtypes stay the same. `step` and the
-/// parameters are as for checkpoint(). For an input to each step, index a parameter by `i`.
-template <class Step, detail::TensorArgument State, class... Parameters>
+/// earlier ones. The budget does not hold under jvp() or a second derivative, which record the
+/// backward pass.
+/// @param step Gives the next state. What it captures is constant, as for checkpoint().
+/// @param initial Any Tree. A step may change only the elements of its tensors, so keep a counter
+/// in
+///   a tensor too.
+/// @param steps How many times to call `step`.
+/// @param options The budget.
+/// @param parameters As the arguments of checkpoint(). For an input to each step, index one by `i`.
+/// @throws OutOfMemory if the budget is too small for one step, or a later, larger step has passed
+/// it.
+/// @throws ShapeError if a step changes a shape, the structure, or a member that is not a tensor.
+/// @throws TypeError if a step changes a dtype, or the state has a member that cannot be compared.
+/// @throws DomainError if `steps` is negative.
+/// @throws TapeError as checkpoint() does.
+template <class Step, Tree State, class... Parameters>
 auto scan(Step step, const State& initial, std::int64_t steps, const ScanOptions& options = {},
           Parameters&&... parameters) try {
   using namespace detail;
-  constexpr bool convert =
+  [[maybe_unused]] constexpr bool convert =
       !std::is_invocable_v<const Step&, const State&, std::int64_t, Parameters...>;
   [[maybe_unused]] const TensorOptions type = type_for_numbers(initial, parameters...);
+  Outline outline;
+  if constexpr (!FlatTree<State>) outline = outline_of("scan", tree_ref<Reach::all>(initial));
   CallInputs inputs;
   const Replay replay = inputs.bind(
-      [step = std::move(step)]<class... Given>(Frame& frame, State state, Given&&... given) {
-        return detail::tree_leaves(
-            step(std::move(state), frame.step, std::forward<Given>(given)...));
+      [step = std::move(step), outline]<class... Given>(Frame& frame, State state,
+                                                        Given&&... given) {
+        return leaves_of_state<State>(
+            step(std::move(state), frame.step, std::forward<Given>(given)...), outline);
       },
       initial, hold_argument<convert>(std::forward<Parameters>(parameters), type)...);
-  return Skeleton(initial).with(
-      run_scan(replay, inputs, tree_leaves(initial).size(), steps, options));
+  const std::size_t state_size = variables_of(tree_ref<Reach::all>(initial)).size();
+  return Skeleton(initial).with(run_scan(replay, inputs, state_size, steps, options));
 } catch (const std::bad_alloc&) {
   detail::throw_out_of_memory("scan");
 }
