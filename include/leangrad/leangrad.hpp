@@ -83,6 +83,7 @@
 #include "leangrad/transforms/jacobian.hpp"
 #include "leangrad/transforms/jvp.hpp"
 #include "leangrad/transforms/scan.hpp"
+#include "leangrad/transforms/vmap.hpp"
 #include "leangrad/version.hpp"
 
 /// Reverse-mode automatic differentiation that holds the fewest bytes it can.

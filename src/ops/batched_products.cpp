@@ -78,8 +78,6 @@ std::int64_t summed_products(const Tensor& a, const Tensor& out) {
   return count;
 }
 
-void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out, Zeros zeros);
-
 // A long sum in f32 loses digits, so its blocks are added to `total` in f64.
 void add_in_blocks(const Tensor& a, const Tensor& b, const Tensor& scratch, Zeros zeros,
                    Tensor& total) {
@@ -99,6 +97,8 @@ void add_in_blocks(const Tensor& a, const Tensor& b, const Tensor& scratch, Zero
                   scratch, zeros, total);
   }
 }
+
+}  // namespace
 
 void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out, Zeros zeros) {
   for (int axis = out.dim() - 3; axis >= 0; --axis) {
@@ -129,8 +129,6 @@ void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out, Zeros ze
   const Tensor right = laid_out_for_backend(b);
   run_primitive(primitive::Matmul{zeros}, {left, right}, {out});
 }
-
-}  // namespace
 
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Shape& shape, Zeros zeros) {
   require_same_device(name, a.device(), b.device());

@@ -9,6 +9,9 @@ namespace leangrad::detail {
 /// `shape` has their rank; the products are summed over the batch axes on which it has size 1.
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, const Shape& shape, Zeros zeros);
 
+/// The same into a contiguous array, for operands that are not empty and may have batch axes of 1.
+void multiply_into(const Tensor& a, const Tensor& b, const Tensor& out, Zeros zeros);
+
 /// The differentiable products of `a` and `b`, summed to a shape that broadcasts to theirs.
 /// Along an axis on which the operands only repeat, the result is an expansion.
 Tensor product_to(Tensor a, Tensor b, const Shape& shape, Zeros zeros);

@@ -1,5 +1,7 @@
 #include "leangrad/random/generator.hpp"
 
+#include <utility>
+
 #include "core/fail.hpp"
 #include "core/memory/storage.hpp"
 #include "kernel/run.hpp"
@@ -45,6 +47,14 @@ Generator GeneratorAccess::stand_in(const Generator& generator, int argument) {
   Generator standing(0, {generator.dtype_, generator.device_});
   standing.argument_ = argument;
   return standing;
+}
+
+std::uint64_t GeneratorAccess::advance_of(const char* operation, const Generator& stand_in,
+                                          std::size_t argument) {
+  const RandomStream next = stream(operation, stand_in);
+  if (std::cmp_not_equal(next.argument, argument))
+    fail<TapeError>(operation, "the function must not assign to a Generator that is its argument");
+  return next.call;
 }
 
 void GeneratorAccess::require_state(const char* operation, const Generator& generator) {

@@ -12,6 +12,10 @@ struct GeneratorAccess {
   /// What stands for a generator that is an argument of the current script.
   static Generator stand_in(const Generator& generator, int argument);
 
+  /// How far that has advanced. Throws TapeError if it has been assigned to.
+  static std::uint64_t advance_of(const char* operation, const Generator& stand_in,
+                                  std::size_t argument);
+
   /// Where it draws: on its own GPU, or else on the default device.
   static Device device(const Generator& generator) {
     return generator.device_ != cpu() ? generator.device_ : default_device();

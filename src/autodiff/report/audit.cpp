@@ -18,26 +18,38 @@ std::vector<Entry*> oldest_first(const Recording& recording) {
   return entries;
 }
 
-// A pullback may have taken a tensor out of its holding.
+// What a stand-in of vmap is bound to, or null.
+const View* members_of(const View& view) {
+  return view.storage->symbol != nullptr ? Access::view(view.storage->symbol->members) : nullptr;
+}
+
+// Calls `visit(view, logical_bytes)` with the view that has the elements of each saved tensor. A
+// pullback may have taken one out of its holding.
 template <class Visit>
 void for_each_saved(const Entry& entry, Visit visit) {
   for (const Holding* held = entry.holdings; held != nullptr; held = held->next) {
-    if (held->tensor.defined()) visit(*Access::view(held->tensor));
+    const View* view = Access::view(held->tensor);
+    if (view == nullptr) continue;
+    std::int64_t numel = view->numel;
+    for (const View* members = nullptr; (members = members_of(*view)) != nullptr; view = members)
+      numel *= members->numel;
+    visit(*view, bytes_for(numel, view->dtype));
   }
 }
 
 // A storage is referred to by tensors, and by views, which are referred to by tensors in turn.
 std::unordered_set<const View*> exclusive_storages(const std::vector<Entry*>& entries) {
-  std::unordered_map<const View*, std::int64_t> views;
-  std::unordered_map<const View*, std::int64_t> storages;
-  for (const Entry* entry : entries) {
-    for_each_saved(*entry, [&](const View& view) {
-      if (&view == view.storage || ++views[&view] == view.references) ++storages[view.storage];
-    });
-  }
+  std::unordered_map<const View*, std::int64_t> counts;
   std::unordered_set<const View*> exclusive;
-  for (const auto& [storage, references] : storages) {
-    if (references == storage->references) exclusive.insert(storage);
+  for (const Entry* entry : entries) {
+    for (const Holding* held = entry->holdings; held != nullptr; held = held->next) {
+      // Once all references to an object are the tape's, so is the one that the object holds.
+      for (const View* view = Access::view(held->tensor);
+           view != nullptr && ++counts[view] == view->references;) {
+        if (view == view->storage) exclusive.insert(view);
+        view = view == view->storage ? members_of(*view) : view->storage;
+      }
+    }
   }
   return exclusive;
 }
@@ -65,7 +77,7 @@ MemoryReport audit(const Recording& recording) {
          kept = kept->next.get()) {
       row.closure_bytes += kept->bytes;
     }
-    for_each_saved(*entry, [&](const View& view) {
+    for_each_saved(*entry, [&](const View& view, std::size_t logical_bytes) {
       const std::size_t stored = counted.insert(view.storage).second ? view.storage->bytes : 0;
       const std::size_t alone = exclusive.contains(view.storage) ? stored : 0;
       DeviceUse& use = use_of(report.devices, view.device);
@@ -74,7 +86,7 @@ MemoryReport audit(const Recording& recording) {
       row += {.closure_bytes = sizeof(Holding),
               .saved_bytes = stored,
               .exclusive_bytes = alone,
-              .logical_bytes = bytes_for(view.numel, view.dtype)};
+              .logical_bytes = logical_bytes};
     });
     report += row;
     if (!entry->is_watch()) report.rows.push_back(std::move(row));
@@ -88,7 +100,7 @@ std::map<std::string, std::size_t> saved_by_operation(const Recording& recording
   std::map<std::string, std::size_t> saved;
   std::unordered_set<const View*> counted;
   for (const Entry* entry : oldest_first(recording)) {
-    for_each_saved(*entry, [&](const View& view) {
+    for_each_saved(*entry, [&](const View& view, std::size_t /*logical_bytes*/) {
       if (counted.insert(view.storage).second) saved[entry->name] += view.storage->bytes;
     });
   }

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "autodiff/tape/batch.hpp"
 #include "autodiff/tape/ledger.hpp"
 #include "leangrad/autodiff/apply.hpp"
 
@@ -34,10 +35,12 @@ struct alignas(std::max_align_t) Entry {
   Invoke invoke;
   Holding* holdings;
   std::unique_ptr<KeptObject> kept_objects;
-  std::size_t references;  // Places of its outputs, and edges of newer entries.
-  std::size_t closure_bytes;
-  std::size_t inputs;
-  std::size_t outputs;
+  std::size_t references;  // From its outputs, and from the edges of newer entries.
+  Shared<BatchRegion> region;
+  std::uint32_t depth;  // It differs between the members of this many regions, from the outermost.
+  std::uint32_t closure_bytes;
+  std::uint32_t inputs;
+  std::uint32_t outputs;
 
   static constexpr std::size_t padded(std::size_t bytes) { return (bytes + 7) / 8 * 8; }
   static constexpr std::size_t block_bytes(std::size_t closure_bytes, std::size_t inputs,

@@ -1,5 +1,6 @@
 #include "autodiff/tape/recording.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -10,6 +11,15 @@
 
 namespace leangrad {
 namespace detail {
+
+namespace {
+
+[[noreturn]] void throw_too_large(const char* operation) {
+  fail<ShapeError>(operation,
+                   "a tape entry takes fewer than 2^32 inputs, outputs and closure bytes");
+}
+
+}  // namespace
 
 Recording::~Recording() {
   if (is_open()) slot_->vacate();
@@ -67,6 +77,12 @@ void Recording::free(Entry& entry) noexcept {
 }
 
 void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
+  const BatchRegion* region = current_region();
+  const auto is_mapped = [](const Node* edge) { return edge != nullptr && edge->entry->depth > 0; };
+  const std::uint32_t depth = region != nullptr || std::ranges::any_of(edges_, is_mapped)
+                                  ? depth_for(name_, edges_, outputs_, holdings_)
+                                  : 0;
+  if ((closure_bytes | edges_.size() | outputs_.size()) > UINT32_MAX) throw_too_large(name_);
   void* block = Pool::allocate(Entry::block_bytes(closure_bytes, edges_.size(), outputs_.size()));
   Entry& entry = *new (block) Entry{.older = recording_.newest_,
                                     .newer = nullptr,
@@ -76,9 +92,11 @@ void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
                                     .holdings = std::exchange(holdings_, nullptr),
                                     .kept_objects = std::move(kept_objects_),
                                     .references = 1,
-                                    .closure_bytes = closure_bytes,
-                                    .inputs = edges_.size(),
-                                    .outputs = outputs_.size()};
+                                    .region = Shared<BatchRegion>::share(region),
+                                    .depth = depth,
+                                    .closure_bytes = static_cast<std::uint32_t>(closure_bytes),
+                                    .inputs = static_cast<std::uint32_t>(edges_.size()),
+                                    .outputs = static_cast<std::uint32_t>(outputs_.size())};
   Tensor* const cotangents = entry.cotangents().data();
   Node* const nodes = entry.nodes().data();
   for (std::size_t i = 0; i < outputs_.size(); ++i) {

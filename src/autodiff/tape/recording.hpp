@@ -83,6 +83,7 @@ class Recorder : public Capture {
     return recording_.ledger_.hold(name_, std::move(x), packing, holdings_);
   }
 
+  std::span<Node* const> edges() const { return edges_; }
   void set_outputs(std::span<Tensor> outputs) { outputs_ = outputs; }
 
   /// Appends the entry, puts the floating-point outputs on the tape, and returns the closure's

@@ -45,7 +45,8 @@ void Sweep::run() {
   for (add_pending(); entry_ != nullptr; add_pending()) {
     Entry& entry = *entry_;
     if (std::ranges::any_of(entry.cotangents(), [](const Tensor& dy) { return dy.defined(); })) {
-      pull_back();
+      const BatchRegion* region = entry.depth > 0 ? region_to_open(entry) : nullptr;
+      region != nullptr ? pull_back_region(*region) : pull_back(entry.cotangents());
     }
     recording_.note_step();
     entry_ = entry.older;
@@ -64,11 +65,11 @@ void Sweep::add_gathered(std::size_t input, int axis, Tensor index, Tensor gradi
   added.index = std::move(index);
 }
 
-void Sweep::pull_back() {
+void Sweep::pull_back(std::span<Tensor> cotangents) {
   // With room for each input, a rule that has overwritten its cotangent cannot then fail.
   if (pending_.capacity() < entry_->inputs) pending_.reserve(entry_->inputs);
   try {
-    entry_->invoke(entry_->closure(), entry_->cotangents(), *this);
+    entry_->invoke(entry_->closure(), cotangents, *this);
   } catch (...) {
     pending_.clear();
     throw;
@@ -78,7 +79,7 @@ void Sweep::pull_back() {
 void Sweep::add_pending() {
   for (; added_ < pending_.size(); ++added_) {
     auto& [node, gradient, part, index, axis] = pending_[added_];
-    Tensor& total = node->cotangent;
+    Tensor& total = cotangent_of(*node);
     if (index.defined()) {
       scatter_add_to(total, node->type.shape(), axis, index, gradient);
     } else if (part != nullptr) {

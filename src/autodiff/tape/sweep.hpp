@@ -10,6 +10,8 @@
 
 namespace leangrad::detail {
 
+class MemberCotangents;
+
 /// A pullback only lists its contributions. They are added once it has returned and its entry has
 /// let go of its tensors. So more sums happen in place, and after an exception run() can go on.
 class Sweep : public Gradients {
@@ -59,14 +61,23 @@ class Sweep : public Gradients {
   Node* edge(std::size_t input) const {
     return entry_->edges()[checked_input(entry_->name, input, entry_->inputs)];
   }
-  void pull_back();
+  Tensor& cotangent_of(Node& node) {
+    return members_ == nullptr ? node.cotangent : member_cotangent_of(node);
+  }
+  void pull_back(std::span<Tensor> cotangents);
   void add_pending();
+
+  Tensor& member_cotangent_of(Node& node);
+  /// Runs the pullbacks of a region of vmap, from the current entry on, as one.
+  void pull_back_region(const BatchRegion& region);
+  void pull_back_member(Entry& entry);
 
   Recording& recording_;
   Entry* entry_;
   Entries entries_;
   std::vector<Contribution> pending_;
   std::size_t added_ = 0;
+  MemberCotangents* members_ = nullptr;  // Set if this sweep is that of one member.
 };
 
 }  // namespace leangrad::detail

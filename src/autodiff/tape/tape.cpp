@@ -38,10 +38,12 @@ struct TapeState {
     sources.clear();
     for (const Tensor& result : results) {
       if (!result.defined()) throw_undefined(operation);
+      require_open_regions(operation, node_of(result));
       outputs.push_back({node_of(result), ProjectTo(result)});
     }
     for (const Tensor& source : watched) {
       Node* node = sources.emplace_back(node_of(source));
+      require_open_regions(operation, node);
       if (source.defined() && (node == nullptr || !node->entry->is_watch())) {
         fail<TapeError>(operation,
                         "each source must be a tensor that this tape's watch returned, but source ",
@@ -261,6 +263,8 @@ std::vector<Tensor> Pullback::operator()(const std::vector<Tensor>& cotangents) 
   TapeState& state = idle_state("pullback", state_);
   require_cotangents("pullback", cotangents, state.outputs.size(),
                      [&](std::size_t i) { return state.outputs[i].type; });
+  for (const TapeState::Output& output : state.outputs)
+    require_open_regions("pullback", output.node);
   const ScopeExit clear([&] { state.clear_sweep(); });
   std::vector<Tensor> seeds = cotangents;
   state.sweep.emplace(state.recording, Sweep::Entries::kept);

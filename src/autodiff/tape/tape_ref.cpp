@@ -61,6 +61,13 @@ bool TapeSlot::has_newer() const noexcept {
   return false;
 }
 
+bool has_open_tape() noexcept {
+  for (const TapeSlot* slot = all_slots; slot != nullptr; slot = slot->next) {
+    if (slot->thread == this_thread_number) return true;
+  }
+  return false;
+}
+
 void destroy(const TapeRef* ref) noexcept {
   // Another thread must not touch the tape, so there the entry lasts until the tape ends.
   if (first_live(ref) == ref && ref->slot->thread == this_thread_number) {

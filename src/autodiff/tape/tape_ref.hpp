@@ -47,6 +47,9 @@ inline Node* node_on(const TapeRef* ref, std::uint64_t tape_id) noexcept {
   return ref != nullptr && ref->tape_id == tape_id ? ref->node : nullptr;
 }
 
+/// Whether any tape of this thread is recording.
+bool has_open_tape() noexcept;
+
 [[noreturn]] void throw_foreign_tape(const char* operation);
 
 /// The tape of a live reference. Throws TapeError if it is another thread's.

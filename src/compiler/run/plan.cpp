@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "compiler/passes/passes.hpp"
+#include "compiler/script/call_recorder.hpp"
 #include "compiler/script/forward.hpp"
-#include "compiler/script/script_recorder.hpp"
 #include "core/fail.hpp"
 
 namespace leangrad::detail {

@@ -192,16 +192,4 @@ void RunnerPool::put_back(std::unique_ptr<ScriptRunner> runner) {
   others_.push_back(std::move(runner));
 }
 
-std::vector<Tensor> call_untracked(const char* name, const Opaque& function,
-                                   const std::vector<Tensor>& inputs) {
-  std::vector<Tensor> results = function(inputs);
-  if (std::ranges::any_of(results, &Tensor::requires_grad)) {
-    fail<TapeError>(name,
-                    "forward must get every tracked tensor as an input of apply, but its result "
-                    "depends on another");
-  }
-  for (Tensor& result : results) Access::set_tape_ref(result, {});
-  return results;
-}
-
 }  // namespace leangrad::detail

@@ -88,8 +88,4 @@ class RunnerPool {
   std::vector<std::unique_ptr<ScriptRunner>> others_;
 };
 
-/// Throws TapeError if a result is tracked.
-std::vector<Tensor> call_untracked(const char* name, const Opaque& function,
-                                   const std::vector<Tensor>& inputs);
-
 }  // namespace leangrad::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/memory/copies.hpp"
 
@@ -78,6 +79,18 @@ bool is_same_work(const Script& a, const Script& b) {
   return std::ranges::equal(a.buffers, b.buffers, is_same_buffer) &&
          std::ranges::equal(a.steps, b.steps, is_same_step) &&
          std::ranges::equal(a.results, b.results, is_same_result);
+}
+
+std::vector<Tensor> call_untracked(const char* name, const Opaque& function,
+                                   const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> results = function(inputs);
+  if (std::ranges::any_of(results, &Tensor::requires_grad)) {
+    fail<TapeError>(name,
+                    "forward must get every tracked tensor as an input of apply, but its result "
+                    "depends on another");
+  }
+  for (Tensor& result : results) Access::set_tape_ref(result, {});
+  return results;
 }
 
 }  // namespace leangrad::detail

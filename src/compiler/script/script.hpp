@@ -121,4 +121,8 @@ StepSignature signature_of(const Script& script, const Step& step);
 /// Whether two recordings of one function, from equal arguments, agree.
 bool is_same_work(const Script& a, const Script& b);
 
+/// Throws TapeError if a result is tracked.
+std::vector<Tensor> call_untracked(const char* name, const Opaque& function,
+                                   const std::vector<Tensor>& inputs);
+
 }  // namespace leangrad::detail

@@ -1,12 +1,61 @@
+// Turns the work of a function into the steps of a script. compile and vmap each finish it.
 #pragma once
 
-#include "compiler/run/script_runner.hpp"
-#include "leangrad/compiler/frame.hpp"
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "compiler/script/script.hpp"
 
 namespace leangrad::detail {
 
-/// Runs a function on stand-ins for its inputs, and returns its work. None of that is done, unless
-/// an opaque function needs its inputs to show what it gives.
-Script record_script(const Replay& function, const Inputs& inputs);
+/// Work on none of its own stand-ins goes to the recorder outside it, or else is done at once.
+class ScriptRecorder : public StepRecorder {
+ public:
+  using StepRecorder::record;
+  void record(const Launch& launch) override;
+  void record(const Primitive& primitive, Views reads, Views writes) override;
+  void keep(std::span<const std::byte> object) override;
+  void expect_parts(const View& whole) override;
+  void fence() override;
+
+ protected:
+  /// The function's local variables lie below `stack_top`.
+  ScriptRecorder(const char* name, std::uint64_t script, const void* stack_top)
+      : StepRecorder(script),
+        name_(name),
+        stack_top_(reinterpret_cast<std::uintptr_t>(stack_top)) {}
+  ~ScriptRecorder() = default;
+
+  /// The buffer for storage that no step so far has written.
+  virtual Buffer captured(const Storage& storage) = 0;
+  /// An opaque call would keep a reference to a local variable of the function.
+  [[noreturn]] virtual void abandon() = 0;
+
+  bool owns(const View* view) const;
+  void add_symbol(const Storage& storage, Buffer buffer);
+  Window window_on(const View& view);
+  Window written(const View& view, bool updates);
+
+  /// Gives the steps so far, and starts a new script.
+  Script take_script();
+
+  Script script_;
+  std::unordered_map<std::size_t, std::int64_t> origins_;  // Of each argument within its stand-in.
+  std::vector<std::pair<std::weak_ptr<const Symbol>, std::size_t>> computed_;
+
+ private:
+  bool has_buffer(const Storage& storage) const;
+  std::size_t add(Buffer buffer);
+  std::size_t buffer_of(const Storage& storage);
+  void pass_on(const char* operation, Views writes, const std::function<void()>& work);
+
+  const char* name_;
+  std::uintptr_t stack_top_;
+  std::unordered_map<const Storage*, std::size_t> captured_;
+  std::vector<Tensor> pinned_;  // So that no other storage gets one of those addresses.
+};
 
 }  // namespace leangrad::detail

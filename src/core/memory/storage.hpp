@@ -27,6 +27,8 @@ constexpr std::size_t bytes_for(std::int64_t numel, DType dtype) {
 struct Symbol {
   std::uint64_t script;
   std::size_t buffer;
+  // Once vmap has run that script, the first element of each member's buffer.
+  mutable Tensor members = {};
 };
 
 class StepRecorder;

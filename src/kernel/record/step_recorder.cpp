@@ -16,16 +16,18 @@ std::uint64_t current_script() noexcept {
 }
 
 void throw_symbolic(const char* operation, const Symbol& symbol) {
-  if (symbol.script == current_script()) {
+  StepRecorder* owner = StepRecorder::current();
+  while (owner != nullptr && owner->id != symbol.script) owner = owner->outer;
+  if (owner == nullptr) {
     fail<TapeError>(operation,
-                    "a compiled function must not read a value that depends on its arguments, nor "
-                    "take a shape from one; "
-                    "use where() or a mask, return the value, or read it in the forward of a rule");
+                    "a tensor that compile() recorded has no elements anywhere else, nor has one "
+                    "of vmap(); return it from the function, or give it to a rule as an input");
   }
+  owner->has_refused = true;
   fail<TapeError>(
-      operation,
-      "a tensor that compile() recorded has no elements anywhere else; return it from the compiled "
-      "function, or give it to a rule as an input");
+      operation, owner->region != nullptr ? "a backward pass through vmap" : "a compiled function",
+      " must not read a value that depends on its arguments, nor take a shape from one; "
+      "use where() or a mask, return the value, or read it in the forward of a rule");
 }
 
 }  // namespace leangrad::detail

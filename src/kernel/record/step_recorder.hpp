@@ -1,4 +1,4 @@
-// The hook that compile() records through. All work on elements passes it.
+// The hook that compile() and vmap() record through. All work on elements passes it.
 #pragma once
 
 #include <cstddef>
@@ -12,6 +12,8 @@
 #include "kernel/backend.hpp"
 
 namespace leangrad::detail {
+
+struct BatchRegion;
 
 std::uint64_t new_script_id() noexcept;
 
@@ -46,9 +48,14 @@ class StepRecorder {
   /// Keeps later work from sharing results with earlier work, which would undo a checkpoint.
   virtual void fence() = 0;
 
-  const std::uint64_t id = new_script_id();
+  const std::uint64_t id;
+  StepRecorder* const outer = current();
+  const BatchRegion* region = nullptr;  // It is null for compile().
+  bool has_refused = false;             // Something, which the function may have caught.
+  bool has_seen_user_code = false;      // A rule, or another function that it cannot look into.
 
  protected:
+  explicit StepRecorder(std::uint64_t script) : id(script) {}
   ~StepRecorder() = default;
 };
 
