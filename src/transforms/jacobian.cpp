@@ -1,12 +1,160 @@
+// A Jacobian is a linear map applied to unit vectors: the pullback gives its rows, and the
+// transpose of the pullback its columns.
 #include "leangrad/transforms/jacobian.hpp"
+
+#include <algorithm>
+#include <optional>
 
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/memory/allocator.hpp"
+#include "kernel/evaluate.hpp"
+#include "kernel/record/step_recorder.hpp"
 #include "leangrad/ops/chunk.hpp"
+#include "leangrad/ops/logic.hpp"
+#include "leangrad/ops/matmul.hpp"
 #include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/piecewise.hpp"
+#include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
+#include "leangrad/random/generator.hpp"
+#include "linalg/matrices.hpp"
+#include "transforms/map_members.hpp"
 
 namespace leangrad::detail {
+namespace {
+
+using Blocks = std::vector<Tensor>;
+using LinearFunction = std::function<Blocks(const Tensor&)>;
+
+// Recording a pass, to batch it or to transpose it, costs about as much as this many small ones.
+constexpr std::int64_t passes_to_record = 6;
+// All that one batch may allocate. Much of it is free again before the batch ends.
+constexpr std::size_t most_batch_bytes = std::size_t{32} << 20U;
+
+// The results of `map` for each unit vector of the type of `like`, stacked.
+Blocks on_unit_vectors(const LinearFunction& map, const Tensor& like, bool may_batch) {
+  // The rows of the identity are windows on one vector, which has its 1 in the middle.
+  const std::int64_t count = like.numel();
+  const Tensor middle =
+      cast(leangrad::arange(static_cast<double>(1 - count), static_cast<double>(count),
+                            {i64, like.device()}) == 0,
+           like.dtype());
+  const Strides strides = with_axis("jacobian", contiguous_strides(like.shape()), 0, -1);
+
+  std::vector<Blocks> parts;
+  std::int64_t batch = 1;
+  for (std::int64_t first = 0, size = 0; first < count; first += size) {
+    size = std::min(batch, count - first) < passes_to_record ? 1 : std::min(batch, count - first);
+    Frame frame{{make_view(*Access::view(middle), with_axis("jacobian", like.shape(), 0, size),
+                           strides, count - 1 - first)},
+                {}};
+    const ThreadUsage usage;
+    Blocks found = size == 1 ? map(frame.tensors[0][0])
+                             : map_members([&](Frame& member) { return map(member.tensors[0]); },
+                                           frame, {true}, size);
+    if (first == 0 && may_batch)
+      batch = static_cast<std::int64_t>(most_batch_bytes / (usage.taken_bytes() + 1));
+    parts.resize(found.size());
+    for (std::size_t k = 0; k < found.size(); ++k)
+      parts[k].push_back(size == 1 ? unsqueeze(found[k], 0) : found[k]);
+  }
+  Blocks stacked;
+  for (Blocks& each : parts) stacked.push_back(cat(std::exchange(each, {})));
+  return stacked;
+}
+
+// Whether u^T J, from the columns of J, is the gradient that the pullback gave for u.
+bool agrees_with_pullback(const Tensor& columns, const Tensor& u, const Tensor& gradient) {
+  const double epsilon = epsilon_of(u.dtype());
+  const Tensor sizes = matmul(abs(columns), u);
+  const Tensor bound = 4096 * epsilon * (sizes + amax(sizes) / 64);
+  return all(abs(matmul(columns, u) - reshape(gradient, -1)) <= bound && isfinite(bound))
+      .item<bool>();
+}
+
+class JacobianOfOutput {
+ public:
+  JacobianOfOutput(const Pullback& pullback, const Blocks& outputs, std::size_t output,
+                   const Blocks& inputs)
+      : pullback_(pullback),
+        outputs_(outputs.size()),
+        output_(output),
+        y_(outputs[output]),
+        inputs_(inputs) {}
+
+  /// A matrix for each input, with a row for each element of the output.
+  Blocks matrices() const {
+    // Only one row at a time keeps to the budget of a scan.
+    const bool may_batch =
+        y_.numel() > passes_to_record &&
+        std::ranges::count(pullback_.memory().rows, "scan", &MemoryRow::name) == 0;
+    if (may_batch && has_fewer_columns()) {
+      try {
+        if (std::optional<Blocks> found = by_columns()) return *std::move(found);
+      } catch (const OutOfMemory&) {
+        throw;
+      } catch (const Error&) {
+        // The pullback has no transpose. If anything else is wrong, the rows will show it.
+      }
+    }
+    return on_unit_vectors([&](const Tensor& dy) { return pull_back(dy); }, y_, may_batch);
+  }
+
+ private:
+  Blocks pull_back(const Tensor& dy) const {
+    Blocks cotangents(outputs_);
+    cotangents[output_] = dy;
+    Blocks gradients = pullback_(cotangents);
+    gradients.resize(inputs_.size());
+    return gradients;
+  }
+
+  bool has_fewer_columns() const {
+    std::int64_t columns = passes_to_record;
+    for (const Tensor& x : inputs_) {
+      if (x.dtype() != y_.dtype() || x.device() != y_.device() || x.numel() == 0) return false;
+      columns += x.numel();
+    }
+    // Without elements, nothing could show that a user's pullback has no transpose.
+    const StepRecorder* recorder = StepRecorder::current();
+    return columns < y_.numel() && (recorder == nullptr || !recorder->has_seen_user_code);
+  }
+
+  // A pullback that detaches or clips its cotangent would transpose wrongly, and in silence. So the
+  // columns must agree with it at one irregular cotangent.
+  std::optional<Blocks> by_columns() const {
+    Generator generator(1);
+    const Tensor u = 1 + rand(generator, y_.numel(), {y_.dtype(), y_.device()});
+    Tape tape;
+    const Tensor dy = tape.watch(reshape(u, y_.shape()));
+    const Blocks gradients = pull_back(dy);
+    const Pullback pushforward = tape.pullback(gradients, {dy});
+
+    Blocks matrices;
+    for (std::size_t k = 0; k < inputs_.size(); ++k) {
+      const auto push = [&](const Tensor& dx) {
+        Blocks tangents(inputs_.size());
+        tangents[k] = dx;
+        return pushforward(tangents);
+      };
+      const Tensor columns =
+          reshape(on_unit_vectors(push, inputs_[k], true)[0], {inputs_[k].numel(), y_.numel()});
+      if (!is_symbolic(columns) && !is_symbolic(gradients[k]) &&
+          !agrees_with_pullback(untracked(columns), u, untracked(gradients[k])))
+        return std::nullopt;
+      matrices.push_back(reshape(transpose(columns), -1));
+    }
+    return matrices;
+  }
+
+  const Pullback& pullback_;
+  std::size_t outputs_, output_;
+  const Tensor& y_;
+  const Blocks& inputs_;
+};
+
+}  // namespace
 
 std::vector<Tensor> jacobians_from(const char* operation, const Pullback& pullback,
                                    const std::vector<Tensor>& outputs, std::size_t output,
@@ -17,21 +165,12 @@ std::vector<Tensor> jacobians_from(const char* operation, const Pullback& pullba
   }
   for (const Tensor& x : inputs) checked_numel(operation, joined(operation, y.shape(), x.shape()));
 
-  const Tensor positions =
-      reshape(leangrad::arange(static_cast<double>(y.numel()), {i64, y.device()}), y.shape());
-  std::vector<std::vector<Tensor>> rows(inputs.size());
-  std::vector<Tensor> cotangents(outputs.size());
-  for (std::int64_t i = 0; i < y.numel(); ++i) {
-    cotangents[output] = cast(positions == i, y.dtype());
-    const std::vector<Tensor> gradients = pullback(cotangents);
-    for (std::size_t k = 0; k < inputs.size(); ++k) rows[k].push_back(gradients[k]);
-  }
-
-  std::vector<Tensor> blocks;
+  Blocks blocks(inputs.size());
+  if (y.numel() > 0) blocks = JacobianOfOutput(pullback, outputs, output, inputs).matrices();
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     const Shape shape = joined(operation, y.shape(), inputs[k].shape());
-    blocks.push_back(rows[k].empty() ? zeros(shape, {inputs[k].dtype(), inputs[k].device()})
-                                     : reshape(stack(rows[k]), shape));
+    blocks[k] = y.numel() > 0 ? reshape(blocks[k], shape)
+                              : zeros(shape, {inputs[k].dtype(), inputs[k].device()});
   }
   return blocks;
 } catch (const std::bad_alloc&) {
