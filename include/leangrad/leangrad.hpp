@@ -51,6 +51,7 @@
 #include "leangrad/ops/cumulative.hpp"
 #include "leangrad/ops/detach.hpp"
 #include "leangrad/ops/diagonal.hpp"
+#include "leangrad/ops/einsum.hpp"
 #include "leangrad/ops/exponential.hpp"
 #include "leangrad/ops/fuse.hpp"
 #include "leangrad/ops/gamma.hpp"
