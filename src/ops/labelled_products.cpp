@@ -213,7 +213,8 @@ bool suits_matrices(const Equation& equation, const Labelled& a, const Labelled&
   std::array sides{equation.elements(in_a & ~in_b), equation.elements(in_b & ~in_a),
                    equation.elements(in_a & in_b & ~kept)};
   std::ranges::sort(sides);
-  if (sides[0] * sides[1] < 8) return false;
+  const bool is_outer = (in_a | in_b) == kept;
+  if (sides[0] * sides[1] < (is_outer ? 8 : 10)) return false;
   if ((in_a & ~in_b) != 0 && (in_b & ~in_a) != 0) return true;
 
   // Matrices that are interleaved in memory would be copied, only to be read once by a vector.

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <map>
+#include <utility>
 
 #include "ops/table.hpp"
 
@@ -86,8 +88,8 @@ struct EinsumFixture : Fixture {
   EinsumCase random_case(int count) {
     const std::string letters = "aBcDe";
     std::array<int, 5> sizes;
-    for (int& size : sizes) size = pick(40) == 0 ? 0 : 1 + pick(3);
-    if (pick(4) == 0) sizes[pick(5)] = 25;  // Long enough for a matrix axis by itself.
+    for (int& size : sizes) size = pick(40) == 0 ? 0 : 1 + pick(4);
+    if (pick(4) == 0) sizes[pick(5)] = 12;  // Long enough for a matrix axis by itself.
     EinsumCase drawn;
     std::string used;
     for (int i = 0; i < count; ++i) {
@@ -96,7 +98,7 @@ struct EinsumFixture : Fixture {
       Shape shape;
       for (int rank = pick(5); rank > 0; --rank) {
         const int letter = pick(5);
-        if (sizes[letter] > 3 && own.find(letters[letter]) != std::string::npos) continue;
+        if (sizes[letter] > 4 && own.find(letters[letter]) != std::string::npos) continue;
         own += letters[letter];
         shape.push_back(letter == broadcast_letter ? 1 : sizes[letter]);
       }
@@ -109,11 +111,23 @@ struct EinsumFixture : Fixture {
     }
     return drawn;
   }
-};
 
-auto einsum_by(const std::string& equation) {
-  return [equation](const Tensors& x) { return lg::einsum(equation, x); };
-}
+  // The result is linear in each operand, so <gradient, v> = <dy, the result with v in its place>.
+  void check_gradient(EinsumCase drawn) {
+    const int i = pick(static_cast<int>(drawn.operands.size()));
+    const Tensor at = drawn.operands[i].to(lg::f64);
+    drawn.operands[i] = lg::round(4 * lg::randn(rng, at.shape()));
+    const Tensor along = drawn.by_loops();
+    const Tensor dy = random_operand(along.shape());
+    const auto gradient = lg::grad([&](const Tensor& x) {
+      Tensors operands = drawn.operands;
+      operands[i] = x;
+      return lg::sum(dy * lg::einsum(drawn.equation(), operands));
+    });
+    CHECK_AGREES(lg::sum(gradient(at) * drawn.operands[i]), lg::sum(dy * along), 0);
+    CHECK_AGREES(lg::compile(gradient)(at), gradient(at), 0);
+  }
+};
 
 std::size_t peak_of_einsum(const std::string& equation, const Tensors& operands) {
   return peak_bytes_of([&] { lg::einsum(equation, operands); });
@@ -159,24 +173,38 @@ BOOST_AUTO_TEST_CASE(random_equations_agree_with_loops) {
   }
 }
 
-// The result is linear in each operand, so <gradient, v> = <dy, the result with v in its place>.
-BOOST_AUTO_TEST_CASE(random_gradients_agree_with_loops_also_when_compiled) {
-  for (int trial = 0; trial < 60; ++trial) {
-    EinsumCase drawn = random_case(1 + pick(4));
-    for (Tensor& x : drawn.operands) x = x.to(lg::f64);
-    const Tensor dy = random_operand(drawn.by_loops().shape());
-    const int i = pick(static_cast<int>(drawn.operands.size()));
-    const auto gradient = lg::grad([&](const Tensor& x) {
-      Tensors operands = drawn.operands;
-      operands[i] = x;
-      return lg::sum(dy * lg::einsum(drawn.equation(), operands));
-    });
-    BOOST_TEST_CONTEXT(drawn.equation()) {
-      const Tensor slopes = gradient(drawn.operands[i]);
-      CHECK_AGREES(lg::compile(gradient)(drawn.operands[i]), slopes, 0);
-      drawn.operands[i] = lg::round(4 * lg::randn(rng, slopes.shape()));
-      CHECK_AGREES(lg::sum(slopes * drawn.operands[i]), lg::sum(dy * drawn.by_loops()), 0);
+// Sizes and letters are chosen so that most of these are matrix products, with several letters to
+// a side, which may or may not lie together in memory.
+BOOST_AUTO_TEST_CASE(random_matrix_products_agree_with_loops) {
+  for (int trial = 0; trial < 40; ++trial) {
+    EinsumCase drawn{{"", ""}, "", {}};
+    std::array<Shape, 2> shapes;
+    const int long_letter = pick(6);
+    for (int letter = 0; letter < 6; ++letter) {
+      // A letter is absent from one operand, or else summed, or else a batch axis.
+      const int role = letter < 3 ? letter : pick(4);
+      const int size = letter == long_letter ? 9 : 2 + pick(2);
+      const auto name = static_cast<char>('a' + letter);
+      for (const int i : {0, 1}) {
+        if (role == i) continue;
+        const int axis = pick(shapes[i].rank() + 1);
+        drawn.subscripts[i].insert(axis, 1, name);
+        shapes[i].insert(axis, size);
+      }
+      if (role != 2) drawn.result.insert(pick(static_cast<int>(drawn.result.size()) + 1), 1, name);
     }
+    for (const Shape& shape : shapes) drawn.operands.push_back(random_operand(shape));
+    BOOST_TEST_CONTEXT(drawn.equation()) {
+      CHECK_AGREES(lg::einsum(drawn.equation(), drawn.operands), drawn.by_loops(), 0);
+      check_gradient(drawn);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(random_gradients_agree_with_loops) {
+  for (int trial = 0; trial < 50; ++trial) {
+    const EinsumCase drawn = random_case(1 + pick(4));
+    BOOST_TEST_CONTEXT(drawn.equation()) { check_gradient(drawn); }
   }
 }
 
@@ -198,11 +226,11 @@ BOOST_AUTO_TEST_CASE(it_saves_its_operands_and_intermediates_and_no_copy) {
                           normals(shapes), RuleOptions{.max_saved_bytes = 8 * saved_elements});
     }
   };
-  check("bqhd,bkhd->bhqk", {{2, 3, 2, 2}, {2, 2, 2, 2}}, 24 + 16);
+  check("bqhd,bkhd->bhqk", {{2, 3, 2, 4}, {2, 4, 2, 4}}, 48 + 64);
   check("ij,jk,k->i", {{4, 3}, {3, 4}, 4}, 12 + 12 + 4 + 3);
-  check("aib,bja->ij", {{2, 3, 24}, {24, 2, 2}}, 144 + 96);
+  check("aib,bja->ij", {{2, 3, 9}, {9, 4, 2}}, 54 + 72);
   check("iij,j->i", {{3, 3, 2}, 2}, 18 + 2);
-  check("i,j->ji", {3, 2}, 3 + 2);
+  check("i,j->ji", {9, 8}, 9 + 8);
   check("ii", {{3, 3}}, 0);
   check("ij,j->i", {{3, 0}, 1}, 0);
 }
@@ -212,6 +240,8 @@ BOOST_AUTO_TEST_CASE(dtypes_are_promoted) {
   BOOST_CHECK_EQUAL(lg::einsum("ij,jk", big, big)[0][0].item<std::int64_t>(),
                     9'000'000'006'000'000'001);
   CHECK_VALUES(lg::einsum("i,i,i,j->", big[0], big[0], big[0], lg::ones(1)), {2.7000000027e28});
+  CHECK_VALUES(lg::einsum("ij,jk->", lg::full({4, 4}, 3, {.dtype = lg::i64}), lg::eye(4) > 0),
+               {48});
   const Tensor flags = big > 0;
   CHECK_VALUES(lg::einsum("ij,jk", flags, flags), {1, 2, 0, 1});
   BOOST_CHECK_EQUAL(lg::einsum("ij,ij->ij", flags, flags).dtype(), lg::i64);
@@ -273,7 +303,7 @@ BOOST_AUTO_TEST_CASE(many_operands_and_many_axes) {
   std::string equation = "i";
   for (int i = 1; i < 1000; ++i) equation += ",i";
   const Tensor x = lg::tensor({1.0, -1.0, 2.0});
-  CHECK_VALUES(einsum_by(equation + "->i")(Tensors(1000, x)), {1, 1, 0x1p1000});
+  CHECK_VALUES(lg::einsum(equation + "->i", Tensors(1000, x)), {1, 1, 0x1p1000});
 
   // Together these two have more labels than a tensor has axes.
   const Tensor a = lg::round(lg::randn(rng, std::vector(12, 2)));
