@@ -8,7 +8,7 @@
 
 #include "core/elements.hpp"
 #include "cpu/panels.hpp"
-#include "kernel/primitive.hpp"
+#include "cpu/product_scans.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -31,17 +31,18 @@ void scan_with(const primitive::Scan& scan, const View& x, const View& links, co
     const auto from = panel.of<const T>(x);
     const auto link = panel.of<const T>(links);
     const auto to = panel.of<T>(out);
-    std::array<Carry<T>, most_fibers> carries;
-    for (std::int64_t i = 0; i < length; ++i) {
-      const std::int64_t t = scan.reversed ? length - 1 - i : i;
-      for (std::int64_t fiber = 0; fiber < panel.width(); ++fiber) {
-        const auto element = static_cast<Carry<T>>(from(t, fiber));
-        carries[fiber] =
-            i == 0 ? element
-                   : step(carries[fiber], element, link(scan.reversed ? t : t - 1, fiber));
-        to(t, fiber) = static_cast<T>(carries[fiber]);
+    with_carries<Carry<T>>(panel, [&](auto width, auto& carries) {
+      for (std::int64_t i = 0; i < length; ++i) {
+        const std::int64_t t = scan.reversed ? length - 1 - i : i;
+        for (std::int64_t fiber = 0; fiber < width; ++fiber) {
+          const auto element = static_cast<Carry<T>>(from(t, fiber));
+          carries[fiber] =
+              i == 0 ? element
+                     : step(carries[fiber], element, link(scan.reversed ? t : t - 1, fiber));
+          to(t, fiber) = static_cast<T>(carries[fiber]);
+        }
       }
-    }
+    });
   });
 }
 
@@ -51,13 +52,14 @@ void scan_typed(const primitive::Scan& scan, const View& x, const View& links, c
   const auto run = [&](auto step) { scan_with<T>(scan, x, links, out, step); };
   if (scan.kind == primitive::Scan::Kind::sum)
     return run([](C y, C a, T /*link*/) { return y + a; });
-  if (scan.kind == primitive::Scan::Kind::product)
-    return run([](C y, C a, T /*link*/) { return y * a; });
-  if constexpr (std::is_floating_point_v<T>) {
-    if (scan.kind == primitive::Scan::Kind::log_sum_exp) {
-      return run([](C y, C a, T /*link*/) { return log_add_exp(y, a); });
-    }
+  if constexpr (std::is_integral_v<T>) {
+    run([](C y, C a, T /*link*/) { return y * a; });
+  } else if (scan.kind == primitive::Scan::Kind::log_sum_exp) {
+    run([](C y, C a, T /*link*/) { return log_add_exp(y, a); });
+  } else if (scan.kind == primitive::Scan::Kind::linear) {
     run([](C y, C a, T link) { return y == 0 || link == 0 ? a : a + link * y; });
+  } else {
+    scan_products(scan, x, out);
   }
 }
 

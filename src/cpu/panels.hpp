@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <numeric>
+#include <type_traits>
 #include <utility>
 
 #include "core/layout.hpp"
@@ -14,6 +15,8 @@
 namespace leangrad::detail {
 
 inline constexpr std::int64_t most_fibers = 256;
+/// Fibers that are far apart in memory go a few at a time, which still hides their latency.
+inline constexpr std::int64_t few_fibers = 4;
 
 /// The part of one array that lies in a panel.
 template <class T>
@@ -57,8 +60,8 @@ class Panels {
     constexpr std::int64_t least_elements_per_task = std::int64_t{1} << 15;
     grid_[axis] = 1;
     while (across_ > 0 && grid_[across_] == 1) --across_;
-    // Fibers that are far apart in memory go a few at a time, which still hides their latency.
-    width_ = across_ > axis ? most_fibers : 4;
+    const bool are_near = across_ > axis || shape[axis] <= 8;
+    width_ = are_near ? most_fibers : few_fibers;
     fibers_ = std::exchange(grid_[across_], divide_up(grid_[across_], width_));
     count_ = numel_of(grid_);
     per_task_ = divide_up(
@@ -90,6 +93,22 @@ template <class Visit>
 void for_each_panel(const Shape& shape, int axis, const Visit& visit) {
   const Panels panels(shape, axis);
   parallel_for(panels.tasks(), [&](std::int64_t task) { panels.for_each_in(task, visit); });
+}
+
+/// Calls `visit(width, carries)`, with room for a `Carry` for each fiber. The usual small widths
+/// are constants, so their carries stay in registers and no step waits for a store.
+template <class Carry, class Visit>
+void with_carries(const Panel& panel, const Visit& visit) {
+  const auto in_registers =
+      [&]<std::int64_t Width>(std::integral_constant<std::int64_t, Width> width) {
+        std::array<Carry, Width> carries = {};
+        visit(width, carries);
+      };
+  if (panel.width() == 1) return in_registers(std::integral_constant<std::int64_t, 1>());
+  if (panel.width() == few_fibers)
+    return in_registers(std::integral_constant<std::int64_t, few_fibers>());
+  std::array<Carry, most_fibers> carries;
+  visit(panel.width(), carries);
 }
 
 }  // namespace leangrad::detail

@@ -126,9 +126,13 @@ struct Scan {
   static constexpr auto name = "scan";
   enum class Kind : std::uint8_t {
     sum,
-    product,
+    product,  // It carries an exponent, so it leaves the range only where its result does.
     log_sum_exp,
     linear,  // y[t] = x[t] + mul0(link, y[previous t]), with one link between each two neighbours.
+    last_product,  // The last of the products alone: the result has size 1 along the axis.
+    // floor(log2(|product|)), of the elements that are finite and not zero. A fiber whose products
+    // are all far from the ends of the range may get zeros instead.
+    exponent,
   };
   Kind kind;
   int axis;

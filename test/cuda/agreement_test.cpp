@@ -67,6 +67,7 @@ BOOST_AUTO_TEST_CASE(scans_in_chunks) {
     for (const int axis : {0, 1}) {
       check_agreement([=](const Tensors& a) { return lg::cumsum(a[0], axis); }, {x}, 1);
       check_agreement([=](const Tensors& a) { return lg::cumprod(1 + a[0] / 50, axis); }, {x});
+      check_agreement([=](const Tensors& a) { return lg::prod(1 + a[0] / 50, axis); }, {x});
       check_agreement([=](const Tensors& a) { return lg::logcumsumexp(3 * a[0], axis); }, {x}, 1,
                       1e-10);
       check_agreement([=](const Tensors& a) { return lg::cumprod(a[0], axis); },

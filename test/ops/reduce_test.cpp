@@ -167,6 +167,48 @@ BOOST_AUTO_TEST_CASE(a_product_comes_back_from_out_of_range) {
       lg::randn(rng, {3, 4}), RuleOptions{.max_saved_bytes = 96});
 }
 
+// The factors are signed powers of two, so their products are known from sums of integers.
+BOOST_AUTO_TEST_CASE(products_of_any_size_are_exact) {
+  const auto power = [](const Tensor& exponents, lg::DType dtype) {
+    std::vector<double> powers = exponents.to_vector();
+    for (double& each : powers) each = std::ldexp(1.0, static_cast<int>(each));
+    return lg::tensor(powers, exponents.shape()).to(dtype);
+  };
+  const auto check = [&](const Shape& half, int axis, lg::DType dtype, double reach) {
+    const Tensor outward = lg::round(reach * (2 * lg::rand(rng, half) - 0.5) / 1.5);
+    const Tensor exponents = lg::cat({outward, -outward}, axis);
+    const Tensor signs = lg::where(lg::rand(rng, exponents.shape()) < 0.5, -1.0, 1.0);
+    const Tensor running_signs = lg::pow(-1.0, lg::cumsum(signs < 0, axis));
+    const Tensor last_signs = lg::slice(running_signs, axis, -1, signs.size(axis));
+    const Tensor x = (signs * power(exponents, dtype)).to(dtype);
+
+    const auto product = [=](const Tensor& a) { return lg::prod(a, axis, {.keepdim = true}); };
+    const auto running = [=](const Tensor& a) { return lg::cumprod(a, axis); };
+    const auto gradient = lg::grad([=](const Tensor& a) { return lg::sum(product(a)); });
+    CHECK_VALUES(product(x), last_signs.to_vector(), 0);
+    CHECK_VALUES(lg::compile(product)(x), last_signs.to_vector(), 0);
+    CHECK_VALUES(running(x),
+                 (running_signs * power(lg::cumsum(exponents, axis), dtype)).to_vector(), 0);
+    CHECK_VALUES(gradient(x), (last_signs / x).to_vector(), 0);
+    CHECK_VALUES(lg::compile(gradient)(x), (last_signs / x).to_vector(), 0);
+
+    const Tensor with_zero = lg::cat({x, 0 * product(x), x}, axis);
+    BOOST_CHECK(!lg::any(product(with_zero)).item<bool>());
+    CHECK_VALUES(lg::select(gradient(with_zero), axis, x.size(axis)),
+                 std::vector(last_signs.numel(), 1.0), 0);
+  };
+  for (const lg::DType dtype : {lg::f64, lg::f32}) {
+    for (const double reach : {1.0, dtype == lg::f64 ? 1000.0 : 120.0}) {
+      check(150, 0, dtype, reach);
+      check({5, 10}, 1, dtype, reach);
+      check({3, 40}, 0, dtype, reach);
+    }
+  }
+  CHECK_VALUES(lg::cumprod(lg::tensor({0x3p-1074, 0x1p-3, 0x1p1000, 0x1p77}), 0),
+               {0x3p-1074, 0, 0x3p-77, 3}, 0);
+  CHECK_VALUES(lg::prod(lg::tensor({1e-300, 1e-300, -inf})), {-inf});
+}
+
 BOOST_AUTO_TEST_CASE(infinities_give_limits_and_never_nan) {
   const auto nested = [](const Tensor& x) {
     return lg::logsumexp(lg::stack({lg::logsumexp(lg::slice(x, 0, 0, 2)), x[2]}));

@@ -32,7 +32,8 @@ struct Summary {
 
 /// One level of a scan: the arrays, or else the summaries of the level below, which are updated.
 struct ScanLevel {
-  enum class Kind : std::uint8_t { sum, product, log_sum_exp, linear };  // As in Scan.
+  // As in Scan.
+  enum class Kind : std::uint8_t { sum, product, log_sum_exp, linear, last_product, exponent };
   enum Operand : std::uint8_t { in_x, in_links, in_out };
 
   Kind kind;
@@ -42,9 +43,18 @@ struct ScanLevel {
   Summary* items;  // Null at the first level.
   Index chunk;
 
+  bool multiplies() const {
+    return kind == Kind::product || kind == Kind::last_product || kind == Kind::exponent;
+  }
+
+  double result_of(const Summary& running) const {
+    if (kind != Kind::exponent) return multiplies() ? running.scaled(1) : running.value;
+    return static_cast<double>(running.exponent - 1);
+  }
+
   Summary joined(const Summary& a, const Summary& b) const {
     if (kind == Kind::sum) return {a.integer + b.integer, a.value + b.value, 0, 0};
-    if (kind == Kind::product) {
+    if (multiplies()) {
       return Summary{a.integer * b.integer, 0, 0, 0}.with_factor(a.factor * b.factor,
                                                                  a.exponent + b.exponent);
     }
@@ -69,6 +79,7 @@ struct ScanLevel {
       const Summary item =
           items != nullptr ? load(items + i * fibers.count + fiber) : element(starts, i, t);
       running = i == first && before == nullptr ? item : joined(running, item);
+      if (kind == Kind::last_product && items == nullptr && i + 1 < fibers.length) continue;
       visit(items != nullptr ? i * fibers.count + fiber : starts[in_out] + t * fibers.steps[in_out],
             running);
     }
@@ -80,7 +91,10 @@ struct ScanLevel {
     const Index at = starts[in_x] + t * fibers.steps[in_x];
     if (!x.is_real()) return {x.bits_at(at), 0, 0, 0};
     const Summary item{0, x.real_at(at), 0, 0};
-    if (kind == Kind::product) return item.with_factor(item.value, 0);
+    if (kind == Kind::exponent && (item.value == 0 || !std::isfinite(item.value))) {
+      return item.with_factor(1, 0);
+    }
+    if (multiplies()) return item.with_factor(item.value, 0);
     if (kind != Kind::linear || i == 0) return item;
     const Index link = is_reversed ? t : t - 1;
     return item.with_factor(links.real_at(starts[in_links] + link * fibers.steps[in_links]), 0);
@@ -108,8 +122,7 @@ struct ScanChunks {
     level.run(piece, before, [this](Index at, const Summary& running) {
       if (level.items != nullptr) return store(level.items + at, running);
       if (!level.out.is_real()) return level.out.set_bits(at, running.integer);
-      level.out.set_real(
-          at, level.kind == ScanLevel::Kind::product ? running.scaled(1) : running.value);
+      level.out.set_real(at, level.result_of(running));
     });
   }
 };

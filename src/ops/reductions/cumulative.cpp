@@ -3,11 +3,10 @@
 #include "leangrad/ops/cumulative.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "autodiff/rules/pointwise.hpp"
-#include "core/memory/storage.hpp"
-#include "kernel/run.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/exponential.hpp"
@@ -21,6 +20,7 @@
 #include "ops/pointwise/excess.hpp"
 #include "ops/reductions/balanced_factors.hpp"
 #include "ops/reductions/reduction.hpp"
+#include "ops/reductions/run_scan.hpp"
 
 namespace leangrad {
 
@@ -30,12 +30,6 @@ namespace {
 
 using primitive::Scan;
 using Kind = Scan::Kind;
-
-Tensor run(const char* name, const Scan& scan, const Tensor& x, const Tensor& links) {
-  Tensor y = allocate(name, x.shape(), x.dtype(), x.device());
-  if (y.numel() != 0) run_primitive(scan, {x, links}, {y});
-  return y;
-}
 
 Scan backwards(const Scan& scan) { return {scan.kind, scan.axis, !scan.reversed}; }
 
@@ -51,7 +45,9 @@ struct Recurrence {
   static constexpr auto name = "recurrence";
   Scan scan;
 
-  Tensor forward(const Tensor& x, const Tensor& links) const { return run(name, scan, x, links); }
+  Tensor forward(const Tensor& x, const Tensor& links) const {
+    return run_scan(name, scan, x, links);
+  }
   auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& links, const Tensor& y) const {
     return [scan = scan, links = capture.save(links),
             y = capture.save_if(capture.needs(1), y)](const Tensor& dy) -> std::array<Tensor, 2> {
@@ -72,7 +68,7 @@ struct CumSum {
   static constexpr auto name = "cumsum";
   Scan scan;
 
-  Tensor forward(const Tensor& x) const { return run(name, scan, x, x); }
+  Tensor forward(const Tensor& x) const { return run_scan(name, scan, x, x); }
   auto pullback(Capture& /*capture*/, const Tensor& /*x*/, const Tensor& /*y*/) const {
     return [scan = scan](const Tensor& dy) -> Tensor {
       return apply_builtin(CumSum{backwards(scan)}, dy);
@@ -86,19 +82,15 @@ Tensor running_products(const Tensor& x, int axis, bool balances);
 struct CumProd {
   static constexpr auto name = "cumprod";
   int axis;
-  bool balances;
+  bool balances;  // False if the factors are balanced already.
 
-  Tensor forward(const Tensor& x) const {
-    if (!balances) return run(name, {Kind::product, axis}, x, x);
-    const BalancedFactors balanced(x, axis);
-    return cast(
-        times_power_of_two(running_products(balanced.fractions, axis, false), balanced.totals),
-        x.dtype());
-  }
+  Tensor forward(const Tensor& x) const { return run_scan(name, {Kind::product, axis}, x, x); }
 
   auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
     return [rule = *this, x = capture.save(x)](const Tensor& dy) {
-      if (rule.balances) return rule.balanced_gradient(*x, dy);
+      if (const auto balanced = rule.balances ? balance(*x, rule.axis) : std::nullopt) {
+        return rule.balanced_gradient(*x, *balanced, dy);
+      }
       const auto [before, after] = rule.around(*x, dy);
       return mul0(after, before);
     };
@@ -112,12 +104,12 @@ struct CumProd {
 
   // Balancing passes through the size of the products, which may be out of range where the gradient
   // is not. So it serves only where one of the two factors is.
-  Tensor balanced_gradient(const Tensor& x, const Tensor& dy) const {
+  Tensor balanced_gradient(const Tensor& x, const BalancedFactors& balanced,
+                           const Tensor& dy) const {
     const auto is_normal = [](const Tensor& y) {
       return isfinite(y) && abs(y) >= std::numeric_limits<double>::min();
     };
     const auto [before, after] = around(cast(x, f64), cast(dy, f64));
-    const BalancedFactors balanced(x, axis);
     const auto [scaled_before, scaled_after] =
         CumProd{axis, false}.around(balanced.fractions, times_power_of_two(dy, balanced.totals));
     return cast(
@@ -135,7 +127,7 @@ struct LogCumSumExp {
   static constexpr auto name = "logcumsumexp";
   int axis;
 
-  Tensor forward(const Tensor& x) const { return run(name, {Kind::log_sum_exp, axis}, x, x); }
+  Tensor forward(const Tensor& x) const { return run_scan(name, {Kind::log_sum_exp, axis}, x, x); }
   auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
     return [axis = axis, x = capture.save(x)](const Tensor& dy) {
       // Each step splits its weight between the new element and the sum so far. They share a tie.
@@ -162,30 +154,32 @@ Tensor products_of_others(const Tensor& lanes) {
 struct Prod {
   static constexpr auto name = "prod";
   const Reduction& over;
-  bool balances;
 
   Tensor forward(const Tensor& x) const {
-    if (!balances) {
+    // Integers wrap around, and two factors have no partial product to leave the range.
+    if (!is_floating_point(x.dtype()) || over.count <= 2) {
       return over.finish(over.fold(Fold::product, identity_program(), std::array{Argument::of(x)},
                                    x.shape(), x.dtype()));
     }
-    const Tensor lanes = over.flatten(x);
-    return over.finish(select(running_products(lanes, lanes.dim() - 1, true), -1, -1));
+    const bool has_one_axis = std::has_single_bit(over.axes);
+    const Tensor lanes = has_one_axis ? x : over.flatten(x);
+    const int axis = has_one_axis ? std::countr_zero(over.axes) : lanes.dim() - 1;
+    return over.finish(run_scan(name, {Kind::last_product, axis}, lanes, lanes));
   }
 
   auto pullback(Capture& capture, const Tensor& x, const Tensor& /*y*/) const {
-    return [axes = over.axes, balances = balances, x = capture.save(x)](const Tensor& dy) {
+    return [axes = over.axes, x = capture.save(x)](const Tensor& dy) {
       const Reduction over(name, x->shape(), axes, true);
-      const Tensor lanes = over.flatten(*x);
-      const Tensor others = balances ? balanced_others(lanes) : products_of_others(lanes);
+      const Tensor others = others_in_range(over.flatten(*x));
       return cast(mul0(reshape(dy, over.kept), over.unflatten(others, x->shape())), x->dtype());
     };
   }
 
-  static Tensor balanced_others(const Tensor& lanes) {
-    const BalancedFactors balanced(lanes, lanes.dim() - 1);
-    const Tensor total = slice(balanced.totals, -1, -1, lanes.size(-1));
-    return times_power_of_two(products_of_others(balanced.fractions), total - balanced.exponents);
+  static Tensor others_in_range(const Tensor& lanes) {
+    const auto balanced = balance(lanes, lanes.dim() - 1);
+    if (!balanced) return products_of_others(lanes);
+    const Tensor total = slice(balanced->totals, -1, -1, lanes.size(-1));
+    return times_power_of_two(products_of_others(balanced->fractions), total - balanced->exponents);
   }
 };
 
@@ -197,12 +191,12 @@ int axis_of(const char* name, const Tensor& x, std::int64_t axis) {
 
 Tensor product_of(const Tensor& x, const Reduction& over) {
   if (over.count == 0) return filled(over.shape, 1, std::max(x.dtype(), i64), x.device());
-  if (!is_floating_point(x.dtype())) return apply_builtin(Prod{over, false}, as_number(x));
+  if (!is_floating_point(x.dtype())) return apply_builtin(Prod{over}, as_number(x));
 
   // A broadcast axis is read once: it raises the products to a power, or else it stays broadcast.
   const Tensor distinct = without_repeats(x, 0);
   const Reduction once(over.name, distinct.shape(), over.axes, true);
-  const Tensor products = apply_builtin(Prod{once, may_leave_range(distinct, once)}, distinct);
+  const Tensor products = apply_builtin(Prod{once}, distinct);
   return over.finish(expand_to(
       once.count == over.count ? products : pow(products, over.count / once.count), over.kept));
 }
@@ -217,7 +211,7 @@ Tensor cumsum(const Tensor& x, std::int64_t axis) {
 Tensor cumprod(const Tensor& x, std::int64_t axis) {
   const int along = axis_of("cumprod", x, axis);
   if (x.numel() == 0) return as_number(x);
-  return running_products(as_number(x), along, may_leave_range(x, {"cumprod", x, along, true}));
+  return running_products(as_number(x), along, true);
 }
 
 Tensor logcumsumexp(const Tensor& x, std::int64_t axis) {
