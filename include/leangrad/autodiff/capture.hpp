@@ -1,5 +1,17 @@
 /// @file
-/// The only way for a pullback to hold more than plain values. The tape books all of it.
+/// How a rule's pullback keeps what it needs from the forward pass.
+///
+/// A pullback closure must be trivially copyable, so it cannot own a tensor. It asks a Capture to
+/// hold one, and captures the handle. The tape therefore knows of every byte, and can report it.
+/// @code
+/// struct Cube {
+///   static constexpr auto name = "cube";
+///   lg::Tensor forward(const lg::Tensor& x) const { return x * x * x; }
+///   auto pullback(lg::Capture& capture, const lg::Tensor& x, const lg::Tensor&) const {
+///     return [x = capture.save(x)](const lg::Tensor& dy) { return 3.0 * dy * *x * *x; };
+///   }
+/// };
+/// @endcode
 #pragma once
 
 #include <climits>
@@ -51,6 +63,7 @@ class Kept {
   Kept() = default;
 
   /// The object.
+  /// @throws TapeError If the handle is empty.
   const T& operator*() const {
     if (object_ == nullptr) detail::throw_empty_handle();
     return *object_;
@@ -70,16 +83,23 @@ class Kept {
 /// A handle to a saved tensor.
 using Saved = Kept<Tensor>;
 
-/// What a rule's `pullback` builds its closure with.
+/// Holds tensors and other objects on the tape for a rule's closure. A rule's `pullback` gets one
+/// as its first argument.
 class Capture {
  public:
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
 
-  /// Whether an input needs a gradient on this tape. A vector of inputs counts as its elements.
+  /// Whether an input needs a gradient on this tape. Ask it, to save only what will be used.
+  /// @param input Its position among the inputs of apply(), from 0. A vector counts as its
+  ///   elements.
+  /// @throws ShapeError If the rule has no such input.
   bool needs(std::size_t input) const;
 
-  /// Holds a tensor. A view of a small part of a buffer is copied, so that it does not pin it.
+  /// Holds a tensor for as long as the closure lives, and counts it in MemoryUse::saved_bytes.
+  ///
+  /// It shares the storage. Only a view of a small part of a buffer is copied, so that it does not
+  /// keep the rest alive.
   Saved save(const Tensor& x) { return Saved(&hold(x)); }
 
   /// @cond
@@ -89,10 +109,11 @@ class Capture {
   /// Holds a tensor if `wanted`, and otherwise gives an empty handle.
   Saved save_if(bool wanted, const Tensor& x) { return wanted ? save(x) : Saved(); }
 
-  /// Holds any object that has no tensor in it, and books it among the closure bytes.
-  /// The elements of a vector or a string are counted. State any other memory that it owns, as
-  /// `owned_bytes`. A standard container of tensors does not compile, and testing::check_rule()
-  /// fails a rule whose objects own more than was booked.
+  /// Holds any other object, and counts it in MemoryUse::closure_bytes.
+  /// @param object It must have no tensor in it, and a standard container of tensors does not
+  ///   compile. The elements of a vector or a string are counted.
+  /// @param owned_bytes Any other memory that it owns. testing::check_rule() fails a rule whose
+  ///   objects own more than was counted.
   template <class T>
   Kept<T> keep(T object, std::size_t owned_bytes = 0) {
     static_assert(!detail::holds_tensor<T>,

@@ -1,5 +1,12 @@
 /// @file
-/// Every byte that a tape holds.
+/// An account of every byte that a tape holds for its backward pass.
+/// @code
+/// lg::Tape tape;
+/// const lg::Tensor w = tape.watch(lg::eye(100));
+/// const lg::Scope scope("layer");
+/// const lg::Tensor y = lg::relu(lg::matmul(w, w));
+/// std::cout << tape.memory().by_operation();
+/// @endcode
 #pragma once
 
 #include <cstddef>
@@ -54,7 +61,7 @@ struct MemorySample {
   std::map<std::string, std::size_t> saved_bytes;  ///< The part that each operation holds.
 };
 
-/// A tape's totals, and its entries.
+/// What a tape holds: the totals, and a row for each recorded operation. Tape::memory() gives one.
 struct MemoryReport : MemoryUse {
   std::vector<MemoryRow> rows;          ///< One for each operation on the tape, largest first.
   std::vector<MemorySample> timeline;   ///< Empty unless the tape was asked to keep one.
@@ -70,7 +77,8 @@ struct MemoryReport : MemoryUse {
 
   /// Every field, as a JSON object. In a name, bytes that are not UTF-8 become U+FFFD.
   std::string to_json() const;
-  /// A self-contained chart of the timeline. Throws TapeError if there is none.
+  /// A self-contained SVG chart of the timeline.
+  /// @throws TapeError If there is none. Set TapeOptions::timeline to get one.
   std::string to_svg() const;
 };
 
@@ -80,7 +88,7 @@ std::ostream& operator<<(std::ostream& out, const MemoryReport& report);
 /// Names the operations that this thread records while it lives, for memory reports. Scopes nest.
 class Scope {
  public:
-  /// Opens it.
+  /// @param name It follows the names of the enclosing scopes, as in `encoder/attention`.
   explicit Scope(std::string_view name);
   ~Scope();
   Scope(const Scope&) = delete;

@@ -1,5 +1,15 @@
 /// @file
-/// What a pullback keeps in place of an input: its type, without its elements.
+/// What a pullback keeps in place of an input whose elements it does not need.
+///
+/// If an operation broadcasts or promotes an input, its cotangent is larger or wider than that
+/// input. ProjectTo turns it back, and holds only a few bytes. For `y = a + b`:
+/// @code
+/// auto pullback_of_sum = [](const lg::Tensor& a, const lg::Tensor& b) {
+///   return [to_a = lg::ProjectTo(a), to_b = lg::ProjectTo(b)](const lg::Tensor& dy) {
+///     return std::array{to_a(dy), to_b(dy)};
+///   };
+/// };
+/// @endcode
 #pragma once
 
 #include <array>
@@ -38,11 +48,17 @@ enum class Structure : std::uint8_t {
 /// Turns a cotangent into a gradient for one tensor, which it does not keep alive.
 class ProjectTo {
  public:
-  /// Notes the shape, dtype and device of `x`. A structure is stated, never inferred.
+  /// @param x Only its shape, dtype and device are noted.
+  /// @param structure The part of it that the operation reads. It is never inferred from the
+  ///   elements.
+  /// @throws ShapeError If a structure other than dense is stated, and `x` is not square matrices.
   explicit ProjectTo(const Tensor& x, Structure structure = Structure::dense);
 
-  /// Sums the axes that were broadcast, casts, and restores the structure. It is differentiable.
-  /// An undefined cotangent, which stands for zero, stays undefined.
+  /// Sums the axes that were broadcast, converts to the dtype, and restores the structure: it zeros
+  /// what is outside a triangle or the diagonal, or averages with the transpose.
+  ///
+  /// It is differentiable. An undefined cotangent, which stands for zero, stays undefined.
+  /// @throws ShapeError If shape() does not broadcast to that of `cotangent`.
   Tensor operator()(const Tensor& cotangent) const;
 
   /// The shape of the gradient.
@@ -67,7 +83,8 @@ class ProjectTo {
   std::uint8_t index_;
 };
 
-/// An empty stand-in for a tensor, which allocates a gradient where it belongs.
+/// The dtype and device of a tensor, with which a pullback can make zeros like it without keeping
+/// it alive.
 class Template {
  public:
   /// Notes the dtype and device of `x`.

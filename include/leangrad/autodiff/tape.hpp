@@ -1,5 +1,17 @@
 /// @file
-/// Records operations, and runs them backwards.
+/// The tape, which records operations and runs them backwards.
+///
+/// grad() and the other transforms open one for you. Use it directly where the computation is not
+/// one function, or to see what it holds:
+/// @code
+/// lg::Tape tape;
+/// const lg::Tensor w = tape.watch(lg::tensor({1.0, 2.0}));
+/// const lg::Tensor loss = lg::sum(w * w);
+/// lg::Tensor slope = tape.gradient(loss, {w})[0];  // 2, 4
+/// @endcode
+///
+/// A cotangent is the gradient of the final loss with respect to an output. The backward pass turns
+/// the outputs' cotangents into the gradients of the sources, which are the watched tensors.
 #pragma once
 
 #include <array>
@@ -21,20 +33,26 @@ struct TapeState;
 class Timeline;
 }  // namespace detail
 
-/// The backward pass of a finished tape. It can be called many times, on the tape's thread.
+/// The backward pass of a finished tape, from Tape::pullback(): a vector-Jacobian product.
+///
+/// It keeps what the tape saved, so it can be called many times, on the tape's thread.
 class Pullback {
  public:
-  /// The gradient of each source, given the cotangent of the only output.
-  /// A number stands for a tensor that is full of it.
+  /// The gradient of each source, for a tape with one output.
+  /// @param cotangent A tensor of the output's shape and dtype, or a number for each of its
+  ///   elements.
   template <class = void>  // As a template it loses the tie for `{dy}`.
   std::vector<Tensor> operator()(const Operand& cotangent) const {
     return call_on_one(cotangent);
   }
 
-  /// The same, given one cotangent for each output. An undefined one stands for zero.
+  /// The gradient of each source, for any number of outputs.
+  /// @param cotangents One for each output. An undefined one stands for zero.
+  /// @throws ShapeError If their number or their shapes are not those of the outputs.
+  /// @throws TypeError If their dtypes or devices are not.
   std::vector<Tensor> operator()(const std::vector<Tensor>& cotangents) const;
 
-  /// The same, from an array.
+  /// The gradient of each source, given an array of one cotangent for each output.
   template <std::size_t N>
   std::vector<Tensor> operator()(const std::array<Tensor, N>& cotangents) const {
     return (*this)(std::vector(cotangents.begin(), cotangents.end()));
@@ -46,7 +64,7 @@ class Pullback {
   requires(!detail::FlatTree<T>) std::vector<Tensor>
   operator()(const T& cotangent) const { return call_on_tree(detail::tree_ref(cotangent)); }
 
-  /// What it holds.
+  /// What it holds for its backward passes.
   MemoryReport memory() const;
 
  private:
@@ -72,10 +90,11 @@ struct TapeOptions {
   bool timeline = false;
 };
 
-/// Records the operations on the tensors that it watches.
+/// Records the operations on the tensors that it watches, and on all that is computed from them.
 ///
-/// A tape belongs to the thread that made it. Tapes nest: an older one differentiates the gradients
-/// of a newer one, which must finish first. Once a tape has finished, its tensors are constants.
+/// A tape belongs to the thread that made it, and throws TapeError on any other. Tapes nest: an
+/// older one differentiates the gradients of a newer one, which must finish first. gradient() or
+/// pullback() finishes a tape, and its tensors are then constants.
 class Tape {
  public:
   /// Starts recording.
@@ -88,22 +107,43 @@ class Tape {
   Tape& operator=(Tape&& other) noexcept;
   ~Tape();
 
-  /// The same elements as a source of this tape. It does not keep their storage alive.
+  /// Makes a source: a tensor with the elements of `x`, whose gradient can be asked for.
+  ///
+  /// Compute with the result, since `x` itself does not change. Watching does not keep the storage
+  /// alive.
+  /// @throws TypeError If `x` is not f32 or f64.
+  /// @throws TapeError If this tape has finished, or a newer one tracks `x`.
   [[nodiscard]] Tensor watch(const Tensor& x);
   /// A number as a source, in f64.
   [[nodiscard]] Tensor watch(double x);
 
-  /// The gradient of a one-element `loss` for each of `sources`, which watch() returned.
+  /// Runs the backward pass, and finishes the tape.
   ///
-  /// It frees each entry as it passes, and finishes the tape. If it throws on the way, the same
-  /// call carries on from that point.
+  /// It frees what each operation saved as it passes. If it throws on the way, as when memory runs
+  /// out, the same call carries on from that point.
+  /// @param loss A floating-point tensor with one element.
+  /// @param sources Tensors that watch() returned.
+  /// @return A gradient for each source, in its shape and dtype. It is zeros for one that the loss
+  ///   does not depend on.
+  /// @throws ShapeError If `loss` does not have one element.
+  /// @throws TypeError If it is not f32 or f64.
+  /// @throws TapeError If a source is not this tape's, the tape has finished, or a newer one is
+  ///   still recording.
   std::vector<Tensor> gradient(const Tensor& loss, const std::vector<Tensor>& sources);
 
-  /// The same for any outputs, given a cotangent for each. An undefined one stands for zero.
+  /// Runs the backward pass from several outputs of any shapes, and finishes the tape.
+  /// @param outputs Tensors that were computed from the sources.
+  /// @param sources Tensors that watch() returned.
+  /// @param cotangents One for each output, in its shape and dtype. An undefined one stands for
+  ///   zero.
+  /// @throws ShapeError If their number or their shapes are not those of the outputs.
+  /// @throws TypeError If their dtypes or devices are not.
   std::vector<Tensor> gradient(const std::vector<Tensor>& outputs,
                                const std::vector<Tensor>& sources, std::vector<Tensor> cotangents);
 
-  /// Finishes the tape, and keeps its entries for any number of backward passes.
+  /// Finishes the tape, and keeps its entries for any number of backward passes from `outputs` to
+  /// `sources`.
+  /// @throws TapeError Where gradient() does.
   Pullback pullback(const std::vector<Tensor>& outputs, const std::vector<Tensor>& sources);
 
   /// What the tape holds now. Once it has finished, that is nothing but any timeline.

@@ -1,5 +1,8 @@
 /// @file
 /// Where a tensor's elements live.
+///
+/// A result is on the device of its operands, and tensors on different devices throw TypeError.
+/// Tensor::to() moves one. A tensor that is made from nothing goes to default_device().
 #pragma once
 
 #include <cstdint>
@@ -7,7 +10,7 @@
 
 namespace leangrad {
 
-/// A place that holds and computes tensors. The default is the CPU.
+/// The CPU or a GPU, which holds tensors and computes with them. The default is the CPU.
 struct Device {
   /// A family of devices.
   enum class Kind : std::uint8_t {
@@ -25,22 +28,26 @@ struct Device {
 /// The host.
 constexpr Device cpu() { return {}; }
 
-/// Names a GPU. If there is no such GPU, putting a tensor on it throws DeviceError.
+/// Names a GPU, without touching it. If there is no such GPU, putting a tensor on it throws
+/// DeviceError.
+/// @throws DeviceError If `index` is not from 0 to 255.
 Device cuda(int index = 0);
 
 /// How many GPUs can be used. It is 0 without a driver, or in a build without the CUDA backend.
 int cuda_device_count();
 
-/// Waits until `device` has done all the work that it was given.
+/// Waits until `device` has done all the work that it was given. For the CPU it returns at once.
+/// @throws DeviceError If the GPU is not available, or that work has failed.
 void synchronize(Device device);
 
-/// Where this thread puts a tensor that nothing else gives a place. It starts as the CPU.
+/// Where this thread puts a new tensor whose options name no device. It is the CPU, unless a
+/// DeviceScope is open.
 Device default_device() noexcept;
 
 /// Sets this thread's default device while it lives. Scopes nest.
 class DeviceScope {
  public:
-  /// Opens it. It does not touch the device.
+  /// Makes `device` the default. It does not check that the device exists.
   explicit DeviceScope(Device device) noexcept;
   ~DeviceScope();
   DeviceScope(const DeviceScope&) = delete;

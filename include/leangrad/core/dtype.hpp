@@ -10,7 +10,8 @@
 
 namespace leangrad {
 
-/// A tensor's element type. Operands of different types meet in the one that is listed later.
+/// A tensor's element type. An operation on tensors of different types promotes them to the one
+/// that is listed later, which the reference calls the wider.
 enum class DType : std::uint8_t {
   boolean,  ///< `bool`
   i64,      ///< `std::int64_t`

@@ -1,5 +1,12 @@
 /// @file
-/// The exceptions. A message gives the operation, the requirement and what it got.
+/// The exceptions.
+///
+/// A message names the operation, what it requires and what it got. After an exception, tapes and
+/// the allocator are still usable, and nothing has leaked.
+///
+/// Three causes apply to any operation, so the reference does not repeat them: an undefined tensor
+/// or tensors on different devices throw TypeError, a refused allocation throws OutOfMemory, and a
+/// tracked tensor that is used on another thread than its tape's throws TapeError.
 #pragma once
 
 #include <new>

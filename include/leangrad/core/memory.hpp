@@ -1,6 +1,14 @@
 /// @file
-/// Counting and limiting the storage of tensors. The figures cover all threads, and each device has
-/// its own. A function that is given no device takes the default one.
+/// Counting and limiting the storage of tensors.
+///
+/// The figures cover all threads, and each device has its own. A function that is given no device
+/// takes the default one. To measure the peak of some work:
+/// @code
+/// lg::reset_peak_memory();
+/// const std::size_t before = lg::memory_stats().live_bytes;
+/// lg::exp(lg::ones(1000));
+/// const std::size_t extra = lg::memory_stats().peak_bytes - before;
+/// @endcode
 #pragma once
 
 #include <cstddef>
@@ -20,32 +28,36 @@ struct MemoryStats {
 /// The value of memory_limit() when there is none, which is the default.
 inline constexpr std::size_t no_memory_limit = SIZE_MAX;
 
-/// The current figures.
+/// The live, peak and cached bytes of the default device, over all threads.
 MemoryStats memory_stats();
-/// The same for any device.
+/// The live, peak and cached bytes of one device.
 MemoryStats memory_stats(Device device);
 
-/// Sets the peak to the bytes that are live now.
+/// Sets the default device's peak to the bytes that are live now.
 void reset_peak_memory();
-/// The same for any device.
+/// Sets one device's peak to the bytes that are live now.
 void reset_peak_memory(Device device);
 
 /// Returns the cached blocks of every device to the system.
 void release_cached_memory();
 
-/// Makes any allocation that would take `live_bytes` over `bytes` throw OutOfMemory.
+/// Limits the live storage of the default device. An allocation that would pass the limit then
+/// throws OutOfMemory.
+/// @param bytes The most for MemoryStats::live_bytes. #no_memory_limit lifts the limit.
 void set_memory_limit(std::size_t bytes);
-/// The same for any device.
+/// Limits the live storage of one device.
 void set_memory_limit(std::size_t bytes, Device device);
 
-/// The limit on `live_bytes`.
+/// What set_memory_limit() last set for the default device, or else #no_memory_limit.
 std::size_t memory_limit();
-/// The same for any device.
+/// The limit on the live storage of one device.
 std::size_t memory_limit(Device device);
 
-/// Bounds `cached_bytes`. The default is 512 MiB on the CPU, and an eighth of a GPU's memory.
+/// Limits the freed blocks that the default device keeps for reuse.
+/// @param bytes The most for MemoryStats::cached_bytes. It starts as 512 MiB on the CPU, and an
+///   eighth of a GPU's memory.
 void set_cache_limit(std::size_t bytes);
-/// The same for any device.
+/// Limits the freed blocks that one device keeps for reuse.
 void set_cache_limit(std::size_t bytes, Device device);
 
 }  // namespace leangrad

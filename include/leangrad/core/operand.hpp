@@ -51,9 +51,11 @@ struct Argument {
 
 }  // namespace detail
 
-/// A tensor or a number, borrowed for one call as `std::string_view` borrows a string.
+/// A parameter that takes a tensor or a number. Both convert to it implicitly.
 ///
-/// A number takes the dtype of the tensors that it meets, unless it is real and they are not.
+/// It borrows a tensor for one call, as `std::string_view` borrows a string, so do not store one. A
+/// number takes the dtype of the tensors beside it, except that a floating-point number with
+/// integer or boolean tensors gives f64.
 class Operand {
  public:
   /// Borrows a tensor.

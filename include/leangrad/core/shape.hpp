@@ -35,7 +35,10 @@ concept IntegerList = requires(const T& list) {
 
 }  // namespace detail
 
-/// The size of each axis. Growing past #max_rank throws ShapeError.
+/// The size of each axis, as in `{2, 3}`. One integer converts to the shape of a vector, and `{}`
+/// is the shape of rank 0.
+///
+/// An axis that is out of range, or growth past #max_rank axes, throws ShapeError.
 class Shape {
  public:
   using value_type = std::int64_t;             ///< A size.
@@ -141,6 +144,10 @@ using Axes = Shape;
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 /// The shape that `a` and `b` broadcast to, by NumPy's rules.
+///
+/// They are aligned at their last axes, and a missing axis or one of size 1 takes the other's size.
+/// So `{3, 1}` and `{4}` give `{3, 4}`.
+/// @throws ShapeError If two aligned sizes differ, and neither is 1.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
 }  // namespace leangrad

@@ -25,12 +25,22 @@ void read_elements(const char* operation, const Tensor& x, DType dtype, void* ou
 
 }  // namespace detail
 
-/// An immutable, strided array. Copies and views share its storage.
+/// An immutable, strided array of up to 16 axes.
 ///
-/// A tensor that no tape tracks can be shared by any number of threads.
+/// Copying one is cheap: copies and views share its storage, which is freed with the last of them.
+/// Operations are free functions that return new tensors.
+/// @code
+/// const lg::Tensor m = lg::tensor({{1.0, 2.0}, {3.0, 4.0}});
+/// double total = lg::sum(m[1] * 2.0).item();  // 14
+/// std::vector<float> elements = m.to_vector<float>();
+/// @endcode
+///
+/// A tensor is tracked if it depends on one that a Tape watches. It then belongs to that tape's
+/// thread. Any other can be shared by any number of threads.
 class Tensor {
  public:
-  /// An undefined tensor. Among cotangents it stands for zero; operations reject it.
+  /// An undefined tensor. As a cotangent it stands for zero. Operations throw TypeError for it, as
+  /// do all members but defined() and requires_grad().
   Tensor() noexcept = default;
 
   /// Whether this holds an array.
@@ -41,6 +51,7 @@ class Tensor {
   /// The distance in elements between neighbours along each axis; zero where it is broadcast.
   const Strides& strides() const { return view("strides").strides; }
   /// The size of one axis. Negative axes count from the end.
+  /// @throws ShapeError If there is no such axis.
   std::int64_t size(std::int64_t axis) const;
   /// The number of axes.
   int dim() const { return view("dim").shape.rank(); }
@@ -64,15 +75,22 @@ class Tensor {
 
   /// Converts to another dtype. See cast().
   Tensor to(DType dtype) const;
-  /// A copy on another device. Its gradient is copied back.
+  /// A copy on another device, or this tensor if it is there already. Its gradient is copied back.
+  /// @throws DeviceError If that device is not available.
   Tensor to(Device device) const;
   /// A view of one index of the first axis, without that axis. Negative ones count from the end.
+  /// @throws ShapeError If the index is out of range, or the rank is 0.
   Tensor operator[](std::int64_t index) const;
   /// A real number is not an index.
   template <std::floating_point T>
   Tensor operator[](T index) const = delete;
 
-  /// The only element. Throws DomainError if `T` is an integer type that cannot hold it.
+  /// The only element, as a plain number with no derivative. A real one that is read as an integer
+  /// is rounded towards zero.
+  /// @throws ShapeError Unless there is exactly one element.
+  /// @throws DomainError If `T` is an integer type that cannot hold it.
+  /// @throws TapeError Inside a rule, if the tensor is tracked; or in a compiled function, if it
+  ///   depends on the arguments.
   template <Number T = double>
   T item() const {
     detail::require_one_element("item", *this);
@@ -81,7 +99,8 @@ class Tensor {
     return narrow<T>("item", value);
   }
 
-  /// A row-major copy of the elements, converted as item() converts.
+  /// A copy of the elements in row-major order. It converts and throws as item() does, but takes
+  /// any number of elements.
   template <Number T = double>
   std::vector<T> to_vector() const try {
     std::vector<Stored<T>> values(static_cast<std::size_t>(view("to_vector").numel));

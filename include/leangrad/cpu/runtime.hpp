@@ -7,10 +7,12 @@
 
 namespace leangrad {
 
-/// Sets the most threads that one operation uses. Results do not depend on it.
+/// Sets the most threads that one operation uses, for the whole process. Results do not depend on
+/// it.
 ///
 /// The default is OpenMP's: `OMP_NUM_THREADS`, or else one for each core. An operation called from
 /// inside an OpenMP parallel region stays on its caller's thread.
+/// @throws DomainError If `threads` is below 1.
 void set_num_threads(int threads);
 
 /// The most threads that one operation uses. It is 1 in the child of a `fork`, if the parent has

@@ -1,5 +1,16 @@
 /// @file
 /// Sums over processes that each hold a shard of the data.
+///
+/// Each process, or rank, runs the same program. It evaluates the likelihood of its own shard, and
+/// every rank gets the total with its gradient:
+/// @code
+/// const lg::distributed::Communicator ranks;  // one process; lg::distributed::mpi() gives all
+/// auto of_shard = [rows = ranks.shard(lg::ones(1000))](const lg::Tensor& mu) {
+///   return dist::Normal(mu, 1.0).log_prob_sum(rows);
+/// };
+/// auto total = [&](const lg::Tensor& mu) { return ranks.all_reduce_scalar(of_shard, mu); };
+/// lg::Tensor slope = lg::grad(total)(0.5);
+/// @endcode
 #pragma once
 
 #include <cstddef>
@@ -15,7 +26,8 @@
 
 namespace leangrad {
 
-/// Ranks that are out of step, one that has left, or another rank's exception that is no Error.
+/// The ranks have made different calls, or one has left, or one has thrown an exception that is not
+/// an Error.
 class DistributedError : public Error {
  public:
   using Error::Error;
@@ -47,41 +59,57 @@ class Transport {
 /// Work over several processes.
 namespace distributed {
 
-/// Some processes that make the same calls in the same order, each from the thread that made it.
+/// A group of processes that sum their results.
 ///
-/// No rank is left waiting. An exception in a sum's function is thrown on every rank, with its
-/// type. A rank that destroys its Communicator, as unwinding does, makes the others' calls throw.
+/// Every rank must make the same calls in the same order, from the thread that made its
+/// Communicator, or else they throw DistributedError.
+///
+/// No rank is left waiting. An exception in the function that is summed is thrown on every rank,
+/// and an Error keeps its type. A rank that destroys its Communicator, as stack unwinding does,
+/// makes the others' calls throw.
 class Communicator {
  public:
   /// This process alone. See mpi() for more.
   Communicator();
-  /// Takes over the other's place.
+  /// Takes over the other's rank. Using the other then throws DistributedError.
   Communicator(Communicator&& other) noexcept = default;
   Communicator& operator=(Communicator&&) = delete;
-  /// Waits for the other ranks' next call, or for them to leave too; but in unwinding only briefly.
+  /// Leaves the group. It waits until the other ranks make their next call or leave too, but for
+  /// only five seconds during stack unwinding.
   ~Communicator();
 
   /// The number of this process, from 0.
   int rank() const;
-  /// How many there are.
+  /// The number of ranks.
   int size() const;
-  /// This rank's share of `x` along an axis, as a view. The shares differ by at most one row.
+  /// This rank's share of `x` along an axis, as a view. The shares are consecutive, and their
+  /// lengths differ by at most one.
+  /// @throws ShapeError If the axis is out of range.
   Tensor shard(const Tensor& x, std::int64_t axis = 0) const;
 
-  /// The sum of every rank's `x`, which must be untracked and floating-point.
+  /// The sum of every rank's `x`, with the same bits on all of them.
+  /// @throws TypeError If `x` is not f32 or f64.
+  /// @throws TapeError If a tape tracks `x`, or a compiled function calls this.
+  /// @throws DistributedError If the ranks give different shapes or dtypes.
   Tensor all_reduce(const Tensor& x) const;
 
-  /// The sum of every rank's `f(inputs...)`, with its whole derivatives, to any order.
-  ///
-  /// `f` captures the shard, and takes every tracked tensor as an input. The inputs must be the
-  /// same on every rank. A copy of `f` runs again in the backward pass.
+  /// The sum of every rank's `f(input, more...)`, with derivatives of every order that cover all
+  /// ranks.
+  /// @param f It captures this rank's shard, and returns a tensor. A copy of it runs again in the
+  ///   backward pass.
+  /// @param input,more Every tracked tensor that `f` uses. They must be equal on all ranks.
+  /// @throws DistributedError If they are not, or if `f` itself communicates.
+  /// @throws TapeError If `f` captures a tracked tensor, or a compiled function calls this.
   template <class F, std::same_as<Tensor>... More>
   Tensor all_reduce(F f, const Tensor& input, const More&... more) const {
     return reduce(on_list<1 + sizeof...(More)>(std::move(f)), {input, more...}, false);
   }
 
-  /// The same for an `f` that gives one number, such as a log-likelihood. It runs once, its
-  /// gradient travels with its value, and the tape keeps only that gradient.
+  /// all_reduce() for an `f` that gives one number, such as a log-likelihood.
+  ///
+  /// `f` runs once. Its gradient is summed together with its value, and the tape keeps only that
+  /// gradient.
+  /// @throws ShapeError If `f` does not give one element.
   template <class F, std::same_as<Tensor>... More>
   Tensor all_reduce_scalar(F f, const Tensor& input, const More&... more) const {
     return reduce(on_list<1 + sizeof...(More)>(std::move(f)), {input, more...}, true);

@@ -180,10 +180,14 @@ struct MpiEnding {
 
 namespace distributed {
 
-/// The ranks of an MPI communicator, all of which must call this. If MPI has not been started, it
-/// starts it, and ends it when the program exits, even if the result is static or never destroyed.
-/// If you call `MPI_Finalize` yourself, destroy the result before.
-/// @throws DistributedError On a thread that MPI's thread level does not allow.
+/// A Communicator of the processes of an MPI communicator, all of which must call this.
+///
+/// If MPI has not been started, it starts it, and ends it when the program exits, even if the
+/// result is static or never destroyed. If you call `MPI_Finalize` yourself, destroy the result
+/// before.
+/// @param ranks It is duplicated, so the library's messages never meet your own.
+/// @throws DistributedError If `ranks` is null, MPI has been finalised, or MPI's thread level does
+///   not allow this thread.
 inline Communicator mpi(MPI_Comm ranks = MPI_COMM_WORLD) {
   return Communicator(std::make_unique<detail::MpiTransport>(ranks));
 }

@@ -6,21 +6,28 @@
 
 namespace leangrad::distributions {
 
-/// One of the categories 0, 1, 2, ... Values may have any dtype; draws are i64.
+/// One of the categories 0 to `K - 1`, where `k` has the probability `probs[k] / sum(probs)`.
 ///
-/// It never draws a category of probability zero, and never expands its parameters.
+/// The last axis of the parameter holds the `K` categories, and its other axes are the batch. An
+/// event is one number. Values may have any dtype, and draws are i64. A category of probability
+/// zero is never drawn, and the parameter is never expanded to the shape of the data.
+///
+/// Invalid weights, or a value that is no category, throw DomainError from the call that uses them.
 class Categorical : public Distribution {
  public:
-  /// With finite weights that are not negative, nor all zero. They need not sum to 1.
+  /// @param probs Weights of shape `[..., K]`: finite, not negative, and not all zero. They need
+  ///   not sum to 1.
+  /// @throws ShapeError If it has rank 0, or `K` is 0.
   explicit Categorical(const Tensor& probs);
-  /// The same.
+  /// The constructor, by a name that tells it from from_logits().
   static Categorical from_probs(const Tensor& probs) { return Categorical(probs); }
-  /// With the logarithms of such weights.
+  /// From the logarithms of the weights, so that the probabilities are `softmax(logits, -1)`.
+  /// @param logits Of shape `[..., K]`. Each is finite or `-inf`, and not all are `-inf`.
   static Categorical from_logits(const Tensor& logits);
 
-  /// The probability of each category.
+  /// The normalised probabilities, in the shape `batch_shape + [K]`.
   Tensor probs() const;
-  /// Its logarithm.
+  /// The logarithms of probs(). They are normalised too, so they may differ from those given.
   Tensor logits() const;
 
  protected:
@@ -29,23 +36,35 @@ class Categorical : public Distribution {
   /// @endcond
 };
 
-/// The number of cut points that a Logistic draw exceeds.
+/// The likelihood of ordinal regression: how many cut points a Logistic draw exceeds.
+///
+/// With `K - 1` cut points, the categories are 0 to `K - 1`, and the probability of `k` or less is
+/// `sigmoid(cutpoints[k] - predictor)`. An invalid parameter throws DomainError when it is used.
 class OrderedLogistic : public Categorical {
  public:
-  /// With the finite centre of that draw, and cut points that never fall along their last axis.
+  /// @param predictor The finite centre of that draw. A larger one favours higher categories.
+  /// @param cutpoints Of shape `[..., K - 1]`: finite, and non-decreasing along the last axis. Its
+  ///   other axes broadcast with `predictor` to the batch shape.
+  /// @throws ShapeError If they do not, or if `cutpoints` has rank 0.
   OrderedLogistic(const Operand& predictor, const Tensor& cutpoints);
 };
 
-/// How often each category comes up in `total_count` draws. A value must sum to that.
+/// How often each of `K` categories comes up in `n` draws from a Categorical.
+///
+/// An event is a vector `x` of `K` counts that sum to `n`. With `p` the normalised weights, its
+/// probability is `n! prod(p[k]^x[k] / x[k]!)`. Draws are floating-point. Invalid parameters, or
+/// counts with another sum, throw DomainError from the call that uses them.
 class Multinomial : public Distribution {
  public:
-  /// With the weights of a Categorical.
+  /// @param total_count `n`, an integer that is at least 0. It broadcasts with the batch.
+  /// @param probs Weights of shape `batch_shape + [K]`: finite, not negative, and not all zero.
+  /// @throws ShapeError If `probs` has no categories, or the batch axes do not broadcast.
   Multinomial(const Operand& total_count, const Tensor& probs);
-  /// The same.
+  /// The constructor, by a name that tells it from from_logits().
   static Multinomial from_probs(const Operand& total_count, const Tensor& probs) {
     return {total_count, probs};
   }
-  /// With their logarithms.
+  /// From the logarithms of the weights. Each is finite or `-inf`, and not all are `-inf`.
   static Multinomial from_logits(const Operand& total_count, const Tensor& logits);
 
  private:

@@ -11,7 +11,9 @@ namespace leangrad::distributions {
 /// Pyro's name for `base.to_event(reinterpreted_batch_ndims)`.
 class Independent : public Distribution {
  public:
-  /// Counts that many of the last batch axes as part of the event.
+  /// @param base The distribution of each element.
+  /// @param reinterpreted_batch_ndims How many of its last batch axes become part of the event.
+  /// @throws ShapeError If that is negative, or more than `base` has.
   Independent(const Distribution& base, int reinterpreted_batch_ndims)
       : Distribution(base.to_event(reinterpreted_batch_ndims)) {}
 };
@@ -22,75 +24,121 @@ struct DeltaOptions {
   int event_dim = 0;          ///< How many of the last axes of that point are the event.
 };
 
-/// All the mass at one point.
+/// All the mass at one point. A guide uses it for a point estimate.
+///
+/// Its draws are views of `v`, through which rsample() passes the gradient. Their log-probability
+/// is `log_density`, and that of any other value is `-inf`.
 class Delta : public Distribution {
  public:
-  /// Its draws are views of `v`, whose last `event_dim` axes are the event. Their log-probability
-  /// is `log_density`, broadcast, and that of anything else is `-inf`.
+  /// @param v The point. Its axes before the event are the batch.
+  /// @param log_density It broadcasts with the batch.
+  /// @param event_dim How many of the last axes of `v` are the event.
+  /// @throws ShapeError If `event_dim` is negative or above the rank of `v`, or if `log_density`
+  ///   does not broadcast.
   explicit Delta(const Operand& v, const Operand& log_density = 0.0, int event_dim = 0);
-  /// The same, with options by name.
+  /// With the options by name, as in `Delta(v, {.event_dim = 1})`.
   Delta(const Operand& v, const DeltaOptions& options)
       : Delta(v, options.log_density, options.event_dim) {}
 };
 
-/// A flat prior: a log-density of 0 on all of a set. It has no draws.
+/// A flat prior: a log-density of 0 on all of a set.
+///
+/// It is not normalised, so sample(), mean() and variance() throw TypeError. NUTS and the automatic
+/// guides need no draws from it.
 class ImproperUniform : public Distribution {
  public:
-  /// The event shape must have at least the axes of a member of `support`.
+  /// @param support The set. A value outside it throws DomainError.
+  /// @param batch_shape The axes of independent members. Bounds that are tensors broadcast with it.
+  /// @param event_shape The shape of one value, such as `{3}` for a simplex of three probabilities.
+  /// @throws ShapeError If the event has fewer axes than `support.event_dim()`.
   explicit ImproperUniform(const Constraint& support, const Shape& batch_shape = {},
                            const Shape& event_shape = {});
 };
 
-/// A draw from one of several distributions.
+/// A finite mixture: a Categorical picks one of `K` components, which then gives the draw.
+///
+/// Its density is `sum(w[k] p_k(x))`, for the weights `w` and the components' densities `p_k`. It
+/// has their event shape, and their batch shape without its last axis, broadcast with the
+/// Categorical's. A value may lie outside the supports of some components. There is no rsample().
+/// @code
+/// const dist::MixtureSameFamily two_modes(dist::Categorical(lg::tensor({0.3, 0.7})),
+///                                         dist::Normal(lg::tensor({-1.0, 2.0}), 0.5));
+/// @endcode
 class MixtureSameFamily : public Distribution {
  public:
-  /// A Categorical chooses along the last batch axis of `component_distribution`. A value may lie
-  /// outside the supports of some of the components. A mask on them must broadcast along that
-  /// axis, and masks the mixture.
+  /// @param mixture_distribution A Categorical over `K` categories, which gives the weights.
+  /// @param component_distribution Its last batch axis has size `K`. A mask on it must broadcast
+  ///   along that axis, and masks the mixture.
+  /// @throws TypeError If the first is not a Categorical.
+  /// @throws ShapeError If the second has another last batch axis, or a mask that varies along it.
   MixtureSameFamily(const Distribution& mixture_distribution,
                     const Distribution& component_distribution);
 };
 
-/// Zero, or else a draw from a univariate distribution. If that is continuous, the log-probability
-/// is a mass at zero and a density elsewhere.
+/// Zero with the probability `gate`, and otherwise a draw from a base distribution.
+///
+/// For a base of counts with the mass `p`, zero has the probability `gate + (1 - gate) p(0)`, and
+/// any other `x` has `(1 - gate) p(x)`. For a continuous base, log_prob() is that of the mass
+/// `gate` at zero, and of the density `(1 - gate) p(x)` elsewhere. There is no rsample().
 class ZeroInflated : public Distribution {
  public:
-  /// With the probability `gate` of the extra zero.
+  /// @param base_dist A distribution of single numbers.
+  /// @param gate In `[0, 1]`, or else its use throws DomainError. It broadcasts with the batch.
+  /// @throws ShapeError If the base has event axes, or `gate` does not broadcast.
   ZeroInflated(const Distribution& base_dist, const Operand& gate);
-  /// With its log-odds.
+  /// From `log(gate / (1 - gate))`, which may be infinite.
   static ZeroInflated from_gate_logits(const Distribution& base_dist, const Operand& gate_logits);
 
  private:
   explicit ZeroInflated(detail::Batch batch) : Distribution(std::move(batch)) {}
 };
 
-/// A ZeroInflated Poisson.
+/// Short for `ZeroInflated(Poisson(rate), gate)`.
 class ZeroInflatedPoisson : public ZeroInflated {
  public:
-  /// With the parameter of that Poisson, and the probability of the extra zero.
+  /// @param rate The mean of the Poisson, finite and at least 0.
+  /// @param gate The probability of an extra zero, in `[0, 1]`.
   ZeroInflatedPoisson(const Operand& rate, const Operand& gate)
       : ZeroInflated(Poisson(rate), gate) {}
 };
 
-/// A ZeroInflated NegativeBinomial.
+/// Short for `ZeroInflated(NegativeBinomial(total_count, probs), gate)`.
 class ZeroInflatedNegativeBinomial : public ZeroInflated {
  public:
-  /// With the parameters of that NegativeBinomial, and the probability of the extra zero.
+  /// @param total_count The failures at which the count stops, finite and at least 0.
+  /// @param probs The probability of a success, in `[0, 1)`.
+  /// @param gate The probability of an extra zero, in `[0, 1]`.
   ZeroInflatedNegativeBinomial(const Operand& total_count, const Operand& probs,
                                const Operand& gate)
       : ZeroInflated(NegativeBinomial(total_count, probs), gate) {}
 };
 
-/// The image of a continuous distribution under a bijection. A mask on the base covers the Jacobian
-/// too.
+/// The distribution of `y = f(x)`, for a continuous `x` and a bijection `f`.
+///
+/// Its log-density is that of the base at `x = f.inv(y)`, less `f.log_abs_det_jacobian(x)`. A
+/// transform of vectors makes the base's last batch axis part of the event, if the base has no
+/// event axis. A mask on the base covers the Jacobian too. It has no mean(), variance() or
+/// entropy().
+/// @code
+/// const dist::TransformedDistribution shifted_log_normal(
+///     dist::Normal(0.0, 1.0), {dist::ExpTransform(), dist::AffineTransform(5.0, 2.0)});
+/// @endcode
 class TransformedDistribution : public Distribution {
  public:
-  /// `transform` may also be a braced list of them, which apply in order.
+  /// @param base_distribution That of `x`.
+  /// @param transform `f`, or a braced list of transforms, which apply in order.
+  /// @throws TypeError If the base is discrete or zero-inflated.
+  /// @throws ShapeError If the transform cannot take the base's shape, or a mask varies within a
+  ///   vector that it transforms.
   TransformedDistribution(const Distribution& base_distribution, const Transform& transform);
 };
 
-/// The same distribution on the whole space: `biject_to(d.support())` maps its draws back.
-/// Its density stays accurate where that map rounds to an end of the support.
+/// The distribution of the unconstrained coordinates of `d`, which `biject_to(d.support())` maps
+/// back to draws of `d`.
+///
+/// Its density includes the Jacobian, and stays accurate where that map rounds to an end of the
+/// support.
+/// @throws TypeError If `d` is discrete.
 Distribution unconstrained(const Distribution& d);
 
 }  // namespace leangrad::distributions

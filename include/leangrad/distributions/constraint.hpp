@@ -25,7 +25,7 @@ struct Domain {
   bool integer = false;               ///< Whether it holds only integers.
   const char* requirement = nullptr;  ///< What follows "must" in an error, if not the usual words.
 
-  /// Whether each number of `value` is in it.
+  /// A boolean tensor that tells whether each number of `value` is in the interval.
   Tensor check(const Operand& value) const;
 };
 
@@ -62,13 +62,19 @@ struct Region {
 
 namespace distributions {
 
-/// A set of numbers, vectors or matrices.
+/// A set of numbers, vectors or matrices: the support of a distribution, or the range of a
+/// parameter.
+///
+/// The usual ones are in the namespace `constraints`, and biject_to() maps the whole space onto
+/// one.
 class Constraint {
  public:
   /// A set of numbers.
   Constraint(const Domain& domain) : region_{domain} {}
 
-  /// Whether each number, vector or matrix of `value` is in the set.
+  /// A boolean tensor that tells whether each member of `value` is in the set. It lacks the last
+  /// event_dim() axes of `value`.
+  /// @throws ShapeError If `value` has fewer axes than that.
   Tensor check(const Operand& value) const;
   /// How many of the last axes make one member.
   int event_dim() const noexcept { return region_.event_rank; }
@@ -107,22 +113,27 @@ inline constexpr Domain boolean = {
 inline const Constraint real_vector(detail::Region{finite, detail::Region::Kind::box, 1});
 /// Vectors of probabilities that sum to 1.
 inline const Constraint simplex(detail::Region{nonnegative, detail::Region::Kind::simplex, 1});
-/// Vectors that never fall.
+/// Non-decreasing vectors.
 inline const Constraint ordered_vector(detail::Region{real, detail::Region::Kind::ordered, 1});
-/// Those that also start from 0 or above.
+/// Non-decreasing vectors of numbers that are at least 0.
 inline const Constraint positive_ordered_vector(detail::Region{nonnegative,
                                                                detail::Region::Kind::ordered, 1});
 /// The lower Cholesky factors of correlation matrices.
 inline const Constraint corr_cholesky(detail::Region{finite, detail::Region::Kind::corr_cholesky,
                                                      2});
 
-/// `[low, high]`. The bounds may be infinite, and differentiable.
+/// `[low, high]`
+/// @param low,high Numbers or tensors, which may be infinite. Tensors broadcast with the value, and
+///   may be differentiable.
+/// @throws DomainError If a bound that is a number is NaN, or if both are numbers and `low > high`.
 Constraint interval(const Operand& low, const Operand& high);
 /// `(low, inf]`
 Constraint greater_than(const Operand& low);
 /// `[-inf, high)`
 Constraint less_than(const Operand& high);
-/// Arrays with `axes` more axes, whose parts are all in `base`.
+/// The same set, with `axes` more axes counted as one member. So `independent(positive, 1)` is the
+/// set of positive vectors.
+/// @throws ShapeError If `axes` is negative, or a member would have more than 16.
 Constraint independent(const Constraint& base, int axes);
 
 }  // namespace constraints

@@ -1,5 +1,16 @@
 /// @file
-/// What every distribution can do. Shapes are Pyro's: sample_shape + batch_shape + event_shape.
+/// What every distribution can do: score values, draw, and give its moments and its cdf.
+///
+/// As in Pyro, a tensor of draws has the shape `sample_shape + batch_shape + event_shape`. The
+/// event is one draw: a number, a vector or a matrix. The batch holds independent distributions
+/// with different parameters. The sample axes repeat the whole batch.
+/// @code
+/// const dist::Normal normal(lg::tensor({0.0, 1.0, 2.0}), 0.5);  // batch [3], event []
+/// lg::Generator rng(1);
+/// lg::Tensor x = normal.sample(rng, {500});           // [500, 3]
+/// lg::Tensor each = normal.log_prob(x);               // [500, 3]
+/// lg::Tensor joint = normal.to_event(1).log_prob(x);  // [500]
+/// @endcode
 #pragma once
 
 #include <concepts>
@@ -37,70 +48,117 @@ struct Batch {
 
 namespace distributions {
 
-/// A batch of distributions of one family. It is a cheap, immutable value; the classes that derive
-/// from it add no state, so any of them can be stored as one.
+/// A batch of distributions of one family.
 ///
-/// Parameters and values are validated when they are used. What is invalid and not masked throws
-/// DomainError, with its index and its value. What a family does not have throws TypeError.
+/// It is a cheap, immutable value. The classes that derive from it add no state, so any of them can
+/// be stored as a Distribution.
+///
+/// A constructor checks shapes and devices, and throws ShapeError or TypeError. The elements of the
+/// parameters are checked later, by each member that computes with them: one that is out of range
+/// and not masked throws DomainError, which gives its index and its value. A member that the family
+/// does not have, such as the cdf() of a Dirichlet, throws TypeError.
+///
+/// Densities are computed in the widest floating-point dtype among the parameters and the value, or
+/// in f64 if there is none. A parameter that is a plain number has no dtype of its own.
 class Distribution {
  public:
-  /// A member of a family, such as one of your own.
+  /// A batch of univariate distributions of any Family, such as one of your own.
+  /// @param family From Family::of(), or from a class, as `Normal::family()`.
+  /// @param parameters Tensors or numbers, in the family's order. They broadcast to the batch
+  ///   shape.
+  /// @throws TypeError If the family takes another number of parameters.
+  /// @throws ShapeError If they do not broadcast together.
   Distribution(const Family& family, std::initializer_list<Operand> parameters);
 
   /// The axes along which draws are independent.
   Shape batch_shape() const;
   /// The axes of one draw.
   Shape event_shape() const;
-  /// How many those are.
+  /// The rank of event_shape(): 0 for numbers, 1 for vectors and 2 for matrices.
   int event_dim() const { return event_shape().rank(); }
   /// The closed set that draws lie in.
   Constraint support() const;
   /// A parameter as it was given, by its name in the constructor.
+  /// @throws TypeError If none of that name was given. So after `from_logits` there is no
+  ///   `"probs"`.
   Tensor parameter(std::string_view name) const;
-  /// Whether rsample() works.
+  /// Whether rsample() is available. It is not for counts, categories and mixtures.
   bool has_rsample() const noexcept;
 
-  /// The log-density or log-mass of `value`, in the shape sample_shape + batch_shape.
+  /// The log-density or log-mass, with its normalising constant.
+  /// @param value Its shape must end in the event shape, and its other axes broadcast with the
+  ///   batch.
+  /// @return One term for each event, in the shape `sample_shape + batch_shape`.
+  /// @throws ShapeError If `value` does not have such a shape.
+  /// @throws DomainError If it is NaN or outside the support, unless mask() or validate_args() lets
+  ///   it pass.
   Tensor log_prob(const Operand& value) const;
-  /// The sum of log_prob(). With more data than parameters, it saves only the gradients.
+  /// The sum of log_prob(), as a tensor of rank 0.
+  ///
+  /// Prefer it to `sum(log_prob(value))`: when the parameters are smaller than the data, it
+  /// computes their gradients in the same pass, and the tape keeps only those. Mixtures,
+  /// zero-inflated and transformed distributions still keep their terms.
   Tensor log_prob_sum(const Operand& value) const;
 
-  /// Untracked draws, in the shape sample_shape + batch_shape + event_shape.
+  /// Draws, which have no gradient.
+  ///
+  /// They have the floating-point dtype of the parameters, or else that of the generator.
+  /// Categories are i64.
+  /// @param generator It advances only if the call succeeds.
+  /// @param sample_shape The axes to put before the batch and the event. By default there are none.
   Tensor sample(Generator& generator, const Shape& sample_shape = {}) const;
-  /// The same draws as sample(), differentiable in the parameters.
+  /// The same draws as sample(), but differentiable in the parameters by reparameterisation.
+  /// @throws TypeError Unless has_rsample().
   Tensor rsample(Generator& generator, const Shape& sample_shape = {}) const;
 
-  /// The mean of each element of a draw. It is NaN where there is none.
+  /// The mean, in the shape `batch_shape + event_shape`. It is infinite where it diverges, and NaN
+  /// where it is undefined.
   Tensor mean() const;
-  /// The variance of each element of a draw.
+  /// The variance of each element of a draw, in the shape of mean().
   Tensor variance() const;
-  /// Its square root.
+  /// The square root of variance().
   Tensor stddev() const;
   /// The entropy in nats, in the batch shape. It is zero where it is masked.
   Tensor entropy() const;
 
-  /// The probability of `value` or less, which may lie outside the support.
+  /// The probability of a draw that is at most `value`.
+  /// @param value It broadcasts with the batch, and may lie outside the support.
+  /// @throws TypeError If the event is not a single number, or the family has no cdf.
+  /// @throws DomainError If `value` is NaN.
   Tensor cdf(const Operand& value) const;
-  /// Its logarithm, accurate in both tails. It is zero where it is masked.
+  /// The logarithm of cdf(), accurate in both tails. It is zero where it is masked.
   Tensor log_cdf(const Operand& value) const;
-  /// The same for the probability of more than `value`.
+  /// The logarithm of `1 - cdf(value)`, accurate in both tails. It is zero where it is masked.
   Tensor log_survival(const Operand& value) const;
-  /// The least value whose cdf() reaches `probability`.
+  /// The quantile function: the least value whose cdf() reaches `probability`.
+  /// @param probability In `[0, 1]`. It broadcasts with the batch.
+  /// @throws TypeError Where cdf() does.
+  /// @throws DomainError If `probability` is out of range.
   Tensor icdf(const Operand& probability) const;
 
-  /// The same distribution over a larger batch. Nothing is copied.
+  /// The same distribution, repeated over a larger batch. Nothing is copied.
+  /// @throws ShapeError Unless the present batch shape broadcasts to `batch_shape`.
   Distribution expand(const Shape& batch_shape) const;
-  /// The same with `sample_shape` before its batch axes.
+  /// The same distribution, repeated over new batch axes `sample_shape` before the present ones.
   Distribution expand_by(const Shape& sample_shape) const;
-  /// Counts the last `axes` batch axes as part of the event.
+  /// Counts the last `axes` batch axes as part of the event, so that log_prob() sums over them.
+  /// @throws ShapeError If `axes` is negative, or more than the batch has.
   Distribution to_event(int axes) const;
   /// Counts all batch axes as part of the event.
   Distribution to_event() const { return to_event(batch_.shape.rank() - batch_.joined); }
 
-  /// Where the boolean `observed`, which broadcasts with the batch, is false, the log-probability
-  /// and all its derivatives are exactly zero, whatever the value and the parameters hold there.
-  /// It changes no draw, moment, cdf() or icdf() of valid parameters. Those of invalid ones are
-  /// NaN; but for a category, which is an integer, an invalid parameter counts as all ones.
+  /// Leaves out some of the batch, such as missing data.
+  ///
+  /// Where an entry is left out, its log-probability and all derivatives of that are exactly zero,
+  /// whatever the value and the parameters hold there, even NaN.
+  ///
+  /// A mask changes no draw, moment, cdf() or icdf() of valid parameters. Those of invalid ones are
+  /// NaN. A category is an integer and cannot be NaN, so there an invalid parameter is replaced by
+  /// ones.
+  /// @param observed A boolean tensor that is true for the entries to keep. It broadcasts with the
+  ///   batch shape, and may enlarge it.
+  /// @throws TypeError If `observed` is not boolean.
+  /// @throws ShapeError If it does not broadcast with the batch shape.
   Distribution mask(const Tensor& observed) const;
   /// Masks nothing or everything. With everything masked, nothing is evaluated or recorded.
   template <std::same_as<bool> Bool>
@@ -124,8 +182,13 @@ class Distribution {
   detail::Batch batch_;
 };
 
-/// The Kullback-Leibler divergence of `q` from `p`, which is zero where either is masked.
-/// A pair that has no closed form here throws TypeError.
+/// The Kullback-Leibler divergence `E_p[log p(x) - log q(x)]`, in closed form.
+///
+/// The manual's page on distributions lists the pairs that have one.
+/// @param p,q They must have one event shape, and their batch shapes broadcast together.
+/// @return One divergence for each entry of the batch. It is zero where either is masked.
+/// @throws TypeError If the library has no closed form for the pair.
+/// @throws ShapeError If their shapes do not agree.
 Tensor kl_divergence(const Distribution& p, const Distribution& q);
 
 }  // namespace distributions

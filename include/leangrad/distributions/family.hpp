@@ -1,6 +1,22 @@
 /// @file
-/// A family of univariate distributions is its formulas. Validation, masking, derivatives and what
-/// to save all follow from them.
+/// Defining a univariate distribution of your own.
+///
+/// You write a struct of formulas on Expr. Validation, masking, derivatives, draws and the choice
+/// of what to save all follow from those:
+/// @code
+/// struct Rayleigh {
+///   static constexpr auto name = "Rayleigh";
+///   static constexpr std::array parameters{dist::Parameter{"scale", dist::constraints::positive}};
+///   static constexpr dist::Domain support = dist::constraints::nonnegative;
+///   lg::Expr scale;
+///
+///   lg::Expr log_prob(lg::Expr x) const {
+///     return lg::log(x / lg::square(scale)) - 0.5 * lg::square(x / scale);
+///   }
+///   lg::Expr icdf(lg::Expr p) const { return scale * lg::sqrt(-2 * lg::log1p(-p)); }
+/// };
+/// const dist::Distribution rayleigh(dist::Family::of<Rayleigh>(), {2.0});
+/// @endcode
 #pragma once
 
 #include <atomic>
@@ -30,8 +46,8 @@ struct Parameter {
   Bound bound = Bound::none;  ///< Whether it bounds the value.
 };
 
-/// Logarithms of a value `x`. Behind a bijector, and for a draw of a guide, they keep the digits
-/// that `x` rounds away.
+/// Logarithms of a value `x`. Where `x` comes from a bijector or is a guide's draw, they are
+/// computed before it is rounded, so they are right even if it has rounded to 0 or 1.
 struct Logs {
   Expr of_x;           ///< `log(x)`
   Expr of_complement;  ///< `log(1 - x)`
@@ -140,7 +156,11 @@ Formulas formulas_of(std::index_sequence<I...> /*parameters*/) {
 
 namespace distributions {
 
-/// A family of univariate distributions. Give it and its parameters to Distribution.
+/// The formulas of a univariate distribution, without values for its parameters.
+///
+/// Pass it, with those values, to the constructor of Distribution, or to distributions::log_prob()
+/// in scalar code. Each built-in class gives its own, as `Normal::family()`, and family.hpp shows
+/// how to define one.
 class Family {
  public:
   Family(const Family&) = delete;

@@ -1,5 +1,13 @@
 /// @file
 /// Bijections from the whole space onto constrained sets, with their log-Jacobians.
+///
+/// They let an optimiser or a sampler move freely while a parameter stays in its set:
+/// @code
+/// const dist::Transform to_simplex = dist::biject_to(dist::constraints::simplex);
+/// const lg::Tensor u = lg::zeros(2);
+/// lg::Tensor p = to_simplex(u);  // three probabilities of 1/3
+/// lg::Tensor log_volume = to_simplex.log_abs_det_jacobian(u);
+/// @endcode
 #pragma once
 
 #include <initializer_list>
@@ -32,27 +40,33 @@ namespace distributions {
 /// Pyro keeps these in a module of their own, so both spellings work.
 inline namespace transforms {
 
-/// A differentiable bijection. It is a cheap, immutable value, and the classes that derive from it
-/// add no state. An argument outside its domain throws DomainError.
+/// A differentiable bijection.
+///
+/// It is a cheap, immutable value, and the classes that derive from it add no state. It acts on
+/// each number, or on each vector along the last axis, and the other axes are a batch. Applying it
+/// throws ShapeError for a shape that it cannot take, and DomainError if its own parameters are
+/// invalid.
 class Transform {
  public:
   /// The identity.
   Transform() = default;
-  /// The parts, applied in order.
+  /// The composition of `parts`. The first applies first.
   Transform(std::initializer_list<Transform> parts) : Transform(std::vector(parts)) {}
-  /// The same.
+  /// The composition of a vector of transforms. The first applies first.
   Transform(const std::vector<Transform>& parts);
 
   /// The image of `x`.
   Tensor operator()(const Operand& x) const;
-  /// What `y` is the image of.
+  /// The `x` whose image is `y`.
+  /// @throws DomainError If `y` is outside codomain().
   Tensor inv(const Operand& y) const { return inv()(y); }
   /// The inverse bijection.
   Transform inv() const;
 
-  /// The logarithm of the size of the Jacobian's determinant, for each event of `x`.
+  /// `log |det(dy / dx)|` at `x`, for each number or vector that the transform acts on.
   Tensor log_abs_det_jacobian(const Operand& x) const;
-  /// The same, given the image too. It works from whichever is unconstrained.
+  /// The same, given the image `y` of `x` too. It computes from whichever is unconstrained, since
+  /// the other may have rounded to a bound.
   Tensor log_abs_det_jacobian(const Operand& x, const Operand& y) const;
 
   /// The set that it takes.
@@ -61,7 +75,7 @@ class Transform {
   Constraint codomain() const;
   /// The shape of the image of a tensor.
   Shape forward_shape(const Shape& shape) const;
-  /// The shape of what a tensor is the image of.
+  /// The shape of `inv(y)`, for a `y` of this shape.
   Shape inverse_shape(const Shape& shape) const { return inv().forward_shape(shape); }
 
   /// @cond
@@ -76,17 +90,17 @@ class Transform {
 /// Pyro's name for a Transform of several parts.
 using ComposeTransform = Transform;
 
-/// `exp(x)`
+/// `exp(x)`, onto the positive numbers.
 struct ExpTransform : Transform {
-  ExpTransform();  ///< Makes it.
+  ExpTransform();  ///< It has no parameters.
 };
 
-/// `softplus(x)`
+/// `softplus(x) = log(1 + exp(x))`, onto the positive numbers. For a large `x` it is nearly `x`.
 struct SoftplusTransform : Transform {
-  SoftplusTransform();  ///< Makes it.
+  SoftplusTransform();  ///< It has no parameters.
 };
 
-/// `loc + scale x`
+/// `loc + scale x`. The parameters are numbers or tensors, and broadcast with `x`.
 struct AffineTransform : Transform {
   AffineTransform(const Operand& loc, const Operand& scale);  ///< Both finite, and `scale` not 0.
 };
@@ -94,38 +108,44 @@ struct AffineTransform : Transform {
 /// `low + (high - low) sigmoid(x)`. Where one bound is infinite it is `low + exp(x)` or
 /// `high - exp(x)`, and where both are it is `x`.
 struct IntervalTransform : Transform {
-  IntervalTransform(const Operand& low, const Operand& high);  ///< They may be differentiable.
+  IntervalTransform(const Operand& low, const Operand& high);  ///< It needs `low < high`.
 };
 
-/// `sigmoid(x)`
+/// `sigmoid(x)`, onto the numbers between 0 and 1.
 struct SigmoidTransform : IntervalTransform {
-  SigmoidTransform() : IntervalTransform(0.0, 1.0) {}  ///< Makes it.
+  SigmoidTransform() : IntervalTransform(0.0, 1.0) {}  ///< It has no parameters.
 };
 
-/// A rising vector: `x[0]`, then steps of `exp(x[i])`.
+/// Onto increasing vectors: `y[0] = x[0]`, and `y[i] = y[i - 1] + exp(x[i])`.
 struct OrderedTransform : Transform {
-  OrderedTransform();  ///< Makes it.
+  OrderedTransform();  ///< The argument gives the length.
 };
 
-/// The same from `exp(x[0])`.
+/// Onto increasing vectors of positive numbers: `cumsum(exp(x))`.
 struct PositiveOrderedTransform : Transform {
-  PositiveOrderedTransform();  ///< Makes it.
+  PositiveOrderedTransform();  ///< The argument gives the length.
 };
 
-/// `n - 1` numbers to `n` probabilities, by breaking a stick. Zeros give equal probabilities.
+/// Onto the simplex: `n - 1` numbers give `n` probabilities that sum to 1.
+///
+/// Each number sets the share that its probability takes of what the earlier ones have left. Zeros
+/// give equal probabilities.
 struct StickBreakingTransform : Transform {
-  StickBreakingTransform();  ///< Makes it.
+  StickBreakingTransform();  ///< The argument gives `n`.
 };
 
-/// `n (n - 1) / 2` numbers to the Cholesky factor of a correlation matrix. Their `tanh` are its
-/// partial correlations, row by row.
+/// Onto Cholesky factors of correlation matrices: `n (n - 1) / 2` numbers give an `n` by `n`
+/// factor.
+///
+/// The `tanh` of the numbers are the partial correlations, row by row below the diagonal.
 struct CorrCholeskyTransform : Transform {
-  CorrCholeskyTransform();  ///< Makes it.
+  CorrCholeskyTransform();  ///< The argument gives `n`.
 };
 
 }  // namespace transforms
 
-/// The bijection from the whole space onto a set. A discrete set throws TypeError.
+/// The bijection from the whole space onto a set, such as the support of a distribution.
+/// @throws TypeError If the set is discrete.
 Transform biject_to(const Constraint& constraint);
 
 }  // namespace distributions

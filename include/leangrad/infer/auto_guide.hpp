@@ -1,5 +1,9 @@
 /// @file
 /// Guides that are made from their model.
+///
+/// A guide is the approximate posterior that SVI fits. These map each latent site onto the whole
+/// space with biject_to(), and put a normal distribution or a point on those unconstrained
+/// coordinates. A step throws ModelError if a latent site is discrete.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +17,8 @@ namespace infer {
 
 /// Where an automatic guide starts.
 struct AutoGuideOptions {
-  Samples init_values = {};  ///< Values of latent sites. The rest start at 0, unconstrained.
-  double init_scale = 0.1;   ///< The standard deviation, unconstrained.
+  Samples init_values = {};  ///< Starting values by site. Others start at unconstrained 0.
+  double init_scale = 0.1;   ///< The first standard deviation of each unconstrained coordinate.
 };
 
 }  // namespace infer
@@ -42,17 +46,20 @@ struct GuideFromModel {
 
 namespace infer {
 
-/// Independent normal distributions on the unconstrained coordinates of every latent site.
-/// Site `z` has the parameters `z.loc` and `z.scale`, with all the members of its plates.
+/// The mean-field guide: an independent normal distribution for each unconstrained coordinate of
+/// each latent site.
+///
+/// A site `z` has the parameters `z.loc` and `z.scale`, which cover all members of its plates.
 template <class Model>
 struct AutoNormal : detail::GuideFromModel<Model> {
-  /// It keeps a copy of the model, which it runs to find the sites.
+  /// @param of The model. The guide keeps a copy, and runs it to find the sites.
+  /// @param chosen Where the parameters start.
   explicit AutoNormal(Model of, AutoGuideOptions chosen = {})
       : detail::GuideFromModel<Model>{std::move(of), std::move(chosen),
                                       detail::Covariance::diagonal} {}
 };
 
-/// Pyro's other name for the same.
+/// Pyro's other name for AutoNormal.
 template <class Model>
 struct AutoDiagonalNormal : AutoNormal<Model> {
   /// See AutoNormal.
@@ -60,8 +67,12 @@ struct AutoDiagonalNormal : AutoNormal<Model> {
       : AutoNormal<Model>(std::move(of), std::move(chosen)) {}
 };
 
-/// One normal distribution, with a full covariance, on all those coordinates. A site also has
-/// `z.coupling`: its rows of the Cholesky factor, over its scale. No latent site may be subsampled.
+/// One normal distribution, with a full covariance, on the unconstrained coordinates of all latent
+/// sites.
+///
+/// A site `z` has the parameters `z.loc`, `z.scale` and `z.coupling`. With `C` the couplings of all
+/// sites as the rows of a strictly lower triangle, the Cholesky factor of the covariance is
+/// `diag(scale) (I + C)`. A step throws ModelError if a latent site is subsampled.
 template <class Model>
 struct AutoMultivariateNormal : detail::GuideFromModel<Model> {
   /// See AutoNormal.
@@ -69,7 +80,8 @@ struct AutoMultivariateNormal : detail::GuideFromModel<Model> {
       : detail::GuideFromModel<Model>{std::move(of), std::move(chosen), detail::Covariance::full} {}
 };
 
-/// One point, which SVI takes to the mode of the posterior. A site has only `z.loc`.
+/// A point estimate, which SVI takes to a mode of the posterior. A site `z` has the parameter
+/// `z.loc`, in unconstrained coordinates.
 template <class Model>
 struct AutoDelta : detail::GuideFromModel<Model> {
   /// See AutoNormal.

@@ -1,5 +1,15 @@
 /// @file
-/// What a model is written with. A model is any function of a Context and its data.
+/// What a model is written with.
+///
+/// A model is any function of a Context and its data. Each of its named statements is a site, as in
+/// Pyro. The algorithm that runs the model decides what value each site gets.
+/// @code
+/// auto model = [](lg::infer::Context& c, const lg::Tensor& y) {
+///   lg::Tensor mu = c.sample("mu", dist::Normal(0.0, 10.0));
+///   auto rows = c.plate("rows", y.size(0));  // it lasts as long as this variable
+///   c.observe("y", dist::Normal(mu, 1.0), y);
+/// };
+/// @endcode
 #pragma once
 
 #include <concepts>
@@ -23,7 +33,8 @@ class Run;
 
 namespace infer {
 
-/// A plate, a mask or a scale. It applies to every site until it is destroyed.
+/// A plate, a mask or a scale. It applies to each site that is declared while it lives, so keep it
+/// in a variable.
 class [[nodiscard]] Scope {
  public:
   /// @cond
@@ -34,28 +45,36 @@ class [[nodiscard]] Scope {
   /// @endcond
 };
 
-/// One batch axis, along which the sites inside it are independent.
+/// One batch axis, along which the sites inside it are conditionally independent.
+///
+/// Each index of that axis is a member, such as a row of the data. A run may use only a subsample
+/// of the members, and then scales their terms up to stand for all.
 class [[nodiscard]] Plate : public Scope {
  public:
   using Scope::Scope;
 
-  /// How many members it stands for.
+  /// The number of members in the whole data.
   std::int64_t size() const;
-  /// How many of those this run has.
+  /// The number of members that this run uses.
   std::int64_t subsample_size() const;
   /// Its batch axis, counted from the end.
   int axis() const;
-  /// Which members this run has, in i64. A model has those of its guide.
+  /// Which members this run uses, as an i64 vector. A model uses those of its guide.
+  /// @throws ModelError Under NUTS, if they would have to be drawn.
   Tensor indices() const;
-  /// Those members of `x`, which has all of them along `axis`.
+  /// The slices of `x` at indices().
+  /// @param x Data for all members.
+  /// @param axis The axis of `x` that holds them, which need not be the plate's axis().
+  /// @throws ShapeError If its size is not size().
   Tensor subsample(const Tensor& x, std::int64_t axis = 0) const;
 };
 
-/// Which members of a plate one run has. Its sites are scaled up to stand for all of them.
+/// The subsample of a plate. By default a run uses all members.
 struct PlateOptions {
-  /// This many. Plate::indices() draws them; or else pass the model that many of your own.
+  /// How many members a run uses. Let Plate::indices() draw them, or pass the model that many rows
+  /// of your own.
   std::optional<std::int64_t> subsample_size = std::nullopt;
-  Tensor subsample = {};  ///< Or these, as a vector of i64.
+  Tensor subsample = {};  ///< The members to use, as an i64 vector.
 };
 
 /// The options of a deterministic site.
@@ -63,53 +82,95 @@ struct DeterministicOptions {
   std::optional<int> event_dim = std::nullopt;  ///< How many axes are the event. Unset: all.
 };
 
-/// Gives a model the values of its sites. Names must differ, but for those of parameters.
+/// The first argument of a model or a guide, through which it declares its sites.
+///
+/// Each site needs a name of its own, and a repeated one throws ModelError. Only a parameter may be
+/// named again. An error about a site gives that name.
 class Context {
  public:
-  /// A latent variable, with the plates' sizes on their axes.
+  /// Declares a latent variable, and returns its value in this run.
+  /// @param name The key of its draws.
+  /// @param fn Its prior, or in a guide its approximate posterior. The batch is expanded to the
+  ///   sizes of the open plates.
+  /// @throws ShapeError If its batch shape does not fit those plates, or a mask or a scale would
+  ///   enlarge it.
   Tensor sample(std::string_view name, const distributions::Distribution& fn);
-  /// Data. It returns `value`, but in a prediction a new draw; only there may that be undefined.
+  /// Declares data, and adds their log-likelihood.
+  /// @param name The key of its predictions.
+  /// @param fn The likelihood.
+  /// @param value The data. Only in a prediction may it be an undefined tensor.
+  /// @return `value`, or in a prediction a new draw from `fn`.
+  /// @throws ShapeError If the shapes of `fn` and `value` do not fit each other or the open plates.
   Tensor observe(std::string_view name, const distributions::Distribution& fn,
                  const Operand& value);
-  /// Records `value` as a masked Delta that shares its storage, and returns it.
+  /// Names a value that the model has computed, so that it appears among the draws, and returns it.
+  ///
+  /// It adds nothing to the log-probability, and copies nothing.
   Tensor deterministic(std::string_view name, const Tensor& value,
                        const DeterministicOptions& options = {});
-  /// Adds to the log-probability, once for each member of the plates.
+  /// Adds any term to the log-probability, as Stan's `target +=` does.
+  ///
+  /// `log_factor` is broadcast over the open plates and summed, so a single number counts once for
+  /// each member.
   void factor(std::string_view name, const Operand& log_factor);
 
-  /// A value that SVI fits. The first call gives its start, and the fixed set that it stays in.
-  /// Other algorithms leave it at that start.
+  /// Declares a parameter for SVI to fit, and returns its present value. Other algorithms leave it
+  /// at its start.
+  /// @param name The key for SVIState::param().
+  /// @param init Its start, which also fixes its shape and dtype. For SVI it must not lie on a
+  ///   bound.
+  /// @param constraint The set that it stays in, which is fixed when it is first declared.
+  /// @throws DomainError If the start is outside that set.
+  /// @throws TypeError If it is not f32 or f64, or under SVI a later call gives another constraint.
+  /// @throws ShapeError Under SVI, if a later call gives a start of another shape.
   Tensor param(std::string_view name, const Operand& init,
                const distributions::Constraint& constraint = distributions::constraints::real);
-  /// The same, with a start that is made only when it is needed, from a generator of its own.
+  /// Declares a parameter whose start is random or costly. `init` is called only when the start is
+  /// needed, with a generator of its own.
   Tensor param(std::string_view name, const std::function<Tensor(Generator&)>& init,
                const distributions::Constraint& constraint = distributions::constraints::real);
-  /// A parameter that has been declared already.
+  /// The value of a parameter that has been declared already.
+  /// @throws ModelError If it has not.
   Tensor param(std::string_view name);
 
-  /// A plate on the last batch axis that no other has. Inside plates, every batch axis of a site
-  /// must have size 1, or else belong to one of them.
+  /// Opens a plate on the last batch axis that no open plate has.
+  ///
+  /// Inside plates, every batch axis of a site must have size 1 or belong to one of them. Use
+  /// Distribution::to_event() for the rest.
+  /// @param name A model and its guide share the subsample of the plates with one name.
+  /// @param size The number of members in the whole data.
+  /// @param options The subsample that this run uses, if it is not all of them.
+  /// @throws ModelError If a plate of that name is open.
+  /// @throws ShapeError If the subsample is empty or too large, or the sizes differ from those that
+  ///   this plate had before in the run.
   Plate plate(std::string_view name, std::int64_t size, const PlateOptions& options = {});
-  /// A plate on a batch axis, which must be negative.
+  /// Opens a plate on a given batch axis, counted from the end: -1 is the last.
+  /// @throws ShapeError If `axis` is not negative, or an open plate has it.
   template <Integer Axis>
   Plate plate(std::string_view name, std::int64_t size, Axis axis,
               const PlateOptions& options = {}) {
     return open_plate(name, size, detail::to_int64(axis), options);
   }
 
-  /// Leaves out the terms where the boolean `observed`, which broadcasts with batches, is false.
-  /// NUTS gives the latent entries that it leaves out standard normal unconstrained coordinates.
+  /// Leaves some terms of the sites in its scope out of the log-probability.
+  ///
+  /// Under NUTS, a latent entry that is left out gets a standard normal distribution on its
+  /// unconstrained coordinates in place of its prior, so it changes no other posterior.
+  /// @param observed True for the terms to keep. It broadcasts with each site's batch.
+  /// @throws TypeError If it is not boolean.
   Scope mask(const Tensor& observed);
   /// Leaves out nothing or everything.
   template <std::same_as<bool> Bool>
   Scope mask(Bool observed) {
     return mask_all(!observed);
   }
-  /// Multiplies the terms by something that is finite and not negative. A tensor broadcasts with
-  /// batches.
+  /// Multiplies the log-probabilities of the sites in its scope, as for weighted data or annealing.
+  /// @param factor A number, or a tensor that broadcasts with each site's batch.
+  /// @throws DomainError If it is negative or not finite. A tensor is checked at each site.
   Scope scale(const Operand& factor);
 
-  /// The source of this run's draws, for noise that is no site. NUTS has none, so there it throws.
+  /// The source of this run's draws, for noise that is not a site.
+  /// @throws ModelError Under NUTS, whose log-density must not be random.
   Generator& generator();
 
   /// @cond

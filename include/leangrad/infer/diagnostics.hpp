@@ -13,10 +13,12 @@
 
 namespace leangrad::infer {
 
-/// A table with one row for each number in each site.
+/// Posterior estimates and convergence diagnostics, with one row for each element of each site.
 struct Summary {
-  /// The last four figures are NaN if a chain has under four draws, or all are equal. All are if a
-  /// draw is not finite.
+  /// The figures of one element.
+  ///
+  /// The last four are NaN if a chain has fewer than four draws, or if all draws are equal. All are
+  /// NaN if a draw is not finite.
   struct Row {
     std::string name;  ///< That of the site, with an index from 0: `theta[2]`.
     double mean;       ///< Over all chains.
@@ -25,23 +27,26 @@ struct Summary {
     double median;     ///< The 50% quantile.
     double q95;        ///< The 95% quantile.
     double mcse_mean;  ///< The Monte Carlo error of the mean.
-    double ess_bulk;   ///< The effective sample size of the ranks.
-    double ess_tail;   ///< The smaller of those of the outer quantiles.
-    double r_hat;      ///< Split R-hat of the ranks, folded or not. Trust it below 1.01.
+    double ess_bulk;   ///< The effective sample size of the rank-normalised draws.
+    double ess_tail;   ///< The smaller of the effective sample sizes of q5 and q95.
+    double r_hat;      ///< Rank-normalised split R-hat. Above 1.01 the chains have not mixed.
   };
 
   std::vector<Row> rows;                                ///< In the order of the sites' names.
   std::int64_t divergences = 0;                         ///< Since the warm-up.
   std::map<std::string, std::int64_t> rejections = {};  ///< See Draws::rejections.
 
-  /// The row with this name. If there is none, it throws ModelError.
+  /// The row with this name, such as `theta[2]`.
+  /// @throws ModelError If there is none.
   Row operator[](std::string_view name) const;
 };
 
 /// Prints the table, the divergences and the rejections.
 std::ostream& operator<<(std::ostream& out, const Summary& summary);
 
-/// The rows for draws whose first two axes are the chain and the draw.
+/// Summarises draws from any sampler.
+/// @param samples For each site, a tensor whose first two axes are the chain and the draw.
+/// @throws ShapeError If one has fewer than two axes.
 Summary summary(const Samples& samples);
 
 }  // namespace leangrad::infer

@@ -14,33 +14,44 @@ namespace leangrad::infer {
 
 /// The draws of some chains after their warm-up. Each tensor's first axis is the chain.
 struct Draws {
-  /// The latent and deterministic sites, or else `x` for a density. Their second axis is the draw.
+  /// The latent and deterministic sites, each as `[chains, draws, ...]`. NUTS::run_density() gives
+  /// one, named `x`.
   Samples samples;
-  /// For each draw, by Stan's names: `lp`, `accept_stat`, `stepsize`, `treedepth`, `n_leapfrog`,
-  /// `divergent` and `energy`.
+  /// The sampler's statistics, each as `[chains, draws]`, by Stan's names: `lp`, `accept_stat`,
+  /// `stepsize`, `treedepth`, `n_leapfrog`, `divergent` and `energy`.
   Samples stats;
   /// The covariance that the warm-up found for the unconstrained coordinates, or its diagonal.
   Tensor inverse_mass;
-  /// How often each DomainError or LinalgError ended a trajectory, in the warm-up too.
+  /// How many trajectories each DomainError or LinalgError ended, by its reason. It includes the
+  /// warm-up.
   std::map<std::string, std::int64_t> rejections;
   std::int64_t warmup_steps = 0;  ///< As in the options.
   int max_tree_depth = 0;         ///< As in the options.
   double warmup_seconds = 0;      ///< Summed over the chains.
   double sampling_seconds = 0;    ///< Summed over the chains.
-  /// If so, the chains that were past their warm-up have as many draws as the slowest of them.
+  /// Whether a Monitor stopped the run early. The chains that were past their warm-up are then cut
+  /// to the length of the shortest.
   bool is_cancelled = false;
 
-  /// The draws of one site. An unknown name throws ModelError.
+  /// The draws of one site, as `[chains, draws, ...]`.
+  /// @throws ModelError If there is no such site.
   Tensor operator[](std::string_view name) const;
   /// The samples, with one axis for the draws of all chains, as predict() takes them.
   Samples merged() const;
   /// How many trajectories diverged, or were rejected, after the warm-up.
   std::int64_t divergences() const;
-  /// The table.
+  /// Each element's mean, quantiles, effective sample sizes and R-hat, as a table that can be
+  /// printed.
   Summary summary() const;
 
-  /// Writes one file for each chain in CmdStan's format, and returns their paths: `fit.csv` gives
-  /// `fit_1.csv` and so on. In a name, a space or punctuation becomes `_`.
+  /// Writes one file for each chain in CmdStan's format, which `stansummary` and ArviZ read.
+  ///
+  /// In a site's name, a space or punctuation becomes `_`.
+  /// @param path `fit.csv` gives `fit_1.csv`, `fit_2.csv` and so on.
+  /// @return The paths of the files.
+  /// @throws FileError If they cannot be written, or if a file exists with the next number, which a
+  ///   reader would take for one more chain.
+  /// @throws ModelError If two sites would get the same column name.
   std::vector<std::string> save_csv(const std::string& path) const;
 };
 

@@ -17,7 +17,8 @@ struct Progress {
   std::int64_t divergences = 0;               ///< Those of NUTS since its warm-up.
 };
 
-/// Who follows a run. One that is stopped returns what it has.
+/// How to follow a run of SVI or NUTS, and stop it early. A run that is stopped returns what it
+/// has.
 struct Monitor {
   /// It is called after each step, from one thread at a time, and returns whether to go on.
   std::function<bool(const Progress&)> callback = nullptr;

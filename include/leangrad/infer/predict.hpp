@@ -17,13 +17,21 @@ infer::Samples predict_from(Generator& generator, const ModelCall& model,
 
 namespace infer {
 
-/// The sites of one run, with latent variables from their priors.
+/// Runs a model once, with its latent variables drawn from their priors, and returns its sites.
+/// Print the result to check their shapes.
 template <class Model, class... Arguments>
 Trace trace(Generator& generator, Model&& model, const Arguments&... arguments) {
   return detail::trace_of(generator, detail::bind_model(model, arguments...));
 }
 
-/// Draws of the latent, deterministic and observed sites from the prior, stacked on a first axis.
+/// Draws from the prior predictive distribution.
+/// @param generator It advances only if the call succeeds.
+/// @param model It is called as `model(context, arguments...)`.
+/// @param num_samples How many times to run it.
+/// @param arguments The data. Observed values give only their shapes, and are drawn afresh.
+/// @return The latent, deterministic and observed sites, with the runs along a new first axis.
+/// @throws DomainError If `num_samples` is below 1.
+/// @throws ModelError If a site is missing from some runs.
 template <class Model, class... Arguments>
 Samples predict(Generator& generator, Model&& model, std::int64_t num_samples,
                 const Arguments&... arguments) {
@@ -31,7 +39,15 @@ Samples predict(Generator& generator, Model&& model, std::int64_t num_samples,
                                     num_samples);
 }
 
-/// The same, once for each row of `posterior`, which gives some or all of the latent variables.
+/// Draws from the posterior predictive distribution, with one run for each posterior draw.
+/// @param generator It advances only if the call succeeds.
+/// @param model It is called as `model(context, arguments...)`.
+/// @param posterior Latent values with the draws along their first axis, as from Draws::merged(). A
+///   latent site that it lacks is drawn from its prior.
+/// @param arguments The data, which may be new.
+/// @throws ShapeError If the sites have different numbers of draws, or other shapes than the
+///   model's.
+/// @throws ModelError If `posterior` has a site that the model lacks.
 template <class Model, class... Arguments>
 Samples predict(Generator& generator, Model&& model, const Samples& posterior,
                 const Arguments&... arguments) {

@@ -1,5 +1,19 @@
 /// @file
 /// Stochastic variational inference.
+///
+/// It fits an approximate posterior, the guide, by stochastic gradients of the evidence lower
+/// bound: `ELBO = E[log p(data, z) - log q(z)]`, for `z` drawn from the guide `q`. The loss is
+/// `-ELBO`.
+/// @code
+/// auto model = [](lg::infer::Context& c, const lg::Tensor& y) {
+///   c.observe("y", dist::Normal(c.sample("mu", dist::Normal(0.0, 10.0)), 1.0), y);
+/// };
+/// const lg::optim::Adam adam({.learning_rate = 0.05});
+/// lg::infer::SVI svi(model, lg::infer::AutoNormal(model), adam);
+/// lg::Generator rng(1);
+/// std::vector<double> losses = svi.run(rng, 500, lg::tensor({0.8, 1.3}));
+/// lg::Tensor posterior_mean = svi.param("mu.loc");
+/// @endcode
 #pragma once
 
 #include <cstdint>
@@ -23,13 +37,15 @@ namespace infer {
 
 /// How SVI estimates the ELBO, and runs.
 struct SVIOptions {
-  /// Whether the whole step, with its update, is one plan. The rules of compile() then apply.
+  /// Whether the whole step, with its update, is compiled. The rules of compile() then apply to the
+  /// model and the guide.
   bool compile = false;
-  /// How many draws of the guide each step averages.
+  /// How many draws of the guide, or particles, each step averages. It must be at least 1.
   std::int64_t num_particles = 1;
-  /// Whether they are one run, on a plate outside all others. The model must then broadcast.
+  /// Whether the particles are one run, on a plate outside all others. The model must then
+  /// broadcast.
   bool vectorize_particles = false;
-  /// Who follows SVI::run() and SVI::run_batches().
+  /// Reports the progress of SVI::run() and SVI::run_batches(), and can stop them.
   Monitor monitor = {};
 };
 
@@ -75,17 +91,22 @@ namespace infer {
 /// What every SVI has, whatever its model and guide: the parameters and the optimiser's state.
 class SVIState {
  public:
-  /// A parameter's value, in its constrained set. An unknown name throws ModelError.
+  /// A parameter's present value, in its constrained set.
+  /// @throws ModelError If no step has used a parameter of that name.
   Tensor param(std::string_view name) const;
-  /// All of them.
+  /// The present values of all parameters, by name.
   Samples params() const;
   /// How many steps have been taken, with those before load().
   std::int64_t steps() const noexcept;
 
-  /// Writes this state and the generator as a safetensors file. If it throws, an old file is whole.
+  /// Writes the parameters, the optimiser's state and the generator to a safetensors file. An old
+  /// file is replaced only once the new one is complete.
+  /// @throws FileError If it cannot be written.
   void save(const std::string& path, const Generator& generator) const;
-  /// Reads both back, so that the next steps give the same bits. The optimiser must be of the same
-  /// kind, but keeps its own options. If it throws FileError, nothing has changed.
+  /// Restores what save() wrote, so that the next steps give the same bits. The optimiser keeps its
+  /// own options.
+  /// @throws FileError If the file cannot be read, is damaged, or was saved with another kind of
+  ///   optimiser. Nothing has changed then.
   void load(const std::string& path, Generator& generator);
 
   /// @cond
@@ -106,21 +127,34 @@ class SVIState {
   /// @endcond
 };
 
-/// Fits the parameters of a model and a guide, by stochastic gradients of the trace ELBO.
+/// Fits the parameters of a model and a guide, by stochastic gradients of the ELBO.
 ///
-/// Both take a Context and then the arguments of step(). A guide's site that has no rsample() gets
+/// A guide's site gets a reparameterised gradient if it has Distribution::rsample(), and otherwise
 /// a score-function gradient.
 template <class Model, class Guide>
 class SVI : public SVIState {
  public:
-  /// It keeps copies of all four. A bad option throws DomainError.
+  /// Keeps copies of its arguments. The parameters are found in the first step.
+  /// @param model It is called with a Context, and then the arguments of step().
+  /// @param guide It takes the same arguments, samples every latent site of the model, and observes
+  ///   nothing. AutoNormal makes one from the model.
+  /// @param optimizer Such as optim::Adam. It moves the parameters' unconstrained values.
+  /// @param options The number of particles, and whether to compile.
+  /// @throws DomainError If there is less than one particle.
   SVI(Model model, Guide guide, const optim::Optimizer& optimizer, const SVIOptions& options = {})
       : SVIState(optimizer, options),
         functions_(new Functions{std::move(model), std::move(guide)}),
         compiled_(Advance{fit_.get(), functions_.get()}, {}) {}
 
-  /// Takes one step, and returns the loss before it. If it throws, as it does for a loss or a
-  /// gradient that is not finite, the parameters and the generator are as they were.
+  /// Takes one step. If it throws, the parameters and the generator are as they were.
+  /// @param generator The source of the guide's draws, and of subsamples.
+  /// @param arguments The data, for both the model and the guide.
+  /// @return The loss before the step.
+  /// @throws DomainError If the loss, a gradient or an updated parameter is not finite. The message
+  ///   names the site.
+  /// @throws ModelError If the guide lacks a latent site of the model, or observes.
+  /// @throws TypeError If the step is compiled, and an argument is of a type that compile() cannot
+  ///   take.
   template <class... Arguments>
   double step(Generator& generator, const Arguments&... arguments) {
     if constexpr ((detail::CompiledArgument<Arguments> && ...)) {
@@ -133,14 +167,20 @@ class SVI : public SVIState {
     }
   }
 
-  /// Takes many steps under the Monitor, and returns their losses.
+  /// Calls step() `num_steps` times with the same arguments, and returns the losses. There are
+  /// fewer if SVIOptions::monitor stops it.
+  /// @throws DomainError If `num_steps` is negative.
   template <class... Arguments>
   std::vector<double> run(Generator& generator, std::int64_t num_steps,
                           const Arguments&... arguments) {
     return repeat(num_steps, [&] { return step(generator, arguments...); });
   }
 
-  /// The same, with `batch_of(steps())` for the argument of each, or for a `std::tuple` of them.
+  /// run() with other data in each step.
+  /// @param generator As for step().
+  /// @param num_steps How many steps to take in this call.
+  /// @param batch_of It is called with steps(), and returns the argument of the next step, or a
+  ///   `std::tuple` of its arguments.
   template <class BatchOf>
   std::vector<double> run_batches(Generator& generator, std::int64_t num_steps,
                                   BatchOf&& batch_of) {
@@ -154,20 +194,24 @@ class SVI : public SVIState {
     });
   }
 
-  /// The loss, without a step.
+  /// An estimate of the loss, from new draws of the guide. The parameters do not move.
   template <class... Arguments>
   double evaluate_loss(Generator& generator, const Arguments&... arguments) {
     return estimate(generator, bind(arguments...), false).loss;
   }
 
-  /// The same with the gradients that a step would follow.
+  /// An estimate of the loss, with the gradients that a step would follow. The parameters do not
+  /// move.
   template <class... Arguments>
   LossAndGrads loss_and_grads(Generator& generator, const Arguments&... arguments) {
     return estimate(generator, bind(arguments...), true);
   }
 
-  /// Draws of the model's sites, as from infer::predict(), with the latent variables that the guide
-  /// has.
+  /// Draws from the approximate posterior predictive distribution.
+  ///
+  /// It gives what infer::predict() does, but the latent variables come from the guide. One that
+  /// the guide lacks comes from its prior.
+  /// @throws DomainError If `num_samples` is below 1.
   template <class... Arguments>
   Samples predict(Generator& generator, std::int64_t num_samples, const Arguments&... arguments) {
     return draw(generator, num_samples, bind(arguments...));

@@ -32,8 +32,8 @@ using Samples = std::map<std::string, Tensor, std::less<>>;
 /// A plate, as a site inside it sees it.
 struct PlateFrame {
   std::string name;             ///< Its name.
-  std::int64_t size;            ///< How many members it stands for.
-  std::int64_t subsample_size;  ///< How many of those this run has.
+  std::int64_t size;            ///< The number of members in the whole data.
+  std::int64_t subsample_size;  ///< The number that this run uses.
   int axis;                     ///< Its batch axis, counted from the end.
 };
 
@@ -47,7 +47,7 @@ struct Site {
   distributions::Distribution fn;       ///< Expanded to its plates, and under its masks.
   Tensor value = {};                    ///< What the model got.
   std::vector<PlateFrame> plates = {};  ///< Outermost first.
-  double scale = 1;                     ///< That of its subsamples, and of numbers given as scales.
+  double scale = 1;                     ///< The factor from subsampling and numeric scales.
   Tensor weights = {};                  ///< The product of the tensors given as scales, if any.
 
   /// @cond
@@ -57,7 +57,7 @@ struct Site {
 
   /// Its masked and scaled log-probabilities, in its batch shape.
   Tensor log_prob() const;
-  /// Their sum.
+  /// The sum of log_prob(), which is its part of the joint log-probability.
   Tensor log_prob_sum() const;
   /// The bytes that its batch of events would take in a contiguous array.
   std::size_t logical_bytes() const;
@@ -65,14 +65,15 @@ struct Site {
   std::size_t storage_bytes() const { return value.storage_bytes(); }
 };
 
-/// The sites of one run, in order.
+/// The sites of one run of a model, as infer::trace() gives them.
 class Trace {
  public:
-  /// All of them.
+  /// All sites, in the order in which the model declared them.
   const std::vector<Site>& sites() const noexcept { return sites_; }
-  /// The one with this name, or else null.
+  /// The site with this name, or else null.
   const Site* find(std::string_view name) const;
-  /// The same, but it throws ModelError if there is none.
+  /// The site with this name.
+  /// @throws ModelError If there is none.
   const Site& operator[](std::string_view name) const;
 
   /// The joint log-probability.

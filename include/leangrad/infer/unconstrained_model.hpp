@@ -1,5 +1,15 @@
 /// @file
-/// A model as a log-density on the whole space.
+/// A model as a log-density on the whole space, which is what NUTS samples.
+///
+/// Use it to give a model to an optimiser or a sampler of your own:
+/// @code
+/// const lg::infer::UnconstrainedModel density([](lg::infer::Context& c) {
+///   c.observe("y", dist::Normal(0.0, c.sample("sigma", dist::HalfNormal(1.0))), 0.7);
+/// });
+/// const lg::Tensor u = lg::zeros(density.size());
+/// lg::Tensor slope = lg::grad(density)(u);
+/// lg::Tensor sigma = density.constrain(u).at("sigma");  // exp(0)
+/// @endcode
 #pragma once
 
 #include <cstdint>
@@ -19,7 +29,8 @@ namespace leangrad::infer {
 /// mask on the distribution itself, the prior is flat.
 class UnconstrainedModel {
  public:
-  /// It keeps copies of the model and its arguments, and runs it to find the sites.
+  /// Keeps copies of the model and its arguments, and runs it to find the sites.
+  /// @throws ModelError If a latent site is discrete.
   template <class Model, class... Arguments>
   requires std::invocable<const Model&, Context&, const Arguments&...>
   explicit UnconstrainedModel(Model model, Arguments... arguments)
@@ -30,13 +41,20 @@ class UnconstrainedModel {
     find_sites({});
   }
 
-  /// The length of the vector.
+  /// The number of unconstrained coordinates.
   std::int64_t size() const noexcept { return size_; }
-  /// The log-density.
+  /// The joint log-density, which is differentiable in `u`.
+  /// @param u A vector of size() unconstrained coordinates.
+  /// @throws ShapeError If it has another shape.
+  /// @throws ModelError If the latent sites differ from those of the first run.
   Tensor operator()(const Tensor& u) const;
-  /// The values of the latent and deterministic sites.
+  /// The values that the latent and deterministic sites have at the coordinates `u`.
   Samples constrain(const Tensor& u) const;
-  /// `u`, but with the coordinates that give these values to these latent sites.
+  /// The coordinates at which latent sites have given values.
+  /// @param values For some or all of the latent sites.
+  /// @param u The coordinates to keep for the other sites.
+  /// @throws ModelError If a name is not that of a latent site.
+  /// @throws DomainError If a value is outside its site's support.
   Tensor unconstrain(const Samples& values, const Tensor& u) const;
 
  private:

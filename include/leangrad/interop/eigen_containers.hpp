@@ -100,7 +100,8 @@ using EigenVector = Eigen::Matrix<typename FirstOf<T...>::Type, Eigen::Dynamic, 
 
 }  // namespace detail
 
-/// Calls `f` with an Eigen vector for each tensor. It is otherwise `apply_scalar<std::vector>`.
+/// Runs scalar code as one tensor operation, calling `f` with an Eigen vector for each tensor. In
+/// all else it is `apply_scalar<std::vector>`.
 template <class F, std::same_as<Tensor>... More>
 Tensor apply_scalar(F f, const Tensor& x, const More&... more) {
   return leangrad::apply_scalar<detail::EigenVector>(std::move(f), x, more...);

@@ -165,9 +165,12 @@ struct partial_lu_impl<T, Order, int, Size> {
 
 namespace leangrad {
 
-/// Solves `A X = B` for Eigen matrices of `double`, Real or Dual, and throws LinalgError if `A` is
-/// singular. It is one rule, whose backward pass is one more solve. That is quicker than
+/// Solves `A X = B` for Eigen matrices of `double`, Real or Dual.
+///
+/// It records one rule, whose backward pass is one more solve. That is quicker than
 /// `a.partialPivLu().solve(b)`, which differentiates the factors too.
+/// @throws LinalgError If `a` is singular.
+/// @throws ShapeError If it is not square, or `b` has another number of rows.
 template <class A, class B>
 auto solve(const Eigen::MatrixBase<A>& a, const Eigen::MatrixBase<B>& b) {
   using T = detail::Widest<typename A::Scalar, typename B::Scalar>;

@@ -1,5 +1,13 @@
 /// @file
 /// Conversions between tensors and Eigen's dense objects. Include leangrad/eigen.hpp.
+///
+/// They carry values, and no derivatives. To differentiate through Eigen code, use apply_scalar().
+/// @code
+/// Eigen::MatrixXd m = Eigen::MatrixXd::Identity(3, 3);
+/// const lg::Tensor t = lg::from_eigen(std::move(m));    // no copy
+/// double determinant = lg::map_eigen(t).determinant();  // no copy
+/// Eigen::MatrixXf copy = lg::to_eigen<float>(t);
+/// @endcode
 #pragma once
 
 #include <cstdint>
@@ -43,8 +51,10 @@ Tensor from_eigen(const Eigen::DenseBase<Derived>& x) {
   return from_eigen(Copy(x.derived().array().template cast<Stored>()));
 }
 
-/// A copy of a tensor of rank 2 or less, converted to `T` as Tensor::to_vector() converts.
-/// A vector gives one column. `Order` is `Eigen::ColMajor` or `Eigen::RowMajor`.
+/// Copies a tensor into an Eigen matrix. A vector gives one column.
+/// @tparam T The scalar type, to which the elements are converted as by Tensor::to_vector().
+/// @tparam Order `Eigen::ColMajor` or `Eigen::RowMajor`.
+/// @throws ShapeError If the rank is above 2.
 template <Element T = double, int Order = Eigen::ColMajor>
 Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Order> to_eigen(const Tensor& x) {
   const detail::HostMatrix layout = detail::host_matrix("to_eigen", x);
@@ -60,7 +70,10 @@ template <class T>
 using EigenMap = Eigen::Map<const Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>,
                             Eigen::Unaligned, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
 
-/// The same without a copy, for a tensor of `T` on the CPU. It must outlive the map.
+/// A read-only Eigen view of a tensor, without a copy. A vector gives one column.
+/// @param x It may have any strides, and must outlive the map.
+/// @throws TypeError If its elements are not of type `T`, or it is not on the CPU.
+/// @throws ShapeError If its rank is above 2.
 template <Element T = double>
 EigenMap<T> map_eigen(const Tensor& x) {
   const detail::HostMatrix layout = detail::host_matrix("map_eigen", x);

@@ -21,10 +21,18 @@ Expr emit(const Function& function, std::span<const Expr> arguments);
 
 }  // namespace detail
 
-/// One element of a pointwise computation that is being traced.
+/// A symbolic number, which stands for one element of a pointwise computation.
 ///
-/// It has no value yet, so it cannot be branched on: use where(). It lasts as long as the call
-/// that made it, and throws TypeError if it is used later.
+/// fuse() and a distribution's Family call your formulas with Expr, record the operations, and make
+/// one kernel of them. Every pointwise function and operator takes it.
+///
+/// It has no value yet, so it cannot be branched on: use where(). It lasts as long as the call that
+/// made it, and throws TypeError if it is used later.
+/// @code
+/// const auto huber = lg::fuse([](lg::Expr r) {
+///   return lg::where(lg::abs(r) < 1, 0.5 * r * r, lg::abs(r) - 0.5);
+/// });
+/// @endcode
 class Expr {
  public:
   /// No expression, to assign to.

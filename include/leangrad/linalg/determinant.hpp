@@ -1,5 +1,9 @@
 /// @file
-/// Inverses and determinants of batches of square matrices.
+/// Inverses and determinants of square matrices.
+///
+/// Each takes `[..., n, n]`, where the leading axes are a batch, and throws ShapeError for any
+/// other shape. Integers become f64. All go through an LU factorisation, and the tape keeps one
+/// matrix.
 #pragma once
 
 #include "leangrad/linalg/factor.hpp"
@@ -9,24 +13,30 @@ namespace leangrad {
 /// A determinant, as `sign * exp(logabsdet)`.
 struct SignedLogDet {
   Tensor sign;       ///< -1, 0 or 1.
-  Tensor logabsdet;  ///< The logarithm of its size.
+  Tensor logabsdet;  ///< The logarithm of its absolute value.
 };
 
-/// The inverse. It fails as solve() does, which is faster and more accurate than multiplying by it.
+/// The inverse of each matrix of `[..., n, n]`. To apply it, solve() is faster and more accurate.
+/// @throws LinalgError If one is singular to within rounding.
 Tensor inv(const Tensor& a);
 
-/// The same with a status for each member, in place of LinalgError.
+/// inv() with a status for each matrix, in place of LinalgError.
 Checked inv_ex(const Tensor& a);
 
-/// The determinant. Its derivatives of every order are right at and near singular matrices too, and
-/// where the determinant itself over- or underflows.
+/// The determinant of each matrix of `[..., n, n]`, in the shape `[...]`.
+///
+/// A singular matrix is no error. The derivatives of every order are right at and near one, and
+/// where the determinant itself overflows or underflows.
 Tensor det(const Tensor& a);
 
-/// The determinant, in a form that never overflows. A matrix that lu_factor() refuses as singular
-/// has the sign 0 and the logarithm -inf, and its gradient is not finite.
+/// The determinant of each matrix as a sign and a logarithm, which do not overflow.
+///
+/// A matrix that lu_factor() refuses as singular has the sign 0 and the logarithm `-inf`, and its
+/// gradient is not finite.
 SignedLogDet slogdet(const Tensor& a);
 
-/// The logarithm of the determinant, which is NaN where that is negative.
+/// The logarithm of the determinant, from slogdet(). It is NaN where the determinant is negative,
+/// and `-inf` for a singular matrix.
 Tensor logdet(const Tensor& a);
 
 }  // namespace leangrad

@@ -1,9 +1,16 @@
 /// @file
-/// Factorisations of batches of matrices, which lie in the last two axes.
-/// An expanded matrix is factored once. Integers become f64.
+/// Factorisations of matrices.
 ///
-/// A Cholesky or LU pivot fails if it is no larger than its own rounding, which includes what the
-/// earlier steps passed on to it.
+/// A matrix lies in the last two axes, and the leading axes are a batch. One that is repeated by
+/// expand() is factored once. Integers become f64. The tape keeps the factors.
+///
+/// A Cholesky or LU pivot fails if it is no larger than the rounding error that it has accumulated.
+/// So a singular matrix is refused even if rounding leaves its pivot above zero, while one that is
+/// merely ill conditioned passes. The `_ex` forms report a failure in place of throwing:
+/// @code
+/// const lg::Tensor batch = lg::stack({lg::eye(2), -lg::eye(2)});
+/// const auto [factors, info] = lg::cholesky_ex(batch);  // info is 0, 1
+/// @endcode
 #pragma once
 
 #include "leangrad/core/tensor.hpp"
@@ -15,7 +22,7 @@ struct TriangleOptions {
   bool upper = false;  ///< Whether it is the upper one.
 };
 
-/// What an `_ex` form gives. A member that failed is NaN, and has gradient zero.
+/// What an `_ex` form gives. For a matrix that failed, the result is NaN and the gradient is zero.
 struct Checked {
   Tensor result;  ///< What the plain form gives.
   Tensor info;    ///< For each matrix, 0, or else one more than the index of its first bad pivot.
@@ -46,30 +53,44 @@ struct Eigensystem {
   Tensor eigenvectors;  ///< The columns of `V`. The largest entry of each is positive.
 };
 
-/// The lower `L` with `A = L L^T`, or its transpose. It reads that triangle of `a` alone, and its
-/// gradient is symmetric. A pivot that fails, or is negative or not finite, throws LinalgError.
+/// The Cholesky factor: the lower triangular `L` with `A = L L^T`. The gradient for `a` is
+/// symmetric.
+/// @param a Positive definite matrices, `[..., n, n]`. Only the lower triangle is read.
+/// @param options With `{.upper = true}` it reads the upper triangle, and gives `L^T`.
+/// @throws LinalgError If a matrix is not positive definite to within rounding, or is not finite.
+///   The message gives its batch index and the pivot.
+/// @throws ShapeError If the matrices are not square.
 Tensor cholesky(const Tensor& a, const TriangleOptions& options = {});
 
-/// The same with a status for each member, in place of LinalgError.
+/// cholesky() with a status for each matrix, in place of LinalgError.
 Checked cholesky_ex(const Tensor& a, const TriangleOptions& options = {});
 
-/// Factors square matrices with partial pivoting. A pivot that fails throws LinalgError.
+/// The LU factorisation of `[..., n, n]` with partial pivoting, for lu_solve() to use many times.
+/// @throws LinalgError If a matrix is singular to within rounding.
+/// @throws ShapeError If the matrices are not square.
 LuFactors lu_factor(const Tensor& a);
 
-/// The same with a status for each member, in place of LinalgError.
+/// lu_factor() with a status for each matrix, in place of LinalgError.
 CheckedLuFactors lu_factor_ex(const Tensor& a);
 
-/// The reduced QR factorisation. From a column that is within rounding of the span of the earlier
-/// ones, the factors have no derivative, and a gradient that uses them is NaN.
+/// The reduced QR factorisation of `[..., m, n]`, which may be tall or wide.
+///
+/// A matrix of lower rank is no error. But from the first column that is within rounding of the
+/// span of the earlier ones, the factors have no derivative, and a gradient that uses them is NaN.
+/// @throws ShapeError If the rank of the tensor is below 2.
 QrFactors qr(const Tensor& a);
 
-/// The eigensystem of symmetric matrices. It reads one triangle, and its gradient is symmetric.
+/// The eigenvalues and eigenvectors of symmetric matrices. The gradient for `a` is symmetric.
+///
 /// Eigenvalues that are equal within rounding have first derivatives, but their vectors have none:
-/// a derivative that uses those vectors is NaN, as a second derivative of the values does. So is a
+/// a derivative that uses those vectors is NaN, as a second derivative of the values is. So is a
 /// gradient that has lost its digits to a small gap.
+/// @param a Of shape `[..., n, n]`. Only the lower triangle is read, and symmetry is not checked.
+/// @param options With `{.upper = true}` it reads the upper triangle.
+/// @throws ShapeError If the matrices are not square.
 Eigensystem eigh(const Tensor& a, const TriangleOptions& options = {});
 
-/// The eigenvalues from eigh().
+/// The eigenvalues from eigh(), ascending, in the shape `[..., n]`. It costs as much as eigh().
 Tensor eigvalsh(const Tensor& a, const TriangleOptions& options = {});
 
 }  // namespace leangrad

@@ -1,12 +1,16 @@
 /// @file
-/// Linear systems. The matrix comes first, as `[..., n, n]`.
+/// Linear systems. In every function the matrix comes first.
 ///
-/// `b` is `[..., n, k]`, or `[n]` alone, which gives `[..., n]`: a batch of vectors is never
-/// guessed. Batch axes broadcast both ways, and each distinct matrix is factored once. The tape
-/// keeps the factor, the solution only if the matrix needs a gradient, and never `b`.
-///
-/// A pivot that is zero, or that fails as in lu_factor(), throws LinalgError with its batch index.
-/// NaN in gives NaN out.
+/// Batch axes broadcast in both directions, and each distinct matrix is factored once. Operands
+/// meet in the wider dtype, and in f64 if both are integers. Except in lstsq(), the tape keeps the
+/// factor, the solution only if the matrix needs a gradient, and never `b`. A NaN in the input
+/// gives NaN, and no error.
+/// @code
+/// const lg::Tensor a = lg::tensor({{4.0, 1.0}, {1.0, 3.0}});
+/// lg::Tensor x = lg::solve(a, lg::ones(2));                // [2]
+/// lg::Tensor many = lg::solve(a, lg::ones({1000, 2, 1}));  // [1000, 2, 1], from one factorisation
+/// lg::Tensor same = lg::cholesky_solve(lg::cholesky(a), lg::ones(2));
+/// @endcode
 #pragma once
 
 #include "leangrad/linalg/factor.hpp"
@@ -33,30 +37,61 @@ struct LuSolveOptions {
 };
 
 /// Solves `A X = B` by LU factorisation with partial pivoting.
+/// @param a Square matrices, `[..., n, n]`.
+/// @param b `[..., n, k]`, whose batch axes broadcast with those of `a`; or one vector `[n]`. At
+///   rank 2 or more it is always matrices, and never a batch of vectors.
+/// @param options `{.left = false}` solves `X A = B`, for `b` of `[..., k, n]`.
+/// @return `[..., n, k]`, or `[..., n]` for a vector.
+/// @throws LinalgError If a matrix is singular to within rounding. The message gives its batch
+///   index.
+/// @throws ShapeError If the shapes do not fit.
 Tensor solve(const Tensor& a, const Tensor& b, const SolveOptions& options = {});
 
-/// The same with a status for each member of `a`, in place of LinalgError.
+/// solve() with a status for each matrix of `a`, in place of LinalgError.
 Checked solve_ex(const Tensor& a, const Tensor& b, const SolveOptions& options = {});
 
-/// Solves with a triangular matrix. Its gradient has the same triangle.
+/// Solves `A X = B` for a triangular `A`, by substitution.
+/// @param a `[..., n, n]`. Only one triangle is read, and the gradient is zero in the other.
+/// @param b As for solve().
+/// @param options It has no default, so say which triangle, as in `{.upper = false}`.
+/// @throws LinalgError If the diagonal has a zero, unless it counts as ones.
+/// @throws ShapeError If the shapes do not fit.
 Tensor solve_triangular(const Tensor& a, const Tensor& b, const TriangularOptions& options);
 
-/// Solves `L L^T X = B`, given the factor from cholesky(). Its gradient is triangular.
+/// Solves `L L^T X = B`, given the Cholesky factor. Unlike in PyTorch, the factor comes first.
+/// @param factor `L` from cholesky(), `[..., n, n]`. Its gradient is triangular.
+/// @param b As for solve().
+/// @param options With `{.upper = true}`, `factor` is `L^T`.
+/// @throws LinalgError If the diagonal of the factor has a zero.
+/// @throws ShapeError If the shapes do not fit.
 Tensor cholesky_solve(const Tensor& factor, const Tensor& b, const TriangleOptions& options = {});
 
-/// The inverse of `L L^T`, given the factor from cholesky(). Its gradient is triangular.
+/// The inverse of `L L^T`, given the factor `L` from cholesky(). The gradient for that is
+/// triangular.
+/// @throws LinalgError If the diagonal of the factor has a zero.
 Tensor cholesky_inverse(const Tensor& factor, const TriangleOptions& options = {});
 
-/// Solves `A X = B`, given the factors of `A` from lu_factor().
+/// Solves `A X = B`, given the factors of `A` from lu_factor(). The shapes are as for solve().
+/// @throws LinalgError If the diagonal of `U` has a zero.
 Tensor lu_solve(const LuFactors& factors, const Tensor& b, const LuSolveOptions& options = {});
 
-/// The same, given the two members of LuFactors.
+/// Solves `A X = B`, given the two members of LuFactors.
+/// @param lu Both triangles, `[..., n, n]`.
+/// @param permutation In i64, `[..., n]`: the order of the rows, and not LAPACK's list of swaps.
+/// @param b As for solve().
+/// @param options The side that `A` is on, and whether it is transposed.
+/// @throws DomainError If `permutation` does not hold each row once.
+/// @throws LinalgError If the diagonal of `lu` has a zero.
 Tensor lu_solve(const Tensor& lu, const Tensor& permutation, const Tensor& b,
                 const LuSolveOptions& options = {});
 
-/// The `X` that makes `A X - B` smallest, for `a` of `[..., m, n]`; and if `m < n`, the smallest
-/// that makes it zero. It goes through qr(), and throws LinalgError if `a` is within rounding of
-/// a lower rank.
+/// The least-squares solution of `A X = B`, through qr().
+/// @param a `[..., m, n]`, of full rank. If `m < n`, the result is the exact solution of least
+///   norm.
+/// @param b `[..., m, k]`, or one vector `[m]`.
+/// @return `[..., n, k]`, or `[..., n]` for a vector.
+/// @throws LinalgError If a matrix is within rounding of a lower rank.
+/// @throws ShapeError If the shapes do not fit.
 Tensor lstsq(const Tensor& a, const Tensor& b);
 
 }  // namespace leangrad

@@ -26,8 +26,27 @@ template <class T>
 concept Active = is_active<std::remove_cvref_t<T>>;
 }  // namespace detail
 
-/// An argument of a pointwise function. Tensors broadcast together and give a Tensor, an Expr gives
-/// an Expr, a Real gives a Real, and numbers alone give a number.
+/// An argument of a pointwise function: a Tensor, a number, an Expr, a Real or a Dual.
+///
+/// All pointwise functions follow these rules.
+/// - Tensors and numbers give a Tensor. Inside fuse() an Expr gives an Expr, in scalar code a Real
+///   or a Dual gives one of those, and numbers alone give a `double`, or a `bool` from a predicate.
+/// - Tensors broadcast together as in NumPy, or else the call throws ShapeError. An undefined
+///   tensor, or tensors on different devices, throw TypeError.
+/// - The result has the widest dtype of the tensors, and a number does not widen f32. A function
+///   with real values, such as exp(), gives f64 for integers and booleans. Arithmetic on booleans
+///   gives i64.
+/// - An argument outside the function's domain gives NaN, and nothing is thrown.
+/// - There are derivatives of every order. A zero cotangent contributes zero, even where the
+///   derivative is infinite or NaN.
+/// - A tensor that is a temporary, or is passed with `std::move`, may give its buffer to the
+///   result, and is left undefined.
+///
+/// @code
+/// const lg::Tensor x = lg::linspace(0, 1, 5);
+/// lg::Tensor y = lg::pow(2.0, x) + lg::clamp(x, 0.2, 0.8);
+/// double z = lg::sigmoid(0.5);
+/// @endcode
 template <class T>
 concept Pointwise = Number<T> || detail::Is<T, Tensor> || detail::Is<T, Expr> || detail::Active<T>;
 

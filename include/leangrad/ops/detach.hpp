@@ -7,7 +7,8 @@
 
 namespace leangrad {
 
-/// The same storage, on no tape. Nothing is copied or computed.
+/// `x` as a constant: no gradient flows back through the result, on any tape. It shares the storage
+/// of `x`.
 Tensor detach(const Tensor& x);
 
 /// Inside fuse(), the same value with every derivative zero.

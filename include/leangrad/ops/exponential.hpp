@@ -1,5 +1,6 @@
 /// @file
-/// Exponentials, logarithms and the logistic family.
+/// Exponentials, logarithms and the logistic family. leangrad::Pointwise gives their rules for
+/// shapes, dtypes and errors.
 #pragma once
 
 #include <utility>
@@ -25,13 +26,13 @@ auto expm1(X&& x) {
   return detail::call(detail::fn::expm1, std::forward<X>(x));
 }
 
-/// The natural logarithm.
+/// The natural logarithm. It is `-inf` at 0, and NaN below.
 template <Pointwise X>
 auto log(X&& x) {
   return detail::call(detail::fn::log, std::forward<X>(x));
 }
 
-/// `log(1 + x)`, accurate for small `x`.
+/// `log(1 + x)`, accurate for small `x`. It is `-inf` at -1, and NaN below.
 template <Pointwise X>
 auto log1p(X&& x) {
   return detail::call(detail::fn::log1p, std::forward<X>(x));
@@ -49,7 +50,8 @@ auto log10(X&& x) {
   return detail::call(detail::fn::log10, std::forward<X>(x));
 }
 
-/// `log(1 - e^x)` for `x <= 0`, accurate at both ends.
+/// `log(1 - e^x)` for `x <= 0`, accurate at both ends. It turns the logarithm of a probability into
+/// that of its complement.
 template <Pointwise X>
 auto log1mexp(X&& x) {
   return detail::call(detail::fn::log1mexp, std::forward<X>(x));
@@ -61,7 +63,8 @@ auto logaddexp(A&& a, B&& b) {
   return detail::call(detail::fn::logaddexp, std::forward<A>(a), std::forward<B>(b));
 }
 
-/// `x * log(y)`, but 0 where `x` is 0 and `y` is not NaN.
+/// `x * log(y)`, but 0 where `x` is 0 and `y` is not NaN, as an entropy needs. The derivative in
+/// `y` is 0 there too.
 template <Pointwise X, Pointwise Y>
 auto xlogy(X&& x, Y&& y) {
   return detail::call(detail::fn::xlogy, std::forward<X>(x), std::forward<Y>(y));
@@ -91,7 +94,8 @@ auto logsigmoid(X&& x) {
   return detail::call(detail::fn::logsigmoid, std::forward<X>(x));
 }
 
-/// `log(p / (1 - p))`, the inverse of sigmoid(), for `p` in `[0, 1]`.
+/// `log(p / (1 - p))`, the inverse of sigmoid(). It is `-inf` at 0, `inf` at 1, and NaN beyond
+/// them.
 template <Pointwise P>
 auto logit(P&& p) {
   return detail::call(detail::fn::logit, std::forward<P>(p));
@@ -102,7 +106,8 @@ struct LogitOptions {
   double eps;  ///< The argument is first clamped to `[eps, 1 - eps]`.
 };
 
-/// logit() of an argument that is kept away from 0 and 1.
+/// logit() of `clamp(p, eps, 1 - eps)`, as in `logit(p, {.eps = 1e-6})`. Its derivative is 0 where
+/// `p` is clamped.
 template <Pointwise P>
 auto logit(P&& p, LogitOptions options) {
   return detail::call(detail::fn::clamped_logit, std::forward<P>(p), options.eps);

@@ -1,5 +1,14 @@
 /// @file
 /// Runs a pointwise function as one kernel forward and one backward.
+///
+/// Each operation on tensors writes a whole array, and may save one. A fused function reads its
+/// arguments once, and stores no intermediate array:
+/// @code
+/// const auto swish = lg::fuse([](auto x, auto beta) { return x * lg::sigmoid(beta * x); });
+/// const lg::Tensor x = lg::linspace(-3, 3, 1000);
+/// lg::Tensor y = swish(x, 1.5);
+/// lg::Tensor total = swish.sum(x, 1.5);  // the terms are not stored either
+/// @endcode
 #pragma once
 
 #include <array>
@@ -45,9 +54,15 @@ class Fused {
   Fused(F function, std::string_view name)
       : function_(std::move(function)), name_(detail::lasting_name(name)) {}
 
-  /// Applies it to tensors and numbers, or to expressions inside another fused function.
-  /// If it returns a tuple or an array, so does this: a `std::array` of tensors.
-  /// On Real it is the function itself, whose parameters must then be `auto`.
+  /// Applies the function. If that returns a tuple or an array, this returns a `std::array` of
+  /// tensors.
+  /// @param operands At most 16 tensors and numbers, which broadcast together. Inside another fused
+  ///   function they may be Expr. On Real this is a plain call of the function, whose parameters
+  ///   must then be `auto`.
+  /// @throws ShapeError If the tensors do not broadcast together.
+  /// @throws TypeError If one that is used as a condition is not boolean.
+  /// @throws DomainError If integers meet reals, and one is too large for f64 to compare, subtract
+  ///   or return exactly.
   template <Pointwise... Operands>
   auto operator()(Operands&&... operands) const {
     if constexpr ((detail::Is<Operands, Expr> || ...)) {
@@ -105,15 +120,17 @@ class Fused {
   const char* name_;
 };
 
-/// Makes one operation of a function that is written with pointwise operations on Expr or `auto`.
+/// Makes one operation of a function that is written with pointwise operations.
 ///
 /// It computes in one type, the widest of its arguments, or f64 if i64 meets f32. Every result has
-/// the broadcast shape of all the arguments, and is boolean or has that widest type.
-///
-/// No intermediate is stored. The backward pass keeps the inputs, the outputs, a few bits or the
-/// partial derivatives, whichever is smallest. `function` is traced on every call, so a number that
-/// it captures is never stale; but each new value makes a new kernel, so pass one that changes as
-/// an argument.
+/// the broadcast shape of all the arguments, and is boolean or has that widest type. For the
+/// backward pass it keeps the inputs, the outputs, a few bits or the partial derivatives, whichever
+/// is smallest.
+/// @param function It takes Expr or `auto`, and returns one Expr or a tuple or an array of them. It
+///   cannot branch on them or capture a Tensor. It is traced on every call, so a number that it
+///   captures is never stale; but each new value makes a new kernel, so pass one that changes as an
+///   argument.
+/// @param name What errors and memory reports call the operation.
 template <class F>
 Fused<F> fuse(F function, std::string_view name = "fuse") {
   return {std::move(function), name};

@@ -1,5 +1,6 @@
 /// @file
-/// The logarithm of the gamma function, and its relatives.
+/// The logarithm of the gamma function, and its relatives. leangrad::Pointwise gives their rules
+/// for shapes, dtypes and errors.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +29,10 @@ auto digamma(X&& x) {
   return detail::call(detail::fn::digamma, std::forward<X>(x));
 }
 
-/// The derivative of order `n` of digamma(). Throws DomainError unless `n` is from 0 to 100.
+/// The derivative of order `n` of digamma().
+/// @param n From 0 to 100. Order 0 is digamma() itself.
+/// @param x At a negative integer, the result is `inf` for an odd `n` and NaN for an even one.
+/// @throws DomainError If `n` is out of range.
 template <Integer N, Pointwise X>
 auto polygamma(N n, X&& x) {
   const std::int64_t order = detail::polygamma_order(detail::to_int64(n));
@@ -36,8 +40,10 @@ auto polygamma(N n, X&& x) {
   return detail::call(detail::fn::polygamma, order, std::forward<X>(x));
 }
 
-/// `lgamma(a) + lgamma(b) - lgamma(a + b)` for `a, b >= 0`, and otherwise NaN.
-/// It and its gradient keep their digits when one argument is much the larger.
+/// The logarithm of the beta function, `lgamma(a) + lgamma(b) - lgamma(a + b)`.
+///
+/// It is NaN if either argument is negative. Unlike that formula, it and its gradient stay accurate
+/// when one argument is much the larger.
 template <Pointwise A, Pointwise B>
 auto lbeta(A&& a, B&& b) {
   return detail::call(detail::fn::lbeta, std::forward<A>(a), std::forward<B>(b));

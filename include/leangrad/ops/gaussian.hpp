@@ -1,5 +1,6 @@
 /// @file
-/// The error function and the standard normal distribution function.
+/// The error function and the standard normal distribution function. leangrad::Pointwise gives
+/// their rules for shapes, dtypes and errors.
 #pragma once
 
 #include <utility>
@@ -24,13 +25,13 @@ auto erfc(X&& x) {
   return detail::call(detail::fn::erfc, std::forward<X>(x));
 }
 
-/// The inverse of erf(), for `x` in `[-1, 1]`.
+/// The inverse of erf(). It is infinite at -1 and 1, and NaN beyond them.
 template <Pointwise X>
 auto erfinv(X&& x) {
   return detail::call(detail::fn::erfinv, std::forward<X>(x));
 }
 
-/// The standard normal distribution function, accurate in the lower tail.
+/// The standard normal cdf, accurate in the lower tail. For the upper tail, use `ndtr(-x)`.
 template <Pointwise X>
 auto ndtr(X&& x) {
   return detail::call(detail::fn::ndtr, std::forward<X>(x));
@@ -42,7 +43,8 @@ auto log_ndtr(X&& x) {
   return detail::call(detail::fn::log_ndtr, std::forward<X>(x));
 }
 
-/// The inverse of ndtr(), for `p` in `[0, 1]`.
+/// The standard normal quantile, the inverse of ndtr(). It is infinite at 0 and 1, and NaN beyond
+/// them.
 template <Pointwise P>
 auto ndtri(P&& p) {
   return detail::call(detail::fn::ndtri, std::forward<P>(p));

@@ -1,5 +1,8 @@
 /// @file
-/// Comparisons, logic and selection by name.
+/// Comparisons, logic and selection. leangrad::Pointwise gives their rules for shapes and errors.
+///
+/// All but where() give booleans, which have no gradient. Every comparison with NaN is false,
+/// except ne(). The logical functions throw TypeError for a tensor that is not boolean.
 #pragma once
 
 #include <utility>
@@ -90,8 +93,15 @@ auto isfinite(X&& x) {
   return detail::call<bool>(detail::fn::isfinite, std::forward<X>(x));
 }
 
-/// `a` where the boolean `condition` holds, and `b` elsewhere. It saves one bit for each element.
-/// A NaN or an infinity in the other branch reaches neither the result nor its gradient.
+/// Selects between two values, element by element. All three arguments broadcast together.
+///
+/// A NaN or an infinity in the branch that is not taken reaches neither the result nor its
+/// gradient. So `where(x > 0, sqrt(x), 0)` has a finite gradient. It saves one bit for each
+/// element.
+/// @param condition Boolean.
+/// @param a The result where the condition is true.
+/// @param b The result where it is false.
+/// @throws TypeError If `condition` is not boolean.
 template <Pointwise Condition, Pointwise A, Pointwise B>
 auto where(Condition&& condition, A&& a, B&& b) {
   return detail::call(detail::fn::select, std::forward<Condition>(condition), std::forward<A>(a),

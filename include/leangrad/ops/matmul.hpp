@@ -6,10 +6,15 @@
 
 namespace leangrad {
 
-/// The matrix product over the last two axes of floating-point tensors, as in NumPy.
+/// The matrix product over the last two axes, as in NumPy.
 ///
-/// A vector is a row on the left and a column on the right, and its added axis is then dropped.
-/// Batch axes broadcast, and are never materialised, forward or backward.
+/// Batch axes broadcast, and are never materialised, forward or backward. Each operand is saved
+/// only if the other needs a gradient.
+/// @param a Of shape `[..., m, k]`, or a vector `[k]`, which counts as a row.
+/// @param b Of shape `[..., k, n]`, or a vector `[k]`, which counts as a column.
+/// @return `[..., m, n]` in the wider dtype, without the axis that a vector lacks.
+/// @throws ShapeError If either has rank 0, the sizes `k` differ, or the batches do not broadcast.
+/// @throws TypeError If neither is floating-point.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
 /// matmul() in which each term is a mul0(): zero times an infinity or NaN is zero.

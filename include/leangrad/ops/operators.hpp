@@ -1,5 +1,9 @@
 /// @file
-/// Operators on tensors and numbers. They are pointwise, and broadcast as in NumPy.
+/// Operators on tensors and numbers. They work element by element, so `*` is not matmul().
+///
+/// Operands broadcast as in NumPy, or else they throw ShapeError, and the result has the wider
+/// dtype. leangrad::Pointwise gives the rules in full. A tensor is immutable, so `a += b` makes `a`
+/// refer to a new one, and copies of `a` keep their values.
 #pragma once
 
 #include "leangrad/core/operand.hpp"
@@ -31,7 +35,7 @@ Tensor operator>=(const Operand& a, const Operand& b);  ///< Greater or equal.
 /// @}
 
 /// @name Logic
-/// They take boolean tensors, and evaluate both sides.
+/// They evaluate both sides, and throw TypeError for a tensor that is not boolean.
 /// @{
 Tensor operator!(const Operand& a);                       ///< Not.
 Tensor operator&&(const Operand& a, const Operand& b);    ///< And.

@@ -1,5 +1,8 @@
 /// @file
-/// Functions with kinks or steps. Integers stay integers, and a NaN argument gives NaN.
+/// Functions with kinks or steps. leangrad::Pointwise gives their rules for shapes and errors.
+///
+/// Integers stay integers, and a NaN argument gives NaN. The backward pass needs to know only which
+/// piece each element was on, so these save bits and not values.
 #pragma once
 
 #include <utility>
@@ -60,8 +63,10 @@ auto relu(X&& x) {
   return detail::call(detail::fn::relu, std::forward<X>(x));
 }
 
-/// `minimum(maximum(x, min), max)`. On a bound, all of the gradient goes to `x`.
-/// It saves one bit for each element, or two if a bound needs a gradient.
+/// `minimum(maximum(x, min), max)`. It saves one bit for each element, or two if a bound needs a
+/// gradient.
+/// @param x It gets all of the gradient between the bounds and exactly on one, and none beyond.
+/// @param min,max Numbers or tensors. Where `min > max`, the result is `max`.
 template <Pointwise X, Pointwise Min, Pointwise Max>
 auto clamp(X&& x, Min&& min, Max&& max) {
   return detail::call(detail::fn::clamp, std::forward<X>(x), std::forward<Min>(min),

@@ -1,5 +1,5 @@
 /// @file
-/// Powers and roots.
+/// Powers and roots. leangrad::Pointwise gives their rules for shapes, dtypes and errors.
 #pragma once
 
 #include <utility>
@@ -12,8 +12,11 @@ namespace detail::fn {
 extern const Function pow, square, rsqrt, reciprocal, hypot;
 }
 
-/// `base` to the power `exponent`, in floating point. `pow(0, 0)` is 1.
-/// An exponent of 2 costs one multiplication, and gives exactly `base * base`.
+/// `base` to the power `exponent`, in floating point even for integers.
+///
+/// `pow(0, 0)` is 1, and a negative base with a fractional exponent gives NaN. At a base of 0, the
+/// derivative in a positive exponent is 0. An exponent of 2 costs one multiplication, and gives
+/// exactly `base * base`.
 template <Pointwise Base, Pointwise Exponent>
 auto pow(Base&& base, Exponent&& exponent) {
   return detail::call(detail::fn::pow, std::forward<Base>(base), std::forward<Exponent>(exponent));

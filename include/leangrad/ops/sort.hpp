@@ -24,13 +24,22 @@ struct Sorted {
   Tensor indices;  ///< Their positions along the axis, in i64.
 };
 
-/// Sorts. The tape keeps each position in as few bytes as the axis needs.
+/// A stable sort along one axis, ascending by default. NaN counts as the largest.
+///
+/// The gradient of each value goes to the element that it came from. For that the tape keeps each
+/// position, in as few bytes as the axis needs.
+/// @throws ShapeError If the axis is out of range.
 Sorted sort(const Tensor& x, std::int64_t axis = -1, const SortOptions& options = {});
 
-/// The indices of sort().
+/// The indices of sort() alone, in i64. `gather(x, axis, argsort(x, axis))` is sorted.
 Tensor argsort(const Tensor& x, std::int64_t axis = -1, const SortOptions& options = {});
 
-/// The `k` largest or smallest elements, the most extreme first.
+/// The `k` largest elements along an axis, the most extreme first. NaN counts as the largest.
+/// @param x The results have its shape, but with size `k` along the axis.
+/// @param k From 0 to the size of the axis.
+/// @param axis By default the last.
+/// @param options `{.largest = false}` takes the smallest.
+/// @throws ShapeError If `k` or the axis is out of range.
 Sorted topk(const Tensor& x, std::int64_t k, std::int64_t axis = -1,
             const TopkOptions& options = {});
 

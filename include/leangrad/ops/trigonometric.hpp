@@ -1,5 +1,6 @@
 /// @file
 /// Circular and hyperbolic functions, and their inverses. Angles are in radians.
+/// leangrad::Pointwise gives their rules for shapes, dtypes and errors.
 #pragma once
 
 #include <utility>
@@ -31,13 +32,15 @@ auto tan(X&& x) {
   return detail::call(detail::fn::tan, std::forward<X>(x));
 }
 
-/// The inverse sine, in `[-pi/2, pi/2]`.
+/// The inverse sine, in `[-pi/2, pi/2]`. It is NaN outside `[-1, 1]`, and its derivative at the
+/// ends is infinite.
 template <Pointwise X>
 auto asin(X&& x) {
   return detail::call(detail::fn::asin, std::forward<X>(x));
 }
 
-/// The inverse cosine, in `[0, pi]`.
+/// The inverse cosine, in `[0, pi]`. It is NaN outside `[-1, 1]`, and its derivative at the ends is
+/// infinite.
 template <Pointwise X>
 auto acos(X&& x) {
   return detail::call(detail::fn::acos, std::forward<X>(x));
@@ -79,13 +82,13 @@ auto asinh(X&& x) {
   return detail::call(detail::fn::asinh, std::forward<X>(x));
 }
 
-/// The inverse hyperbolic cosine, for `x >= 1`.
+/// The inverse hyperbolic cosine. It is NaN below 1.
 template <Pointwise X>
 auto acosh(X&& x) {
   return detail::call(detail::fn::acosh, std::forward<X>(x));
 }
 
-/// The inverse hyperbolic tangent, for `x` in `[-1, 1]`.
+/// The inverse hyperbolic tangent. It is infinite at -1 and 1, and NaN beyond them.
 template <Pointwise X>
 auto atanh(X&& x) {
   return detail::call(detail::fn::atanh, std::forward<X>(x));

@@ -1,5 +1,12 @@
 /// @file
 /// Random numbers that are the same for any number of threads.
+///
+/// There is no global state. Everything that draws takes a Generator:
+/// @code
+/// lg::Generator rng(42);
+/// lg::Tensor noise = lg::randn(rng, {100, 3});
+/// lg::Tensor dropped = lg::rand(rng, 100) < 0.1;
+/// @endcode
 #pragma once
 
 #include <cstdint>
@@ -13,20 +20,24 @@ namespace detail {
 struct GeneratorAccess;
 }
 
-/// A counter-based source of random numbers (Philox 4x32-10). Each call that draws from it
-/// advances it by a few steps, which never depend on the values drawn. A copy repeats the same
-/// draws.
+/// A counter-based source of random numbers (Philox 4x32-10).
+///
+/// Its state is a seed and a counter. Each call that draws from it advances the counter by a few
+/// steps, whatever values it draws, so a copy repeats the same draws. Give each thread its own.
 class Generator {
  public:
-  /// Starts the sequence for `seed`. `options` apply to draws that nothing else gives a type.
+  /// @param seed Equal seeds give equal draws.
+  /// @param options The dtype and the device of draws for which nothing else gives one.
   explicit Generator(std::uint64_t seed, const TensorOptions& options = {})
       : seed_(seed), dtype_(options.dtype.value_or(f64)), device_(options.device) {}
 
-  /// The seed. A compiled function cannot read that of an argument.
+  /// The seed.
+  /// @throws TapeError If this generator is an argument of a function that is being compiled.
   std::uint64_t seed() const;
-  /// How many steps it has advanced, which such a function cannot read either.
+  /// The counter: how many steps it has advanced.
+  /// @throws TapeError If this generator is an argument of a function that is being compiled.
   std::uint64_t calls() const;
-  /// Skips as many steps.
+  /// Advances the counter, in constant time. One call of rand() or randn() is one step.
   void discard(std::uint64_t calls) noexcept { calls_ += calls; }
 
   /// The default dtype of its draws.
@@ -45,10 +56,13 @@ class Generator {
   Device device_;
 };
 
-/// Uniform draws from [0, 1).
+/// Independent uniform draws from `[0, 1)`, by default in the generator's dtype.
+/// @throws TypeError If the dtype is not f32 or f64.
+/// @throws TapeError If a compiled function has captured `generator`, and not taken it as an
+///   argument.
 Tensor rand(Generator& generator, const Shape& shape, const TensorOptions& options = {});
 
-/// Standard normal draws.
+/// Independent normal draws with mean 0 and variance 1. It takes and throws what rand() does.
 Tensor randn(Generator& generator, const Shape& shape, const TensorOptions& options = {});
 
 }  // namespace leangrad

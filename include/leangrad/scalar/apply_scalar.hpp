@@ -1,5 +1,9 @@
 /// @file
-/// Runs scalar code as one tensor operation.
+/// Runs scalar code, which is generic in its number type, as one differentiable tensor operation.
+/// @code
+/// auto product = [](const auto& v) { return v[0] * v[1]; };
+/// lg::Tensor y = lg::apply_scalar<std::vector>(product, lg::tensor({2.0, 3.0}));
+/// @endcode
 #pragma once
 
 #include <array>
@@ -91,14 +95,19 @@ class BoundFunction final : public ScalarFunction {
 
 }  // namespace detail
 
-/// Calls `f` with a `Vector<Real>` for each tensor, which holds its elements in row-major order, as
-/// in `apply_scalar<std::vector>(f, x)`. `f` returns a number, a vector or a matrix, and the result
-/// has that rank. It computes in f64, and the result is f32 only if the inputs are.
+/// Runs scalar code as one tensor operation, as in `apply_scalar<std::vector>(f, x)`.
 ///
-/// The tape keeps the Jacobian if that is small, and otherwise the stream. For a second derivative
-/// a copy of `f` runs again, with Dual, so whatever it refers to must then be alive. If that has
-/// changed the result or its derivatives, it throws TapeError. So does a third derivative, and a
-/// second if `f` takes only Real.
+/// The tape keeps the Jacobian if that is small, and otherwise the recorded scalar operations. For
+/// a second derivative a copy of `f` runs again, with Dual, so whatever it refers to must then be
+/// alive.
+/// @param f It gets a `Vector<Real>` for each tensor, with the elements in row-major order, and
+///   returns a number, a vector or a matrix.
+/// @param x,more Tensors of any shapes, on the CPU.
+/// @return A tensor of rank 0, 1 or 2. It is computed in f64, and is f32 if that is the widest
+///   dtype of the inputs.
+/// @throws TypeError If a tensor is on a GPU.
+/// @throws TapeError From a third derivative. Also from a second, if `f` takes only Real, or if
+///   what it refers to has changed its result or its derivatives.
 template <template <class...> class Vector, class F, std::same_as<Tensor>... More>
 Tensor apply_scalar(F f, const Tensor& x, const More&... more) {
   const std::array inputs{x, more...};

@@ -3,7 +3,16 @@
 ///
 /// The point is a `std::vector` or `std::array` of numbers or, with leangrad/eigen.hpp, any dense
 /// Eigen object. The function gets the same kind of container, of Real or Dual. The elements of a
-/// matrix count in row-major order. A result is resized if it can be, and otherwise must fit.
+/// matrix count in row-major order.
+/// @code
+/// auto rosenbrock = [](const auto& p) {
+///   return pow(1 - p[0], 2) + 100 * pow(p[1] - p[0] * p[0], 2);
+/// };
+/// const std::vector x{-1.2, 1.0};
+/// std::vector<double> slopes;
+/// double value = lg::gradient(rosenbrock, x, slopes);
+/// std::vector<std::vector<double>> curvature = lg::hessian(rosenbrock, x);
+/// @endcode
 #pragma once
 
 #include <cstddef>
@@ -64,7 +73,13 @@ void symmetrise(std::span<double> matrix, std::size_t n);
 
 }  // namespace detail
 
-/// Returns `f(x)`, which is one number, and writes its gradient. It calls `f` once, with Real.
+/// The value and the gradient of scalar code, from one call of it.
+/// @param f It takes a container of Real, of the same kind as `x`, and returns one number.
+/// @param x The point: a `std::vector`, a `std::array` or a dense Eigen object, of plain numbers.
+/// @param[out] gradient A container, which is resized to the shape of `x` if it can be.
+/// @return `f(x)`
+/// @throws ShapeError If `gradient` has another size, and cannot be resized.
+/// @throws TapeError If `f` computes with a Real from another call or thread.
 template <class F, detail::Container X, detail::Container Gradient>
 double gradient(F&& f, const X& x, Gradient&& gradient) {
   const auto write = [&, extent = detail::matrix_size(x)](const double* values) {
@@ -73,7 +88,7 @@ double gradient(F&& f, const X& x, Gradient&& gradient) {
   return detail::differentiate_once<Real>("gradient", f, x, nullptr, write).value();
 }
 
-/// The gradient alone, in the shape of `x`.
+/// The gradient of scalar code, in a container of `double` like `x`.
 template <class F, detail::Container X>
 auto gradient(F&& f, const X& x) {
   auto result = detail::AdapterOf<X>::template like<double>(x);
@@ -81,8 +96,16 @@ auto gradient(F&& f, const X& x) {
   return result;
 }
 
-/// Returns the values of `f(x)`, which is a container or one number, and writes their derivatives,
-/// one row each, to an Eigen matrix or a vector of vectors. It calls `f` once, with Real.
+/// The values and the Jacobian of scalar code, from one call of it.
+///
+/// It then makes one pass over the recorded operations for each row or each column, whichever are
+/// fewer.
+/// @param f It takes a container of Real, and returns a container or one number.
+/// @param x The point, as for gradient().
+/// @param[out] jacobian An Eigen matrix or a vector of vectors, which gets a row for each value of
+///   `f` and a column for each element of `x`.
+/// @return `f(x)`, as `double`.
+/// @throws ShapeError If `jacobian` has another size, and cannot be resized.
 template <class F, detail::Container X, class Jacobian>
 auto jacobian(F&& f, const X& x, Jacobian&& jacobian) {
   detail::Stream stream("jacobian");
@@ -102,7 +125,7 @@ auto jacobian(F&& f, const X& x, Jacobian&& jacobian) {
   return detail::shaped_like(y, detail::flattened<double>(outputs).data());
 }
 
-/// The Jacobian alone.
+/// The Jacobian of scalar code: an `Eigen::MatrixXd` if `x` is Eigen's, or else a vector of rows.
 template <class F, detail::Container X>
 auto jacobian(F&& f, const X& x) {
   typename detail::AdapterOf<X>::Table result;
@@ -110,8 +133,13 @@ auto jacobian(F&& f, const X& x) {
   return result;
 }
 
-/// Returns `f(x)`, which is one number, and writes its Hessian times `direction`.
-/// It calls `f` once, with Dual.
+/// The Hessian of scalar code times a vector, from one call of it. The Hessian is never formed.
+/// @param f It takes a container of Dual, and returns one number.
+/// @param x The point, as for gradient().
+/// @param direction The vector, with as many elements as `x`.
+/// @param[out] product A container, which is resized to the shape of `x` if it can be.
+/// @return `f(x)`
+/// @throws ShapeError If `direction` has another size, or `product` has and cannot be resized.
 template <class F, detail::Container X, detail::Container Direction, detail::Container Product>
 double hvp(F&& f, const X& x, const Direction& direction, Product&& product) {
   const detail::MatrixSize extent = detail::matrix_size(x);
@@ -125,7 +153,7 @@ double hvp(F&& f, const X& x, const Direction& direction, Product&& product) {
   return detail::differentiate_once<Dual>("hvp", f, x, along.data(), write).value();
 }
 
-/// The product alone, in the shape of `x`.
+/// The Hessian of scalar code times `direction`, in a container of `double` like `x`.
 template <class F, detail::Container X, detail::Container Direction>
 auto hvp(F&& f, const X& x, const Direction& direction) {
   auto result = detail::AdapterOf<X>::template like<double>(x);
@@ -133,8 +161,14 @@ auto hvp(F&& f, const X& x, const Direction& direction) {
   return result;
 }
 
-/// Returns `f(x)`, which is one number, and writes its gradient and its symmetric Hessian.
-/// It calls `f` with Dual, once for each element of `x`.
+/// The value, the gradient and the Hessian of scalar code, from one call of it for each element of
+/// `x`.
+/// @param f It takes a container of Dual, and returns one number.
+/// @param x The point, as for gradient(), with `n` elements.
+/// @param[out] gradient A container, which is resized to the shape of `x` if it can be.
+/// @param[out] hessian An Eigen matrix or a vector of vectors, `n` by `n`. It is exactly symmetric.
+/// @return `f(x)`
+/// @throws ShapeError If a result has another size, and cannot be resized.
 template <class F, detail::Container X, detail::Container Gradient, class Hessian>
 double hessian(F&& f, const X& x, Gradient&& gradient, Hessian&& hessian) {
   const std::size_t n = detail::matrix_size(x).size();
@@ -159,13 +193,14 @@ double hessian(F&& f, const X& x, Gradient&& gradient, Hessian&& hessian) {
   return y.value();
 }
 
-/// The same without the gradient.
+/// Returns `f(x)` for scalar code, and writes its Hessian to an Eigen matrix or a vector of
+/// vectors.
 template <class F, detail::Container X, class Hessian>
 double hessian(F&& f, const X& x, Hessian&& hessian) {
   return leangrad::hessian(f, x, std::vector<double>(), hessian);
 }
 
-/// The Hessian alone.
+/// The Hessian of scalar code: an `Eigen::MatrixXd` if `x` is Eigen's, or else a vector of rows.
 template <class F, detail::Container X>
 auto hessian(F&& f, const X& x) {
   typename detail::AdapterOf<X>::Table result;

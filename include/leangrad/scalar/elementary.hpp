@@ -15,7 +15,7 @@
 
 namespace leangrad {
 
-/// The same value as a constant.
+/// The value of a Real or a Dual as a constant of the same type, which has no derivative.
 template <detail::Active T>
 T detach(const T& x) {
   return x.value();

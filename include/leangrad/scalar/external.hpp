@@ -82,11 +82,20 @@ std::vector<T> joined_elements(const Arguments&... arguments) {
 
 }  // namespace detail
 
-/// Makes a function of Real from one of `double`, and its gradient.
+/// Makes a function that Real can call, from a function of `double` and its gradient.
 ///
-/// Both get the arguments, which are numbers or containers, as `double`. `value` returns a number.
-/// `gradient` returns a number or a container, with one partial derivative for each element of the
-/// arguments. If it takes Real too, that gives second derivatives; otherwise they throw TapeError.
+/// Use it for code that cannot be a template, such as a C library. Its arguments are numbers or
+/// containers.
+/// @code
+/// auto area = lg::with_gradient([](double w, double h) { return w * h; },
+///                               [](auto w, auto h) { return std::array{h, w}; });
+/// @endcode
+/// @param value It gets the arguments as `double`, and returns a number.
+/// @param gradient It gets the same, and returns a number or a container, with one partial
+///   derivative for each element of the arguments. If it takes Real too, there are second
+///   derivatives.
+/// @return A callable. It throws ShapeError if `gradient` gives another number of partial
+///   derivatives, and TapeError for a second derivative that `gradient` cannot give.
 template <class Value, class Gradient>
 auto with_gradient(Value value, Gradient gradient) {
   return [value = std::move(value), gradient = std::move(gradient)]<class... X>(const X&... x) {
@@ -108,10 +117,15 @@ auto with_gradient(Value value, Gradient gradient) {
   };
 }
 
-/// Calls `f(x...)`, differentiates it at once, and keeps only its Jacobian in the stream.
+/// Calls `f(x...)`, differentiates it at once, and records only its Jacobian in place of its
+/// operations.
 ///
-/// The arguments and the result are numbers or containers. It pays where much work lies between few
-/// of them. `f` must get every Real that varies as an argument. On Dual it is a plain call.
+/// That saves memory where much work lies between few arguments and results. On Dual it is a plain
+/// call.
+/// @param f It returns a number or a container.
+/// @param x Numbers or containers. Every Real that `f` uses and that is not constant must be among
+///   them.
+/// @throws TapeError If `f` captures such a Real and computes with it.
 template <class F, class... X>
 auto preaccumulate(F&& f, const X&... x) {
   using namespace detail;

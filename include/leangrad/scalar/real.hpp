@@ -1,5 +1,12 @@
 /// @file
 /// The number types that differentiate ordinary scalar code.
+///
+/// Code that is a template over its number type needs no rewriting: gradient() calls it with Real,
+/// which records each operation, and then runs that record backwards.
+/// @code
+/// auto f = [](const auto& x) { return x[0] * exp(x[1]); };              // exp, and not std::exp
+/// std::vector<double> slopes = lg::gradient(f, std::vector{2.0, 0.0});  // 1, 2
+/// @endcode
 #pragma once
 
 #include <array>
@@ -91,10 +98,13 @@ class Arithmetic {
   }
 };
 
-/// A `double` that records its derivative. gradient() and its relatives call a function with it.
+/// A `double` that records its derivative. gradient() and jacobian() call a function with it.
 ///
-/// One that depends on their inputs lasts as long as that call, on that thread. Computing with it
-/// anywhere else throws TapeError. A constant can be used anywhere.
+/// It mixes with built-in numbers and compares by value, so a branch is differentiated as it is
+/// taken. Call the functions of `<cmath>` on it without `std::`. value_of() gives the plain number.
+///
+/// One that depends on the inputs of such a call lasts as long as that call, on that thread.
+/// Computing with it anywhere else throws TapeError. A constant can be used anywhere.
 class Real : public Arithmetic<Real> {
  public:
   /// Zero.
@@ -132,7 +142,8 @@ class Dual : public Arithmetic<Dual> {
   requires std::is_convertible_v<U, Real> &&(!std::is_same_v<U, Dual>)constexpr Dual(const U& value)
       : primal_(value) {}
 
-  /// Throws TapeError unless it is a constant, since the second derivative would be lost.
+  /// Converts a constant.
+  /// @throws TapeError If it is not one, since the second derivative would be lost.
   operator Real() const;
 
   /// The value, without its derivatives.

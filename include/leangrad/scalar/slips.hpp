@@ -1,6 +1,7 @@
 /// @file
-/// Overloads that turn common slips into one line of advice. Each is the worst possible match, so
-/// it is chosen only by a call that would not have compiled. Nothing here is public.
+/// Overloads that turn common mistakes, such as `std::exp` of a Real, into a compile error with one
+/// line of advice. Each is the worst possible match, so it is chosen only by a call that would not
+/// have compiled. Nothing here is public.
 #pragma once
 
 #include <algorithm>

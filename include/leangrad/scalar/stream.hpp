@@ -1,5 +1,6 @@
 /// @file
-/// The record of one call of a scalar function. Only its memory report is public.
+/// The stream: the tape of scalar code, which records one call of a function on Real. Only its
+/// memory report is public.
 #pragma once
 
 #include <array>
@@ -15,10 +16,12 @@
 
 namespace leangrad {
 
-/// What the calling function has recorded so far, with one row for its statements and one for each
-/// kind of matrix rule. `saved_bytes` is counted storage, `logical_bytes` is the part of the stream
-/// that is in use, and `record_bytes` is what a sweep will add.
-/// Throws TapeError unless it is called from a function that is being run on Real.
+/// What the scalar function that calls this has recorded so far.
+///
+/// There is one row for its arithmetic, and one for each kind of matrix rule. `saved_bytes` is the
+/// storage that it has taken from the allocator, `logical_bytes` is what the records fill, and
+/// `record_bytes` is what the backward pass will add.
+/// @throws TapeError Unless it is called from a function that is being run on Real.
 MemoryReport stream_memory();
 
 namespace detail {

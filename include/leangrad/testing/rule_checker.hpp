@@ -1,5 +1,11 @@
 /// @file
 /// Checks a function's derivatives and its memory, for use from any test framework.
+/// @code
+/// auto f = [](const lg::Tensor& x) { return lg::exp(x); };
+/// const auto result = lg::testing::check_rule(f, lg::tensor({1.0, 2.0, 3.0}),
+///                                             lg::testing::RuleOptions{.max_saved_bytes = 24});
+/// if (!result) std::cerr << result.failure;
+/// @endcode
 #pragma once
 
 #include <cstddef>
@@ -37,16 +43,22 @@ struct CheckResult {
 /// A function of any number of tensors, with any number of results.
 using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
-/// Compares the derivatives of `f` at `arguments` with finite differences.
+/// Compares the derivatives of `f` with finite differences, and checks what its tape holds.
 ///
 /// It tries every mix of constant and differentiable floating-point arguments, each on contiguous,
 /// strided and broadcast inputs. Of a large argument it tries a seeded sample of the elements, and
 /// a random direction. The inputs and the rule are destroyed and their stack is zeroed before a
-/// pullback runs, so a closure that captures a reference or `this` fails. The byte limits apply to
-/// contiguous inputs that are all differentiable.
+/// pullback runs, so a closure that captures a reference or `this` fails.
 ///
 /// The pullback must be linear in its cotangents, and must not change when `f` is called again.
-/// Whatever the limits, a rule fails if it holds memory that the ledger did not book.
+/// Whatever the limits, a rule fails if it holds memory that a MemoryReport would miss.
+/// @param f It is called many times.
+/// @param arguments The point to check at. Choose it away from kinks.
+/// @param options Its byte limits apply to contiguous inputs that are all differentiable.
+/// @return The first failure, if there is one.
+/// @throws TypeError If there is no floating-point argument to differentiate.
+/// @throws DomainError If the order or the tolerance is negative.
+/// @throws ShapeError If RuleOptions::constants names an argument that does not exist.
 CheckResult check_rule(const TensorFunction& f, const std::vector<Tensor>& arguments,
                        const RuleOptions& options = {});
 
@@ -72,9 +84,11 @@ testing::CheckResult check_spread(const F& f, const Arguments& given,
 
 namespace leangrad::testing {
 
-/// The same for a function that takes its arguments one by one, and returns any Tree. `arguments`
-/// are tensors, numbers and structs, and then perhaps a RuleOptions, in whose positions a struct
-/// counts as its defined tensors.
+/// check_rule() for a function that takes its tensors one by one.
+/// @param f It returns any Tree.
+/// @param arguments Tensors, numbers and structs, and then perhaps a RuleOptions, in whose
+/// positions
+///   a struct counts as its defined tensors.
 template <class F, class... Arguments>
 requires(!(std::same_as<Arguments, std::vector<Tensor>> || ...)) CheckResult
     check_rule(const F& f, const Arguments&... arguments) {
