@@ -272,6 +272,14 @@ BOOST_AUTO_TEST_CASE(a_full_heap_gives_out_of_memory) {
   const lg::infer::Samples samples = {{"x", x}};
   expect_only_out_of_memory("compile", [&] { lg::compile(lg::grad(f))(x); });
   expect_only_out_of_memory("hvp", [&] { lg::hvp(f, x, x); });
+  struct Stack {
+    Tensors layers;
+    LEANGRAD_FIELDS(layers);
+  };
+  lg::optim::SGD sgd;
+  const Stack stack{{x, x}};
+  const auto of_stack = lg::checkpoint([&](const Stack& s) { return f(s.layers[1]); });
+  expect_only_out_of_memory("a struct", [&] { sgd.step(stack, lg::hvp(of_stack, stack, stack)); });
   expect_only_out_of_memory("unbind", [&] { lg::stack(lg::unbind(x)); });
   expect_only_out_of_memory("NUTS", [&] { nuts.run(rng, model); });
   expect_only_out_of_memory("NUTS on a density", [&] { nuts.run_density(rng, f, x); });

@@ -214,6 +214,29 @@ BOOST_AUTO_TEST_CASE(what_cannot_be_compared_is_not_compiled) {
   BOOST_CHECK(twice.count == 4 && tick.plan(twice).is_compiled);
 }
 
+BOOST_AUTO_TEST_CASE(a_plain_result_needs_no_default_constructor) {
+  struct Plain {
+    Counter counter;
+    Tensor a, b, undefined, c;
+  };
+  const auto fast = lg::compile([](const Tensor& x) { return Plain{{x, 7}, x, -x, {}, x * x}; });
+  CHECK_VALUES(fast(lg::scalar(2.0)).c, {4});
+  const Plain again = fast(lg::scalar(3.0));
+  CHECK_VALUES(lg::stack({again.counter.total, again.b, again.c}), {3, -3, 9});
+  BOOST_CHECK(again.counter.count == 7 && !again.undefined.defined());
+}
+
+BOOST_AUTO_TEST_CASE(a_model_takes_a_struct) {
+  // The loss is minus the log-density of N(w, 1) at b.
+  const auto model = [](lg::infer::Context& c, const Layer& data) {
+    c.observe("b", dist::Normal(data.w + 0 * c.param("unused", lg::scalar(0.0)), 1.0), data.b);
+  };
+  const auto guide = [](lg::infer::Context& /*c*/, const Layer& /*data*/) {};
+  lg::infer::SVI svi(model, guide, lg::optim::SGD(), {.compile = true});
+  const double at_mean = svi.step(rng, Layer{lg::scalar(1.0), lg::scalar(1.0)});
+  BOOST_CHECK_CLOSE(svi.step(rng, Layer{lg::scalar(1.0), lg::scalar(3.0)}) - at_mean, 2, 1e-10);
+}
+
 BOOST_AUTO_TEST_CASE(scan_carries_a_struct) {
   // After three steps from 1, it is w^3 + b (w^2 + w + 1).
   const auto step = [](Counter c, std::int64_t /*i*/, const Layer& p) {

@@ -18,6 +18,11 @@ struct AnyMember {
   operator T() const;
 };
 
+struct AnyWithoutDefault {
+  template <class T, std::enable_if_t<!std::is_default_constructible_v<T>, int> = 0>
+  operator T() const;
+};
+
 template <class T>
 struct AnyBaseOf {
   template <class Base, std::enable_if_t<std::is_base_of_v<Base, T>, int> = 0>
@@ -36,9 +41,6 @@ struct ListsFor<T, std::index_sequence<Before...>, std::index_sequence<After...>
   static constexpr bool with_empty_braces = requires {
     T{AnyMember<Before>()..., {}, AnyMember<After>()...};
   };
-  static constexpr bool with_braced_value = requires {
-    T{AnyMember<Before>()..., {AnyMember<0>()}, AnyMember<After>()...};
-  };
 };
 template <class T, std::size_t Before, std::size_t After = 0>
 using Lists = ListsFor<T, std::make_index_sequence<Before>, std::make_index_sequence<After>>;
@@ -50,10 +52,15 @@ concept TakesValues = (N > 0) && std::is_aggregate_v<T> &&
                       !Lists<T, N>::template with<AnyMember<0>> && !Lists<T, N>::with_empty_braces
                       && !Lists<T, 0, N - 1>::template with<AnyBaseOf<T>>;
 
-/// Braces stand for a whole member. If that is an array, the list has become too long.
+/// Empty braces stand for a whole member. If that is an array, the list has become too long.
 template <class T, std::size_t N, std::size_t Position>
 concept IsOneMemberAt = Lists<T, Position, N - 1 - Position>::with_empty_braces ||
-    Lists<T, Position, N - 1 - Position>::with_braced_value;
+    Lists<T, Position, N - 1 - Position>::template with<AnyWithoutDefault>;
+
+template <class T, std::size_t... Position>
+constexpr bool has_no_array(std::index_sequence<Position...> /*all*/) {
+  return (IsOneMemberAt<T, sizeof...(Position), Position> && ...);
+}
 
 inline constexpr std::size_t most_members = 16;
 
@@ -63,10 +70,7 @@ constexpr std::size_t count_members() {
   if constexpr (N > most_members) {
     return 0;
   } else if constexpr (TakesValues<T, N>) {
-    return []<std::size_t... Position>(std::index_sequence<Position...>) {
-      return (IsOneMemberAt<T, N, Position> && ...) ? N : 0;
-    }
-    (std::make_index_sequence<N>());
+    return has_no_array<T>(std::make_index_sequence<N>()) ? N : 0;
   } else {
     return count_members<T, N + 1>();
   }
@@ -76,6 +80,7 @@ constexpr std::size_t count_members() {
 template <class T, class Use>
 void with_members(T& x, const Use& use) {
   constexpr std::size_t count = count_members<std::remove_const_t<T>>();
+  /// @cond
 #define LEANGRAD_BIND(n, ...)   \
   if constexpr (count == (n)) { \
     auto& [__VA_ARGS__] = x;    \
@@ -98,6 +103,7 @@ void with_members(T& x, const Use& use) {
   LEANGRAD_BIND(15, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o)
   LEANGRAD_BIND(16, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p)
 #undef LEANGRAD_BIND
+  /// @endcond
 }
 
 }  // namespace leangrad::detail

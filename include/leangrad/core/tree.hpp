@@ -28,9 +28,9 @@
 /// Derivatives are taken for the `f32` and `f64` tensors in these fields. In a gradient, their
 /// other tensors are undefined, and their numbers and all unlisted members are copies.
 #define LEANGRAD_FIELDS(...)                                             \
+  friend struct ::leangrad::detail::Fields;                              \
   static constexpr const char* leangrad_names() { return #__VA_ARGS__; } \
-  auto leangrad_fields() { return ::std::tie(__VA_ARGS__); }             \
-  friend struct ::leangrad::detail::Fields
+  auto leangrad_fields() { return ::std::tie(__VA_ARGS__); }
 
 namespace leangrad {
 

@@ -61,6 +61,14 @@ concept Sequence = requires(const T& x) {
 }
 &&OwnsElements<T> && !requires { typename T::hasher; };
 
+/// Any other may have more state than its elements.
+template <class T>
+concept StandardSequence = std::is_array_v<T> || std::same_as<T, Shape> || requires {
+  typename T::allocator_type;
+} || requires {
+  std::tuple_size<T>::value;
+};
+
 template <class T>
 concept Optional = requires(T& x) {
   x.has_value();
@@ -109,9 +117,9 @@ class TreeVisitor {
 enum class Reach : std::uint8_t {
   /// The tensors of listed fields, and the sizes and keys around them. Derivatives are for those.
   listed,
-  /// All that a function could read, since a replay must not miss any of it. Only a struct with
-  /// fields may hold something opaque.
+  /// All that a function could read, since a replay must not miss any of it.
   all,
+  /// The same within a struct with fields, which may hold anything.
   all_in_struct,
 };
 
@@ -203,6 +211,7 @@ void walk(T& x, TreeVisitor& visitor, const Path& path) {
                Fields::of(x));
   } else if constexpr (!is_stuck && Sequence<Plain>) {
     walk_sequence<R>(x, visitor, path);
+    if constexpr (R != Reach::listed && !StandardSequence<Plain>) visitor.opaque(path);
   } else if constexpr (!is_stuck && Optional<Plain>) {
     visitor.value(x.has_value(), path);
     if (x.has_value()) detail::walk<R>(*x, visitor, path);
