@@ -172,7 +172,7 @@ struct Loop {
 
 // A frame whose tensors are in the ledger. After the first, each holds only its state.
 struct SavedFrame {
-  std::vector<Tensor*> tensors;
+  std::vector<std::reference_wrapper<Tensor>> tensors;
   std::vector<Generator> generators;
   std::int64_t step;
 };
@@ -186,12 +186,12 @@ struct Memo {
   // A second backward pass computes them again.
   std::vector<Frame> take_frames() const {
     std::vector<Frame> taken = {{{}, frames[0].generators}};
-    for (const Tensor* input : frames[0].tensors) taken[0].tensors.push_back(*input);
+    for (const Tensor& input : frames[0].tensors) taken[0].tensors.push_back(input);
     for (const SavedFrame& saved : std::span(frames).subspan(1)) {
       if (!std::ranges::all_of(saved.tensors, &Tensor::defined)) continue;
       Frame& frame = taken.emplace_back(Frame{taken[0].tensors, saved.generators, saved.step});
       for (std::size_t i = 0; i < loop.state_size; ++i)
-        frame.tensors[i] = std::move(*saved.tensors[i]);
+        frame.tensors[i] = std::move(saved.tensors[i].get());
     }
     return taken;
   }
@@ -236,7 +236,7 @@ struct ScanRule {
     std::size_t owned = loop.step.owned_bytes + memo.first.owned_bytes();
     const auto save = [&](std::span<const Tensor> tensors, const Frame& frame) {
       SavedFrame& saved = memo.frames.emplace_back(SavedFrame{{}, frame.generators, frame.step});
-      for (const Tensor& x : tensors) saved.tensors.push_back(&capture.hold(x));
+      for (const Tensor& x : tensors) saved.tensors.emplace_back(capture.hold(x));
       owned += sizeof(SavedFrame) + heap_bytes_of(saved.tensors) + heap_bytes_of(saved.generators);
     };
     save(inputs, frames[0]);
