@@ -79,6 +79,8 @@ struct TypedKernels {
   std::array<Store, 4>
       fold_into_totals;  // By Fold. A stride of 0 folds along that side of the tile.
   void (*multiply)(const Product& product);
+  // The same for a depth of 1 and a contiguous `b`. It says if it may have written a NaN.
+  bool (*multiply_outer)(const Product& product);
   Random uniform, normal;
 
   struct Substitute {
@@ -87,7 +89,7 @@ struct TypedKernels {
   };
   Substitute narrow, wide;
 
-  // These factor one row-major matrix in place, as Backend::factor does.
+  // These factor one row-major matrix in place, as primitive::Factor does.
   std::int64_t (*cholesky)(void* a, std::int64_t n);
   std::int64_t (*lu)(void* a, std::int64_t n, std::int64_t* permutation);
   void (*qr)(void* a, std::int64_t rows, std::int64_t columns, void* r);

@@ -234,6 +234,12 @@ class BatchRunner {
       hold_once(1);
     } else if (form_of(step.reads[0]) == BatchForm::shared) {
       hold_once(0);
+      // Dot products with one vector are a matrix times that vector.
+      if (numel_of(step.writes[0].shape) == 1) {
+        const int last = operands[0].dim() - 1;
+        const Tensor column = swap_axes(vmap_name, operands[0], last - 1, last);
+        operands[0] = swap_axes(vmap_name, std::exchange(operands[1], column), last - 1, last);
+      }
     }
     multiply_into(operands[0], operands[1], operands[2],
                   std::get<primitive::Matmul>(step.primitive).zeros);

@@ -101,9 +101,37 @@ void multiply_single(const Product& whole) {
   }
 }
 
+// All its time goes to memory, so it neither clears its result first nor reads it afterwards.
+template <class T>
+bool multiply_outer(const Product& product) {
+  const Tag<T> tag;
+  const auto [rows, columns, depth, a, b, out, out_stride, accumulate] = product;
+  const auto* right = static_cast<const T*>(b.data);
+  const std::size_t rest = static_cast<std::size_t>(columns) % lanes<T>;
+  const std::size_t whole = static_cast<std::size_t>(columns) - rest;
+  const Vector<T> last = load_some(right + whole, rest);
+  auto has_nan = hn::FirstN(tag, 0);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const Vector<T> left = hn::Set(tag, static_cast<const T*>(a.data)[row * a.row_stride]);
+    const auto times = [&](Vector<T> factor) {
+      // Like every other product, it is a sum that starts from +0.
+      const Vector<T> result = hn::MulAdd(left, factor, hn::Zero(tag));
+      has_nan = hn::Or(has_nan, hn::IsNaN(result));
+      return result;
+    };
+    T* to = static_cast<T*>(out) + row * out_stride;
+    for (std::size_t j = 0; j < whole; j += lanes<T>)
+      hn::StoreU(times(hn::LoadU(tag, right + j)), tag, to + j);
+    if (rest > 0) store_some<T>(times(last), to + whole, rest);
+  }
+  return !hn::AllFalse(tag, has_nan);
+}
+
 }  // namespace
 
 void add_products(Kernels& kernels) {
+  kernels.f32.multiply_outer = multiply_outer<float>;
+  kernels.f64.multiply_outer = multiply_outer<double>;
   kernels.f32.multiply = multiply_single;
   kernels.f64.multiply = multiply<double>;
 }

@@ -30,7 +30,8 @@ class BatchProduct {
         columns_(out.shape[-1]),
         depth_(a.shape[-1]),
         zeros_(zeros),
-        multiply_(kernels_for(out.dtype).multiply) {
+        multiply_(kernels_for(out.dtype).multiply),
+        multiply_outer_(kernels_for(out.dtype).multiply_outer) {
     const int rank = out.shape.rank();
     for (int axis = 0; axis < rank - 2; ++axis) {
       (out.shape[axis] == 1 ? terms_ : results_)
@@ -81,7 +82,9 @@ class BatchProduct {
       return Product{rows, columns,  depth_,  matrix_at(a_, a), matrix_at(b_, b),
                      out,  columns_, term > 0};
     };
-    if (terms_.count() > 1 && 4 * depth_ < stacked_depth && std::min(rows, columns) > 8) {
+    if (terms_.count() * depth_ == 1 && columns > 1 && b_.column_stride == 1) {
+      if (!multiply_outer_(term_at(0))) return;
+    } else if (terms_.count() > 1 && 4 * depth_ < stacked_depth && std::min(rows, columns) > 8) {
       stack_and_multiply(term_at);
     } else {
       for (std::int64_t term = 0; term < terms_.count(); ++term) multiply_(term_at(term));
@@ -123,6 +126,7 @@ class BatchProduct {
   std::int64_t rows_, columns_, depth_;
   Zeros zeros_;
   void (*multiply_)(const Product&);
+  bool (*multiply_outer_)(const Product&);
   BatchAxes<2> results_;
   BatchAxes<2> terms_;
 };
