@@ -184,6 +184,20 @@ BOOST_AUTO_TEST_CASE(a_compiled_function_survives_any_failure) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(vmap_and_jacobian_survive_any_failure) {
+  lg::set_cache_limit(0);
+  const Tensor w = lg::reshape(lg::sin(lg::arange(400.0)), {10, 40});
+  const auto loss = [&](const Tensor& x) {
+    return lg::sum(lg::vmap([&](const Tensor& row) { return lg::tanh(lg::matmul(x, row)); })(w));
+  };
+  const auto tall = [&](const Tensor& p) { return lg::exp(p * w); };
+  const auto work = [&] { return lg::sum(lg::hessian(loss)(w[0])) + lg::jacobian(tall)(w[0][1]); };
+  const Tensor expected = work();
+  const std::size_t bytes = live_bytes();
+  for (std::int64_t n = 0; fails_at(n, work); ++n) BOOST_CHECK_EQUAL(live_bytes(), bytes);
+  CHECK_AGREES(work(), expected, 0);
+}
+
 // The last tile is too short for the first one's loop, so its own is made after `x` has changed.
 BOOST_AUTO_TEST_CASE(a_temporary_is_overwritten_whole_or_not_at_all) {
   const Tensor i = lg::arange(4101.0);

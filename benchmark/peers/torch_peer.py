@@ -1,5 +1,6 @@
 """PyTorch, eager and compiled. Usage: torch_peer.py WORKLOAD..."""
 
+import functools
 import math
 import os
 from collections.abc import Callable
@@ -147,6 +148,36 @@ def gaussian_mixture(workload: str, _: int) -> None:
         measure(workload, f, tuple(variables), points)
 
 
+def measure_derivatives(workload: str, form: str, f: Callable[..., Any], *arguments: Any) -> None:
+    """Times f, which gives a list of derivatives."""
+    torch.compiler.reset()
+    fused = torch.compile(f, fullgraph=True, dynamic=False, options=COMPILER_OPTIONS)
+    for peer, call in (("PyTorch eager", f), ("PyTorch compiled", fused)):
+        seconds = harness.seconds_per_call(functools.partial(call, *arguments))
+        found = call(*arguments)
+        total = sum(each.sum().item() for each in found)
+        harness.report(workload, peer, form, seconds, found[0].square().sum().item(), total)
+
+
+def tall_jacobian(workload: str, n: int) -> None:
+    t = torch.tensor(harness.sines((n,), 0.37, 1)) ** 2
+    y = torch.tensor(harness.sines((n,), 1.7, 1))
+    jacobian = torch.func.jacfwd(lambda p: [p[0] * torch.exp(-p[1] * t) + p[2] - y])
+    measure_derivatives(workload, "jacfwd", jacobian, torch.tensor([1.5, 0.5, -1.0]))
+
+
+def per_example_gradients(workload: str, n: int) -> None:
+    def loss(p: Any, x: Any, y: Any) -> Any:
+        return (p[2] @ torch.tanh(p[0] @ x + p[1]) + p[3] - y).square().sum()
+
+    shapes = ((64, 64), (64,), (10, 64), (10,))
+    parameters = [torch.tensor(harness.sines(shape, 1.3, 0.05)) for shape in shapes]
+    x = torch.tensor(harness.sines((n, 64), 0.37, 1))
+    y = torch.tensor(harness.sines((n, 10), 1.7, 1))
+    each = torch.func.vmap(torch.func.grad(loss), (None, 0, 0))
+    measure_derivatives(workload, "vmap", each, parameters, x, y)
+
+
 def lu_solve(a: Any, b: Any) -> Any:
     no_swaps = torch.arange(1, a.shape[-1] + 1, dtype=torch.int32).expand(a.shape[:-1])
     return torch.linalg.lu_solve(a, no_swaps, b)
@@ -180,5 +211,5 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_num_interop_threads(1)
     densities = (masked_normal, bernoulli_logit, student_t, gamma_rates, poisson)
-    models = (*densities, perceptron, gaussian_mixture)
+    models = (*densities, perceptron, gaussian_mixture, tall_jacobian, per_example_gradients)
     harness.main({f.__name__: f for f in models} | dict.fromkeys(SOLVERS, solves))

@@ -65,7 +65,7 @@ auto jacobian(const char* operation, F f) {
 }  // namespace detail
 
 /// The function that gives the derivatives of `y = f(x, ...)` for `x`, in the shape of `y` followed
-/// by that of `x`.
+/// by that of `x`. It goes by rows or by columns, whichever are fewer, and takes many at a time.
 ///
 /// If `x` is a vector, a struct or another Tree, so is the result, with one block for each tensor.
 /// If `y` is one, the result is a vector of such results, one for each tensor of `y`; but a struct
