@@ -1,12 +1,14 @@
 """Derives the polynomials of the special-function kernels, and prints them as a C++ header.
 
 Usage: python scripts/fit_polynomials.py | clang-format > HEADER, where HEADER is
-src/kernel/special/polynomial_coefficients.hpp.
+src/kernel/special/polynomial_coefficients.hpp. With the argument `bessel`, it prints the
+polynomials that src/kernel/special/bessel.hpp holds.
 
 Each one interpolates its function at Chebyshev nodes, with the fewest terms that bring the
 relative error under an eighth of the type's epsilon. It needs mpmath.
 """
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -90,6 +92,18 @@ def erfinv_tail(r: Real) -> Real:
     return r * y / x
 
 
+def bessel_i1(r: Real) -> Real:
+    if r == 0:
+        return 1 / mp.sqrt(2 * mp.pi)
+    return mp.exp(-1 / r) * mp.besseli(1, 1 / r) / mp.sqrt(r)
+
+
+def bessel_gap(r: Real) -> Real:
+    if r == 0:
+        return 1 / mp.sqrt(8 * mp.pi)
+    return mp.hyp1f1(1.5, 2, -2 / r) / r**1.5
+
+
 FITS = [
     Fit("scaled_exp", "e^r / 2^64, in r", scaled_exp, -0.347, 0.347),
     Fit("atanh_ratio", "2 atanh(u / 2) / u, in u^2", atanh_ratio, 0, 0.118, about_zero=True),
@@ -100,6 +114,13 @@ FITS = [
     Fit("erfinv_centre", "erfinv(x) / x, in w = -log(1 - x^2)", erfinv_centre, 0, 6.25),
     Fit("erfinv_tail", "r erfinv(x) / x, in r = 1 / sqrt(w)", erfinv_tail, 0.125, 0.40625),
     Fit("erfinv_far_tail", "The same", erfinv_tail, 0.03515625, 0.125),
+]
+
+BESSEL_FITS = [
+    Fit("middle_i1", "x^(1/2) i1e(x), in 1 / x", bessel_i1, 0.125, 0.5),
+    Fit("middle_gap", "x^(3/2) (i0e(x) - i1e(x)), in 1 / x", bessel_gap, 0.125, 0.5),
+    Fit("far_i1", "x^(1/2) i1e(x), in 1 / x", bessel_i1, 0, 0.125),
+    Fit("far_gap", "x^(3/2) (i0e(x) - i1e(x)), in 1 / x", bessel_gap, 0, 0.125),
 ]
 
 PREAMBLE = """\
@@ -131,7 +152,18 @@ def definition(fit: Fit) -> str:
     )
 
 
+def f64_definition(fit: Fit) -> str:
+    numbers = ", ".join(repr(float(c)) for c in fit.coefficients(TOLERANCES["f64"]))
+    return (
+        f"/// {fit.comment}, from {fit.low} to {fit.high}.\n"
+        f"constexpr auto {fit.name}() {{ return std::array{{{numbers}}}; }}\n"
+    )
+
+
 def main() -> None:
+    if sys.argv[1:] == ["bessel"]:
+        print("\n".join(map(f64_definition, BESSEL_FITS)))
+        return
     print(PREAMBLE)
     print("/// The positive root of digamma, as the sum of two numbers of each precision.")
     for name, bits in [("f64", 52), ("f32", 23)]:

@@ -1,6 +1,6 @@
 /// @file
-/// The logarithm of the gamma function, and its relatives. leangrad::Pointwise gives their rules
-/// for shapes, dtypes and errors.
+/// The logarithm of the gamma function, its relatives, and the modified Bessel functions.
+/// leangrad::Pointwise gives their rules for shapes, dtypes and errors.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ namespace leangrad {
 
 namespace detail {
 namespace fn {
-extern const Function lgamma, digamma, polygamma, lbeta;
+extern const Function lgamma, digamma, polygamma, lbeta, i0e, i1e;
 }
 std::int64_t polygamma_order(std::int64_t n);
 }  // namespace detail
@@ -47,6 +47,21 @@ auto polygamma(N n, X&& x) {
 template <Pointwise A, Pointwise B>
 auto lbeta(A&& a, B&& b) {
   return detail::call(detail::fn::lbeta, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `exp(-|x|) * I0(x)`, where `I0` is the modified Bessel function of the first kind of order 0.
+/// It never overflows, so `log(i0e(x)) + abs(x)` gives `log(I0(x))` for any finite `x`.
+/// @param x Any real number. At the kink at 0, the slope of `|x|` counts as 0, as it does in abs().
+template <Pointwise X>
+auto i0e(X&& x) {
+  return detail::call(detail::fn::i0e, std::forward<X>(x));
+}
+
+/// `exp(-|x|) * I1(x)`, where `I1` is the modified Bessel function of the first kind of order 1.
+/// @param x Any real number. At 0 the first derivative is 1/2, and the second counts as 0.
+template <Pointwise X>
+auto i1e(X&& x) {
+  return detail::call(detail::fn::i1e, std::forward<X>(x));
 }
 
 }  // namespace leangrad

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/special/absorbing_product.hpp"
+#include "kernel/special/bessel.hpp"
 #include "kernel/special/tail_fractions.hpp"
 
 // clang-format off
@@ -95,6 +96,9 @@
 /// Functions of kernel/special. Both backends evaluate the meaning itself, one element at a time
 /// and in f64, so a row here is all that they need.
 #define LEANGRAD_PORTABLE_OPCODES(X)                                                               \
+  /* The derivative of order a, which may be 0, at b. */                                           \
+  X(i0e,               2, costly, portable, bessel::i0e(static_cast<int>(a), b))                   \
+  X(i1e,               2, costly, portable, bessel::i1e(static_cast<int>(a), b))                   \
   /* The logarithm of a tail over its density, and its derivatives in the shapes a and b. */       \
   X(gamma_tail,        3, costly, portable, fractions::gamma_tail<>(a, b, c))                      \
   X(gamma_tail_a,      3, costly, portable, fractions::gamma_tail<true>(a, b, c))                  \
