@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Fails if a folder of the library includes one that it may not.
 
-The first table in docs/architecture.md lists every folder. A file may include those on earlier rows,
-and those on its own row that have the same first name. The subfolders of a backend are its own.
+The first table in docs/architecture.md lists every folder and its parts. A file may include those
+on earlier rows, and the parts of its own folder on its own row. A backend's parts are private.
 """
 
 import re
@@ -14,6 +14,7 @@ ORDER = Path("docs/architecture.md")
 ROOTS = (Path("include/leangrad"), Path("src"))
 BACKENDS = {"cpu", "cuda"}
 MOST_FILES = 24
+FOLDER = re.compile(r"`([\w/]+)`(?: \((.*?)\))?")
 INCLUDES = re.compile(r'\s*#\s*include\s*(?:["<](leangrad/)|")([^">]+)')
 # Users call this header from their tests, and it brings them the whole library.
 EXCEPTIONS = {("include/leangrad/testing/boost_test.hpp", "leangrad.hpp")}
@@ -22,9 +23,10 @@ EXCEPTIONS = {("include/leangrad/testing/boost_test.hpp", "leangrad.hpp")}
 def read_rows() -> dict[Path, int]:
     table = ORDER.read_text().partition("|---|---|\n")[2].partition("\n\n")[0]
     return {
-        Path(folder): row
+        Path(folder, part): row
         for row, line in enumerate(table.splitlines())
-        for folder in re.findall(r"`([\w/]+)`", line.split("|")[1])
+        for folder, parts in FOLDER.findall(line.split("|")[1])
+        for part in ("", *re.findall(r"\w+", parts))
     }
 
 
