@@ -194,7 +194,7 @@ void primitive::ScatterAdd::on_cpu(Views reads, Views writes) const {
   if (x.dtype == f32 && index.shape[axis] > most_single_terms) {
     return scatter_add_many_singles(axis, x, index, out);
   }
-  if (x.dtype == f64 && index.numel == index.shape[axis] && index.numel > 0)
+  if (x.dtype == f64 && index.numel == index.shape[axis])
     return scatter_add_vector(axis, x, index, out);
   for_each_index(
       axis, x, index, out,

@@ -1,6 +1,7 @@
 #include "kernel/backend.hpp"
 
-#include "cpu/jit/scalar_compiler.hpp"
+#include "cpu/jit/executable.hpp"
+#include "cpu/jit/straight_line.hpp"
 #include "cpu/pointwise/executor.hpp"
 #include "cpu/pointwise/one_element.hpp"
 #include "cpu/pointwise/short_path.hpp"
@@ -24,7 +25,7 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<ScalarCompiler> scalar_compiler() const override {
-    return make_scalar_compiler();
+    return Executable::is_available() ? std::make_unique<StraightLine>() : nullptr;
   }
 };
 

@@ -57,40 +57,14 @@ void order_along(const primitive::Order& ordering, const View& x, const View& ou
   }
 }
 
-void scatter_add_along(int axis, const View& x, const View& index, const View& out) {
-  const Queue queue("scatter_add", out.device);
-  ScatterTerms terms{array_of(x), array_of(out), elements_of<Index>(index), nullptr,
-                     fibers_of(index.shape, axis, x, index, out, index)};
-  const Index fibers = terms.fibers.count;
-  const Index length = terms.fibers.length;
-  const bool would_lose_digits = x.dtype == f32 && length > most_single_terms;
-  if (length <= std::max(shortest_run, 4 * fibers) && !would_lose_digits)
-    return queue.for_each(fibers, ScatterFibers{terms});
-
-  // Fibers that share their indices share the order too.
-  Shape distinct = distinct_shape(index);
-  distinct[axis] = length;
-  const Tensor order = allocate(queue.operation, distinct, i64, out.device);
-  order_along({axis, false, false}, *Access::view(make_view(index, distinct, index.strides)),
-              *Access::view(order));
-  terms.order = elements_of<Index>(*Access::view(order));
-  terms.fibers = fibers_of(index.shape, axis, x, index, out, *Access::view(order));
-
-  const Index whole_blocks = length / ScatterTerms::block * fibers;
-  const auto blocks = queue.scratch<Subtotal>(whole_blocks);
-  queue.for_each(whole_blocks, SumSortedBlocks{terms, blocks.data()});
-  queue.for_each(index.numel, ScatterSorted{terms, blocks.data()});
-}
-
 }  // namespace
 }  // namespace gpu
 
 void primitive::Scan::on_cuda(Views reads, Views writes) const {
   using namespace gpu;
   const View &x = *reads[0], &links = *reads[1], &out = *writes[0];
-  scan_level(Queue(name, out.device),
-             {static_cast<ScanLevel::Kind>(kind), reversed, array_of(x), array_of(links),
-              array_of(out), fibers_of(x.shape, axis, x, links, out), nullptr, 0});
+  scan_level(Queue(name, out.device), {kind, reversed, array_of(x), array_of(links), array_of(out),
+                                       fibers_of(x.shape, axis, x, links, out), nullptr, 0});
 }
 
 void primitive::Order::on_cuda(Views reads, Views writes) const {
@@ -108,7 +82,30 @@ void primitive::Gather::on_cuda(Views reads, Views writes) const {
 }
 
 void primitive::ScatterAdd::on_cuda(Views reads, Views writes) const {
-  gpu::scatter_add_along(axis, *reads[0], *reads[1], *writes[0]);
+  using namespace gpu;
+  const View &x = *reads[0], &index = *reads[1], &out = *writes[0];
+  const Queue queue(name, out.device);
+  ScatterTerms terms{array_of(x), array_of(out), elements_of<Index>(index), nullptr,
+                     fibers_of(index.shape, axis, x, index, out, index)};
+  const Index fibers = terms.fibers.count;
+  const Index length = terms.fibers.length;
+  const bool would_lose_digits = x.dtype == f32 && length > most_single_terms;
+  if (length <= std::max(shortest_run, 4 * fibers) && !would_lose_digits)
+    return queue.for_each(fibers, ScatterFibers{terms});
+
+  // Fibers that share their indices share the order too.
+  Shape distinct = distinct_shape(index);
+  distinct[axis] = length;
+  const Tensor order = allocate(name, distinct, i64, out.device);
+  order_along({axis, false, false}, *Access::view(make_view(index, distinct, index.strides)),
+              *Access::view(order));
+  terms.order = elements_of<Index>(*Access::view(order));
+  terms.fibers = fibers_of(index.shape, axis, x, index, out, *Access::view(order));
+
+  const Index whole_blocks = length / ScatterTerms::block * fibers;
+  const auto blocks = queue.scratch<Subtotal>(whole_blocks);
+  queue.for_each(whole_blocks, SumSortedBlocks{terms, blocks.data()});
+  queue.for_each(index.numel, ScatterSorted{terms, blocks.data()});
 }
 
 void primitive::Recode::on_cuda(Views reads, Views writes) const {

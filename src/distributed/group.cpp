@@ -1,6 +1,5 @@
 #include "distributed/group.hpp"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 

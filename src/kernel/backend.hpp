@@ -1,6 +1,7 @@
 // All that a device must do. Every tensor that crosses this interface is untracked.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -12,6 +13,11 @@ namespace leangrad::detail {
 
 /// How the elements that fall on one element of an output are combined.
 enum class Fold : std::uint8_t { sum, product, minimum, maximum };
+
+inline const Function& function_of(Fold fold) {
+  constexpr std::array functions = {&fn::add, &fn::mul, &fn::minimum, &fn::maximum};
+  return *functions[static_cast<std::size_t>(fold)];
+}
 
 /// One run of a pointwise program over every index of `space`.
 ///

@@ -105,7 +105,7 @@ Tensor materialise(const char* operation, const View& view) {
 }
 
 Tensor compact(const char* operation, const View& view, DType dtype) {
-  const Tensor distinct = make_view(view, distinct_shape(view), view.strides);
+  const Tensor distinct = distinct_view(view);
   Tensor copy = allocate(operation, distinct.shape(), dtype, view.device);
   copy_into(operation, Argument::of(distinct), *Access::view(copy));
   return copy.shape() == view.shape ? copy : broadcast_view(*Access::view(copy), view.shape);

@@ -5,7 +5,6 @@
 // and `on_cuda` are defined in those backends' folders, and a build that lacks one does not link.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -13,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "kernel/special/scan_kind.hpp"
 #include "leangrad/core/handle.hpp"
 
 namespace leangrad::detail {
@@ -58,7 +58,7 @@ struct Triangle {
   bool transposed;
   bool unit_diagonal;
 
-  auto operator<=>(const Triangle&) const = default;
+  bool operator==(const Triangle&) const = default;
 };
 
 enum class Noise : std::uint8_t { uniform, normal };
@@ -72,7 +72,7 @@ struct RandomStream {
   int argument = -1;
   std::uint64_t script = 0;
 
-  auto operator<=>(const RandomStream&) const = default;
+  bool operator==(const RandomStream&) const = default;
 };
 
 namespace primitive {
@@ -86,7 +86,7 @@ struct Matmul {
   static AxisMap axes(int /*rank*/) { return {{"ik", "kj"}, {"ij"}}; }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const Matmul&) const = default;
+  bool operator==(const Matmul&) const = default;
 };
 
 /// matrices -> matrices, extra, info. `info` gets 0 for each matrix, or else one more than the
@@ -100,7 +100,7 @@ struct Factor {
   }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const Factor&) const = default;
+  bool operator==(const Factor&) const = default;
 };
 
 /// factor, b, and perhaps a permutation -> x, by substitution with one or two triangles in turn.
@@ -115,7 +115,7 @@ struct Solve {
   static AxisMap axes(int /*rank*/) { return {{"**", "*j", "*"}, {"*j"}}; }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const Solve&) const = default;
+  bool operator==(const Solve&) const = default;
 };
 
 // The operands of a primitive with an `axis` differ in shape only along it. Indices are i64, and
@@ -124,16 +124,7 @@ struct Solve {
 /// x, links -> a running combination, from the start of the axis or else from its end.
 struct Scan {
   static constexpr auto name = "scan";
-  enum class Kind : std::uint8_t {
-    sum,
-    product,  // It carries an exponent, so it leaves the range only where its result does.
-    log_sum_exp,
-    linear,  // y[t] = x[t] + mul0(link, y[previous t]), with one link between each two neighbours.
-    last_product,  // The last of the products alone: the result has size 1 along the axis.
-    // floor(log2(|product|)), of the elements that are finite and not zero. A fiber whose products
-    // are all far from the ends of the range may get zeros instead.
-    exponent,
-  };
+  using Kind = ScanKind;
   Kind kind;
   int axis;
   bool reversed = false;
@@ -144,7 +135,7 @@ struct Scan {
   }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const Scan&) const = default;
+  bool operator==(const Scan&) const = default;
 };
 
 /// x -> the positions of its first elements in a stable order, as many as there is room for.
@@ -160,7 +151,7 @@ struct Order {
   }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const Order&) const = default;
+  bool operator==(const Order&) const = default;
 };
 
 /// x, index -> out, where out[t] = x[index[t]].
@@ -174,7 +165,7 @@ struct Gather {
   }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const Gather&) const = default;
+  bool operator==(const Gather&) const = default;
 };
 
 /// x, index, out -> out, where out[index[t]] += x[t].
@@ -189,7 +180,7 @@ struct ScatterAdd {
   }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const ScatterAdd&) const = default;
+  bool operator==(const ScatterAdd&) const = default;
 };
 
 /// Integers that are not negative, from i64 to a row of bytes for each, the lowest first, or back.
@@ -202,7 +193,7 @@ struct Recode {
   }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const Recode&) const = default;
+  bool operator==(const Recode&) const = default;
 };
 
 /// Nothing -> draws. Element i depends only on the stream and on i.
@@ -214,7 +205,7 @@ struct Random {
   static AxisMap axes(int /*rank*/) { return {.reads = {}, .writes = {}, .has_batch = false}; }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const Random&) const = default;
+  bool operator==(const Random&) const = default;
 };
 
 /// Two f64 parameters -> draws, to which they broadcast. Element i has a substream to itself, and
@@ -227,7 +218,7 @@ struct Sample {
   static AxisMap axes(int /*rank*/) { return {.reads = {}, .writes = {}, .has_batch = false}; }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const Sample&) const = default;
+  bool operator==(const Sample&) const = default;
 };
 
 /// totals, shares -> shares, all f64. Each share in [0, 1] becomes the first position at which a
@@ -238,7 +229,7 @@ struct Search {
   static AxisMap axes(int /*rank*/) { return {{"*", ""}, {""}}; }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
-  auto operator<=>(const Search&) const = default;
+  bool operator==(const Search&) const = default;
 };
 
 /// x -> a copy on another device.
@@ -248,7 +239,7 @@ struct Transfer {
   static AxisMap axes(int /*rank*/) { return {{""}, {""}, true, true}; }
   static void on_cpu(Views reads, Views writes);
   static void on_cuda(Views reads, Views writes) { on_cpu(reads, writes); }
-  auto operator<=>(const Transfer&) const = default;
+  bool operator==(const Transfer&) const = default;
 };
 
 /// Host code, which may throw. It may run long afterwards, so it must own all that it uses.
@@ -265,7 +256,6 @@ struct Host {
   void on_cpu(Views reads, Views writes) const { work(reads, writes, stream); }
   void on_cuda(Views reads, Views writes) const { work(reads, writes, stream); }
   // Functions cannot be compared, so two of these may be equal and yet do different work.
-  auto operator<=>(const Host& other) const { return stream <=> other.stream; }
   bool operator==(const Host& other) const { return stream == other.stream; }
 };
 

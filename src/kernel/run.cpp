@@ -19,6 +19,8 @@ void run_on_views(const Primitive& primitive, Views reads, Views writes) {
 }
 
 void run_primitive(const Primitive& primitive, TensorRefs reads, TensorRefs writes) {
+  if (!std::holds_alternative<primitive::Host>(primitive) && writes.begin()->get().numel() == 0)
+    return;
   SmallVector<const View*> views;
   for (const TensorRefs list : {reads, writes}) {
     for (const Tensor& x : list) {

@@ -12,6 +12,7 @@ namespace leangrad::detail {
 void run_on_views(const Primitive& primitive, Views reads, Views writes);
 
 /// The same, as in `run_primitive(Gather{axis}, {x, index}, {out})`. An undefined read is left out.
+/// If the first write is empty, only host code runs.
 using TensorRefs = std::initializer_list<std::reference_wrapper<const Tensor>>;
 void run_primitive(const Primitive& primitive, TensorRefs reads, TensorRefs writes);
 

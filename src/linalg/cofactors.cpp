@@ -1,6 +1,5 @@
 #include "linalg/cofactors.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>

@@ -43,7 +43,6 @@ struct Solution {
   Tensor forward(const Tensor& factor, const Tensor& b) const {
     require_same_device(name, factor.device(), b.device());
     Tensor x = allocate(name, solution_shape(name, factor, b), b.dtype(), b.device());
-    if (x.numel() == 0) return x;
     primitive::Solve solve = substitutions_for(form, transposed);
     solve.permutes_result = transposed;
     solve.zeros = zeros;

@@ -65,8 +65,7 @@ Factored factor(const char* name, Factorisation kind, const Tensor& a) {
   const Tensor extra = allocate(name, joined(name, batch_of(matrices), inner),
                                 kind == Factorisation::lu ? i64 : a.dtype(), a.device());
   const Tensor info = detail::full(name, batch_of(matrices), Scalar::of(0), {i64, a.device()});
-  if (matrices.numel() != 0)
-    run_primitive(primitive::Factor{kind}, {matrices}, {matrices, extra, info});
+  run_primitive(primitive::Factor{kind}, {matrices}, {matrices, extra, info});
   return {expand_to(matrices, a.shape()), with_batch(name, extra, batch_of(a), inner.rank()),
           expand_to(info, batch_of(a))};
 }

@@ -1,7 +1,5 @@
 #include "leangrad/linalg/solve.hpp"
 
-#include <algorithm>
-
 #include "core/fail.hpp"
 #include "kernel/run.hpp"
 #include "leangrad/core/creation.hpp"

@@ -24,9 +24,7 @@ inline Tensor with_batch(const char* name, const Tensor& x, const Shape& batch, 
 
 /// `x` with its broadcast batch axes cut to one element, where that loses no gradient.
 inline Tensor without_repeats(const Tensor& x, int inner = 2) {
-  const Tensor base = x.requires_grad() ? unexpanded(x)
-                                        : make_view(*Access::view(x),
-                                                    distinct_shape(*Access::view(x)), x.strides());
+  const Tensor base = x.requires_grad() ? unexpanded(x) : distinct_view(*Access::view(x));
   if (!base.defined() || base.shape() == x.shape()) return x;
   return expand_to(base, joined("expand", batch_of(base, inner), inner_shape(x, inner)));
 }

@@ -23,7 +23,7 @@ Tensor draw(const char* operation, Noise noise, Generator& generator, const Shap
       options.device != default_device() ? options.device : GeneratorAccess::device(generator);
   const RandomStream stream = GeneratorAccess::stream(operation, generator);
   Tensor draws = allocate(operation, shape, dtype, device);
-  if (draws.numel() > 0) run_primitive(primitive::Random{noise, stream}, {}, {draws});
+  run_primitive(primitive::Random{noise, stream}, {}, {draws});
   generator.discard(1);
   return draws;
 }

@@ -1,6 +1,5 @@
 #include "scalar/pointwise.hpp"
 
-#include <algorithm>
 #include <bit>
 
 #include "core/fail.hpp"

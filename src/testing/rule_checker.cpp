@@ -1,7 +1,5 @@
 #include "leangrad/testing/rule_checker.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <sstream>
 
 #include "core/fail.hpp"

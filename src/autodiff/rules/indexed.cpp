@@ -16,7 +16,7 @@ struct Gather {
   Tensor forward(const Tensor& x) const {
     require_same_device(name, x.device(), index.device());
     Tensor y = allocate(name, index.shape(), x.dtype(), x.device());
-    if (y.numel() != 0) run_primitive(primitive::Gather{axis}, {x, index}, {y});
+    run_primitive(primitive::Gather{axis}, {x, index}, {y});
     return y;
   }
   auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& /*y*/) const {

@@ -1,11 +1,10 @@
 #include "autodiff/rules/partials_rule.hpp"
 
-#include <algorithm>
 #include <memory>
 
 #include "autodiff/rules/pointwise.hpp"
+#include "autodiff/rules/rerun.hpp"
 #include "autodiff/tape/recording.hpp"
-#include "leangrad/autodiff/tape.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -57,10 +56,7 @@ Tensor with_gradient_only(const char* name, const std::vector<Tensor>& inputs,
                           const std::function<Tensor(const std::vector<Tensor>&)>& f) {
   const auto linearise = [&](std::vector<Tensor> watched, const std::vector<bool>& needed) {
     Tape tape;
-    std::vector<Tensor> sources;
-    for (std::size_t i = 0; i < watched.size(); ++i) {
-      if (needed[i]) sources.push_back(watched[i] = tape.watch(watched[i]));
-    }
+    const Tensors sources = watch_needed(tape, needed, watched);
     Linearised result{f(watched), std::vector<Tensor>(watched.size())};
     std::vector<Tensor> gradients = tape.gradient(result.value, sources);
     for (std::size_t i = 0, next = 0; i < watched.size(); ++i) {

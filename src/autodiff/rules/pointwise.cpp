@@ -86,10 +86,9 @@ bool try_before_expansion(const Call& call, std::span<Tensor> outputs) {
     Argument& smaller =
         inputs.emplace_back(Argument{input.view, input.tape_ref, nullptr, input.number});
     if (input.view == nullptr) continue;
-    const Tensor& base = bases.emplace_back(
-        input.tape_ref != nullptr
-            ? unexpanded(*input.view, input.tape_ref)
-            : make_view(*input.view, distinct_shape(*input.view), input.view->strides));
+    const Tensor& base =
+        bases.emplace_back(input.tape_ref != nullptr ? unexpanded(*input.view, input.tape_ref)
+                                                     : distinct_view(*input.view));
     if (base.defined()) smaller = Argument::of(base);
     space = broadcast(call.operation, space, smaller.view->shape);
   }

@@ -30,18 +30,22 @@ void merge_common_steps(Script& script) {
       window.buffer = window.is_number() ? nowhere : renamed[window.buffer];
   };
 
-  std::map<std::pair<const Program*, StepSignature>, std::size_t> seen;
+  std::map<std::pair<const Program*, std::vector<std::int64_t>>, std::vector<std::size_t>> seen;
   std::vector<Step> kept;
   for (std::size_t i = 0; i < script.steps.size(); ++i) {
     Step& step = script.steps[i];
     rename(step.reads);
     if (step.kind == Step::Kind::fence) seen.clear();
     if (is_pure(script, uses, i)) {
-      const auto [first, is_new] =
-          seen.try_emplace({step.program.get(), signature_of(script, step)}, kept.size());
-      for (std::size_t k = 0; !is_new && k < step.writes.size(); ++k)
-        renamed[step.writes[k].buffer] = kept[first->second].writes[k].buffer;
-      if (!is_new) continue;
+      std::vector<std::size_t>& alike = seen[{step.program.get(), signature_of(script, step)}];
+      const auto same = std::ranges::find_if(
+          alike, [&](std::size_t earlier) { return kept[earlier].primitive == step.primitive; });
+      if (same != alike.end()) {
+        for (std::size_t k = 0; k < step.writes.size(); ++k)
+          renamed[step.writes[k].buffer] = kept[*same].writes[k].buffer;
+        continue;
+      }
+      alike.push_back(kept.size());
     }
     kept.push_back(std::move(step));
   }

@@ -53,7 +53,6 @@ bool totals_each_row(const Step& step) {
 }
 
 Step unrolled(const Step& step) {
-  const std::array folds = {&fn::add, &fn::mul, &fn::minimum, &fn::maximum};
   Step rows{.kind = Step::Kind::kernel,
             .dtype = step.dtype,
             .space = axes_between(step.space, 0, step.space.rank() - 1),
@@ -72,7 +71,7 @@ Step unrolled(const Step& step) {
         rows.writes.emplace_back(column_of(write, j)).value = value;
       } else {
         Value& total = rows.writes.back().value;
-        total = rows.graph.append({folds[static_cast<int>(step.fold)], {total, value}});
+        total = rows.graph.append({&function_of(step.fold), {total, value}});
       }
     }
   }

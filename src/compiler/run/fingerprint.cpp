@@ -67,7 +67,7 @@ std::uint64_t hash_on_device(const Tensor& x) {
 std::uint64_t hash_of(const View& view) {
   if (view.numel == 0) return 0;
   if (view.contiguous && view.device == cpu()) return hash_on_host(view);
-  const Tensor distinct = make_view(view, distinct_shape(view), view.strides);
+  const Tensor distinct = distinct_view(view);
   if (view.device != cpu()) return hash_on_device(distinct);
   const StepRecorder::Scope pause(nullptr);
   return hash_on_host(*Access::view(materialise("fingerprint", *Access::view(distinct))));

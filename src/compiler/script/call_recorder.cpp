@@ -1,6 +1,5 @@
 #include "compiler/script/call_recorder.hpp"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "compiler/script/forward.hpp"

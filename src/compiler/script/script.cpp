@@ -53,9 +53,10 @@ std::vector<Uses> uses_of(const Script& script) {
   return uses;
 }
 
-StepSignature signature_of(const Script& script, const Step& step) {
+std::vector<std::int64_t> signature_of(const Script& script, const Step& step) {
   const auto code = [](auto each) { return static_cast<std::int64_t>(each); };
   std::vector numbers{code(step.kind), code(step.dtype), code(step.fold), code(step.reads.size())};
+  numbers.push_back(code(stream_of(step.primitive).call));  // So that few draws share a signature.
   append(numbers, step.space);
   for (const Window& read : step.reads) {
     numbers.push_back(code(read.buffer));
@@ -67,12 +68,12 @@ StepSignature signature_of(const Script& script, const Step& step) {
     append(numbers, script.buffers[write.buffer].shape);
     append(numbers, write);
   }
-  return {step.primitive, std::move(numbers)};
+  return numbers;
 }
 
 bool is_same_work(const Script& a, const Script& b) {
   const auto is_same_step = [&](const Step& x, const Step& y) {
-    return signature_of(a, x) == signature_of(b, y) &&
+    return signature_of(a, x) == signature_of(b, y) && x.primitive == y.primitive &&
            (!x.is_kernel() || x.program->graph() == y.program->graph());
   };
   const auto is_same_result = [](const Window& x, const Window& y) { return x.has_elements_of(y); };

@@ -114,9 +114,9 @@ struct Uses {
 
 std::vector<Uses> uses_of(const Script& script);
 
-/// It is equal for two steps that do the same to their reads, unless they run host code.
-using StepSignature = std::pair<Primitive, std::vector<std::int64_t>>;
-StepSignature signature_of(const Script& script, const Step& step);
+/// Two steps do the same to their reads if they agree in this, and in their program or primitive,
+/// unless they run host code.
+std::vector<std::int64_t> signature_of(const Script& script, const Step& step);
 
 /// Whether two recordings of one function, from equal arguments, agree.
 bool is_same_work(const Script& a, const Script& b);

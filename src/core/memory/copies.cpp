@@ -48,7 +48,7 @@ void copy_elements(const char* operation, const View& from, const View& to) {
 Tensor on_host(const char* operation, const View& view) {
   require_elements(operation, view);
   if (view.device == cpu()) return make_view(view, view.shape, view.strides);
-  const Tensor distinct = make_view(view, distinct_shape(view), view.strides);
+  const Tensor distinct = distinct_view(view);
   const Tensor copy = new_copy(operation, distinct.shape(), view.dtype, cpu());
   if (view.numel != 0) {
     device_memory(operation, view.device)

@@ -1,7 +1,5 @@
 #include "core/memory/pool.hpp"
 
-#include <utility>
-
 #include "core/fail.hpp"
 
 namespace leangrad::detail {

@@ -166,6 +166,10 @@ Tensor broadcast_view(const View& base, const Shape& shape) {
   return make_view(base, shape, std::move(strides));
 }
 
+Tensor distinct_view(const View& base) {
+  return make_view(base, distinct_shape(base), base.strides);
+}
+
 Tensor slice_view(const View& base, int axis, std::int64_t begin, std::int64_t count,
                   std::int64_t step) {
   Shape shape = base.shape;

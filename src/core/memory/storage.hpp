@@ -73,6 +73,9 @@ Tensor make_view(const View& base, Shape shape, Strides strides, std::int64_t of
 /// `base` seen in a shape that it broadcasts to.
 Tensor broadcast_view(const View& base, const Shape& shape);
 
+/// `base` with its zero-stride axes cut to one element.
+Tensor distinct_view(const View& base);
+
 /// `count` indices of one axis, from `begin` in steps of `step`.
 Tensor slice_view(const View& base, int axis, std::int64_t begin, std::int64_t count,
                   std::int64_t step = 1);

@@ -8,6 +8,8 @@
 #include "core/layout.hpp"
 #include "core/memory/storage.hpp"
 #include "cpu/dispatch.hpp"
+#include "cpu/jit/executable.hpp"
+#include "cpu/jit/functions.hpp"
 #include "cpu/jit/inline_logistic.hpp"
 
 namespace leangrad::detail {
@@ -38,6 +40,12 @@ double constant_in(const SmallArray& array, std::int64_t element) {
 
 }  // namespace
 
+std::optional<std::int64_t> StraightLine::work_for_each(const Program& program) const {
+  const Code& code = code_of(program.expanded(0));
+  if (code.has_lookup) return std::nullopt;
+  return code.steps.size() + code.inputs;
+}
+
 void StraightLine::add(const Program& program, DType dtype, const Shape& space, Fold fold,
                        std::span<const SmallArray> reads, std::span<const SmallArray> writes) {
   const Code& code = code_of(program.expanded(0));
@@ -50,9 +58,9 @@ void StraightLine::add(const Program& program, DType dtype, const Shape& space, 
   slots.resize(slots.size() + code.registers);
 
   for (const KernelCall& step : code.steps) {
-    const bool is_inlined = is_fusable(step.opcode) ||
-                            (is_logistic(step.opcode) && dtype == f64 &&
-                             std::cmp_less_equal(count, ScalarCompiler::most_inlined_logistic));
+    const bool is_inlined =
+        is_fusable(step.opcode) || (is_logistic(step.opcode) && dtype == f64 &&
+                                    std::cmp_less_equal(count, most_inlined_logistic));
     Values results = folded(step, slots);
     if (results.empty() && !is_inlined) results = call(step, code, slots);
     for (std::size_t i = results.size(); i < count; ++i) {
@@ -71,9 +79,21 @@ void StraightLine::add(const Program& program, DType dtype, const Shape& space, 
   }
 }
 
-MachineBody StraightLine::finish() && {
+void StraightLine::end_function() {
   build_.effect(BodyBuilder::store_mask, failures_, in_call_room(0, 0));
-  return std::move(build_).without_dead_code();
+  const MachineBody body = std::exchange(build_, BodyBuilder(f64)).without_dead_code();
+  contents_.clear();
+  failures_ = build_.number(0);
+  entries_.push_back(machine_code_.size());
+  room_ = std::max(room_, assemble_straight_line(body, machine_code_));
+}
+
+ScalarFunctions StraightLine::finish() {
+  const auto pages = std::make_shared<const Executable>(machine_code_);
+  ScalarFunctions made{{}, room_, pages};
+  for (const std::size_t entry : entries_)
+    made.functions.push_back(pages->function_at<ScalarFunctions::Function>(entry));
+  return made;
 }
 
 StraightLine::Values StraightLine::read(const SmallArray& array, const Shape& space) {
@@ -102,7 +122,6 @@ StraightLine::Values StraightLine::read(const SmallArray& array, const Shape& sp
 // Totals are kept in f64. A widened value that is alone in its total is simply narrowed again.
 void StraightLine::write(const SmallArray& array, const Shape& space, Fold fold,
                          const Values& values) {
-  constexpr std::array folds = {Opcode::add, Opcode::mul, Opcode::minimum, Opcode::maximum};
   const DType computed = build_.dtype();
   build_.set_dtype(f64);
   std::map<std::int64_t, int> totals;
@@ -111,7 +130,7 @@ void StraightLine::write(const SmallArray& array, const Shape& space, Fold fold,
     const int term = build_.converted(*value++, computed);
     const auto [total, is_first] = totals.try_emplace(element, term);
     if (!is_first)
-      total->second = build_.result_of(folds[static_cast<int>(fold)], total->second, term, term);
+      total->second = build_.result_of(function_of(fold).opcode, total->second, term, term);
   }
   const bool is_flag = !is_floating_point(array.dtype);
   if (!is_flag) build_.set_dtype(array.dtype);

@@ -1,6 +1,5 @@
 #include "cpu/pointwise/short_path.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "cpu/dispatch.hpp"

@@ -11,8 +11,6 @@ namespace leangrad::detail {
 
 namespace {
 
-constexpr std::array fold_opcodes = {Opcode::add, Opcode::mul, Opcode::minimum, Opcode::maximum};
-
 template <class T>
 T identity_of(Fold fold) {
   using Limits = std::numeric_limits<T>;
@@ -46,7 +44,7 @@ void* Totals::for_task(std::int64_t task) const {
 void Totals::finish() const {
   if (!buffer_.defined()) return;
   const TypedKernels& kernels = kernels_for(dtype_);
-  const auto combine = kernels.map[index(fold_opcodes[index(fold_)])];
+  const auto combine = kernels.map[index(function_of(fold_).opcode)];
   for (std::int64_t left = copies_; left > 1; left -= left / 2) {
     const Source front{for_task(0), false};
     const Source back{for_task(left - left / 2), false};

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "cuda/device/arrays.hpp"
+#include "kernel/special/scan_kind.hpp"
 
 namespace leangrad::detail::gpu {
 
@@ -32,8 +33,7 @@ struct Summary {
 
 /// One level of a scan: the arrays, or else the summaries of the level below, which are updated.
 struct ScanLevel {
-  // As in Scan.
-  enum class Kind : std::uint8_t { sum, product, log_sum_exp, linear, last_product, exponent };
+  using Kind = ScanKind;
   enum Operand : std::uint8_t { in_x, in_links, in_out };
 
   Kind kind;

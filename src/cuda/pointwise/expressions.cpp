@@ -36,10 +36,6 @@ constexpr std::array meanings = {
 #undef LEANGRAD_TEXT
 };
 
-// The functions that special.hpp defines by hand.
-constexpr std::array special_opcodes = {Opcode::digamma, Opcode::polygamma, Opcode::exp_product,
-                                        Opcode::pow_less_one};
-
 // An expression that is printed in place of an opcode's meaning.
 struct Pattern {
   Opcode opcode;
@@ -69,15 +65,10 @@ constexpr auto integer_patterns = std::to_array<Pattern>({
     {Opcode::round, "a"},
 });
 
-constexpr bool is_in_special(Opcode opcode) {
-  return info_of(opcode).family == OpcodeFamily::portable ||
-         std::ranges::count(special_opcodes, opcode) > 0;
-}
-
 static_assert(std::ranges::all_of(
                   all_opcodes,
                   [](const OpcodeInfo& each) {
-                    return each.family == OpcodeFamily::structural || is_in_special(each.opcode) ||
+                    return each.family == OpcodeFamily::structural || is_special(each.opcode) ||
                            cuda_math::has_meaning<double>[static_cast<std::size_t>(each.opcode)];
                   }),
               "an opcode calls a function that neither CUDA nor special.hpp has");
@@ -112,7 +103,5 @@ std::string expression_for(Opcode opcode, DType dtype, std::span<const std::stri
   }
   return text;
 }
-
-bool is_special(Opcode opcode) { return is_in_special(opcode); }
 
 }  // namespace leangrad::detail::gpu

@@ -13,6 +13,10 @@ namespace leangrad::detail::gpu {
 std::string expression_for(Opcode opcode, DType dtype, std::span<const std::string> arguments);
 
 /// Whether it calls a function of special.hpp, which takes longer to compile than most kernels.
-bool is_special(Opcode opcode);
+constexpr bool is_special(Opcode opcode) {
+  using enum Opcode;
+  return info_of(opcode).family == OpcodeFamily::portable || opcode == digamma ||
+         opcode == polygamma || opcode == exp_product || opcode == pow_less_one;
+}
 
 }  // namespace leangrad::detail::gpu

@@ -1,6 +1,5 @@
 #include "cuda/runtime/nvrtc.hpp"
 
-#include <algorithm>
 #include <array>
 #include <functional>
 #include <vector>

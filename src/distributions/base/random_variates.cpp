@@ -1,7 +1,5 @@
 #include "distributions/base/random_variates.hpp"
 
-#include <algorithm>
-
 #include "autodiff/rules/pointwise.hpp"
 #include "core/memory/storage.hpp"
 #include "distributions/univariate/incomplete.hpp"

@@ -58,7 +58,7 @@ Tensor ChoiceLaw::pick(const Tensor& table, const Tensor& k) const {
 Tensor ChoiceLaw::quantiles(const Tensors& p, const std::function<Tensor()>& shares) const {
   Tensor totals = cumsum(cast(untracked(probs(p)), f64), -1);
   const Tensor found = shares();
-  if (found.numel() > 0) run_primitive(primitive::Search{}, {totals, found}, {found});
+  run_primitive(primitive::Search{}, {totals, found}, {found});
   totals = {};
   return cast(found, i64);
 }

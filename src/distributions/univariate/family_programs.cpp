@@ -1,7 +1,6 @@
 #include "distributions/univariate/family_programs.hpp"
 
 #include <algorithm>
-#include <memory>
 #include <string>
 
 #include "core/fail.hpp"

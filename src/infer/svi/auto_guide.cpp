@@ -2,7 +2,6 @@
 // the model's plates, masks and scales, and supports that depend on earlier sites.
 #include "leangrad/infer/auto_guide.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <set>

@@ -17,10 +17,10 @@ struct Transfer {
 
   // What is broadcast is sent once, and stays broadcast.
   Tensor forward(const Tensor& x) const {
-    Tensor sent = make_view(*Access::view(x), distinct_shape(*Access::view(x)), x.strides());
+    Tensor sent = distinct_view(*Access::view(x));
     const Tensor copy = allocate(name, sent.shape(), x.dtype(), device);
     if (!sent.is_contiguous()) sent = materialise(name, *Access::view(sent));
-    if (copy.numel() > 0) run_primitive(primitive::Transfer{}, {sent}, {copy});
+    run_primitive(primitive::Transfer{}, {sent}, {copy});
     return expand_to(copy, x.shape());
   }
 

@@ -49,8 +49,7 @@ Tensor Reduction::fold(Fold how, const Program& program, std::span<const Argumen
 
 Tensor Reduction::extreme(Fold which, const Tensor& x) const {
   require_elements(x);
-  const Tensor distinct =
-      make_view(*Access::view(x), distinct_shape(*Access::view(x)), x.strides());
+  const Tensor distinct = distinct_view(*Access::view(x));
   return fold(which, identity_program(), std::array{Argument::of(distinct)}, distinct.shape(),
               x.dtype());
 }

@@ -11,7 +11,7 @@ inline Tensor run_scan(const char* name, const primitive::Scan& scan, const Tens
   Shape shape = x.shape();
   if (scan.kind == primitive::Scan::Kind::last_product) shape[scan.axis] = 1;
   Tensor y = allocate(name, shape, x.dtype(), x.device());
-  if (y.numel() != 0) run_primitive(scan, {x, links}, {y});
+  run_primitive(scan, {x, links}, {y});
   return y;
 }
 

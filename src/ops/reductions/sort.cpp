@@ -24,13 +24,13 @@ Tensor first_positions(const char* name, const Tensor& x, const primitive::Order
   Shape shape = x.shape();
   shape[ordering.axis] = count;
   Tensor positions = allocate(name, shape, i64, x.device());
-  if (positions.numel() != 0) run_primitive(ordering, {x}, {positions});
+  run_primitive(ordering, {x}, {positions});
   return positions;
 }
 
 Tensor recoded(const char* name, const Tensor& from, const Shape& shape, DType dtype) {
   Tensor to = allocate(name, shape, dtype, from.device());
-  if (to.numel() != 0) run_primitive(primitive::Recode{dtype != i64}, {from}, {to});
+  run_primitive(primitive::Recode{dtype != i64}, {from}, {to});
   return to;
 }
 
@@ -87,8 +87,7 @@ Tensor among_all(Tensor rest, const Shape& some, const Shape& all, AxisSet axes)
 Tensor position_of_extreme(const Tensor& x, const Reduction& over, bool largest) {
   over.require_elements(x);
   // Along a broadcast axis the first index wins, so only that is searched.
-  const Tensor distinct =
-      make_view(*Access::view(x), distinct_shape(*Access::view(x)), x.strides());
+  const Tensor distinct = distinct_view(*Access::view(x));
   const Reduction searched(over.name, distinct.shape(), over.axes, true);
   const Tensor lanes = searched.flatten(distinct);
   Tensor positions = first_positions(over.name, lanes, {lanes.dim() - 1, largest, true}, 1);
