@@ -28,6 +28,7 @@ struct AxisMap {
   std::vector<std::string> reads, writes;
   bool has_batch = true;
   bool reads_contiguous = false;
+  std::vector<std::size_t> linear_reads = {};  // In each, while the others stay as they are.
 
   /// The string for an operand of `rank` axes, of which only `axis` may be other than parallel.
   static std::string along(int axis, int rank, char mark) {
@@ -83,7 +84,9 @@ struct Matmul {
   static constexpr auto name = "matmul";
   Zeros zeros;
 
-  static AxisMap axes(int /*rank*/) { return {{"ik", "kj"}, {"ij"}}; }
+  static AxisMap axes(int /*rank*/) {
+    return {.reads = {"ik", "kj"}, .writes = {"ij"}, .linear_reads = {0, 1}};
+  }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
   bool operator==(const Matmul&) const = default;
@@ -112,7 +115,9 @@ struct Solve {
   bool permutes_result = false;
   Zeros zeros = Zeros::ordinary;
 
-  static AxisMap axes(int /*rank*/) { return {{"**", "*j", "*"}, {"*j"}}; }
+  static AxisMap axes(int /*rank*/) {
+    return {.reads = {"**", "*j", "*"}, .writes = {"*j"}, .linear_reads = {1}};
+  }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
   bool operator==(const Solve&) const = default;
@@ -161,7 +166,8 @@ struct Gather {
 
   AxisMap axes(int rank) const {
     const std::string each = AxisMap::along(axis, rank, 't');
-    return {{AxisMap::along(axis, rank, '*'), each}, {each}};
+    return {
+        .reads = {AxisMap::along(axis, rank, '*'), each}, .writes = {each}, .linear_reads = {0}};
   }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
@@ -185,11 +191,12 @@ struct ScatterAdd {
 
 /// Integers that are not negative, from i64 to a row of bytes for each, the lowest first, or back.
 struct Recode {
-  static constexpr auto name = "sort";
+  static constexpr auto name = "sort";  // Whose pullback keeps its indices so.
   bool narrows;
 
   AxisMap axes(int /*rank*/) const {
-    return {{narrows ? "" : "*"}, {narrows ? "*" : ""}, true, true};
+    return {
+        .reads = {narrows ? "" : "*"}, .writes = {narrows ? "*" : ""}, .reads_contiguous = true};
   }
   void on_cpu(Views reads, Views writes) const;
   void on_cuda(Views reads, Views writes) const;
@@ -236,7 +243,9 @@ struct Search {
 struct Transfer {
   static constexpr auto name = "to";
 
-  static AxisMap axes(int /*rank*/) { return {{""}, {""}, true, true}; }
+  static AxisMap axes(int /*rank*/) {
+    return {.reads = {""}, .writes = {""}, .reads_contiguous = true};
+  }
   static void on_cpu(Views reads, Views writes);
   static void on_cuda(Views reads, Views writes) { on_cpu(reads, writes); }
   bool operator==(const Transfer&) const = default;

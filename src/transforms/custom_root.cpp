@@ -121,9 +121,11 @@ void check_root(const SavedEquation& kept, const Tensor& dx,
 Tensor solve_densely(const SavedEquation& kept, const Tensor& b) {
   const Tensors point = kept.point();
   const Tensor& x = point.back();
+  const std::uint64_t before = unbatchable_calls();
   const auto [g, pullback] = kept.equation.linearise(point);
-  const CheckedLuFactors factors =
-      lu_factor_ex(reshape(jacobians_from(name, pullback, {g}, 0, {x})[0], {x.numel(), x.numel()}));
+  const Tensor jacobian =
+      jacobians_from(name, pullback, {g}, 0, {x}, unbatchable_calls() == before)[0];
+  const CheckedLuFactors factors = lu_factor_ex(reshape(jacobian, {x.numel(), x.numel()}));
   if (factors.info.item() != 0) {
     fail<LinalgError>(name, "the residual's Jacobian must not be singular at the root");
   }

@@ -3,22 +3,19 @@
 #include "leangrad/transforms/jacobian.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
+#include <utility>
 
+#include "autodiff/rules/linear.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/memory/allocator.hpp"
-#include "kernel/evaluate.hpp"
-#include "kernel/record/step_recorder.hpp"
+#include "core/memory/storage.hpp"
 #include "leangrad/ops/chunk.hpp"
-#include "leangrad/ops/logic.hpp"
-#include "leangrad/ops/matmul.hpp"
 #include "leangrad/ops/operators.hpp"
-#include "leangrad/ops/piecewise.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/views.hpp"
-#include "leangrad/random/generator.hpp"
-#include "linalg/matrices.hpp"
 #include "transforms/map_members.hpp"
 
 namespace leangrad::detail {
@@ -42,19 +39,26 @@ Blocks on_unit_vectors(const LinearFunction& map, const Tensor& like, bool may_b
            like.dtype());
   const Strides strides = with_axis("jacobian", contiguous_strides(like.shape()), 0, -1);
 
+  const auto member = [&](Frame& frame) { return map(frame.tensors[0]); };
+
   std::vector<Blocks> parts;
   std::int64_t batch = 1;
   for (std::int64_t first = 0, size = 0; first < count; first += size) {
     size = std::min(batch, count - first) < passes_to_record ? 1 : std::min(batch, count - first);
-    Frame frame{{make_view(*Access::view(middle), with_axis("jacobian", like.shape(), 0, size),
-                           strides, count - 1 - first)},
-                {}};
+    const Tensor units =
+        make_view(*Access::view(middle), with_axis("jacobian", like.shape(), 0, size), strides,
+                  count - 1 - first);
     const ThreadUsage usage;
-    Blocks found = size == 1 ? map(frame.tensors[0][0])
-                             : map_members([&](Frame& member) { return map(member.tensors[0]); },
-                                           frame, {true}, size);
+    Blocks found;
+    try {
+      found = size == 1 ? map(units[0]) : map_members({member, {units}, {true}, {}, size});
+    } catch (const OutOfMemory&) {
+      if (size == 1) throw;
+      batch = std::exchange(size, 0) / 4 + 1;
+      continue;
+    }
     if (first == 0 && may_batch)
-      batch = static_cast<std::int64_t>(most_batch_bytes / (usage.taken_bytes() + 1));
+      batch = static_cast<std::int64_t>(1 + most_batch_bytes / (usage.taken_bytes() + 1));
     parts.resize(found.size());
     for (std::size_t k = 0; k < found.size(); ++k)
       parts[k].push_back(size == 1 ? unsqueeze(found[k], 0) : found[k]);
@@ -62,15 +66,6 @@ Blocks on_unit_vectors(const LinearFunction& map, const Tensor& like, bool may_b
   Blocks stacked;
   for (Blocks& each : parts) stacked.push_back(cat(std::exchange(each, {})));
   return stacked;
-}
-
-// Whether u^T J, from the columns of J, is the gradient that the pullback gave for u.
-bool agrees_with_pullback(const Tensor& columns, const Tensor& u, const Tensor& gradient) {
-  const double epsilon = epsilon_of(u.dtype());
-  const Tensor sizes = matmul(abs(columns), u);
-  const Tensor bound = 4096 * epsilon * (sizes + amax(sizes) / 64);
-  return all(abs(matmul(columns, u) - reshape(gradient, -1)) <= bound && isfinite(bound))
-      .item<bool>();
 }
 
 class JacobianOfOutput {
@@ -84,18 +79,13 @@ class JacobianOfOutput {
         inputs_(inputs) {}
 
   /// A matrix for each input, with a row for each element of the output.
-  Blocks matrices() const {
-    // Only one row at a time keeps to the budget of a scan.
-    const bool may_batch =
-        y_.numel() > passes_to_record &&
-        std::ranges::count(pullback_.memory().rows, "scan", &MemoryRow::name) == 0;
+  Blocks matrices(bool may_batch) const {
     if (may_batch && has_fewer_columns()) {
       try {
         if (std::optional<Blocks> found = by_columns()) return *std::move(found);
-      } catch (const OutOfMemory&) {
-        throw;
       } catch (const Error&) {
-        // The pullback has no transpose. If anything else is wrong, the rows will show it.
+        // The pullback has no transpose, or no room for it. If more is wrong, the rows will show
+        // it.
       }
     }
     return on_unit_vectors([&](const Tensor& dy) { return pull_back(dy); }, y_, may_batch);
@@ -116,18 +106,13 @@ class JacobianOfOutput {
       if (x.dtype() != y_.dtype() || x.device() != y_.device() || x.numel() == 0) return false;
       columns += x.numel();
     }
-    // Without elements, nothing could show that a user's pullback has no transpose.
-    const StepRecorder* recorder = StepRecorder::current();
-    return columns < y_.numel() && (recorder == nullptr || !recorder->has_seen_user_code);
+    return columns < y_.numel();
   }
 
-  // A pullback that detaches or clips its cotangent would transpose wrongly, and in silence. So the
-  // columns must agree with it at one irregular cotangent.
+  // The pullback is linear in its cotangent, so it has the same transpose at any.
   std::optional<Blocks> by_columns() const {
-    Generator generator(1);
-    const Tensor u = 1 + rand(generator, y_.numel(), {y_.dtype(), y_.device()});
     Tape tape;
-    const Tensor dy = tape.watch(reshape(u, y_.shape()));
+    const Tensor dy = tape.watch(filled(y_.shape(), 0, y_.dtype(), y_.device()));
     const Blocks gradients = pull_back(dy);
     const Pullback pushforward = tape.pullback(gradients, {dy});
 
@@ -140,8 +125,8 @@ class JacobianOfOutput {
       };
       const Tensor columns =
           reshape(on_unit_vectors(push, inputs_[k], true)[0], {inputs_[k].numel(), y_.numel()});
-      if (!is_symbolic(columns) && !is_symbolic(gradients[k]) &&
-          !agrees_with_pullback(untracked(columns), u, untracked(gradients[k])))
+      // Infinities may meet in one order of the chain rule, and not in the other.
+      if (!is_symbolic(columns) && !std::isfinite(sum(untracked(columns)).item()))
         return std::nullopt;
       matrices.push_back(reshape(transpose(columns), -1));
     }
@@ -158,7 +143,7 @@ class JacobianOfOutput {
 
 std::vector<Tensor> jacobians_from(const char* operation, const Pullback& pullback,
                                    const std::vector<Tensor>& outputs, std::size_t output,
-                                   const std::vector<Tensor>& inputs) try {
+                                   const std::vector<Tensor>& inputs, bool may_batch) try {
   const Tensor& y = outputs[output];
   if (!is_floating_point(y.dtype())) {
     fail<TypeError>(operation, "the result must be f32 or f64, got ", y.dtype());
@@ -166,7 +151,8 @@ std::vector<Tensor> jacobians_from(const char* operation, const Pullback& pullba
   for (const Tensor& x : inputs) checked_numel(operation, joined(operation, y.shape(), x.shape()));
 
   Blocks blocks(inputs.size());
-  if (y.numel() > 0) blocks = JacobianOfOutput(pullback, outputs, output, inputs).matrices();
+  if (y.numel() > 0)
+    blocks = JacobianOfOutput(pullback, outputs, output, inputs).matrices(may_batch);
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     const Shape shape = joined(operation, y.shape(), inputs[k].shape());
     blocks[k] = y.numel() > 0 ? reshape(blocks[k], shape)

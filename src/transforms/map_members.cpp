@@ -1,96 +1,74 @@
 #include "transforms/map_members.hpp"
 
 #include <memory>
+#include <string>
 #include <utility>
 
-#include "autodiff/rules/views.hpp"
 #include "compiler/script/recorded_batch.hpp"
+#include "core/error_kind.hpp"
 #include "core/fail.hpp"
-#include "leangrad/ops/chunk.hpp"
 #include "random/generator_access.hpp"
 
 namespace leangrad::detail {
 namespace {
 
-using MemberFunction = std::function<std::vector<Tensor>(Frame&)>;
-
-struct MappedCall {
-  const MemberFunction& function;
-  Frame& frame;
-  const std::vector<bool>& mapped;
-  std::int64_t members;
-  bool is_recorded = false;
-
-  std::vector<Tensor> as_one_batch() {
-    const auto batch = std::make_shared<RecordedBatch>(members);
-    for (const Generator& generator : frame.generators)
-      batch->streams.push_back({GeneratorAccess::stream("vmap", generator)});
-    std::vector<Tensor> stacked = batch->map([&] { return record(*batch); });
-    for (std::size_t i = 0; i < frame.generators.size(); ++i)
-      frame.generators[i].discard(batch->streams[i].calls_for_each *
-                                  static_cast<std::uint64_t>(members));
-    return stacked;
+std::vector<MappedBatch::Result> record_member(const MappedCall& call, RecordedBatch& batch) try {
+  Frame member{call.tensors, {}};
+  for (std::size_t i = 0; i < call.tensors.size(); ++i) {
+    if (call.is_mapped[i]) member.tensors[i] = batch.member_of(call.tensors[i]);
   }
+  for (const Generator* generator : call.generators) {
+    member.generators.push_back(
+        GeneratorAccess::stand_in(*generator, static_cast<int>(member.generators.size())));
+  }
+  std::vector<MappedBatch::Result> results;
+  for (Tensor& result : call.function(member)) results.push_back({std::move(result)});
+  for (std::size_t i = 0; i < member.generators.size(); ++i)
+    batch.streams[i].calls_for_each = GeneratorAccess::advance_of("vmap", member.generators[i], i);
+  return results;
+} catch (...) {
+  // The function may have turned the recorder's exception into one of its own.
+  if (StepRecorder::current()->has_refused && call.members > 0) throw_unrecordable();
+  throw;
+}
 
-  std::vector<MappedBatch::Result> record(RecordedBatch& batch) {
-    Frame member{frame.tensors, {}};
-    for (std::size_t i = 0; i < mapped.size(); ++i) {
-      if (mapped[i]) member.tensors[i] = batch.member_of(frame.tensors[i]);
+std::vector<Tensor> as_one_batch(const MappedCall& call) {
+  const auto batch = std::make_shared<RecordedBatch>(call.members);
+  for (const Generator* generator : call.generators)
+    batch->streams.push_back({GeneratorAccess::stream("vmap", *generator)});
+  std::vector<Tensor> stacked = batch->map([&] { return record_member(call, *batch); });
+  for (std::size_t i = 0; i < call.generators.size(); ++i) {
+    call.generators[i]->discard(batch->streams[i].calls_for_each *
+                                static_cast<std::uint64_t>(call.members));
+  }
+  return stacked;
+}
+
+std::vector<Tensor> in_a_loop(const MappedCall& call) {
+  const auto member = [&](std::int64_t m, std::vector<Tensor> tensors) {
+    Frame frame{std::move(tensors), {}, m};
+    try {
+      return call.function(frame);
+    } catch (const Error& error) {
+      rethrow_within("vmap, at member " + std::to_string(m), error);
     }
-    for (const Generator& generator : frame.generators)
-      member.generators.push_back(
-          GeneratorAccess::stand_in(generator, static_cast<int>(member.generators.size())));
-    std::vector<MappedBatch::Result> results;
-    for (Tensor& result : function(member)) results.push_back({std::move(result)});
-    for (std::size_t i = 0; i < member.generators.size(); ++i)
-      batch.streams[i].calls_for_each =
-          GeneratorAccess::advance_of("vmap", member.generators[i], i);
-    is_recorded = true;
-    return results;
-  }
-
-  std::vector<Tensor> in_a_loop() const {
-    Frame member = frame;
-    std::vector<std::vector<Tensor>> columns;
-    for (std::int64_t m = 0; m < members; ++m) {
-      for (std::size_t i = 0; i < mapped.size(); ++i)
-        member.tensors[i] = mapped[i] ? select_at(frame.tensors[i], 0, m) : frame.tensors[i];
-      member.step = m;
-      std::vector<Tensor> results = function(member);
-      columns.resize(results.size());
-      for (std::size_t k = 0; k < results.size(); ++k) {
-        if (m > 0 && results[k].shape() != columns[k][0].shape()) {
-          fail<ShapeError>("vmap",
-                           "each member must give results of the same shapes, but member 0 gave ",
-                           columns[k][0].shape(), " and member ", m, " gave ", results[k].shape());
-        }
-        columns[k].push_back(std::move(results[k]));
-      }
-    }
-    std::vector<Tensor> stacked;
-    for (std::vector<Tensor>& column : columns) stacked.push_back(stack(std::exchange(column, {})));
-    frame.generators = member.generators;
-    return stacked;
-  }
-};
+  };
+  return loop_over_members("vmap", call.members, call.tensors, call.is_mapped, member);
+}
 
 }  // namespace
 
-// What stops the recording may be only that a stand-in has no elements. If it is a real fault, the
-// loop meets it again.
-std::vector<Tensor> map_members(const MemberFunction& function, Frame& frame,
-                                const std::vector<bool>& mapped, std::int64_t members) {
-  MappedCall call{function, frame, mapped, members};
+// What stops the batch may be only that a stand-in has no elements, or a failed check that the
+// function would have caught. If it is a real fault, the loop meets it again, and names the member.
+std::vector<Tensor> map_members(const MappedCall& call) {
   try {
-    return call.as_one_batch();
+    return as_one_batch(call);
   } catch (const OutOfMemory&) {
     throw;
-  } catch (const TapeError&) {
-    if (members == 0) throw;
   } catch (const Error&) {
-    if (members == 0 || call.is_recorded) throw;
+    if (call.members == 0) throw;
   }
-  return call.in_a_loop();
+  return in_a_loop(call);
 }
 
 }  // namespace leangrad::detail

@@ -2,16 +2,24 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "leangrad/compiler/frame.hpp"
 
 namespace leangrad::detail {
 
-/// The stacked results of `function` for each of `members`. The frame's tensors that are `mapped`
-/// have the members along their first axis, and its generators advance as in a loop.
-std::vector<Tensor> map_members(const std::function<std::vector<Tensor>(Frame&)>& function,
-                                Frame& frame, const std::vector<bool>& mapped,
-                                std::int64_t members);
+/// A function of one member, and its inputs for all of them.
+struct MappedCall {
+  /// In a loop its frame has no generators, since the caller's own serve, and `step` is the member.
+  std::function<std::vector<Tensor>(Frame&)> function;
+  std::vector<Tensor> tensors;
+  std::vector<bool> is_mapped;  // If so, the tensor has the members along its first axis.
+  std::vector<Generator*> generators;
+  std::int64_t members;
+};
+
+/// The stacked results, from one batch or else from a loop. The generators advance as in a loop.
+std::vector<Tensor> map_members(const MappedCall& call);
 
 }  // namespace leangrad::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "autodiff/tape/batch.hpp"
 #include "compiler/run/fingerprint.hpp"
 #include "core/fail.hpp"
 #include "core/memory/allocator.hpp"
@@ -259,6 +260,7 @@ Tensors run_scan(const Replay& step, const CallInputs& inputs, std::size_t state
   if (steps < 0)
     fail<DomainError>(scan_name, "the number of steps must not be negative, got ", steps);
   if (steps == 0) return {inputs.tensors.data(), inputs.tensors.data() + state_size};
+  note_unbatchable_call();
   Loop loop{step, state_size, steps, options};
   Fingerprint states;
   std::vector<Generator> generators = copies_of(inputs.generators);

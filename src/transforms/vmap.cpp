@@ -11,27 +11,15 @@
 namespace leangrad::detail {
 namespace {
 
-Tensor with_axis_moved(const Tensor& x, int from, int to) {
-  if (from == to) return x;
-  Axes order;
-  for (int axis = 0; axis < x.dim(); ++axis) {
-    if (axis != from) order.push_back(axis);
-  }
-  order.insert(to, from);
-  return permute_axes("vmap", x, order);
-}
-
 struct MappedInputs {
-  Frame frame;
+  std::vector<Tensor> tensors;
   std::vector<bool> mapped;
   std::vector<Generator*> generators;
   std::optional<std::int64_t> members;
 
   void add(Generator* generator, std::size_t& first) {
     first = static_cast<std::size_t>(std::ranges::find(generators, generator) - generators.begin());
-    if (first < generators.size()) return;
-    generators.push_back(generator);
-    frame.generators.push_back(*generator);
+    if (first == generators.size()) generators.push_back(generator);
   }
 
   void add(Tensor x, InAxes::Axis axis, std::size_t position) {
@@ -42,7 +30,7 @@ struct MappedInputs {
                          " to map over, got shape ", x.shape(),
                          "; in_axes takes std::nullopt for one that is shared");
       }
-      x = with_axis_moved(x, checked_axis("vmap", *axis, rank), 0);
+      x = move_axis("vmap", x, checked_axis("vmap", *axis, rank), 0);
       if (members.value_or(x.size(0)) != x.size(0)) {
         fail<ShapeError>("vmap", "the mapped axes must have one size, got ", *members,
                          " and, in argument ", position, ", ", x.size(0));
@@ -50,7 +38,7 @@ struct MappedInputs {
       members = x.size(0);
     }
     mapped.push_back(axis.has_value());
-    frame.tensors.push_back(std::move(x));
+    tensors.push_back(std::move(x));
   }
 };
 
@@ -82,8 +70,10 @@ MappedInputs inputs_of(const InAxes& axes, std::span<VmapArgument> arguments) {
 struct Structure final : TreeVisitor {
   void leaf(Tensor& x, const Path& /*path*/) override { values.push_back(x.defined() ? 1 : 0); }
   void value(std::int64_t bits, const Path& /*path*/) override { values.push_back(bits); }
+  void opaque(const Path& /*path*/) override { hides_something = true; }
 
   std::vector<std::int64_t> values;
+  bool hides_something = false;
 };
 
 }  // namespace
@@ -100,8 +90,14 @@ void run_vmap(const VmapOptions& options, std::span<VmapArgument> arguments,
     result.accept(structure);
     if (frame.step == 0) first_structure = structure.values;
     if (structure.values != first_structure) {
-      fail<ShapeError>("vmap", "the members' results may differ only in their tensors, but member ",
-                       frame.step, " gave another number or size than member 0");
+      fail<ShapeError>("vmap",
+                       "the members' results may differ only in their tensors, but this one has "
+                       "another number or size");
+    }
+    if (frame.step > 0 && structure.hides_something) {
+      fail<TypeError>("vmap",
+                      "in a loop it must see all of the result, which holds something besides "
+                      "tensors, numbers, containers and listed fields");
     }
     std::vector<Tensor> leaves;
     undefined = take_leaves(result, &leaves, true);
@@ -110,12 +106,11 @@ void run_vmap(const VmapOptions& options, std::span<VmapArgument> arguments,
   };
 
   std::vector<Tensor> stacked =
-      map_members(leaves_of_member, inputs.frame, inputs.mapped, *inputs.members);
+      map_members({leaves_of_member, std::move(inputs.tensors), std::move(inputs.mapped),
+                   std::move(inputs.generators), *inputs.members});
   for (Tensor& x : stacked)
-    x = with_axis_moved(x, 0, checked_axis("vmap", options.out_axes, x.dim()));
+    x = move_axis("vmap", x, 0, checked_axis("vmap", options.out_axes, x.dim()));
   put_leaves(result, stacked, undefined);
-  for (std::size_t i = 0; i < inputs.generators.size(); ++i)
-    *inputs.generators[i] = inputs.frame.generators[i];
 }
 
 }  // namespace leangrad::detail

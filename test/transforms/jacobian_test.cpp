@@ -67,35 +67,65 @@ BOOST_AUTO_TEST_CASE(a_jacobian_can_be_mapped_and_differentiated) {
   CHECK_AGREES(lg::jacobian(lg::jacobian(decay))(points[0]), row_by_row(closed_form, points[0]));
 }
 
-BOOST_AUTO_TEST_CASE(a_pullback_runs_a_few_times_whatever_the_size) {
+BOOST_AUTO_TEST_CASE(the_steps_do_not_grow_with_the_rows) {
   for (const std::int64_t columns : {3, 200}) {
     const Tensor a = lg::randn(rng, {200, columns});
-    int calls = 0;
-    const Spy spy{&calls, [](const Tensor& dy) { return dy; }};
-    CHECK_AGREES(
-        lg::jacobian([&](const Tensor& x) { return lg::apply(spy, lg::matmul(a, x)); })(a[0]), a);
-    BOOST_TEST(calls <= 2);
+    const auto jacobian =
+        lg::compile(lg::jacobian([&](const Tensor& x) { return lg::sin(lg::matmul(a, x)); }));
+    CHECK_AGREES(jacobian(a[0]), lg::unsqueeze(lg::cos(lg::matmul(a, a[0])), 1) * a);
+    BOOST_TEST(jacobian.plan(a[0]).recorded_steps < 30U);
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_pullback_without_a_transpose_still_gives_every_row) {
-  const Tensor a = lg::randn(rng, {30, 2});
+BOOST_AUTO_TEST_CASE(a_users_pullback_gets_each_row_as_it_is) {
+  const Tensor a = lg::abs(lg::randn(rng, {30, 2}));
   int calls = 0;
   const Spy reads{&calls, [](const Tensor& dy) { return lg::tensor(dy.to_vector()); }};
   const Spy detaches{&calls, [](const Tensor& dy) { return lg::detach(dy); }};
+  const Spy clips{&calls, [](const Tensor& dy) { return lg::relu(dy); }};
   const auto through = [&](const Spy& spy) {
-    return lg::jacobian([&](const Tensor& x) { return lg::apply(spy, lg::matmul(a, x)) + x[0]; });
+    return [&](const Tensor& x) { return 1e15 * x[0] - lg::apply(spy, -lg::matmul(a, x)); };
   };
-  const Tensor expected = a + lg::tensor({1.0, 0.0});
-  CHECK_AGREES(through(reads)(a[0]), expected);
-  CHECK_AGREES(through(detaches)(a[0]), expected);
-  CHECK_AGREES(lg::compile(through(detaches))(a[0]), expected);
+  for (const Spy* spy : {&reads, &detaches}) {
+    calls = 0;
+    CHECK_AGREES(lg::transpose(lg::jacobian(through(*spy))(a[0]))[1], lg::transpose(a)[1]);
+    BOOST_TEST(calls == 30);
+    CHECK_AGREES(lg::transpose(lg::jacobian(lg::checkpoint(through(*spy)))(a[0]))[1],
+                 lg::transpose(a)[1]);
+  }
+  CHECK_AGREES(lg::transpose(lg::compile(lg::jacobian(through(detaches)))(a[0]))[1],
+               lg::transpose(a)[1]);
+  const auto compiled = lg::compile(through(detaches));
+  for (int call = 0; call < 2; ++call)
+    CHECK_AGREES(lg::transpose(lg::jacobian(compiled)(a[0]))[1], lg::transpose(a)[1]);
+  const auto signs = [&](const Tensor& x) { return lg::matmul(a - 0.5, lg::apply(clips, x)); };
+  CHECK_AGREES(lg::jacobian(signs)(a[0]), lg::relu(a - 0.5));
 }
 
-BOOST_AUTO_TEST_CASE(a_batch_of_rows_is_bounded, CPU_ONLY) {
+BOOST_AUTO_TEST_CASE(infinite_columns_give_way_to_rows) {
+  const auto f = [](const Tensor& x) {
+    const Tensor root = lg::sqrt(x);
+    return (root - root) * lg::arange(20);
+  };
+  CHECK_VALUES(lg::jacobian(f)(lg::scalar(0.0)), std::vector(20, 0.0));
+}
+
+BOOST_AUTO_TEST_CASE(a_batch_of_rows_keeps_to_limits_and_budgets, CPU_ONLY) {
   const Tensor data = lg::randn(rng, {20'000, 60}) / 8;
-  const auto loss = [&](const Tensor& w) { return lg::sum(lg::softplus(lg::matmul(data, w))); };
-  BOOST_TEST(peak_bytes_of([&] { lg::hessian(loss)(data[0]); }) < 34'000'000U);
+  const auto hessian =
+      lg::hessian([&](const Tensor& w) { return lg::sum(lg::softplus(lg::matmul(data, w))); });
+  Tensor expected;
+  BOOST_TEST(peak_bytes_of([&] { expected = hessian(data[0]); }) < 34'000'000U);
+  {
+    const Headroom little(2'000'000);
+    CHECK_AGREES(hessian(data[0]), expected);
+  }
+
+  const auto step = [](const Tensor& x, std::int64_t /*i*/) { return lg::sin(x); };
+  const auto last = lg::checkpoint([&](const Tensor& p) {
+    return lg::slice(lg::scan(step, p * lg::ones(1000), 60, {.budget_bytes = 200'000}), 0, 0, 10);
+  });
+  BOOST_TEST(peak_bytes_of([&] { lg::jacobian(last)(1.0); }) < 220'000U);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

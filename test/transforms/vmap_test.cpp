@@ -1,4 +1,5 @@
 #include <optional>
+#include <stdexcept>
 
 #include "random_program.hpp"
 
@@ -277,7 +278,13 @@ BOOST_AUTO_TEST_CASE(what_is_shared_is_never_held_for_each_member, CPU_ONLY) {
         return lg::cholesky_solve(lg::cholesky(w + lg::transpose(w)), x);
       },
       [](const Tensor& w, const Tensor& x, const Tensor&) { return w[0] * x + w[7]; },
+      [](const Tensor& w, const Tensor& x, const Tensor&) {
+        return dist::Normal(w, 9.0).log_prob_sum(x);
+      },
       [](const Tensor& w, const Tensor&, const Tensor& at) { return lg::index_select(w, 0, at); },
+      lg::checkpoint([](const Tensor& w, const Tensor& x, const Tensor&) {
+        return lg::cholesky_solve(lg::cholesky(lg::matmul(w, lg::transpose(w))), x);
+      }),
   };
   for (const Function& f : functions) {
     const auto loss = [&](const Tensor& w) {
@@ -286,7 +293,9 @@ BOOST_AUTO_TEST_CASE(what_is_shared_is_never_held_for_each_member, CPU_ONLY) {
     // A matrix for each member would take 16 MB.
     BOOST_TEST(peak_bytes_of([&] { lg::grad(loss)(a); }) < 1'500'000U);
     BOOST_TEST(peak_bytes_of([&] { lg::compile(lg::grad(loss))(a); }) < 1'500'000U);
-    BOOST_TEST(peak_bytes_of([&] { lg::hvp(loss, a, a); }) < 4'000'000U);
+    // An outer tape saves each member's cotangents within the last one's checkpoint.
+    if (&f != &functions.back())
+      BOOST_TEST(peak_bytes_of([&] { lg::hvp(loss, a, a); }) < 4'000'000U);
   }
 
   const lg::PlanReport plan =
@@ -355,11 +364,40 @@ BOOST_AUTO_TEST_CASE(what_cannot_be_recorded_runs_in_a_loop) {
   };
   CHECK_AGREES(lg::vmap(branch)(xs), looped(branch, xs));
 
+  const auto rethrows = [](const Tensor& x) {
+    try {
+      return x * x[0].item();
+    } catch (const lg::Error& error) {
+      throw std::runtime_error(error.what());
+    }
+  };
+  CHECK_AGREES(lg::vmap(rethrows)(xs), looped(rethrows, xs));
+
+  const auto recovers = [](const Tensor& x) {
+    try {
+      return lg::cholesky(lg::reshape(x, {1, 1}));
+    } catch (const lg::LinalgError&) {
+      return lg::zeros({1, 1});
+    }
+  };
+  CHECK_VALUES(lg::vmap(recovers)(lg::tensor({4.0, -1.0})), {2, 0});
+
   const auto root = [](const Tensor& theta) {
     return lg::custom_root([](const Tensor& x, const Tensor& t) { return lg::exp(x) - t; },
                            [](const Tensor& t) { return lg::log(t); }, theta);
   };
   CHECK_AGREES(lg::vmap(lg::vmap(lg::grad(root)))(lg::exp(xs)), lg::exp(-xs));
+}
+
+BOOST_AUTO_TEST_CASE(a_buffer_that_the_function_lends_may_change_after_its_use, CPU_ONLY) {
+  std::vector<double> lent(2);
+  const auto f = [&](const Tensor& x) {
+    lent = {2, 3};
+    Tensor y = x * lg::adopt(lent.data(), {2}, [](double* /*data*/) {});
+    lent = {0, 0};
+    return y;
+  };
+  CHECK_VALUES(mapped(f, lg::ones({2, 2})), {2, 3, 2, 3});
 }
 
 BOOST_AUTO_TEST_CASE(a_pass_that_runs_out_of_memory_can_be_resumed, CPU_ONLY) {
@@ -389,7 +427,7 @@ BOOST_AUTO_TEST_CASE(mistakes_are_named) {
   CHECK_THROWS(ShapeError, "[2]", lg::vmap(add, {.in_axes = {0, shared}})(xs, lg::ones({5})));
   CHECK_THROWS(ShapeError, "another number",
                lg::vmap([](const Tensor& x) { return x[0].item(); })(xs));
-  CHECK_THROWS(DomainError, "at index [2, 1]", lg::vmap([](const Tensor& scale) {
+  CHECK_THROWS(DomainError, "vmap, at member 2: Normal", lg::vmap([](const Tensor& scale) {
                  return dist::Normal(0.0, scale).log_prob(1.0);
                })(lg::tensor({1., 1., 1., 1., 1., -1.}, {3, 2})));
   CHECK_THROWS(ShapeError, "index 7 is out of range", lg::vmap([&](const Tensor& at) {

@@ -18,15 +18,18 @@ namespace leangrad {
 
 namespace detail {
 
-/// The derivatives of one of the outputs, for each input.
+/// The derivatives of one of the outputs, for each input. Unless it `may_batch`, it calls the
+/// pullback once for each row.
 std::vector<Tensor> jacobians_from(const char* operation, const Pullback& pullback,
                                    const std::vector<Tensor>& outputs, std::size_t output,
-                                   const std::vector<Tensor>& inputs);
+                                   const std::vector<Tensor>& inputs, bool may_batch);
 
 template <class F, class X, class... Rest>
 auto jacobian_at(const char* operation, F& f, const X& x, Rest&&... rest) try {
   Differentiation pass(operation, first_argument);
+  const std::uint64_t before = unbatchable_calls();
   auto y = pass.call_at(f, x, std::forward<Rest>(rest)...);
+  const bool may_batch = unbatchable_calls() == before;
   using Y = decltype(y);
   const std::vector<Tensor> inputs = variables_of(tree_ref(x));
   const std::vector<Tensor> outputs = outputs_of(y);
@@ -38,9 +41,10 @@ auto jacobian_at(const char* operation, F& f, const X& x, Rest&&... rest) try {
   std::size_t next = 0;
   const TreeRef result = tree_ref(y);
   for_each_leaf(result, [&](const Tensor& leaf, const Path& path) {
-    blocks.push_back(block.with(
-        result.skips(leaf, path) ? std::vector<Tensor>(inputs.size())
-                                 : jacobians_from(operation, pullback, outputs, next++, inputs)));
+    blocks.push_back(
+        block.with(result.skips(leaf, path)
+                       ? std::vector<Tensor>(inputs.size())
+                       : jacobians_from(operation, pullback, outputs, next++, inputs, may_batch)));
   });
   if constexpr (std::same_as<Y, Tensor>) {
     return std::move(blocks[0]);

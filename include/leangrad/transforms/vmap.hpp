@@ -30,7 +30,7 @@ class InAxes {
   /// An axis, or `std::nullopt` for an argument that all members share.
   using Axis = std::optional<std::int64_t>;
 
-  /// The first axis of every tensor.
+  /// The first axis of every tensor. Of a struct, those are its listed fields.
   InAxes() = default;
   /// This axis of every tensor.
   template <Integer T>
@@ -83,7 +83,7 @@ decltype(auto) argument_of_member(T& argument, [[maybe_unused]] std::size_t firs
     put_leaves(tree_ref(tree), std::span(frame.tensors).subspan(first));
     return tree;
   } else if constexpr (std::same_as<T, Generator>) {
-    return (frame.generators[first]);
+    return frame.generators.empty() ? argument : frame.generators[first];
   } else {
     return hold_argument<NumberBecomesTensor>(argument, type);
   }

@@ -229,17 +229,29 @@ class Forward {
 
   const CapturePlan& cheapest(std::span<const CapturePlan> plans) const {
     if (plans.size() == 1) return plans[0];
+    const bool is_mapped = current_region() != nullptr;
     const CapturePlan* best = nullptr;
     double least = std::numeric_limits<double>::infinity();
     for (const CapturePlan& plan : plans) {
       double bytes = 0;
-      for (std::size_t i = 0; i < plan.kept.size() && bytes < least; ++i) bytes += cost(plan, i);
+      for (std::size_t i = 0; i < plan.kept.size() && bytes < least; ++i)
+        bytes += is_mapped ? cost(plan, i) * copies_of(plan.kept[i]) : cost(plan, i);
       if (bytes < least) {
         best = &plan;
         least = bytes;
       }
     }
     return *best;
+  }
+
+  // In vmap, an input that the members share is kept once, and a result once for each of them.
+  double copies_of(const CapturePlan::Kept& kept) const {
+    std::int64_t most = 1;
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i].view != nullptr && (kept.kind != Kind::input || kept.index == i))
+        most = std::max(most, members_behind(*inputs_[i].view));
+    }
+    return static_cast<double>(most);
   }
 
   double cost(const CapturePlan& plan, std::size_t i) const {

@@ -207,6 +207,16 @@ Tensor permute_axes(const char* name, const Tensor& x, const Axes& order) {
   return apply_builtin(Permute{name, order}, x);
 }
 
+Tensor move_axis(const char* name, const Tensor& x, int from, int to) {
+  if (from == to) return x;
+  Axes order;
+  for (int axis = 0; axis < x.dim(); ++axis) {
+    if (axis != from) order.push_back(axis);
+  }
+  order.insert(to, from);
+  return permute_axes(name, x, order);
+}
+
 Tensor swap_axes(const char* name, const Tensor& x, int a, int b) {
   Axes order;
   for (int axis = 0; axis < x.dim(); ++axis) order.push_back(axis);

@@ -28,6 +28,7 @@ Tensor reshape_to(const char* name, const Tensor& x, const Shape& shape);
 /// Axis i of the result is axis `order[i]` of `x`.
 Tensor permute_axes(const char* name, const Tensor& x, const Axes& order);
 Tensor swap_axes(const char* name, const Tensor& x, int a, int b);
+Tensor move_axis(const char* name, const Tensor& x, int from, int to);
 
 Tensor slice_at(const char* name, const Tensor& x, const SlicePosition& position,
                 std::int64_t count);

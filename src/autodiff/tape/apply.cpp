@@ -64,6 +64,7 @@ void Application::run(const char* name, std::span<const std::span<Tensor>> input
       refs.push_back(first_live(held.back().get()));
     }
   }
+  if (author == Author::user) note_unbatchable_call();
   const auto tapes = tapes_of(name, span_of(refs));
 
   const ReadBarrier barrier;

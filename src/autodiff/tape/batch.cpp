@@ -12,6 +12,8 @@
 namespace leangrad::detail {
 namespace {
 
+constinit thread_local std::uint64_t unbatchable_count = 0;
+
 // The tape knows these two operations by the address of their names.
 constexpr std::array<char, 11> enter_name{"vmap_enter"};
 constexpr std::array<char, 11> leave_name{"vmap_leave"};
@@ -38,8 +40,8 @@ struct Enter {
   }
 };
 
-// Links a stacked or summed result to its stand-in's nodes, which are all that its input has of
-// that.
+// From a stand-in to the stacked or summed result. That has been computed already, so the input is
+// the result itself, with the tape references of the stand-in.
 struct Leave {
   static constexpr const char* name = leave_name.data();
   const MappedBatch* batch;
@@ -58,13 +60,6 @@ struct Leave {
     };
   }
 };
-
-// The innermost region from `region` outwards that passes the test, or null.
-template <class Test>
-const BatchRegion* find_region(const BatchRegion* region, Test test) {
-  while (region != nullptr && !test(*region)) region = region->outer.get();
-  return region;
-}
 
 // It is zero if that batch is not being mapped.
 std::uint32_t open_depth_of(std::uint64_t batch) {
@@ -128,6 +123,19 @@ std::vector<Tensor> MappedBatch::map(const Body& body) {
 Tensor MappedBatch::member_of(const Tensor& stacked) const {
   return apply_builtin(Enter{*this}, stacked);
 }
+
+std::int64_t members_behind(const View& view) {
+  const Symbol* symbol = view.storage->symbol.get();
+  const std::uint32_t depth = symbol != nullptr ? open_depth_of(symbol->script) : 0;
+  std::int64_t members = 1;
+  for (const BatchRegion* region = current_region(); region != nullptr;
+       region = region->outer.get())
+    members *= region->depth <= depth ? region->batch->size : 1;
+  return members;
+}
+
+void note_unbatchable_call() noexcept { ++unbatchable_count; }
+std::uint64_t unbatchable_calls() noexcept { return unbatchable_count; }
 
 std::uint32_t depth_for(const char* name, std::span<Node* const> edges,
                         std::span<const Tensor> outputs, const Holding* saved) {

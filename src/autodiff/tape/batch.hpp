@@ -67,6 +67,20 @@ inline const BatchRegion* current_region() {
   return recorder != nullptr ? recorder->region : nullptr;
 }
 
+/// The innermost region from `region` outwards that passes the test, or null.
+template <class Test>
+const BatchRegion* find_region(const BatchRegion* region, Test test) {
+  while (region != nullptr && !test(*region)) region = region->outer.get();
+  return region;
+}
+
+/// How many members' values `view` stands for, at most. It is 1 for an ordinary tensor.
+std::int64_t members_behind(const View& view);
+
+/// Counts a call whose pullback must see one real cotangent at a time: that of a user's rule, which
+/// may read or keep it, or of a scan, which has a budget.
+void note_unbatchable_call() noexcept;
+
 /// Entry::depth for a new entry: that of the innermost open region on whose members it depends.
 /// Throws TapeError if one of its inputs has escaped from a region that has ended.
 std::uint32_t depth_for(const char* name, std::span<Node* const> edges,

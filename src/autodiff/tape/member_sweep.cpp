@@ -28,9 +28,8 @@ namespace {
 // The entries from `newest` on whose pullbacks run for each member of the region.
 std::vector<Entry*> entries_of(const BatchRegion& region, Entry* newest) {
   const auto lies_in_region = [&](const Entry& entry) {
-    const BatchRegion* own = entry.region.get();
-    while (own != nullptr && own != &region) own = own->outer.get();
-    return own != nullptr;
+    return find_region(entry.region.get(),
+                       [&](const BatchRegion& each) { return &each == &region; });
   };
   std::vector<Entry*> entries;
   for (Entry* entry = newest; entry != nullptr && lies_in_region(*entry); entry = entry->older) {

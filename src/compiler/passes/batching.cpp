@@ -1,5 +1,5 @@
 // Members' values flow forward from the arguments. The need for each member's own value flows
-// backward from the results, and stops at a linear kernel. So the gradient of a shared matrix is
+// backward from the results, and stops at a linear step. So the gradient of a shared matrix is
 // one product that sums over the members, and never a matrix for each.
 #include "compiler/passes/batching.hpp"
 
@@ -105,8 +105,9 @@ class BatchPlanner {
     const bool can_sum = step.is_kernel() ? step.fold == Fold::sum
                                           : summed_axis_of(axes_of(step)) != std::string::npos;
     const auto is_summed = [&](const Window& write) { return form_of(write) == BatchForm::summed; };
-    plan_.runs_on_sums[index] = step.is_kernel() && can_sum &&
-                                std::ranges::all_of(step.writes, is_summed) && is_linear(step);
+    plan_.runs_on_sums[index] =
+        std::ranges::all_of(step.writes, is_summed) &&
+        (step.is_kernel() ? can_sum && is_linear(step) : is_linear_primitive(step));
     if (plan_.runs_on_sums[index]) return;
 
     for (const Window& write : step.writes) {
@@ -116,6 +117,13 @@ class BatchPlanner {
       // A primitive that sums adds to what it updates.
       if (step.is_kernel() || !can_sum || read.buffer != step.writes[0].buffer) need_members(read);
     }
+  }
+
+  bool is_linear_primitive(const Step& step) const {
+    const auto varies = [&](const Window& read) { return form_of(read) != BatchForm::shared; };
+    return std::ranges::count_if(step.reads, varies) == 1 &&
+           std::ranges::any_of(axes_of(step).linear_reads,
+                               [&](std::size_t i) { return varies(step.reads[i]); });
   }
 
   bool is_linear(const Step& kernel) const {

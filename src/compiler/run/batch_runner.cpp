@@ -41,12 +41,21 @@ primitive::Host in_turn(const Primitive& primitive, RandomStream first, std::uin
 
 // Merges the members' axis into the one that has the number `axis` in a member.
 Tensor merged_into(const Tensor& x, int axis) {
-  Axes order;
-  for (int each = 1; each < x.dim(); ++each) order.push_back(each);
-  order.insert(axis, 0);
   Shape shape = axes_between(x.shape(), 1, x.dim());
   shape[axis] *= x.size(0);
-  return reshape_to(vmap_name, permute_axes(vmap_name, x, order), shape);
+  return reshape_to(vmap_name, move_axis(vmap_name, x, 0, axis), shape);
+}
+
+Primitive with_leading_axis(Primitive primitive) {
+  const auto shift = [](auto& each) {
+    if constexpr (requires { each.axis; }) ++each.axis;
+  };
+  std::visit(shift, primitive);
+  return primitive;
+}
+
+Tensor transposed_matrices(const Tensor& x) {
+  return swap_axes(vmap_name, x, x.dim() - 2, x.dim() - 1);
 }
 
 class BatchRunner {
@@ -68,8 +77,9 @@ class BatchRunner {
     for (std::size_t i = 0; i < script_.steps.size(); ++i) {
       const Step& step = script_.steps[i];
       for (const Window& write : step.writes) provide(step.names[0], write.buffer);
-      if (step.is_kernel()) run_kernel(step, !plan_.runs_on_sums[i] && varies(step));
-      if (step.kind == Step::Kind::primitive) run_primitive_step(step);
+      const bool has_members = varies(step) && !plan_.runs_on_sums[i];
+      if (step.is_kernel()) run_kernel(step, has_members);
+      if (step.kind == Step::Kind::primitive) has_members ? run_for_members(step) : run_once(step);
       for (const auto* windows : {&step.reads, &step.writes}) {
         for (const Window& each : *windows) {
           if (!each.is_number() &&
@@ -93,10 +103,11 @@ class BatchRunner {
     return make_view(array, std::move(shape), std::move(strides), window.offset);
   }
 
-  Tensor summed(Window window) const {
+  Tensor summed(const Window& window) const {
     if (form_of(window) == BatchForm::summed) return single(window);
     const Tensor each = stacked(window);
-    return sum_over(each, {vmap_name, 1, window.shape, each.dtype()});
+    constexpr AxisSet first_axis = 1;
+    return sum_over(each, {vmap_name, first_axis, window.shape, each.dtype()});
   }
 
  private:
@@ -159,41 +170,45 @@ class BatchRunner {
       copy_into(step.names[0], Argument::of(from), *Access::view(to));
   }
 
-  void run_primitive_step(const Step& step) const {
+  // On what the members share, and on the sums of the rest.
+  void run_once(const Step& step) const {
     Operands operands;
-    if (!varies(step)) {
-      for (const auto* windows : {&step.reads, &step.writes}) {
-        for (const Window& window : *windows) operands.push_back(single(window));
-      }
-      return run_on_tensors(step.primitive, operands, step.reads.size());
+    for (const auto* windows : {&step.reads, &step.writes}) {
+      for (const Window& each : *windows)
+        operands.push_back(form_of(each) == BatchForm::stacked ? summed(each) : single(each));
     }
+    if (!step.is<primitive::Matmul>())
+      return run_on_tensors(step.primitive, operands, step.reads.size());
+    multiply_into(operands[0], operands[1], operands[2],
+                  std::get<primitive::Matmul>(step.primitive).zeros);
+  }
+
+  void run_for_members(const Step& step) const {
     if (members_ == 0) return;
     const AxisMap map = axes_of(step);
-    operands = with_one_batch_rank(step, map);
-    if (!map.has_batch) return run_on_tensors(each_in_turn(step), operands, step.reads.size());
+    Operands operands = with_one_batch_rank(step, map);
     const bool sums = !step.writes.empty() && form_of(step.writes[0]) == BatchForm::summed;
     if (step.is<primitive::Matmul>()) return multiply(step, operands, sums);
 
-    if (sums) {
-      const int axis =
-          step.reads[0].shape.rank() - static_cast<int>(map.reads[0].size() - summed_axis_of(map));
-      for (std::size_t i = 0; i < operands.size(); ++i) {
-        const bool is_total =
-            i >= step.reads.size() || step.reads[i].buffer == step.writes[0].buffer;
-        operands[i] = is_total ? single(step.writes[0]) : merged_into(operands[i], axis);
-      }
-      return run_on_tensors(step.primitive, operands, step.reads.size());
-    }
+    if (sums) merge_members_into_sum(step, map, operands);
     for (Tensor& read : std::span(operands.data(), step.reads.size())) {
       if (map.reads_contiguous && !read.is_contiguous())
         read = materialise(vmap_name, *Access::view(read));
     }
-    Primitive batched = step.primitive;
-    const auto shift = [](auto& each) {
-      if constexpr (requires { each.axis; }) ++each.axis;
-    };
-    std::visit(shift, batched);
-    run_on_tensors(batched, operands, step.reads.size());
+    run_on_tensors(sums            ? step.primitive
+                   : map.has_batch ? with_leading_axis(step.primitive)
+                                   : each_in_turn(step),
+                   operands, step.reads.size());
+  }
+
+  // The members become more terms along the axis that the primitive sums.
+  void merge_members_into_sum(const Step& step, const AxisMap& map, Operands& operands) const {
+    const int axis =
+        step.reads[0].shape.rank() - static_cast<int>(map.reads[0].size() - summed_axis_of(map));
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      const bool is_total = i >= step.reads.size() || step.reads[i].buffer == step.writes[0].buffer;
+      operands[i] = is_total ? single(step.writes[0]) : merged_into(operands[i], axis);
+    }
   }
 
   // The reads and then the writes, padded so that the members' axis is the same batch axis of all.
@@ -235,11 +250,9 @@ class BatchRunner {
     } else if (form_of(step.reads[0]) == BatchForm::shared) {
       hold_once(0);
       // Dot products with one vector are a matrix times that vector.
-      if (numel_of(step.writes[0].shape) == 1) {
-        const int last = operands[0].dim() - 1;
-        const Tensor column = swap_axes(vmap_name, operands[0], last - 1, last);
-        operands[0] = swap_axes(vmap_name, std::exchange(operands[1], column), last - 1, last);
-      }
+      if (numel_of(step.writes[0].shape) == 1)
+        operands = {transposed_matrices(operands[1]), transposed_matrices(operands[0]),
+                    operands[2]};
     }
     multiply_into(operands[0], operands[1], operands[2],
                   std::get<primitive::Matmul>(step.primitive).zeros);

@@ -4,7 +4,6 @@
 
 #include "compiler/script/forward.hpp"
 #include "compiler/script/script_recorder.hpp"
-#include "kernel/evaluate.hpp"
 #include "random/generator_access.hpp"
 
 namespace leangrad::detail {
@@ -13,12 +12,7 @@ namespace {
 constexpr const char* compile_name = "compile";
 
 // The owner of an adopted buffer could change it, but not the constants that were folded from it.
-Tensor frozen(const Storage& storage) {
-  constexpr std::size_t most_copied_bytes = std::size_t{16} << 20U;
-  if (storage.owner == nullptr || storage.bytes > most_copied_bytes) return Access::share(&storage);
-  const StepRecorder::Scope pause(nullptr);
-  return materialise(compile_name, storage);
-}
+constexpr std::size_t most_copied_bytes = std::size_t{16} << 20U;
 
 // It unwinds a function whose recording is of no use. No handler for std::exception gets it.
 struct Abandoned {};
@@ -92,7 +86,7 @@ class CallRecorder final : public ScriptRecorder {
   Buffer captured(const Storage& storage) override {
     require_elements(compile_name, storage);
     return {Buffer::Origin::constant, storage.shape, storage.dtype, storage.device,
-            frozen(storage)};
+            kept_for_later(storage, most_copied_bytes)};
   }
 
   [[noreturn]] void abandon() override {

@@ -14,23 +14,12 @@
 namespace leangrad::detail {
 namespace {
 
-// Calls an opaque function on each member of its stacked inputs.
 Opaque for_each_member(const char* name, Opaque function) {
   return [name, function = std::move(function)](const std::vector<Tensor>& stacked) {
-    std::vector<std::vector<Tensor>> columns;
-    for (std::int64_t i = 0; i < stacked[0].size(0); ++i) {
-      std::vector<Tensor> member;
-      for (const Tensor& x : stacked) member.push_back(select_at(x, 0, i));
-      member = call_untracked(name, function, member);
-      if (i == 0) columns.resize(member.size());
-      if (member.size() != columns.size())
-        fail<ShapeError>(name, "it must give ", columns.size(),
-                         " tensors for each member of vmap, got ", member.size());
-      for (std::size_t k = 0; k < member.size(); ++k) columns[k].push_back(std::move(member[k]));
-    }
-    std::vector<Tensor> results;
-    for (const std::vector<Tensor>& column : columns) results.push_back(stack(column));
-    return results;
+    return loop_over_members(name, stacked[0].size(0), stacked, std::vector(stacked.size(), true),
+                             [&](std::int64_t /*member*/, const std::vector<Tensor>& own) {
+                               return call_untracked(name, function, own);
+                             });
   };
 }
 
@@ -85,12 +74,12 @@ class MemberRecorder final : public ScriptRecorder {
       return {Buffer::Origin::argument, storage.shape, storage.dtype, storage.device,
               storage.symbol->members};
     return {Buffer::Origin::constant, storage.shape, storage.dtype, storage.device,
-            Access::share(&storage)};
+            kept_for_later(storage, 0)};
   }
 
   [[noreturn]] void abandon() override {
     has_refused = true;
-    fail<TapeError>("vmap", "a function of the caller's own cannot be recorded here");
+    throw_unrecordable();
   }
 
   // Runs the steps so far, and binds the stand-ins that are still in use to their members.
@@ -107,13 +96,16 @@ class MemberRecorder final : public ScriptRecorder {
     }
     Script script = take_script();
     remove_dead_code(script);
-    // Until they are bound, those stand-ins name the buffers of a script that is gone.
-    has_refused = true;
     const Scope scope(outer);
-    std::vector<Tensor> values = run_batched(script, batch_.size, is_summed, batch_.streams);
+    std::vector<Tensor> values;
+    try {
+      values = run_batched(script, batch_.size, is_summed, batch_.streams);
+    } catch (...) {
+      has_refused = true;  // Should the function go on, its stand-ins would be bound to nothing.
+      throw;
+    }
     for (std::size_t i = 0; i < in_use.size(); ++i)
       in_use[i]->members = std::move(values[results + i]);
-    has_refused = false;
     values.resize(results);
     return values;
   }
@@ -127,9 +119,40 @@ class MemberRecorder final : public ScriptRecorder {
 std::vector<Tensor> RecordedBatch::record_and_run(const BatchRegion& region, const Body& body) {
   // A tape outside could not fall back to a loop, should it be unable to record a user's pullback.
   // And no step can run before it is known how many draws each member makes.
-  const bool takes_opaque_calls =
-      std::exchange(has_run_, true) || (!has_open_tape() && streams.empty());
+  const bool takes_opaque_calls = !is_first_body_ || (!has_open_tape() && streams.empty());
+  is_first_body_ = false;
   return MemberRecorder(*this, region, takes_opaque_calls, __builtin_frame_address(0)).run(body);
+}
+
+void throw_unrecordable() {
+  fail<TapeError>("vmap",
+                  "this function cannot run once for all members, as it must in a backward pass or "
+                  "for an empty batch");
+}
+
+std::vector<Tensor> loop_over_members(
+    const char* name, std::int64_t members, const std::vector<Tensor>& tensors,
+    const std::vector<bool>& is_mapped,
+    const std::function<std::vector<Tensor>(std::int64_t member, std::vector<Tensor>)>& function) {
+  std::vector<std::vector<Tensor>> columns;
+  for (std::int64_t m = 0; m < members; ++m) {
+    std::vector<Tensor> own = tensors;
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      if (is_mapped[i]) own[i] = select_at(tensors[i], 0, m);
+    }
+    own = function(m, std::move(own));
+    if (m == 0) columns.resize(own.size());
+    const auto has_first_shape = [&](const Tensor& result, const std::vector<Tensor>& column) {
+      return m == 0 || view_of(name, result).shape == column[0].shape();
+    };
+    if (!std::ranges::equal(own, columns, has_first_shape))
+      fail<ShapeError>(name, "member ", m,
+                       " of the batch must give results of the same shapes as member 0");
+    for (std::size_t k = 0; k < own.size(); ++k) columns[k].push_back(std::move(own[k]));
+  }
+  std::vector<Tensor> stacked;
+  for (std::vector<Tensor>& column : columns) stacked.push_back(stack(std::exchange(column, {})));
+  return stacked;
 }
 
 }  // namespace leangrad::detail

@@ -20,7 +20,15 @@ class RecordedBatch final : public MappedBatch {
  private:
   std::vector<Tensor> record_and_run(const BatchRegion& region, const Body& body) override;
 
-  bool has_run_ = false;
+  bool is_first_body_ = true;
 };
+
+[[noreturn]] void throw_unrecordable();
+
+/// What stands in for a batch: calls `function` on each member's tensors, and stacks the results.
+std::vector<Tensor> loop_over_members(
+    const char* name, std::int64_t members, const std::vector<Tensor>& tensors,
+    const std::vector<bool>& is_mapped,
+    const std::function<std::vector<Tensor>(std::int64_t member, std::vector<Tensor>)>& function);
 
 }  // namespace leangrad::detail

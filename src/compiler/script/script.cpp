@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "autodiff/tape/batch.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/memory/copies.hpp"
@@ -84,6 +85,7 @@ bool is_same_work(const Script& a, const Script& b) {
 
 std::vector<Tensor> call_untracked(const char* name, const Opaque& function,
                                    const std::vector<Tensor>& inputs) {
+  note_unbatchable_call();
   std::vector<Tensor> results = function(inputs);
   if (std::ranges::any_of(results, &Tensor::requires_grad)) {
     fail<TapeError>(name,

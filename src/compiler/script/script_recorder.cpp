@@ -4,6 +4,7 @@
 #include <cstring>
 #include <optional>
 
+#include "autodiff/tape/batch.hpp"
 #include "core/elements.hpp"
 #include "core/layout.hpp"
 #include "core/memory/copies.hpp"
@@ -93,7 +94,7 @@ void ScriptRecorder::record(const Primitive& primitive, Views reads, Views write
 // An address between this frame and the top is that of a local variable of the function, which may
 // be gone when the copy is used. Mistaking other bytes for one costs only speed.
 void ScriptRecorder::keep(std::span<const std::byte> object) {
-  has_seen_user_code = true;
+  note_unbatchable_call();
   const auto bottom = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   const auto own = reinterpret_cast<std::uintptr_t>(object.data());
   for (std::size_t at = 0; at + sizeof own <= object.size(); at += sizeof own) {
@@ -112,6 +113,14 @@ void ScriptRecorder::expect_parts(const View& whole) {
 void ScriptRecorder::fence() {
   if (!script_.steps.empty() && script_.steps.back().kind != Step::Kind::fence)
     script_.steps.push_back({Step::Kind::fence});
+}
+
+Tensor ScriptRecorder::kept_for_later(const Storage& storage, std::size_t most_copied) const {
+  if (storage.owner == nullptr ||
+      (storage.bytes > most_copied && !storage.was_adopted_while_recording))
+    return Access::share(&storage);
+  const Scope pause(nullptr);
+  return materialise(name_, storage);
 }
 
 bool ScriptRecorder::owns(const View* view) const {

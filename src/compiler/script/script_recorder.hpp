@@ -34,6 +34,8 @@ class ScriptRecorder : public StepRecorder {
   /// An opaque call would keep a reference to a local variable of the function.
   [[noreturn]] virtual void abandon() = 0;
 
+  /// An adopted buffer is copied if it has up to `most_copied` bytes, or may be the function's own.
+  Tensor kept_for_later(const Storage& storage, std::size_t most_copied) const;
   bool owns(const View* view) const;
   void add_symbol(const Storage& storage, Buffer buffer);
   Window window_on(const View& view);

@@ -136,6 +136,7 @@ Tensor adopt(const void* data, DType dtype, const Shape& shape, std::unique_ptr<
   }
   storage->data = static_cast<std::byte*>(const_cast<void*>(data));
   storage->owner = std::move(owner);
+  storage->was_adopted_while_recording = this_thread_recorder != nullptr;
   host_allocator().charge_adopted(storage->bytes);
   return Access::make(Shared<View>(storage.release()));
 }

@@ -43,6 +43,7 @@ struct Storage : View {
   mutable std::atomic<std::uint64_t> content_id = 0;
   mutable std::shared_ptr<const Symbol> symbol;
   bool is_reserved = false;
+  bool was_adopted_while_recording = false;
   mutable bool is_counted = true;     // Among the live bytes.
   mutable bool is_known_one = false;  // It tells a device's seed without waiting for it.
 };

@@ -19,13 +19,16 @@ void throw_symbolic(const char* operation, const Symbol& symbol) {
   StepRecorder* owner = StepRecorder::current();
   while (owner != nullptr && owner->id != symbol.script) owner = owner->outer;
   if (owner == nullptr) {
-    fail<TapeError>(operation,
-                    "a tensor that compile() recorded has no elements anywhere else, nor has one "
-                    "of vmap(); return it from the function, or give it to a rule as an input");
+    fail<TapeError>(
+        operation,
+        "this tensor has escaped from a function of compile or vmap, and has no elements anywhere "
+        "else; return it from that function, or give it to a rule as an input");
   }
   owner->has_refused = true;
   fail<TapeError>(
-      operation, owner->region != nullptr ? "a backward pass through vmap" : "a compiled function",
+      operation,
+      owner->region != nullptr ? "a function that vmap runs for all members at once"
+                               : "a compiled function",
       " must not read a value that depends on its arguments, nor take a shape from one; "
       "use where() or a mask, return the value, or read it in the forward of a rule");
 }

@@ -52,7 +52,6 @@ class StepRecorder {
   StepRecorder* const outer = current();
   const BatchRegion* region = nullptr;  // It is null for compile().
   bool has_refused = false;             // Something, which the function may have caught.
-  bool has_seen_user_code = false;      // A rule, or another function that it cannot look into.
 
  protected:
   explicit StepRecorder(std::uint64_t script) : id(script) {}
