@@ -89,7 +89,7 @@ struct Det {
   static Tensor forward(const Tensor& a) {
     const Factored factored = factor(name, Factorisation::lu, a);
     const Tensor product = prod(pivots_of(factored), -1);
-    // The running product can overflow or vanish although the whole does not.
+    // At the ends of the range, it agrees with slogdet.
     const auto [sign, logarithm] = signed_log_det(name, a, factored);
     return where(isfinite(product) && product != 0, sign * abs(product), sign * exp(logarithm));
   }
