@@ -53,7 +53,9 @@ WORKLOADS = (
     Workload("perceptron", 256, "image", 1, ("jax", "torch")),
     Workload("gaussian_mixture", 1000, "point", 1, ("jax", "torch")),
     Workload("tall_jacobian/10000", 10**4, "row", 1, ("torch",), binary="batching_benchmark"),
-    Workload("per_example_gradients/256", 256, "example", 1, ("torch",), binary="batching_benchmark"),
+    Workload(
+        "per_example_gradients/256", 256, "example", 1, ("torch",), binary="batching_benchmark"
+    ),
     *(
         Workload(name, operations, "operation", 1.5, SCALAR_PEERS, binary="scalar_benchmark")
         for name, operations in (("recurrence", 20_000), ("rk4", 50_000), ("lu", 19_345))
