@@ -103,8 +103,14 @@ using Derivatives = Skeleton<T, Reach::listed>;
 /// The leaves of a tree, with those that are undefined or not floating-point.
 /// @param tree Any Tree.
 template <Tree T>
-std::vector<Tensor> tree_leaves(const T& tree) {
-  return detail::leaves_of(detail::tree_ref(tree));
+std::vector<Tensor> tree_leaves(const T& tree) try {
+  if constexpr (detail::FlatTree<T>) {
+    return {tree};
+  } else {
+    return detail::leaves_of(detail::tree_ref(tree));
+  }
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("tree_leaves");
 }
 
 /// The leaves of several trees, one after another.

@@ -1,6 +1,5 @@
 #include "autodiff/tape/recording.hpp"
 
-#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -78,10 +77,9 @@ void Recording::free(Entry& entry) noexcept {
 
 void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
   const BatchRegion* region = current_region();
-  const auto is_mapped = [](const Node* edge) { return edge != nullptr && edge->entry->depth > 0; };
-  const std::uint32_t depth = region != nullptr || std::ranges::any_of(edges_, is_mapped)
-                                  ? depth_for(name_, edges_, outputs_, holdings_)
-                                  : 0;
+  recording_.has_regions_ |= region != nullptr;
+  const std::uint32_t depth =
+      recording_.has_regions_ ? depth_for(name_, edges_, outputs_, holdings_) : 0;
   if ((closure_bytes | edges_.size() | outputs_.size()) > UINT32_MAX) throw_too_large(name_);
   void* block = Pool::allocate(Entry::block_bytes(closure_bytes, edges_.size(), outputs_.size()));
   Entry& entry = *new (block) Entry{.older = recording_.newest_,

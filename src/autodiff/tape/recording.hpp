@@ -63,6 +63,7 @@ class Recording {
   Entry* newest_ = nullptr;
   Entry* dying_ = nullptr;  // A stack, linked through `older`, in place of recursion.
   bool is_releasing_ = false;
+  bool has_regions_ = false;  // Of vmap. Without them, no entry needs a depth.
   Ledger ledger_;
   std::shared_ptr<Timeline> timeline_;
 };
