@@ -18,6 +18,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "leangrad/core/memory.hpp"
 #include "leangrad/transforms/plan_report.hpp"
 #include "leangrad/transforms/replay.hpp"
 #include "leangrad/transforms/results.hpp"
@@ -27,6 +28,8 @@ namespace leangrad {
 /// How much compile() keeps.
 struct CompileOptions {
   std::int64_t max_plans = 64;  ///< Beyond this many, the one that was used longest ago goes.
+  /// The most storage that a call may hold above its arguments, its results included.
+  std::size_t budget_bytes = no_memory_limit;
 };
 
 namespace detail {
