@@ -33,6 +33,9 @@ target_link_libraries(leangrad_tests PRIVATE test_support $<TARGET_NAME_IF_EXIST
   $<TARGET_NAME_IF_EXISTS:benchmark::benchmark>)
 target_precompile_headers(leangrad_tests PRIVATE support.hpp)
 leangrad_group_by_folder(leangrad_tests)
+# It checks the lines that reports give.
+set_source_files_properties(autodiff/locations_test.cpp PROPERTIES COMPILE_OPTIONS -g1
+  SKIP_PRECOMPILE_HEADERS ON)
 
 list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE suites)
 list(REMOVE_DUPLICATES suites)

@@ -80,4 +80,17 @@ BOOST_AUTO_TEST_CASE(another_threads_variable_throws_while_its_tape_records) {
   CHECK_VALUES(tape.gradient(w * w, {w})[0], {6});
 }
 
+// The message of OutOfMemory reads the tapes of its thread.
+BOOST_AUTO_TEST_CASE(another_thread_may_destroy_a_tape_while_memory_runs_out) {
+  const Tensor x = lg::ones(100);
+  for (int i = 0; i < 50; ++i) {
+    lg::Tape tape;
+    const Tensor y = lg::sin(tape.watch(x));
+    const Headroom headroom(0);
+    std::thread owner([&] { const lg::Tape taken = std::move(tape); });
+    CHECK_THROWS(OutOfMemory, "zeros: asked for 8000 bytes", lg::zeros(1000));
+    owner.join();
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()

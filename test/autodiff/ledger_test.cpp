@@ -104,10 +104,10 @@ BOOST_AUTO_TEST_CASE(the_report_prints_the_largest_row_first, CPU_ONLY) {
   std::ostringstream text;
   text << tape.memory();
   BOOST_CHECK_EQUAL(text.str(),
-                    "operation  record B  closure B  storage B  exclusive B  logical B\n"
-                    "exp             168         88  4,000,000            0  4,000,000\n"
-                    "neg             168         40          0            0          0\n"
-                    "total           504        128  4,000,000            0  4,000,000\n");
+                    "operation        record B  closure B  storage B  exclusive B  logical B\n"
+                    "exp [1000, 500]       436         88  4,000,000            0  4,000,000\n"
+                    "neg [1000, 500]       200         40          0            0          0\n"
+                    "total               1,132        128  4,000,000            0  4,000,000\n");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -5,6 +5,7 @@
 #include <boost/property_tree/json_parser.hpp>
 #include <boost/property_tree/xml_parser.hpp>
 
+#include "autodiff/report/memory_svg.hpp"
 #include "support.hpp"
 
 namespace {
@@ -35,10 +36,41 @@ BOOST_AUTO_TEST_CASE(rows_group_by_operation_and_by_scope, CPU_ONLY) {
   BOOST_CHECK_EQUAL(
       text.str(),
       "operation               record B  closure B  storage B  exclusive B  logical B\n"
-      "model/head (3 entries)       504        216      1,600        1,600      1,600\n"
-      "model                        168         88        800          800        800\n"
-      "(no scope)                   168         40          0            0          0\n"
-      "total                      1,008        344      2,400        2,400      2,400\n");
+      "model/head (3 entries)     1,176        216      1,600        1,600      1,600\n"
+      "model                        520         88        800          800        800\n"
+      "(no scope)                   200         40          0            0          0\n"
+      "total                      2,392        344      2,400        2,400      2,400\n");
+}
+
+BOOST_AUTO_TEST_CASE(a_row_has_its_shape_and_a_group_has_a_common_one) {
+  const auto f = [](const Tensor& x) { return lg::sum(lg::exp(lg::sum(lg::exp(lg::exp(x)), 0))); };
+  const lg::MemoryReport report = lg::profile_memory(f, lg::zeros({5, 20}));
+  BOOST_CHECK(report.rows.at(0).shape == Shape(5, 20));
+  BOOST_CHECK(report.rows.at(2).shape == Shape(20));
+  BOOST_CHECK(!report.by_operation().rows.at(0).shape.has_value());
+  BOOST_CHECK(lg::profile_memory(scoped, lg::zeros(7)).by_operation().rows.at(0).shape == Shape(7));
+  BOOST_CHECK_NE(report.to_svg().find(">exp [5, 20] holds 800 B<"), std::string::npos);
+
+  tree::ptree json;
+  std::istringstream json_text(report.to_json());
+  tree::read_json(json_text, json);
+  BOOST_CHECK_EQUAL(json.get_child("rows..shape").back().second.data(), "20");
+}
+
+BOOST_AUTO_TEST_CASE(any_list_of_steps_is_drawn_with_its_peak) {
+  using lg::detail::TimelineStep;
+  for (const std::size_t count : {1, 512, 513, 5000}) {
+    std::vector<TimelineStep> steps(count, {"low", 1000});
+    steps.back() = {"a < b", 3'000'000};
+    tree::ptree svg;
+    std::istringstream text(lg::detail::timeline_svg(steps, std::vector<std::string>{"a note"}));
+    tree::read_xml(text, svg);
+    for (const char* line : {"a < b, 3 MB", "a note", "Live storage at each step, at most 3 MB"}) {
+      BOOST_CHECK(std::ranges::any_of(
+          svg.get_child("svg"), [&](const auto& child) { return child.second.data() == line; }));
+    }
+  }
+  BOOST_CHECK_NE(lg::detail::timeline_svg({}).find("at most 0 B"), std::string::npos);
 }
 
 BOOST_AUTO_TEST_CASE(the_timeline_rises_and_falls) {

@@ -16,7 +16,7 @@ BOOST_AUTO_TEST_CASE(the_cache_is_bounded_and_can_be_emptied) {
   BOOST_CHECK_EQUAL(lg::memory_stats().cached_bytes, 8 << 20);
   lg::set_cache_limit(1 << 20);
   BOOST_CHECK_EQUAL(lg::memory_stats().cached_bytes, 0);
-  lg::set_cache_limit(512 << 20);
+  lg::reset_cache_limit();
 }
 
 BOOST_AUTO_TEST_CASE(an_allocation_over_the_limit_throws) {

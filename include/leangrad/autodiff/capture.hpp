@@ -39,6 +39,7 @@ struct KeptObject {
   virtual ~KeptObject() = default;
   std::size_t bytes = 0;
   std::size_t stated_bytes = 0;  // The part of them that the rule stated.
+  std::size_t box_bytes = 0;     // Of the block that holds this header and the object.
   std::unique_ptr<KeptObject> next;
 };
 
@@ -126,6 +127,7 @@ class Capture {
     auto box = std::make_unique<Box>(std::move(object));
     box->bytes = sizeof(T) + detail::heap_bytes_of(box->object) + owned_bytes;
     box->stated_bytes = owned_bytes;
+    box->box_bytes = sizeof(Box);
     const Kept<T> handle(&box->object);
     own(std::move(box));
     return handle;

@@ -13,11 +13,13 @@
 #include <iosfwd>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "leangrad/core/device.hpp"
+#include "leangrad/core/shape.hpp"
 
 namespace leangrad {
 
@@ -31,8 +33,9 @@ struct MemoryUse {
   std::size_t exclusive_bytes = 0;
   /// What contiguous copies of the saved tensors would take.
   std::size_t logical_bytes = 0;
-  /// The tape's own records: links, edges, and the shape and dtype of each output.
-  /// A total includes those of the watched tensors, which have no rows.
+  /// The rest of the heap that the tape alone holds: its links and types, the headers of the saved
+  /// tensors, and what the allocators add to each block. A total includes the tape itself and the
+  /// records of the watched tensors, which have no rows.
   std::size_t record_bytes = 0;
 
   /// Adds each figure.
@@ -44,6 +47,12 @@ struct MemoryRow : MemoryUse {
   std::string name;         ///< The operation. It is empty in a group of one scope.
   std::string scope;        ///< The enclosing Scope names, joined by `/`.
   std::size_t entries = 1;  ///< How many entries it stands for.
+  /// The shape of its result, or of the first of several. A scope has none, and another group only
+  /// if its entries agree.
+  std::optional<Shape> shape = {};
+  /// With TapeOptions::locations, the `file:line` that called it, or the function's name if that
+  /// code was compiled without `-g`. It is empty if unknown, or if a group's entries differ.
+  std::string location = {};
 };
 
 /// The storage that a tape holds on one device. Closures and records are always on the host.
@@ -74,10 +83,12 @@ struct MemoryReport : MemoryUse {
   MemoryReport by_operation() const;
   /// The same totals, with one row for each scope.
   MemoryReport by_scope() const;
+  /// The same totals, with one row for each MemoryRow::location. Its name lists the operations.
+  MemoryReport by_location() const;
 
   /// Every field, as a JSON object. In a name, bytes that are not UTF-8 become U+FFFD.
   std::string to_json() const;
-  /// A self-contained SVG chart of the timeline.
+  /// A self-contained SVG chart of the timeline, with the largest rows below it.
   /// @throws TapeError If there is none. Set TapeOptions::timeline to get one.
   std::string to_svg() const;
 };

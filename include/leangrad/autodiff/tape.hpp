@@ -88,6 +88,9 @@ class Pullback {
 struct TapeOptions {
   /// Whether it samples the live storage after each operation and pullback, for MemoryReport.
   bool timeline = false;
+  /// Whether it notes the caller of each operation, for MemoryRow::location. That takes some
+  /// microseconds each time, and the report runs `addr2line`, which comes with the linker.
+  bool locations = false;
 };
 
 /// Records the operations on the tensors that it watches, and on all that is computed from them.

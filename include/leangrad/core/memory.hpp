@@ -53,11 +53,19 @@ std::size_t memory_limit();
 /// The limit on the live storage of one device.
 std::size_t memory_limit(Device device);
 
-/// Limits the freed blocks that the default device keeps for reuse.
-/// @param bytes The most for MemoryStats::cached_bytes. It starts as 512 MiB on the CPU, and an
-///   eighth of a GPU's memory.
+/// Gives the default device's cache of freed blocks a fixed limit, under which it keeps them all.
+///
+/// Without one, the cache follows use. Live and cached bytes together stay under the recent peak,
+/// or twice that if the cache can then serve all recent work, and blocks that go unused are
+/// returned. It then holds at most 512 MiB on the CPU, and an eighth of a GPU's memory.
+/// @param bytes The most for MemoryStats::cached_bytes.
 void set_cache_limit(std::size_t bytes);
 /// Limits the freed blocks that one device keeps for reuse.
 void set_cache_limit(std::size_t bytes, Device device);
+
+/// Undoes set_cache_limit() on the default device, so that its cache follows use again.
+void reset_cache_limit();
+/// Undoes set_cache_limit() on one device.
+void reset_cache_limit(Device device);
 
 }  // namespace leangrad

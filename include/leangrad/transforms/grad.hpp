@@ -98,17 +98,26 @@ auto vjp(F&& f, Arguments&&... arguments) {
 
 /// Runs value_and_grad() once, and reports the tape at the end of the forward pass, with the
 /// timeline of both passes.
+/// @param options For that tape, as in `{.locations = true}`. It has a timeline in any case.
 /// @param f Returns a tensor with one element.
 /// @param arguments Every floating-point tensor among them is differentiated.
 /// @throws ShapeError if the result has not exactly one element.
 template <class F, class... Arguments>
-MemoryReport profile_memory(F&& f, Arguments&&... arguments) {
-  detail::Differentiation pass("profile_memory", {}, {.timeline = true});
+MemoryReport profile_memory(TapeOptions options, F&& f, Arguments&&... arguments) {
+  options.timeline = true;
+  detail::Differentiation pass("profile_memory", {}, options);
   const Tensor value = pass.call(f, std::forward<Arguments>(arguments)...);
   MemoryReport report = pass.memory();
   pass.gradient(value);
   report.timeline = pass.memory().timeline;
   return report;
+}
+
+/// The same, with the default options.
+template <class F, class... Arguments>
+requires(!std::is_same_v<std::remove_cvref_t<F>, TapeOptions>) MemoryReport
+    profile_memory(F&& f, Arguments&&... arguments) {
+  return profile_memory(TapeOptions(), f, std::forward<Arguments>(arguments)...);
 }
 
 }  // namespace leangrad

@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "autodiff/report/record_bytes.hpp"
+#include "autodiff/report/saved_views.hpp"
 #include "core/memory/storage.hpp"
 
 namespace leangrad::detail {
@@ -18,37 +20,21 @@ std::vector<Entry*> oldest_first(const Recording& recording) {
   return entries;
 }
 
-// What a stand-in of vmap is bound to, or null.
-const View* members_of(const View& view) {
-  return view.storage->symbol != nullptr ? Access::view(view.storage->symbol->members) : nullptr;
-}
-
-// Calls `visit(view, logical_bytes)` with the view that has the elements of each saved tensor. A
-// pullback may have taken one out of its holding.
-template <class Visit>
-void for_each_saved(const Entry& entry, Visit visit) {
-  for (const Holding* held = entry.holdings; held != nullptr; held = held->next) {
-    const View* view = Access::view(held->tensor);
-    if (view == nullptr) continue;
-    std::int64_t numel = view->numel;
-    for (const View* members = nullptr; (members = members_of(*view)) != nullptr; view = members)
-      numel *= members->numel;
-    visit(*view, bytes_for(numel, view->dtype));
-  }
-}
-
-// A storage is referred to by tensors, and by views, which are referred to by tensors in turn.
-std::unordered_set<const View*> exclusive_storages(const std::vector<Entry*>& entries) {
-  std::unordered_map<const View*, std::int64_t> counts;
-  std::unordered_set<const View*> exclusive;
+// The views, storages and references into older tapes that only these entries keep alive.
+std::unordered_set<const void*> exclusive_objects(const std::vector<Entry*>& entries) {
+  std::unordered_map<const void*, std::int64_t> counts;
+  std::unordered_set<const void*> exclusive;
+  // Once all references to an object are the tape's, so is the one that the object holds.
+  const auto is_last_reference = [&](const auto* object) {
+    return object != nullptr && ++counts[object] == object->references &&
+           exclusive.insert(object).second;
+  };
   for (const Entry* entry : entries) {
     for (const Holding* held = entry->holdings; held != nullptr; held = held->next) {
-      // Once all references to an object are the tape's, so is the one that the object holds.
-      for (const View* view = Access::view(held->tensor);
-           view != nullptr && ++counts[view] == view->references;) {
-        if (view == view->storage) exclusive.insert(view);
-        view = view == view->storage ? members_of(*view) : view->storage;
-      }
+      for (const View* view = Access::view(held->tensor); is_last_reference(view);)
+        view = held_by(*view);
+      for (const TapeRef* ref = Access::tape_ref(held->tensor); is_last_reference(ref);)
+        ref = ref->older.get();
     }
   }
   return exclusive;
@@ -63,16 +49,21 @@ DeviceUse& use_of(std::vector<DeviceUse>& uses, Device device) {
 
 MemoryReport audit(const Recording& recording) {
   const std::vector<Entry*> entries = oldest_first(recording);
-  const std::unordered_set<const View*> exclusive = exclusive_storages(entries);
+  const std::unordered_set<const void*> exclusive = exclusive_objects(entries);
   std::unordered_set<const View*> counted;
+  RecordCounter records(exclusive);
+  CallStacks* const stacks = recording.call_stacks();
+  if (stacks != nullptr) stacks->resolve();
 
   MemoryReport report;
-  for (const Entry* entry : entries) {
+  for (Entry* entry : entries) {
     MemoryRow row;
     row.name = entry->name;
     if (entry->scope != nullptr) row.scope = *entry->scope;
+    row.shape = entry->nodes()[0].type.shape();
+    if (stacks != nullptr) row.location = stacks->location_of(*entry);
     row.closure_bytes = entry->closure_bytes;
-    row.record_bytes = entry->block_bytes() - entry->closure_bytes;
+    row.record_bytes = records.bytes_of(*entry);
     for (const KeptObject* kept = entry->kept_objects.get(); kept != nullptr;
          kept = kept->next.get()) {
       row.closure_bytes += kept->bytes;

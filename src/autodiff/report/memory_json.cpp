@@ -36,6 +36,10 @@ std::string MemoryReport::to_json() const {
   for (const MemoryRow& row : rows) {
     Json& added = report["rows"].emplace_back(json_of(row));
     added.update({{"name", row.name}, {"scope", row.scope}, {"entries", row.entries}});
+    added["location"] = row.location;
+    added["shape"] = row.shape.has_value()
+                         ? Json(std::vector<std::int64_t>(row.shape->begin(), row.shape->end()))
+                         : Json();
   }
   for (const MemorySample& sample : timeline) {
     report["timeline"].push_back({{"step", sample.step},

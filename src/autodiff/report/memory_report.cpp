@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <ostream>
+#include <set>
 
 #include "autodiff/report/audit.hpp"
+#include "autodiff/report/row_label.hpp"
 #include "core/memory/device_memory.hpp"
+#include "core/text.hpp"
 
 namespace leangrad {
 namespace {
 
-using Line = std::array<std::string, 6>;
+// A name, five figures and a location.
+using Line = std::array<std::string, 7>;
 
 std::string with_commas(std::size_t number) {
   std::string digits = std::to_string(number);
@@ -18,23 +22,26 @@ std::string with_commas(std::size_t number) {
   return digits;
 }
 
-Line line_of(const std::string& name, const MemoryUse& use) {
+Line line_of(const std::string& name, const MemoryUse& use, const std::string& location = {}) {
   return {name,
           with_commas(use.record_bytes),
           with_commas(use.closure_bytes),
           with_commas(use.saved_bytes),
           with_commas(use.exclusive_bytes),
-          with_commas(use.logical_bytes)};
+          with_commas(use.logical_bytes),
+          location};
 }
 
-// Merges the rows whose `key` is equal, and keeps only that of their two names.
+// Merges the rows whose `key` is equal. A group keeps a shape or a location that they all have.
 MemoryReport grouped(MemoryReport report, std::string MemoryRow::*key) {
   std::map<std::string, MemoryRow> groups;
   for (const MemoryRow& row : report.rows) {
     const auto [found, is_new] = groups.try_emplace(row.*key);
     MemoryRow& group = found->second;
-    group.*key = row.*key;
     group.entries = (is_new ? 0 : group.entries) + row.entries;
+    group.shape = is_new || group.shape == row.shape ? row.shape : std::nullopt;
+    group.location = is_new || group.location == row.location ? row.location : std::string();
+    group.*key = row.*key;
     group += row;
   }
   report.rows.clear();
@@ -43,15 +50,20 @@ MemoryReport grouped(MemoryReport report, std::string MemoryRow::*key) {
   return report;
 }
 
-std::string label_of(const MemoryRow& row) {
+}  // namespace
+
+std::string detail::row_label(const MemoryRow& row) {
   std::string label = row.scope;
   label.append(row.scope.empty() || row.name.empty() ? "" : "/").append(row.name);
   if (label.empty()) label = "(no scope)";
+  if (row.shape.has_value()) label.append(text_of(' ', *row.shape));
   if (row.entries != 1) label.append(" (").append(with_commas(row.entries)).append(" entries)");
   return label;
 }
 
-}  // namespace
+std::string detail::short_location(const MemoryRow& row) {
+  return row.location.substr(row.location.rfind('/') + 1);
+}
 
 DeviceUse MemoryReport::on(Device device) const {
   const auto found = std::ranges::find(devices, device, &DeviceUse::device);
@@ -60,7 +72,22 @@ DeviceUse MemoryReport::on(Device device) const {
 
 MemoryReport MemoryReport::by_operation() const { return grouped(*this, &MemoryRow::name); }
 
-MemoryReport MemoryReport::by_scope() const { return grouped(*this, &MemoryRow::scope); }
+MemoryReport MemoryReport::by_scope() const {
+  MemoryReport report = grouped(*this, &MemoryRow::scope);
+  for (MemoryRow& row : report.rows) row.shape.reset();
+  return report;
+}
+
+MemoryReport MemoryReport::by_location() const {
+  std::map<std::string, std::set<std::string>> operations;
+  for (const MemoryRow& row : rows) operations[row.location].insert(row.name);
+  MemoryReport report = grouped(*this, &MemoryRow::location);
+  for (MemoryRow& row : report.rows) {
+    for (const std::string& name : operations[row.location])
+      row.name.append(row.name.empty() ? "" : ", ").append(name);
+  }
+  return report;
+}
 
 MemoryUse& MemoryUse::operator+=(const MemoryUse& other) {
   closure_bytes += other.closure_bytes;
@@ -75,7 +102,10 @@ MemoryUse& MemoryUse::operator+=(const MemoryUse& other) {
 std::ostream& operator<<(std::ostream& out, const MemoryReport& report) {
   std::vector<Line> lines = {
       {"operation", "record B", "closure B", "storage B", "exclusive B", "logical B"}};
-  for (const MemoryRow& row : report.rows) lines.push_back(line_of(label_of(row), row));
+  for (const MemoryRow& row : report.rows) {
+    lines.push_back(line_of(detail::row_label(row), row, detail::short_location(row)));
+    if (!row.location.empty()) lines.front().back() = "location";
+  }
   lines.push_back(line_of("total", report));
   for (const auto& [device, saved, exclusive] : report.devices) {
     if (report.devices.size() == 1 && device == cpu()) break;
@@ -89,9 +119,10 @@ std::ostream& operator<<(std::ostream& out, const MemoryReport& report) {
   }
   for (const Line& line : lines) {
     std::string text = line[0] + std::string(widths[0] - line[0].size(), ' ');
-    for (std::size_t i = 1; i < line.size(); ++i) {
+    for (std::size_t i = 1; i + 1 < line.size(); ++i) {
       text.append(widths[i] + 2 - line[i].size(), ' ').append(line[i]);
     }
+    if (!line.back().empty()) text.append("  ").append(line.back());
     out << text << '\n';
   }
   return out;

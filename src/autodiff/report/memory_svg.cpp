@@ -1,10 +1,14 @@
 // Draws a timeline as stacked steps: what each operation holds, and above it all else that is live.
+#include "autodiff/report/memory_svg.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <sstream>
 
 #include "autodiff/report/memory_json.hpp"
+#include "autodiff/report/row_label.hpp"
+#include "autodiff/report/timeline.hpp"
 #include "core/fail.hpp"
 #include "leangrad/autodiff/memory_report.hpp"
 
@@ -15,6 +19,11 @@ constexpr double left = 70;
 constexpr double right = 620;
 constexpr double top = 60;
 constexpr double bottom = 330;
+constexpr double note_height = 20;
+constexpr double letter_width = 7.5;  // On average, with some to spare.
+
+// A tape has two passes, and holds only a part of what is live.
+enum class Subject : bool { tape, steps };
 
 // Okabe and Ito's colours, which stay apart for most colour-blind readers.
 constexpr std::array colours = {"#0072b2", "#e69f00", "#009e73", "#cc79a7",
@@ -55,10 +64,11 @@ struct Band {
   std::vector<double> bytes;  // At each sample.
 
   double peak() const { return std::ranges::max(bytes); }
+  std::string legend() const { return label + ", " + with_unit(peak()); }
 };
 
 // From the bottom up: the operations that hold the most, the other ones, and what is not saved.
-std::vector<Band> bands_of(const std::vector<MemorySample>& timeline) {
+std::vector<Band> bands_of(const std::vector<MemorySample>& timeline, Subject subject) {
   const std::vector<double> zeros(timeline.size());
   std::map<std::string, std::vector<double>> by_name;
   Band unsaved{"not on the tape", "#d9d9d9", zeros};
@@ -82,13 +92,14 @@ std::vector<Band> bands_of(const std::vector<MemorySample>& timeline) {
     others.label = "other operations";
     std::ranges::transform(others.bytes, bands.back().bytes, others.bytes.begin(), std::plus());
   }
-  bands.push_back(unsaved);
+  if (subject == Subject::tape) bands.push_back(unsaved);
   return bands;
 }
 
 class Chart {
  public:
-  explicit Chart(const std::vector<MemorySample>& timeline) : timeline_(timeline) {
+  Chart(const std::vector<MemorySample>& timeline, Subject subject)
+      : timeline_(timeline), subject_(subject), bands_(bands_of(timeline, subject)) {
     peak_ =
         static_cast<double>(std::ranges::max(timeline, {}, &MemorySample::live_bytes).live_bytes);
     // The roundest tick of which five reach the peak.
@@ -102,16 +113,29 @@ class Chart {
     svg_.precision(5);
   }
 
-  std::string draw() {
-    svg_
-        << R"(<svg xmlns="http://www.w3.org/2000/svg" width="880" height="370" viewBox="0 0 880 370")"
-        << R"( font-family="sans-serif" font-size="13" fill="#222222">)" << '\n'
-        << R"(<rect width="880" height="370" fill="#ffffff"/>)" << '\n';
+  std::string draw(std::span<const std::string> notes) {
+    double width = 880;
+    const auto fit = [&](double x, const std::string& line) {
+      width = std::max(width, std::ceil(x + letter_width * static_cast<double>(line.size())));
+    };
+    for (const Band& band : bands_) fit(right + 42, band.legend());
+    for (const std::string& note : notes) fit(left, note);
+    const double height =
+        370 + note_height * static_cast<double>(notes.empty() ? 0 : notes.size() + 1);
+
+    svg_ << R"(<svg xmlns="http://www.w3.org/2000/svg" width=")" << width << R"(" height=")"
+         << height << R"(" viewBox="0 0 )" << width << ' ' << height
+         << R"(" font-family="sans-serif" font-size="13" fill="#222222">)" << '\n'
+         << R"(<rect width="100%" height="100%" fill="#ffffff"/>)" << '\n';
     text(left, 30, R"( font-size="16")",
-         "Live storage after each operation, at most " + with_unit(peak_));
+         (subject_ == Subject::tape ? "Live storage after each operation, at most "
+                                    : "Live storage at each step, at most ") +
+             with_unit(peak_));
     draw_ticks();
     draw_bands();
-    draw_passes();
+    if (subject_ == Subject::tape) draw_passes();
+    double y = 370;
+    for (const std::string& note : notes) text(left, y += note_height, "", note);
     svg_ << "</svg>\n";
     return svg_.str();
   }
@@ -139,10 +163,9 @@ class Chart {
   }
 
   void draw_bands() {
-    const std::vector<Band> bands = bands_of(timeline_);
     std::vector<double> level(timeline_.size());
-    double legend_y = top + 24 * static_cast<double>(bands.size());
-    for (const Band& band : bands) {
+    double legend_y = top + 24 * static_cast<double>(bands_.size());
+    for (const Band& band : bands_) {
       svg_ << "<path fill=\"" << band.colour << "\" d=\"M" << right << ' ' << bottom;
       for (std::size_t i = level.size(); i-- > 0;) svg_ << 'V' << y_of(level[i]) << 'H' << x_of(i);
       for (std::size_t i = 0; i < level.size(); ++i) {
@@ -153,7 +176,7 @@ class Chart {
       legend_y -= 24;
       svg_ << "<path fill=\"" << band.colour << "\" d=\"M" << right + 20 << ' ' << legend_y
            << "h14v14h-14Z\"/>\n";
-      text(right + 42, legend_y + 12, "", band.label + ", " + with_unit(band.peak()));
+      text(right + 42, legend_y + 12, "", band.legend());
     }
   }
 
@@ -168,13 +191,40 @@ class Chart {
   }
 
   const std::vector<MemorySample>& timeline_;
+  Subject subject_;
+  std::vector<Band> bands_;
   double peak_;
   double tick_;
   int ticks_;
   std::ostringstream svg_;
 };
 
+std::vector<std::string> largest_rows(const std::vector<MemoryRow>& rows) {
+  constexpr std::size_t most_rows = 8;
+  std::vector<std::string> lines;
+  for (const MemoryRow& row : std::span(rows).first(std::min(rows.size(), most_rows))) {
+    if (row.saved_bytes == 0) continue;
+    std::string line = detail::row_label(row);
+    if (!row.location.empty()) line.append(" at ").append(detail::short_location(row));
+    lines.push_back(line.append(" holds ").append(with_unit(static_cast<double>(row.saved_bytes))));
+  }
+  return lines;
+}
+
 }  // namespace
+
+std::string detail::timeline_svg(std::span<const TimelineStep> steps,
+                                 std::span<const std::string> notes) {
+  const std::size_t stride = (steps.size() + Timeline::most_samples - 1) / Timeline::most_samples;
+  std::vector<MemorySample> samples;
+  for (std::size_t i = 0; i < steps.size(); i += stride) {
+    const auto merged = steps.subspan(i, std::min(stride, steps.size() - i));
+    const auto& [label, live] = *std::ranges::max_element(merged, {}, &TimelineStep::live_bytes);
+    samples.push_back({samples.size(), false, live, {{label, live}}});
+  }
+  if (samples.empty()) samples.emplace_back();
+  return Chart(samples, Subject::steps).draw(notes);
+}
 
 std::string MemoryReport::to_svg() const {
   if (timeline.empty()) {
@@ -182,7 +232,7 @@ std::string MemoryReport::to_svg() const {
                             "the report has no timeline; get one from profile_memory, or from a "
                             "tape made with {.timeline = true}");
   }
-  return Chart(timeline).draw();
+  return Chart(timeline, Subject::tape).draw(largest_rows(rows));
 }
 
 }  // namespace leangrad

@@ -9,7 +9,6 @@
 namespace leangrad::detail {
 
 void Timeline::step(const Recording& recording) noexcept {
-  constexpr std::size_t most_samples = 512;
   const std::size_t step = steps_++;
   const std::size_t live = all_live_bytes();
   const bool is_backward = !recording.is_open();

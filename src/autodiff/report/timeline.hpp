@@ -14,6 +14,8 @@ class Recording;
 /// at any of the steps that it stands for.
 class Timeline {
  public:
+  static constexpr std::size_t most_samples = 512;
+
   void step(const Recording& recording) noexcept;
   const std::vector<MemorySample>& samples() const { return samples_; }
 

@@ -22,6 +22,7 @@ namespace {
 
 Recording::~Recording() {
   if (is_open()) slot_->vacate();
+  if (is_open() && thread_ != this_thread_number) OpenTapes::wait_for_readers();
   while (newest_ != nullptr) erase(*newest_);
 }
 
@@ -68,6 +69,7 @@ void Recording::unlink(Entry& entry) noexcept {
 
 void Recording::free(Entry& entry) noexcept {
   const std::size_t bytes = entry.block_bytes();
+  if (call_stacks_ != nullptr) call_stacks_->forget(entry);
   if (entry.holdings != nullptr) ledger_.release(entry.holdings);
   while (entry.kept_objects != nullptr) entry.kept_objects = std::move(entry.kept_objects->next);
   std::destroy_n(entry.cotangents().data(), entry.outputs);
@@ -114,6 +116,7 @@ void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
     Access::set_tape_ref(outputs_[i],
                          recording_.ref_to(nodes[i], Access::take_tape_ref(outputs_[i])));
   }
+  if (recording_.call_stacks_ != nullptr) recording_.call_stacks_->note(entry);
   recording_.note_step();
   return entry.closure();
 }

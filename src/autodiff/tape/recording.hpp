@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "autodiff/report/call_stacks.hpp"
 #include "autodiff/report/timeline.hpp"
 #include "autodiff/tape/entry.hpp"
 #include "autodiff/tape/ledger.hpp"
@@ -15,8 +16,11 @@ namespace leangrad::detail {
 
 class Recording {
  public:
-  explicit Recording(std::shared_ptr<Timeline> timeline)
-      : slot_(&TapeSlot::occupy(*this)), id_(slot_->tape_id), timeline_(std::move(timeline)) {}
+  Recording(std::shared_ptr<Timeline> timeline, std::unique_ptr<CallStacks> call_stacks)
+      : slot_(&TapeSlot::occupy(*this)),
+        id_(slot_->tape_id),
+        timeline_(std::move(timeline)),
+        call_stacks_(std::move(call_stacks)) {}
   ~Recording();
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
@@ -25,6 +29,7 @@ class Recording {
   Entry* newest() const { return newest_; }
   bool is_open() const { return slot_ != nullptr; }
   const Timeline* timeline() const { return timeline_.get(); }
+  CallStacks* call_stacks() const { return call_stacks_.get(); }
 
   /// Tells the timeline, if there is one, that an operation or a pullback has run.
   void note_step() noexcept {
@@ -66,6 +71,7 @@ class Recording {
   bool has_regions_ = false;  // Of vmap. Without them, no entry needs a depth.
   Ledger ledger_;
   std::shared_ptr<Timeline> timeline_;
+  std::unique_ptr<CallStacks> call_stacks_;
 };
 
 /// An entry in the making. It gives up what was saved unless it is committed.

@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "autodiff/report/audit.hpp"
+#include "autodiff/report/largest_holders.hpp"
 #include "autodiff/rules/linear.hpp"
 #include "autodiff/tape/recording.hpp"
 #include "autodiff/tape/sweep.hpp"
 #include "core/fail.hpp"
+#include "core/memory/heap.hpp"
 #include "core/memory/storage.hpp"
 #include "core/scope_exit.hpp"
 
@@ -21,7 +23,9 @@ struct TapeState {
     ProjectTo type;
   };
 
-  explicit TapeState(std::shared_ptr<Timeline> timeline) : recording(std::move(timeline)) {}
+  TapeState(std::shared_ptr<Timeline> timeline, bool notes_locations)
+      : recording(std::move(timeline), notes_locations ? std::make_unique<CallStacks>() : nullptr) {
+  }
 
   Recording recording;
   std::vector<Output> outputs;
@@ -71,6 +75,7 @@ struct TapeState {
   std::vector<Tensor> run_sweep() {
     is_sweeping = true;
     const ScopeExit done([this] { is_sweeping = false; });
+    const SweptTape swept(recording);
     sweep->run();
     recording.note_step();
     std::vector<Tensor> gradients;
@@ -82,6 +87,15 @@ struct TapeState {
       gradients.push_back(source != nullptr ? source->cotangent : Tensor());
     }
     return gradients;
+  }
+
+  MemoryReport memory() const {
+    constexpr std::size_t shared_counts = 2 * sizeof(void*);
+    MemoryReport report = audit(recording);
+    report.record_bytes += malloc_bytes(shared_counts + sizeof(TapeState)) +
+                           malloc_bytes(outputs.capacity() * sizeof(Output)) +
+                           malloc_bytes(sources.capacity() * sizeof(void*));
+    return report;
   }
 
   void clear_sweep() noexcept {
@@ -152,7 +166,7 @@ void pass_on(const void* /*closure*/, std::span<Tensor> cotangents, Gradients& g
 
 Tape::Tape(const TapeOptions& options) try
     : timeline_(options.timeline ? std::make_shared<detail::Timeline>() : nullptr),
-      state_(std::make_shared<detail::TapeState>(timeline_)) {
+      state_(std::make_shared<detail::TapeState>(timeline_, options.locations)) {
 } catch (const std::bad_alloc&) {
   detail::throw_out_of_memory("Tape");
 }
@@ -210,7 +224,7 @@ MemoryReport Tape::memory() const try {
     return finished;
   }
   state_->recording.require_own_thread("memory");
-  return detail::audit(state_->recording);
+  return state_->memory();
 } catch (const std::bad_alloc&) {
   detail::throw_out_of_memory("memory");
 }
@@ -288,7 +302,7 @@ std::vector<Tensor> Pullback::call_on_one(const Operand& cotangent) const try {
 }
 
 MemoryReport Pullback::memory() const try {
-  return detail::audit(detail::idle_state("memory", state_).recording);
+  return detail::idle_state("memory", state_).memory();
 } catch (const std::bad_alloc&) {
   detail::throw_out_of_memory("memory");
 }

@@ -1,10 +1,13 @@
 #include "autodiff/tape/tape_ref.hpp"
 
+#include <thread>
 #include <utility>
 
+#include "autodiff/report/largest_holders.hpp"
 #include "autodiff/tape/recording.hpp"
 #include "core/elements.hpp"
 #include "core/fail.hpp"
+#include "core/memory/holders.hpp"
 #include "core/memory/pool.hpp"
 
 namespace leangrad {
@@ -19,6 +22,7 @@ namespace {
 std::atomic<TapeSlot*> all_slots = nullptr;
 std::atomic<std::uint64_t> last_thread_number = 0;
 std::atomic<std::uint64_t> last_tape_id = 0;
+std::atomic<int> slot_readers = 0;
 
 constinit thread_local std::uint64_t newest_own_tape = 0;
 constinit thread_local std::uint64_t newest_unreadable_tape = 0;
@@ -40,9 +44,12 @@ TapeSlot& claim_slot() {
 }  // namespace
 
 TapeSlot& TapeSlot::occupy(Recording& recording) {
-  if (this_thread_number == UINT64_MAX) this_thread_number = ++last_thread_number;
+  if (this_thread_number == UINT64_MAX) {
+    this_thread_number = ++last_thread_number;
+    LargestHolders::print = print_largest_holders;
+  }
   TapeSlot& slot = claim_slot();
-  slot.recording = &recording;
+  slot.recording.store(&recording, std::memory_order_release);
   newest_own_tape = ++last_tape_id;
   slot.tape_id.store(newest_own_tape, std::memory_order_release);
   return slot;
@@ -68,10 +75,19 @@ bool has_open_tape() noexcept {
   return false;
 }
 
+OpenTapes::OpenTapes() noexcept : first_(all_slots) { ++slot_readers; }
+
+OpenTapes::~OpenTapes() { --slot_readers; }
+
+// It writes the count, so that a reader that starts later sees the slot vacant.
+void OpenTapes::wait_for_readers() noexcept {
+  while (slot_readers.fetch_add(0) != 0) std::this_thread::yield();
+}
+
 void destroy(const TapeRef* ref) noexcept {
   // Another thread must not touch the tape, so there the entry lasts until the tape ends.
   if (first_live(ref) == ref && ref->slot->thread == this_thread_number) {
-    ref->slot->recording->release(*ref->node->entry);
+    ref->slot->recording.load(std::memory_order_relaxed)->release(*ref->node->entry);
   }
   ref->~TapeRef();
   Pool::free(const_cast<TapeRef*>(ref), sizeof(TapeRef));

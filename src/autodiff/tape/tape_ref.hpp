@@ -14,7 +14,7 @@ class Recording;
 struct alignas(64) TapeSlot {
   std::atomic<std::uint64_t> tape_id = 0;  // Zero while it is vacant. Newer tapes have larger ids.
   std::atomic<std::uint64_t> thread = 0;
-  Recording* recording = nullptr;
+  std::atomic<Recording*> recording = nullptr;
   TapeSlot* next = nullptr;
 
   static TapeSlot& occupy(Recording& recording);
@@ -50,6 +50,31 @@ inline Node* node_on(const TapeRef* ref, std::uint64_t tape_id) noexcept {
 /// Whether any tape of this thread is recording.
 bool has_open_tape() noexcept;
 
+/// Reads the tapes that this thread is recording, without a lock. Another thread may own and
+/// destroy one of them, and must then wait until none of these is alive.
+class OpenTapes {
+ public:
+  OpenTapes() noexcept;
+  ~OpenTapes();
+  OpenTapes(const OpenTapes&) = delete;
+  OpenTapes& operator=(const OpenTapes&) = delete;
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const TapeSlot* slot = first_; slot != nullptr; slot = slot->next) {
+      if (slot->thread != this_thread_number) continue;
+      // If it was vacated and taken again meanwhile, the recording is another thread's.
+      const Recording* recording = slot->recording;
+      if (slot->thread == this_thread_number) visit(*recording);
+    }
+  }
+
+  static void wait_for_readers() noexcept;
+
+ private:
+  const TapeSlot* first_;
+};
+
 [[noreturn]] void throw_foreign_tape(const char* operation);
 
 /// The tape of a live reference. Throws TapeError if it is another thread's.
@@ -57,7 +82,7 @@ inline Recording& recording_of(const char* operation, const TapeRef& ref) {
   if (ref.slot->thread.load(std::memory_order_relaxed) != this_thread_number) {
     throw_foreign_tape(operation);
   }
-  return *ref.slot->recording;
+  return *ref.slot->recording.load(std::memory_order_relaxed);
 }
 
 /// While it lives, a value that an existing tape tracks cannot be read as a number. A rule that

@@ -1,24 +1,20 @@
 #include "core/memory/allocator.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <new>
 
 #include "core/fail.hpp"
+#include "core/memory/block_cache.hpp"
+#include "core/memory/holders.hpp"
 
 namespace leangrad::detail {
-namespace {
 
-// Eight size classes to each power of two, so rounding up wastes at most an eighth.
-std::size_t class_of(std::size_t bytes) {
-  const std::size_t last = std::max<std::size_t>(bytes, 64) - 1;
-  const auto shift = static_cast<std::size_t>(std::bit_width(last)) - 4;
-  return shift * 8 + ((last >> shift) - 8);
-}
+Allocator::Allocator(MemorySource& source, Device device, const Caching& caching)
+    : source_(source),
+      device_(device),
+      caching_(caching),
+      cache_(std::make_unique<BlockCache>(source, caching.limit)) {}
 
-std::size_t bytes_of(std::size_t size_class) { return (size_class % 8 + 9) << (size_class / 8); }
-
-}  // namespace
+Allocator::~Allocator() = default;
 
 std::size_t Allocator::reserve(const char* operation, std::size_t bytes) {
   const std::size_t limit = limit_.load(std::memory_order_relaxed);
@@ -26,7 +22,7 @@ std::size_t Allocator::reserve(const char* operation, std::size_t bytes) {
   do {
     if (bytes > limit - std::min(live, limit)) {
       fail<OutOfMemory>(operation, "asked for ", bytes, " bytes with ", live,
-                        " live, over the memory limit of ", limit);
+                        " live, over the memory limit of ", limit, LargestHolders{device_});
     }
   } while (!live_.compare_exchange_weak(live, live + bytes, std::memory_order_relaxed));
   ThreadUsage::took(bytes);
@@ -41,6 +37,16 @@ void Allocator::raise_peak(std::size_t live) noexcept {
 
 void Allocator::charge(const char* operation, std::size_t bytes) {
   raise_peak(reserve(operation, bytes));
+  note_uncached_allocation();
+}
+
+// These age the cache too, but only one in many pays for its lock.
+void Allocator::note_uncached_allocation() noexcept {
+  constexpr std::size_t batch = 256;
+  constinit thread_local std::size_t count = 0;
+  if (++count % batch != 0) return;
+  const std::lock_guard lock(cache_mutex_);
+  cache_->pass_time(batch);
 }
 
 void Allocator::charge_adopted(std::size_t bytes) noexcept {
@@ -61,28 +67,30 @@ auto Allocator::from_source(const char* operation, std::size_t bytes, Take take)
   refund(bytes);
   if (device_ != cpu()) {
     fail<OutOfMemory>(operation, device_, " has no room for ", bytes, " bytes with ", live_.load(),
-                      " live");
+                      " live", LargestHolders{device_});
   }
-  fail<OutOfMemory>(operation, "the system refused ", bytes, " bytes with ", live_.load(), " live");
+  fail<OutOfMemory>(operation, "the system refused ", bytes, " bytes with ", live_.load(), " live",
+                    LargestHolders{device_});
+}
+
+std::size_t Allocator::capacity_for(std::size_t bytes) const noexcept {
+  return is_cached(bytes) ? BlockCache::capacity_for(bytes) : bytes;
 }
 
 void* Allocator::allocate(const char* operation, std::size_t bytes) {
   const std::size_t live = reserve(operation, bytes);
-  const std::size_t size_class = class_of(bytes);
-  const std::size_t capacity = is_cached(bytes) ? bytes_of(size_class) : bytes;
-
   void* block = nullptr;
   {
     const std::lock_guard lock(cache_mutex_);
-    if (std::vector<void*>& blocks = cache_[size_class]; is_cached(bytes) && !blocks.empty()) {
-      block = blocks.back();
-      blocks.pop_back();
-      cached_ -= capacity;
-    }
-    shrink_cache_to(cache_room());
+    if (is_cached(bytes)) block = cache_->take(bytes);
+    cache_->shrink_to(cache_room());
   }
-  if (block == nullptr)
-    block = from_source(operation, bytes, [&] { return source_.acquire(operation, capacity); });
+  if (block == nullptr) {
+    block = from_source(operation, bytes,
+                        [&] { return source_.acquire(operation, capacity_for(bytes)); });
+    const std::lock_guard lock(cache_mutex_);
+    is_cached(bytes) ? cache_->note_use(bytes) : cache_->pass_time(1);
+  }
   raise_peak(live);
   return block;
 }
@@ -90,19 +98,8 @@ void* Allocator::allocate(const char* operation, std::size_t bytes) {
 void Allocator::free(void* block, std::size_t bytes) noexcept {
   refund(bytes);
   if (!is_cached(bytes)) return source_.release(block, bytes);
-
-  const std::size_t size_class = class_of(bytes);
-  const std::size_t capacity = bytes_of(size_class);
   const std::lock_guard lock(cache_mutex_);
-  const std::size_t room = cache_room();
-  if (capacity > room) return source_.release(block, capacity);
-  shrink_cache_to(room - capacity);
-  try {
-    cache_[size_class].push_back(block);
-    cached_ += capacity;
-  } catch (const std::bad_alloc&) {
-    source_.release(block, capacity);
-  }
+  cache_->give_back(block, bytes, cache_room());
 }
 
 void* Allocator::reserve_addresses(const char* operation, std::size_t bytes) {
@@ -128,42 +125,31 @@ void Allocator::release_reserved(void* block, std::size_t bytes, bool is_committ
 // Live and cached bytes together stay under the memory limit.
 std::size_t Allocator::cache_room() const noexcept {
   const std::size_t limit = limit_.load(std::memory_order_relaxed);
-  return std::min(cache_limit_, limit - std::min(live_.load(std::memory_order_relaxed), limit));
-}
-
-void Allocator::shrink_cache_to(std::size_t bytes) noexcept {
-  for (std::size_t size_class = size_classes - 1; cached_ > bytes;) {
-    std::vector<void*>& blocks = cache_[size_class];
-    if (blocks.empty()) {
-      --size_class;
-      continue;
-    }
-    source_.release(blocks.back(), bytes_of(size_class));
-    blocks.pop_back();
-    cached_ -= bytes_of(size_class);
-  }
+  return limit - std::min(live_.load(std::memory_order_relaxed), limit);
 }
 
 MemoryStats Allocator::stats() const {
   const std::lock_guard lock(cache_mutex_);
-  return {.live_bytes = live_, .peak_bytes = peak_, .cached_bytes = cached_};
+  return {.live_bytes = live_, .peak_bytes = peak_, .cached_bytes = cache_->cached_bytes()};
 }
 
 void Allocator::set_limit(std::size_t bytes) {
   const std::lock_guard lock(cache_mutex_);
   limit_ = bytes;
-  shrink_cache_to(cache_room());
+  cache_->shrink_to(cache_room());
+  source_.trim();
 }
 
-void Allocator::set_cache_limit(std::size_t bytes) {
+void Allocator::set_cache_limit(std::optional<std::size_t> bytes) {
   const std::lock_guard lock(cache_mutex_);
-  cache_limit_ = bytes;
-  shrink_cache_to(cache_room());
+  cache_->set_limit(bytes);
+  cache_->shrink_to(cache_room());
+  source_.trim();
 }
 
 void Allocator::release_cache() {
   const std::lock_guard lock(cache_mutex_);
-  shrink_cache_to(0);
+  cache_->clear();
 }
 
 }  // namespace leangrad::detail

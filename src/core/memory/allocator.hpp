@@ -2,13 +2,13 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
-#include <vector>
 
 #include "core/mutex.hpp"
 #include "leangrad/core/device.hpp"
@@ -16,12 +16,16 @@
 
 namespace leangrad::detail {
 
+class BlockCache;
+
 /// Where a device's blocks come from.
 class MemorySource {
  public:
   /// A block aligned to 64 bytes, or null if there is no room.
   virtual void* acquire(const char* operation, std::size_t bytes) = 0;
   virtual void release(void* block, std::size_t bytes) noexcept = 0;
+  /// Passes the released blocks on to the system, if something in between has kept them.
+  virtual void trim() noexcept {}
 
   /// Addresses that may take no memory until they are committed. These two fail as acquire() does.
   virtual void* reserve(const char* operation, std::size_t bytes) = 0;
@@ -66,11 +70,11 @@ class Allocator {
   /// Only blocks in this range are rounded up and cached. Others go straight back to the source.
   struct Caching {
     std::size_t least_block, largest_block;
-    std::size_t limit;  // Of all of them together, to start with.
+    std::size_t limit;  // Of all of them together, unless set_cache_limit() gives another.
   };
 
-  Allocator(MemorySource& source, Device device, const Caching& caching)
-      : source_(source), device_(device), caching_(caching), cache_limit_(caching.limit) {}
+  Allocator(MemorySource& source, Device device, const Caching& caching);
+  ~Allocator();
 
   /// Counts `bytes` as live, or throws OutOfMemory if that would pass the limit.
   void charge(const char* operation, std::size_t bytes);
@@ -85,6 +89,9 @@ class Allocator {
   void* allocate(const char* operation, std::size_t bytes);
   void free(void* block, std::size_t bytes) noexcept;
 
+  /// The size of the block that allocate() takes for `bytes`.
+  std::size_t capacity_for(std::size_t bytes) const noexcept;
+
   /// A block that is not counted as live, and costs little, until it is committed.
   void* reserve_addresses(const char* operation, std::size_t bytes);
   void commit_reserved(const char* operation, void* block, std::size_t bytes);
@@ -94,7 +101,8 @@ class Allocator {
   void reset_peak() { peak_ = live_.load(); }
   std::size_t limit() const { return limit_; }
   void set_limit(std::size_t bytes);
-  void set_cache_limit(std::size_t bytes);
+  /// With no limit, the cache follows the recent peak.
+  void set_cache_limit(std::optional<std::size_t> bytes);
   void release_cache();
 
  private:
@@ -108,9 +116,7 @@ class Allocator {
   template <class Take>
   auto from_source(const char* operation, std::size_t bytes, Take take);
   std::size_t cache_room() const noexcept;
-  void shrink_cache_to(std::size_t bytes) noexcept;
-
-  static constexpr std::size_t size_classes = std::size_t{64} * 8;
+  void note_uncached_allocation() noexcept;
 
   MemorySource& source_;
   Device device_;
@@ -120,9 +126,7 @@ class Allocator {
   std::atomic<std::size_t> limit_ = no_memory_limit;
 
   mutable Mutex cache_mutex_;
-  std::array<std::vector<void*>, size_classes> cache_;
-  std::size_t cached_ = 0;
-  std::size_t cache_limit_;
+  std::unique_ptr<BlockCache> cache_;
 };
 
 /// It is never destroyed, so a static tensor can outlive any other object.

@@ -1,12 +1,19 @@
 // The host's memory, and the public functions that count and limit it.
 #include "leangrad/core/memory.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <new>
+#include <optional>
 
 #include <sys/mman.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "core/memory/device_memory.hpp"
+#include "core/memory/heap.hpp"
 #include "core/memory/pool.hpp"
 #include "core/memory/sanitizer.hpp"
 #include "core/once.hpp"
@@ -38,26 +45,45 @@ void* map_huge_pages(std::size_t bytes) noexcept {
 // Pages cost nothing until they are touched, so any block serves as a reserved one.
 class HostMemory final : public MemorySource {
  public:
-  void* acquire(const char* /*operation*/, std::size_t bytes) override {
+  void* acquire(const char* operation, std::size_t bytes) override {
+    if (is_mapped(bytes)) {
+      trim();  // What malloc has kept cannot serve this block.
+    } else {
+      const std::size_t kept = kept_by_malloc_.load(std::memory_order_relaxed);
+      kept_by_malloc_.store(kept - std::min(kept, bytes), std::memory_order_relaxed);
+    }
+    return reserve(operation, bytes);
+  }
+  void release(void* block, std::size_t bytes) noexcept override {
+    if (!is_mapped(bytes)) kept_by_malloc_.fetch_add(bytes, std::memory_order_relaxed);
+    unreserve(block, bytes, true);
+  }
+  // By itself, glibc returns only the pages above the last block in use.
+  void trim() noexcept override {
+    if (kept_by_malloc_.load(std::memory_order_relaxed) < 2 * huge_page) return;
+    kept_by_malloc_.store(0, std::memory_order_relaxed);
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+  }
+
+  void* reserve(const char* /*operation*/, std::size_t bytes) override {
     return is_mapped(bytes) ? map_huge_pages(bytes)
                             : ::operator new(bytes, cache_line, std::nothrow);
   }
-  void release(void* block, std::size_t bytes) noexcept override {
+  bool commit(const char* /*operation*/, void* /*block*/, std::size_t /*bytes*/) override {
+    return true;
+  }
+  void unreserve(void* block, std::size_t bytes, bool /*is_committed*/) noexcept override {
     if (is_mapped(bytes)) {
       munmap(block, bytes);
     } else {
       ::operator delete(block, cache_line);
     }
   }
-  void* reserve(const char* operation, std::size_t bytes) override {
-    return acquire(operation, bytes);
-  }
-  bool commit(const char* /*operation*/, void* /*block*/, std::size_t /*bytes*/) override {
-    return true;
-  }
-  void unreserve(void* block, std::size_t bytes, bool /*is_committed*/) noexcept override {
-    release(block, bytes);
-  }
+
+ private:
+  std::atomic<std::size_t> kept_by_malloc_ = 0;  // An estimate, so threads may lose an update.
 };
 
 constinit HostMemory host_memory;
@@ -69,6 +95,11 @@ Allocator& host_allocator() {
     return Allocator(host_memory, cpu(),
                      {recycle_small_blocks ? 0 : 2 * huge_page, SIZE_MAX, std::size_t{512} << 20});
   });
+}
+
+std::size_t host_buffer_overhead(std::size_t bytes) {
+  const std::size_t capacity = host_allocator().capacity_for(bytes);
+  return is_mapped(capacity) ? 0 : malloc_bytes(capacity) - bytes;  // Spare pages stay untouched.
 }
 
 std::size_t all_live_bytes() {
@@ -109,6 +140,11 @@ std::size_t memory_limit(Device device) { return allocator_of("memory_limit", de
 void set_cache_limit(std::size_t bytes) { set_cache_limit(bytes, default_device()); }
 void set_cache_limit(std::size_t bytes, Device device) {
   allocator_of("set_cache_limit", device).set_cache_limit(bytes);
+}
+
+void reset_cache_limit() { reset_cache_limit(default_device()); }
+void reset_cache_limit(Device device) {
+  allocator_of("reset_cache_limit", device).set_cache_limit(std::nullopt);
 }
 
 }  // namespace leangrad

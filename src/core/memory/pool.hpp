@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <new>
 
+#include "core/memory/heap.hpp"
 #include "core/memory/sanitizer.hpp"
 
 namespace leangrad::detail {
@@ -31,6 +32,11 @@ class Pool {
     }
     lists_.heads[size_class] = new (memory) Block{lists_.heads[size_class]};
     lists_.room -= size_class * granule;
+  }
+
+  /// What a block takes from the heap.
+  static constexpr std::size_t footprint(std::size_t bytes) {
+    return malloc_bytes(class_of(bytes) * granule);
   }
 
   /// Returns the calling thread's free blocks to the system.

@@ -1,0 +1,95 @@
+#include "autodiff/report/call_stacks.hpp"
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <set>
+#include <string_view>
+
+#include <boost/core/demangle.hpp>
+#include <boost/stacktrace/stacktrace.hpp>
+
+#include "autodiff/report/source_frames.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// The library's own calls are never this deep.
+constexpr std::size_t most_frames = 128;
+
+constexpr std::string_view this_file = "autodiff/report/call_stacks.cpp";
+
+// A mangled name starts with its qualifiers, and then its outermost namespace.
+bool is_library_symbol(std::string_view name) {
+  if (!name.starts_with("_Z")) return false;
+  name.remove_prefix(std::min(name.find_first_not_of("ZNKROL", 1), name.size()));
+  return std::ranges::any_of(std::array{"8leangrad", "St", "9__gnu_cxx", "5boost"},
+                             [&](const char* space) { return name.starts_with(space); });
+}
+
+// An inlined function may have no mangled name, but it always has a file.
+bool is_users(const SourceFrame& frame, const std::string& source_folder) {
+  if (frame.function.empty() || is_library_symbol(frame.function)) return false;
+  if (!source_folder.empty() && frame.file.starts_with(source_folder)) return false;
+  return std::ranges::none_of(
+      std::array{"/include/leangrad/", "/include/c++/", "/include/boost/"},
+      [&](const char* folder) { return frame.file.find(folder) != std::string::npos; });
+}
+
+// Without its parameters. A lambda goes by the function that it is written in.
+std::string short_function_name(const std::string& symbol) {
+  constexpr std::string_view unnamed = "(anonymous namespace)::";
+  std::string name = symbol.starts_with("_Z") ? boost::core::demangle(symbol.c_str()) : symbol;
+  for (std::size_t at = 0; (at = name.find(unnamed)) != std::string::npos;)
+    name.erase(at, unnamed.size());
+  return name.substr(0, std::min(name.find('('), name.find("::{lambda")));
+}
+
+std::string first_users_frame(const std::vector<const void*>& stack, const SourceFrames& frames,
+                              const std::string& source_folder) {
+  for (const void* address : stack) {
+    for (const SourceFrame& frame : frames.at(address)) {
+      if (!is_users(frame, source_folder)) continue;
+      return frame.line != 0 ? frame.file + ':' + std::to_string(frame.line)
+                             : short_function_name(frame.function);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void CallStacks::note(const Entry& entry) noexcept try {
+  const boost::stacktrace::stacktrace trace(0, most_frames);
+  std::vector<const void*> stack;
+  stack.reserve(trace.size());
+  for (const boost::stacktrace::frame& frame : trace) stack.push_back(frame.address());
+  of_entry_[&entry] = &locations_[std::move(stack)];
+} catch (const std::bad_alloc&) {
+  // A missing location is better than a failed operation.
+}
+
+void CallStacks::resolve() {
+  std::set<const void*> addresses;
+  for (const auto& [stack, location] : locations_) {
+    if (!location.is_resolved) addresses.insert(stack.begin(), stack.end());
+  }
+  const SourceFrames frames = source_frames(addresses);
+  // Every stack starts in this file, which shows where the library was compiled.
+  for (const auto& [address, inlined] : frames) {
+    for (const SourceFrame& frame : inlined) {
+      if (frame.file.ends_with(this_file))
+        source_folder_ = frame.file.substr(0, frame.file.size() - this_file.size());
+    }
+  }
+  for (auto& [stack, location] : locations_) {
+    if (!location.is_resolved) location = {first_users_frame(stack, frames, source_folder_), true};
+  }
+}
+
+std::string CallStacks::location_of(const Entry& entry) const {
+  const auto found = of_entry_.find(&entry);
+  return found != of_entry_.end() ? found->second->text : std::string();
+}
+
+}  // namespace leangrad::detail
