@@ -13,6 +13,7 @@
 
 namespace leangrad {
 
+class Operand;
 class Tensor;
 
 namespace detail {
@@ -119,6 +120,14 @@ class Tensor {
 
  private:
   friend struct detail::Access;
+
+  /// @cond
+  // Only argument-dependent lookup finds these. ops/indexing.hpp gives their names to objects.
+  friend Tensor scatter_add(const Tensor&, std::int64_t, const Tensor&, const Operand&);
+  friend Tensor scatter_add(Tensor&&, std::int64_t, const Tensor&, const Operand&);
+  friend Tensor index_add(const Tensor&, std::int64_t, const Tensor&, const Operand&);
+  friend Tensor index_add(Tensor&&, std::int64_t, const Tensor&, const Operand&);
+  /// @endcond
 
   template <class T>
   using Stored = std::conditional_t<

@@ -12,10 +12,45 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "leangrad/core/operand.hpp"
 
 namespace leangrad {
+
+namespace detail {
+
+/// A function and its overload for a moved tensor. Unlike a set of overloads, it can still be
+/// stored, passed to a template and used as a pointer to the first.
+struct AddsAtIndices {
+  template <class X>
+  using Overload = Tensor(X x, std::int64_t axis, const Tensor& index, const Operand& source);
+
+  Tensor operator()(const Tensor& x, std::int64_t axis, const Tensor& index,
+                    const Operand& source) const {
+    return copying(x, axis, index, source);
+  }
+  Tensor operator()(Tensor&& x, std::int64_t axis, const Tensor& index,
+                    const Operand& source) const {
+    return in_place(std::move(x), axis, index, source);
+  }
+  constexpr operator Overload<const Tensor&>&() const { return *copying; }
+  constexpr Overload<const Tensor&>* operator&() const { return copying; }
+
+  Overload<const Tensor&>* copying;
+  Overload<Tensor&&>* in_place;
+};
+
+template <class X>
+Tensor call_scatter_add(X x, std::int64_t axis, const Tensor& index, const Operand& source) {
+  return scatter_add(std::forward<X>(x), axis, index, source);
+}
+template <class X>
+Tensor call_index_add(X x, std::int64_t axis, const Tensor& index, const Operand& source) {
+  return index_add(std::forward<X>(x), axis, index, source);
+}
+
+}  // namespace detail
 
 /// Copies the chosen slices of one axis: for axis 0, `result[i] = x[index[i]]`.
 /// @param x Of rank 1 or more. The result has the same rank.
@@ -33,24 +68,38 @@ Tensor index_select(const Tensor& x, std::int64_t axis, const Tensor& index);
 /// @throws TypeError If `index` is not i64.
 Tensor gather(const Tensor& x, std::int64_t axis, const Tensor& index);
 
-/// The transpose of gather(): for axis 1, a copy of `x` after `x[i][index[i][j]] += source[i][j]`.
-/// @param x The starting values, which do not change.
-/// @param axis The axis that the indices count along.
-/// @param index In i64, of the rank of `x`, and no larger than it along the other axes. Terms with
-///   the same index add up.
-/// @param source A number, or a tensor of that rank that is at least as large as `index`.
-/// @throws ShapeError If an index is negative or too large, or the shapes do not fit.
-/// @throws TypeError If `index` is not i64.
-Tensor scatter_add(const Tensor& x, std::int64_t axis, const Tensor& index, const Operand& source);
+/// The operations that add at indices. Spell them `lg::scatter_add` and `lg::index_add`.
+///
+/// Each is called as `(x, axis, index, source)`, and gives `x` with terms added. If `x` is a
+/// temporary or is moved in, and nothing else holds its buffer, they are added in place:
+/// @code
+/// table = lg::index_add(std::move(table), 0, rows, update);  // no copy of the table
+/// @endcode
+/// A buffer that a copy, a view or a tape also holds, or that was adopted, is never overwritten. A
+/// moved `x` is left undefined, unless the call throws, which leaves it as it was.
+namespace additions {
 
-/// The transpose of index_select(): for axis 0, a copy of `x` after `x[index[i]] += source[i]`.
-/// @param x The starting values, which do not change.
-/// @param axis The axis that the indices count along.
-/// @param index An i64 vector, or one index of rank 0. Slices with the same index add up.
-/// @param source A number, or a tensor of the shape that index_select() would give.
+/// The transpose of gather(): for axis 1, `x` after `x[i][index[i][j]] += source[i][j]`.
+///
+/// `index` is in i64, of the rank of `x`, and no larger than it along the other axes. Terms with
+/// the same index add up. `source` is a number, or a tensor of that rank that is at least as large
+/// as `index`.
 /// @throws ShapeError If an index is negative or too large, or the shapes do not fit.
 /// @throws TypeError If `index` is not i64.
-Tensor index_add(const Tensor& x, std::int64_t axis, const Tensor& index, const Operand& source);
+inline constexpr detail::AddsAtIndices scatter_add{detail::call_scatter_add<const Tensor&>,
+                                                   detail::call_scatter_add<Tensor&&>};
+
+/// The transpose of index_select(): for axis 0, `x` after `x[index[i]] += source[i]`.
+///
+/// `index` is an i64 vector, or one index of rank 0. Slices with the same index add up. `source` is
+/// a number, or a tensor of the shape that index_select() would give.
+/// @throws ShapeError If an index is negative or too large, or the shapes do not fit.
+/// @throws TypeError If `index` is not i64.
+inline constexpr detail::AddsAtIndices index_add{detail::call_index_add<const Tensor&>,
+                                                 detail::call_index_add<Tensor&&>};
+
+}  // namespace additions
+using namespace additions;
 
 /// A vector of the elements where `mask` is true, in row-major order. It saves the mask as bits.
 ///

@@ -26,6 +26,14 @@ struct Gather {
   }
 };
 
+// The part of `x` that `index` covers, which is usually all of it.
+Tensor covered_by(const Tensor& index, int axis, Tensor x) {
+  for (int other = 0; other < x.dim(); ++other) {
+    if (other != axis) x = slice_at("slice", x, {other}, index.shape()[other]);
+  }
+  return x;
+}
+
 // Records the sum. It is written to `result` afterwards, when nothing can fail.
 struct ScatterAdd {
   const char* name;
@@ -37,7 +45,8 @@ struct ScatterAdd {
   auto pullback(Capture& capture, const Tensor& /*total*/, const Tensor& /*term*/,
                 const Tensor& /*y*/) const {
     return [axis = axis, index = capture.save_if(capture.needs(1), index)](const Tensor& dy) {
-      return std::array{dy, index ? gather_at("gather", dy, axis, *index) : Tensor()};
+      return std::array{
+          dy, index ? gather_at("gather", covered_by(*index, axis, dy), axis, *index) : Tensor()};
     };
   }
 };
@@ -71,9 +80,10 @@ void scatter_add_to(Tensor& total, const Shape& shape, int axis, const Tensor& i
   require_same_device(name, term.device(), index.device());
   if (total.defined()) require_same_device(name, total.device(), term.device());
   const Tensor result = writable(name, total, shape, Template(term));
+  const Tensor target = covered_by(index, axis, result);
   Tensor sum = apply_builtin(ScatterAdd{name, axis, index, result}, total, term);
   if (term.numel() != 0)
-    run_primitive(primitive::ScatterAdd{axis}, {term, index, result}, {result});
+    run_primitive(primitive::ScatterAdd{axis}, {term, index, target}, {target});
   total = std::move(sum);
 }
 

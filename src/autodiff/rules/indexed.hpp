@@ -21,7 +21,8 @@ Tensor pick_elements(const char* name, const Tensor& x,
 void add_gathered(Gradients& gradients, int axis, const Tensor& index, const Tensor& dy);
 
 /// `total[index[t]] += term[t]`, in place if nothing else holds `total`, which has `shape` or is
-/// undefined and stands for zeros. If it throws, `total` keeps its value.
+/// undefined and stands for zeros. It may be larger than `index` along any axis. If this throws,
+/// `total` keeps its value.
 void scatter_add_to(Tensor& total, const Shape& shape, int axis, const Tensor& index,
                     const Tensor& term, const char* name = "scatter_add");
 

@@ -1,6 +1,7 @@
 // The bijections of vectors. Each entry of the image depends only on the entries up to it, so the
 // Jacobian is triangular.
 #include <cmath>
+#include <utility>
 
 #include "autodiff/rules/pointwise.hpp"
 #include "core/fail.hpp"
@@ -175,9 +176,8 @@ struct CorrCholesky final : Bijector {
 
   Tensor as_triangle(const Tensor& x) const {
     const Shape shape = forward_shape(x.shape());
-    const Tensor blank =
-        zeros(joined(name, batch_of(x, 1), shape[-1] * shape[-1]), {.dtype = x.dtype()});
-    return reshape(index_add(blank, -1, positions(shape[-1]), x), shape);
+    Tensor blank = zeros(joined(name, batch_of(x, 1), shape[-1] * shape[-1]), {.dtype = x.dtype()});
+    return reshape(index_add(std::move(blank), -1, positions(shape[-1]), x), shape);
   }
 };
 

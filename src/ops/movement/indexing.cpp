@@ -12,7 +12,6 @@
 #include "kernel/run.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
-#include "leangrad/ops/pad.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/sort.hpp"
 #include "leangrad/ops/views.hpp"
@@ -97,22 +96,17 @@ Tensor source_of(const char* name, const Operand& source, const Tensor& x, const
   return expand_to(detail::full(name, {}, given.number, {dtype, x.device()}), shape);
 }
 
-Tensor added_at(const char* name, const Tensor& x, int axis, const Tensor& index,
-                const Tensor& source) {
+// It takes `x` if it succeeds. The other operands must be handles of their own, which keep `x` from
+// being overwritten if they share its buffer.
+Tensor added_at(const char* name, Tensor& x, int axis, const Tensor& index, const Tensor& source) {
+  corner(name, untracked(x), index, axis);
   const DType dtype = std::max({x.dtype(), source.dtype(), i64});
-  Tensor total = cast(x, dtype);
-  const Shape covered = corner(name, untracked(x), index, axis).shape();
-  if (covered == x.shape()) {
-    scatter_add_to(total, covered, axis, index, cast(source, dtype), name);
-    return total;
-  }
-  Tensor part;
-  scatter_add_to(part, covered, axis, index, cast(source, dtype), name);
-  std::vector<std::int64_t> widths;
-  for (int d = x.dim() - 1; d >= 0; --d) {
-    widths.insert(widths.end(), {0, x.shape()[d] - covered[d]});
-  }
-  return total + pad(part, widths);
+  Tensor widened = dtype == x.dtype() ? Tensor() : cast(x, dtype);
+  Tensor& total = widened.defined() ? widened : x;
+  scatter_add_to(total, Shape(x.shape()), axis, index, cast(source, dtype), name);
+  Tensor result = std::move(total);
+  x = {};
+  return result;
 }
 
 // A stable sort brings the true flags to the front without a pass that is sequential.
@@ -186,13 +180,21 @@ Tensor gather(const Tensor& x, std::int64_t axis, const Tensor& index) {
 }
 
 Tensor scatter_add(const Tensor& x, std::int64_t axis, const Tensor& index, const Operand& source) {
+  return call_scatter_add<Tensor&&>(Tensor(x), axis, index, source);
+}
+
+Tensor scatter_add(Tensor&& x, std::int64_t axis, const Tensor& index, const Operand& source) {
   constexpr const char* name = "scatter_add";
   const int along = indexed_axis(name, x, axis, index);
-  return added_at(name, x, along, index,
+  return added_at(name, x, along, Tensor(index),
                   corner(name, source_of(name, source, x, index.shape()), index, -1));
 }
 
 Tensor index_add(const Tensor& x, std::int64_t axis, const Tensor& index, const Operand& source) {
+  return call_index_add<Tensor&&>(Tensor(x), axis, index, source);
+}
+
+Tensor index_add(Tensor&& x, std::int64_t axis, const Tensor& index, const Operand& source) {
   constexpr const char* name = "index_add";
   const int along = indexed_axis(name, x, axis, index);
   const Tensor indices = spread(name, index, x, along);
