@@ -212,6 +212,44 @@ BOOST_AUTO_TEST_CASE(a_temporary_is_overwritten_whole_or_not_at_all) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_moved_table_is_updated_whole_or_not_at_all) {
+  const int before = lg::get_num_threads();
+  lg::set_num_threads(3);
+  const Tensor rows = lg::arange(2000, {.dtype = lg::i64});
+  for (const lg::DType dtype : {lg::f64, lg::f32}) {
+    for (std::int64_t n = 0;; ++n) {
+      Tensor table = lg::zeros({2000, 150}, {.dtype = dtype}) + 1;
+      double expected = 1;
+      const bool has_failed = fails_at(n, [&] {
+        table = lg::index_add(std::move(table), 0, rows, 1.0);
+        expected = 2;
+      });
+      BOOST_CHECK(lg::all(table == expected).item<bool>());
+      if (!has_failed) break;
+    }
+  }
+  lg::set_num_threads(before);
+}
+
+BOOST_AUTO_TEST_CASE(a_tiled_sum_survives_any_failure) {
+  const Tensor x = lg::randn(rng, {70, 3});
+  const Tensor w = lg::randn(rng, 3);
+  const auto terms = [](const Tensor& rows, const Tensor& v) { return lg::sum(lg::sin(rows * v)); };
+  expect_only_out_of_memory("tiled_sum", [&] { lg::tiled_sum(terms, x, w); });
+  const Tensors expected =
+      lg::value_and_grad([&](const Tensor& a, const Tensor& v) { return 3 * terms(a, v); })(x, w)
+          .grads;
+  for (std::int64_t n = 0;; ++n) {
+    lg::Tape tape;
+    const Tensors watched = {tape.watch(x), tape.watch(w)};
+    const Tensor loss = 3 * lg::tiled_sum(terms, watched[0], watched[1]);
+    Tensors gradients;
+    if (!fails_at(n, [&] { gradients = tape.gradient(loss, watched); })) break;
+    if (gradients.empty()) gradients = tape.gradient(loss, watched);
+    for (std::size_t i = 0; i < watched.size(); ++i) CHECK_AGREES(gradients[i], expected[i]);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_backward_pass_resumes_after_any_failure) {
   lg::set_cache_limit(0);
   for (std::uint64_t seed = 0; seed < 16; ++seed) {

@@ -67,6 +67,12 @@ Outcome has_values(const Tensor& actual, const std::vector<double>& expected,
 /// Compares shapes, then values by their error relative to the largest expected one.
 Outcome agrees(const Tensor& actual, const Tensor& expected, double tolerance = 1e-12);
 
+/// The elements of all these, one after another.
+inline Tensor in_one_vector(Tensors parts) {
+  for (Tensor& part : parts) part = lg::reshape(part, part.numel());
+  return lg::cat(parts);
+}
+
 /// Whether `work` throws `Exception`, with `text` in its message, and leaks nothing.
 template <class Exception>
 Outcome throws(const std::function<void()>& work, std::string_view text) {

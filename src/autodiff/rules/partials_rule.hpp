@@ -8,7 +8,7 @@
 
 namespace leangrad::detail {
 
-/// A value of rank 0, and its gradient for each input that needs one.
+/// A value of rank 0, and its gradient for each input that needs one. An undefined one is zero.
 struct Linearised {
   Tensor value;
   std::vector<Tensor> partials;
@@ -22,8 +22,12 @@ using Linearise =
 Tensor with_partials(const char* name, const std::vector<Tensor>& inputs,
                      const Linearise& linearise);
 
-/// The same with the partials of `f` from a tape of its own, which is freed at once.
-Tensor with_gradient_only(const char* name, const std::vector<Tensor>& inputs,
-                          const std::function<Tensor(const std::vector<Tensor>&)>& f);
+using Loss = std::function<Tensor(const std::vector<Tensor>&)>;
+
+/// The value of `f`, and its partials from a tape of its own, which is freed at once.
+Linearised linearised(const Loss& f, std::vector<Tensor> inputs, const std::vector<bool>& needed);
+
+/// with_partials() of that.
+Tensor with_gradient_only(const char* name, const std::vector<Tensor>& inputs, const Loss& f);
 
 }  // namespace leangrad::detail
