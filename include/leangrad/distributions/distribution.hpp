@@ -96,8 +96,8 @@ class Distribution {
   /// The sum of log_prob(), as a tensor of rank 0.
   ///
   /// Prefer it to `sum(log_prob(value))`: when the parameters are smaller than the data, it
-  /// computes their gradients in the same pass, and the tape keeps only those. Mixtures,
-  /// zero-inflated and transformed distributions still keep their terms.
+  /// computes their gradients in the same pass, and the tape keeps only those. Where the density is
+  /// more than one kernel, as a mixture's is, it takes much data in tiles, as tiled_sum() does.
   Tensor log_prob_sum(const Operand& value) const;
 
   /// Draws, which have no gradient.

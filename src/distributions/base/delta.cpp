@@ -1,5 +1,6 @@
 #include "autodiff/rules/linear.hpp"
 #include "core/fail.hpp"
+#include "distributions/base/cut.hpp"
 #include "distributions/base/formulas.hpp"
 #include "distributions/base/validation.hpp"
 #include "leangrad/distributions/composite.hpp"
@@ -42,6 +43,10 @@ class DeltaLaw final : public Law {
   const Held* parameter(std::string_view wanted) const override {
     if (wanted == "v") return &v_;
     return wanted == "log_density" ? &log_density_ : nullptr;
+  }
+  void cut_parameters(const Cut& cut) override {
+    cut.before(event_shape.rank())(v_.tensor);
+    cut(log_density_.tensor);
   }
 
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {

@@ -91,7 +91,7 @@ Tensor Distribution::log_prob(const Operand& value) const {
 }
 
 Tensor Distribution::log_prob_sum(const Operand& value) const {
-  return score(batch_, {Held(batch_.law->name, value)}, true);
+  return summed_score(batch_, {Held(batch_.law->name, value)});
 }
 
 Tensor Distribution::sample(Generator& generator, const Shape& sample_shape) const {

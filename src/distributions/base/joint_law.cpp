@@ -4,6 +4,7 @@
 
 #include "autodiff/rules/partials_rule.hpp"
 #include "core/fail.hpp"
+#include "distributions/base/cut.hpp"
 #include "leangrad/ops/views.hpp"
 #include "ops/batch_shape.hpp"
 
@@ -36,6 +37,12 @@ void JointLaw::add(Array array) {
 const Held* JointLaw::parameter(std::string_view wanted) const {
   const auto found = std::ranges::find(arrays_, wanted, &Array::name);
   return found != arrays_.end() ? &found->given : nullptr;
+}
+
+double JointLaw::stored_terms() const { return static_cast<double>(numel_of(event_shape)); }
+
+void JointLaw::cut_parameters(const Cut& cut) {
+  for (Array& array : arrays_) cut.before(array.inner.rank())(array.given.tensor);
 }
 
 void JointLaw::for_each_condition_of(const Array& array, const Tensor& x,

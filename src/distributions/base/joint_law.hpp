@@ -35,6 +35,8 @@ class JointLaw : public Law {
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const final;
   Point sample(const Batch& batch, const Request& request) const final;
   Tensor statistic(const Batch& batch, Statistic which) const override;
+  double stored_terms() const final;
+  void cut_parameters(const Cut& cut) final;
 
   /// Valid, without repeats, and harmless wherever the mask hides them.
   Tensors parameters(const Batch& batch, DType as, Replace replace) const;

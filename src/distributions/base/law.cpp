@@ -75,19 +75,24 @@ void Law::include(const Shape& batch, DType widest, std::optional<Device> place)
 
 void Law::lacks(const char* what) const { fail<TypeError>(name, "this family has no ", what); }
 
-Tensor score(const Batch& batch, const Point& x, bool summed) {
+Shape space_of(const Batch& batch, const Point& x) {
   const Law& law = *batch.law;
-  const DeviceScope scope = beside(batch, device_of(x.value));
   const Shape given = shape_of(x.value);
   const int outer = given.rank() - law.event_shape.rank();
-  const Shape space = broadcast(law.name, axes_between(given, 0, std::max(outer, 0)), batch.shape);
+  Shape space = broadcast(law.name, axes_between(given, 0, std::max(outer, 0)), batch.shape);
   if (outer < 0 || axes_between(given, outer, given.rank()) != law.event_shape ||
       !std::equal(batch.shape.end() - batch.joined, batch.shape.end(),
                   space.end() - batch.joined)) {
     fail<ShapeError>(law.name, "the value's shape must end in the event shape ",
                      Distribution(batch).event_shape(), ", got ", given);
   }
+  return space;
+}
 
+Tensor score(const Batch& batch, const Point& x, bool summed) {
+  const Law& law = *batch.law;
+  const DeviceScope scope = beside(batch, device_of(x.value));
+  const Shape space = space_of(batch, x);
   const Shape shape = summed ? Shape() : axes_between(space, 0, space.rank() - batch.joined);
   if (batch.is_all_masked) return filled(shape, 0, real_dtype(law.dtype, x.value));
   Shape sums = shape;
@@ -119,6 +124,11 @@ Tensor validity_of(const Batch& part, int axes) {
   for (int axis = 0; valid.defined() && valid.dim() > 0 && axis < part.joined + axes; ++axis)
     valid = all(valid, -1);
   return valid;
+}
+
+double terms_of_event(const Batch& part) {
+  const Shape joins = axes_between(part.shape, part.shape.rank() - part.joined, part.shape.rank());
+  return static_cast<double>(numel_of(joins)) * std::max(part.law->stored_terms(), 1.0);
 }
 
 Batch part_of(const Batch& whole, const Batch& part, int axes) {

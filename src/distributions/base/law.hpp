@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -14,6 +15,8 @@ namespace leangrad::detail {
 
 using distributions::Constraint, distributions::Distribution, distributions::Domain;
 namespace constraints = distributions::constraints;
+
+class Cut;
 
 /// Terms for every index of `space`, summed to `sums`, which broadcasts to it.
 struct Extent {
@@ -70,6 +73,13 @@ class Law {
     lacks("masses");
   }
 
+  /// About how many numbers log_prob() stores for each index of its space, even if it only sums
+  /// them. It is zero where that sum is one kernel.
+  virtual double stored_terms() const { return 0; }
+  /// Passes each tensor and part that it holds through `cut`.
+  virtual void cut_parameters(const Cut& cut) = 0;
+
+  std::shared_ptr<Law> (*copy)(const Law&) = nullptr;  // new_law() sets it.
   const char* name;
   Shape batch_shape;
   Shape event_shape;
@@ -87,12 +97,27 @@ class Law {
 };
 
 template <class L, class... Arguments>
-Batch new_batch(const Arguments&... arguments) {
-  return Batch(std::make_shared<const L>(arguments...));
+std::shared_ptr<const Law> new_law(const Arguments&... arguments) {
+  std::shared_ptr<L> law = std::make_shared<L>(arguments...);
+  law->copy = [](const Law& original) -> std::shared_ptr<Law> {
+    return std::make_shared<L>(static_cast<const L&>(original));
+  };
+  return law;
 }
 
-/// log_prob() or log_prob_sum().
+template <class L, class... Arguments>
+Batch new_batch(const Arguments&... arguments) {
+  return Batch(new_law<L>(arguments...));
+}
+
+/// The shape of the terms of `x`, before any are summed. Throws ShapeError if it does not fit.
+Shape space_of(const Batch& batch, const Point& x);
+
+/// log_prob() or its sum, on all of the data at once.
 Tensor score(const Batch& batch, const Point& x, bool summed);
+
+/// log_prob_sum(), in tiles if score() would store much.
+Tensor summed_score(const Batch& batch, const Point& x);
 
 /// sample() or rsample(), and if asked what the draws round away.
 Point draw_from(const Batch& batch, Generator& generator, const Shape& sample_shape, bool tracked,
@@ -106,6 +131,9 @@ Tensor nan_where_unchecked(const Batch& batch, Tensor terms);
 
 /// Where all of a distribution that a law is made of is valid, but for its last `axes` batch axes.
 Tensor validity_of(const Batch& part, int axes = 0);
+
+/// Law::stored_terms() for a whole event of such a distribution, which is at least 1.
+double terms_of_event(const Batch& part);
 
 /// A distribution that a law is made of, under the mask, validation and tracking of that law's
 /// batch. It has `axes` more batch axes, at the end.

@@ -37,6 +37,8 @@ class Bijector {
   virtual Held slope() const { return 1; }
   /// What it does to the unconstrained coordinates of `from` and its image, if that is affine.
   virtual std::optional<std::pair<Held, Held>> shift_and_scale(const Region& from) const;
+  /// Another like it, whose parameters have passed through `cut`. Only one that has any is asked.
+  virtual std::shared_ptr<const Bijector> with_parameters(const Cut& /*cut*/) const { return {}; }
 
   const char* name;
   int rank;  // Of one event of x.

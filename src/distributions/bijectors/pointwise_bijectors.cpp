@@ -1,7 +1,10 @@
 // The bijections of single numbers.
 #include <algorithm>
+#include <array>
+#include <memory>
 
 #include "autodiff/rules/pointwise.hpp"
+#include "distributions/base/cut.hpp"
 #include "distributions/base/formulas.hpp"
 #include "distributions/bijectors/bijector.hpp"
 #include "leangrad/ops/views.hpp"
@@ -56,6 +59,11 @@ struct WithParameters : Bijector {
   Tensor log_det(const Tensor& x) const final { return run<&Formulas::log_det>(x); }
 
   Tensor parameter(std::size_t i) const { return tensor_for(parameters[i], f64); }
+  std::array<Held, 2> parameters_after(const Cut& cut) const {
+    std::array<Held, 2> both{parameters[0], parameters[1]};
+    for (Held& each : both) cut(each.tensor);
+    return both;
+  }
 
   template <Expr (Formulas::*formula)(Expr) const>
   Tensor run(const Tensor& x) const {
@@ -90,6 +98,10 @@ struct Affine final : WithParameters<AffineFormulas> {
   }
   bool is_affine() const override { return true; }
   Held slope() const override { return parameters[1]; }
+  std::shared_ptr<const Bijector> with_parameters(const Cut& cut) const override {
+    const auto [loc, scale] = parameters_after(cut);
+    return std::make_shared<const Affine>(loc, scale);
+  }
 
   // The coordinate is a log-odds between two ends, and the logarithm of the distance from one.
   std::optional<std::pair<Held, Held>> shift_and_scale(const Region& from) const override {
@@ -128,6 +140,10 @@ struct Restated final : Bijector {
   Held slope() const override { return affine.slope(); }
   std::optional<std::pair<Held, Held>> shift_and_scale(const Region& /*from*/) const override {
     return std::nullopt;
+  }
+  std::shared_ptr<const Bijector> with_parameters(const Cut& cut) const override {
+    const auto [shift, scale] = affine.parameters_after(cut);
+    return std::make_shared<const Restated>(original->with_parameters(cut), shift, scale);
   }
 
   std::shared_ptr<const Bijector> original;
@@ -188,6 +204,10 @@ struct Interval final : WithParameters<IntervalFormulas> {
   }
   Held slope() const override {
     return where(isinf(parameter(0)) && isfinite(parameter(1)), -1, 1);
+  }
+  std::shared_ptr<const Bijector> with_parameters(const Cut& cut) const override {
+    const auto [low, high] = parameters_after(cut);
+    return std::make_shared<const Interval>(low, high);
   }
 
  private:

@@ -4,6 +4,7 @@
 #include "autodiff/rules/indexed.hpp"
 #include "autodiff/rules/pointwise.hpp"
 #include "core/fail.hpp"
+#include "distributions/base/cut.hpp"
 #include "distributions/base/formulas.hpp"
 #include "distributions/base/vanishing.hpp"
 #include "distributions/multivariate/choice_law.hpp"
@@ -57,6 +58,15 @@ class MixtureLaw final : public Law {
 
   Tensor validity() const override {
     return both(validity_of(mixing_), validity_of(components_, 1));
+  }
+
+  double stored_terms() const override {
+    return static_cast<double>(choice_->categories) * terms_of_event(components_);
+  }
+  void cut_parameters(const Cut& cut) override {
+    cut(mixing_);
+    choice_ = static_cast<const ChoiceLaw*>(mixing_.law.get());
+    cut.before(1 + components_.joined)(components_);
   }
 
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {

@@ -7,6 +7,7 @@
 #include "autodiff/rules/linear.hpp"
 #include "autodiff/rules/pointwise.hpp"
 #include "core/fail.hpp"
+#include "distributions/base/cut.hpp"
 #include "distributions/base/formulas.hpp"
 #include "distributions/base/random_variates.hpp"
 #include "distributions/bijectors/bijector.hpp"
@@ -81,6 +82,22 @@ class TransformedLaw final : public Law {
     return valid;
   }
 
+  double stored_terms() const override {
+    return std::max(terms_of_event(base_), static_cast<double>(numel_of(event_shape)));
+  }
+  void cut_parameters(const Cut& cut) override {
+    cut.before(base_.joined)(base_);
+    int rank = base_support_.event_rank;
+    cut.before(rank)(base_support_);
+    auto inverse = backward_.links.rbegin();
+    for (Link& link : forward_.links) {
+      if (!link.bijector->parameters.empty())
+        link.bijector = link.bijector->with_parameters(cut.before(rank));
+      (inverse++)->bijector = link.bijector;
+      rank = rank_after({{link}}, rank);
+    }
+  }
+
   Tensor log_prob(const Batch& batch, const Point& y, const Extent& extent) const override {
     // At an end of the support the Jacobian may be infinite, but a density of zero stays zero.
     const Program& add = static_program(
@@ -141,8 +158,8 @@ class TransformedLaw final : public Law {
         rest.chain().links.empty() ? base_ : new_batch<TransformedLaw>(Distribution(base_), rest));
     const auto affine = last->shift_and_scale(before.support().region());
     if (!affine) return nullptr;
-    return std::make_shared<const TransformedLaw>(
-        unconstrained(before), Transform(restated(last, affine->first, affine->second)));
+    return new_law<TransformedLaw>(unconstrained(before),
+                                   Transform(restated(last, affine->first, affine->second)));
   }
 
   bool has_transform_of(const TransformedLaw& other) const {

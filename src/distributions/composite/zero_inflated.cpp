@@ -3,6 +3,7 @@
 
 #include "autodiff/rules/pointwise.hpp"
 #include "core/fail.hpp"
+#include "distributions/base/cut.hpp"
 #include "distributions/base/validation.hpp"
 #include "distributions/base/vanishing.hpp"
 #include "distributions/univariate/probs_or_logits.hpp"
@@ -51,6 +52,12 @@ class ZeroInflatedLaw final : public Law {
 
   Tensor validity() const override {
     return both(validity_of(base_), ProbsOrLogits::parameter().domain.check(gate_.operand()));
+  }
+
+  double stored_terms() const override { return terms_of_event(base_); }
+  void cut_parameters(const Cut& cut) override {
+    cut(base_);
+    cut(gate_.tensor);
   }
 
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {

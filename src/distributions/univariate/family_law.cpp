@@ -4,6 +4,7 @@
 
 #include "autodiff/rules/pointwise.hpp"
 #include "core/fail.hpp"
+#include "distributions/base/cut.hpp"
 #include "distributions/base/random_variates.hpp"
 #include "distributions/base/vanishing.hpp"
 #include "leangrad/ops/logic.hpp"
@@ -49,6 +50,10 @@ const Held* FamilyLaw::parameter(std::string_view wanted) const {
     if (wanted == family.formulas.parameters[i].name) return &parameters[i];
   }
   return nullptr;
+}
+
+void FamilyLaw::cut_parameters(const Cut& cut) {
+  for (Held& each : parameters) cut(each.tensor);
 }
 
 SmallVector<Argument> FamilyLaw::arguments(const Batch& batch, const Held& x,

@@ -23,6 +23,7 @@ class FamilyLaw final : public Law {
   Tensor curve(const Batch& batch, Curve which, const Held& x) const override;
   bool can_vanish() const override { return family.formulas.vanishing_mass != nullptr; }
   Vanishing vanishing(const Batch& batch, const Tensor& x, const Extent& extent) const override;
+  void cut_parameters(const Cut& cut) override;
 
   /// Throws if the parameters are invalid, and validation is on.
   void validate(const Batch& batch) const;

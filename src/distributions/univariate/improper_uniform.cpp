@@ -1,6 +1,7 @@
 #include "autodiff/rules/linear.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "distributions/base/cut.hpp"
 #include "distributions/base/validation.hpp"
 #include "leangrad/distributions/composite.hpp"
 
@@ -25,6 +26,7 @@ class FlatLaw final : public Law {
   }
 
   Region support() const override { return support_; }
+  void cut_parameters(const Cut& cut) override { cut.before(event_shape.rank())(support_); }
 
   Tensor log_prob(const Batch& batch, const Point& x, const Extent& extent) const override {
     const DType real = real_dtype(dtype, x.value);

@@ -33,7 +33,7 @@ Tensor Site::log_prob() const {
 
 Tensor Site::log_prob_sum() const {
   if (weights.defined() && weights.dim() > 0) return sum(log_prob());
-  return at_site(name, [&] { return scaled(*this, score(fn.batch(), point_of(*this), true)); });
+  return at_site(name, [&] { return scaled(*this, summed_score(fn.batch(), point_of(*this))); });
 }
 
 std::size_t Site::logical_bytes() const {
