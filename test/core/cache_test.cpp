@@ -1,7 +1,9 @@
 // The cache of freed blocks follows use.
 #include <algorithm>
+#include <deque>
 #include <fstream>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include <unistd.h>
@@ -19,8 +21,9 @@ class CountedCache final : lg::detail::MemorySource {
  public:
   /// Takes `count` blocks, and then frees them.
   void phase(std::size_t count, std::size_t bytes) {
-    for (std::size_t i = 0; i < count; ++i) allocator.allocate("phase", bytes);
-    for (std::size_t i = 0; i < count; ++i) allocator.free(this, bytes);
+    std::vector<void*> blocks(count);
+    for (void*& block : blocks) block = allocator.allocate("phase", bytes);
+    for (void* block : blocks) allocator.free(block, bytes);
   }
   void small_work(int allocations) {
     for (int i = 0; i < allocations; ++i) phase(1, 1000);
@@ -35,14 +38,19 @@ class CountedCache final : lg::detail::MemorySource {
   void* acquire(const char* /*operation*/, std::size_t bytes) override {
     ++requests;
     most_held = std::max(most_held, held += bytes);
-    return this;
+    return &sizes_.emplace_back(bytes);
   }
-  void release(void* /*block*/, std::size_t bytes) noexcept override { held -= bytes; }
+  void release(void* block, std::size_t bytes) noexcept override {
+    BOOST_CHECK_EQUAL(std::exchange(*static_cast<std::size_t*>(block), 0), bytes);
+    held -= bytes;
+  }
   void* reserve(const char* /*operation*/, std::size_t /*bytes*/) override { return nullptr; }
   bool commit(const char* /*operation*/, void* /*block*/, std::size_t /*bytes*/) override {
     return false;
   }
   void unreserve(void* /*block*/, std::size_t /*bytes*/, bool /*is_committed*/) noexcept override {}
+
+  std::deque<std::size_t> sizes_;  // A block is the address of its size.
 };
 
 std::size_t resident_size() {
@@ -64,6 +72,40 @@ BOOST_AUTO_TEST_CASE(changing_sizes_stay_under_the_peak) {
     BOOST_CHECK_LE(cache.held, peak + peak / 8);  // Blocks are rounded up.
     BOOST_CHECK_LE(cache.most_held, 2 * (peak + peak / 8));
     BOOST_CHECK_EQUAL(cache.held, cache.allocator.stats().cached_bytes);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(batches_of_many_sizes_share_the_largest_blocks) {
+  CountedCache cache;
+  std::mt19937 random(1);
+  cache.phase(8, 8 * mebibyte);
+  const auto batches = [&] {
+    for (int i = 0; i < 200; ++i) cache.phase(8, 3 * mebibyte + random() % (5 * mebibyte));
+  };
+  batches();
+  const std::size_t requests = cache.requests;
+  batches();
+  BOOST_CHECK_EQUAL(cache.requests, requests);
+  BOOST_CHECK_LE(cache.held, 64 * mebibyte);
+}
+
+BOOST_AUTO_TEST_CASE(a_loop_that_fills_and_empties_slowly_is_learnt) {
+  for (const int between : {10, 25, 60, 150}) {
+    CountedCache cache;
+    std::vector<std::size_t> requests;
+    for (int turn = 0; turn < 6; ++turn) {
+      std::vector<void*> tape(100);
+      for (void*& block : tape) {
+        block = cache.allocator.allocate("forward", mebibyte / 2);
+        cache.small_work(between);
+      }
+      for (void* block : tape) {
+        cache.allocator.free(block, mebibyte / 2);
+        cache.small_work(between);
+      }
+      requests.push_back(cache.requests);
+    }
+    BOOST_CHECK_EQUAL(requests.back(), requests[2]);
   }
 }
 

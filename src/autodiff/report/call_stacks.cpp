@@ -27,13 +27,11 @@ bool is_library_symbol(std::string_view name) {
                              [&](const char* space) { return name.starts_with(space); });
 }
 
-// An inlined function may have no mangled name, but it always has a file.
-bool is_users(const SourceFrame& frame, const std::string& source_folder) {
-  if (frame.function.empty() || is_library_symbol(frame.function)) return false;
-  if (!source_folder.empty() && frame.file.starts_with(source_folder)) return false;
-  return std::ranges::none_of(
+bool is_library_file(const std::string& file, const std::string& source_folder) {
+  if (!source_folder.empty() && file.starts_with(source_folder)) return true;
+  return std::ranges::any_of(
       std::array{"/include/leangrad/", "/include/c++/", "/include/boost/"},
-      [&](const char* folder) { return frame.file.find(folder) != std::string::npos; });
+      [&](const char* folder) { return file.find(folder) != std::string::npos; });
 }
 
 // Without its parameters. A lambda goes by the function that it is written in.
@@ -49,9 +47,14 @@ std::string first_users_frame(const std::vector<const void*>& stack, const Sourc
                               const std::string& source_folder) {
   for (const void* address : stack) {
     for (const SourceFrame& frame : frames.at(address)) {
-      if (!is_users(frame, source_folder)) continue;
-      return frame.line != 0 ? frame.file + ':' + std::to_string(frame.line)
-                             : short_function_name(frame.function);
+      const auto& [function, file, line] = frame;
+      if (function.empty() || function == "_start" || is_library_symbol(function)) continue;
+      if (!is_library_file(file, source_folder))
+        return line != 0 ? file + ':' + std::to_string(line) : short_function_name(function);
+      // If a user's function is outermost and yet in such a file, the frames in between were lost.
+      if (&frame == &frames.at(address).back() &&
+          (function == "main" || function.starts_with("_Z")))
+        return short_function_name(function);
     }
   }
   return {};
@@ -74,16 +77,18 @@ void CallStacks::resolve() {
   for (const auto& [stack, location] : locations_) {
     if (!location.is_resolved) addresses.insert(stack.begin(), stack.end());
   }
+  if (addresses.empty()) return;
+  // An address in this file shows where the library was compiled, if it has debug information.
+  const void* here = reinterpret_cast<const char*>(&short_function_name) + 1;
+  addresses.insert(here);
   const SourceFrames frames = source_frames(addresses);
-  // Every stack starts in this file, which shows where the library was compiled.
-  for (const auto& [address, inlined] : frames) {
-    for (const SourceFrame& frame : inlined) {
-      if (frame.file.ends_with(this_file))
-        source_folder_ = frame.file.substr(0, frame.file.size() - this_file.size());
-    }
+  std::string source_folder;
+  for (const SourceFrame& frame : frames.at(here)) {
+    if (frame.file.ends_with(this_file))
+      source_folder = frame.file.substr(0, frame.file.size() - this_file.size());
   }
   for (auto& [stack, location] : locations_) {
-    if (!location.is_resolved) location = {first_users_frame(stack, frames, source_folder_), true};
+    if (!location.is_resolved) location = {first_users_frame(stack, frames, source_folder), true};
   }
 }
 

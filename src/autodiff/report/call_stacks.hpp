@@ -30,7 +30,6 @@ class CallStacks {
 
   std::map<std::vector<const void*>, Location> locations_;  // Of each distinct stack.
   std::unordered_map<const Entry*, const Location*> of_entry_;
-  std::string source_folder_;  // The library's, if it has debug information.
 };
 
 }  // namespace leangrad::detail

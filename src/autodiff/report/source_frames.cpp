@@ -107,14 +107,20 @@ SourceFrame parse_frame(const std::string& function, const std::string& place) {
 
 void look_up_in(const std::string& path, std::uintptr_t base,
                 std::span<const void* const> addresses, SourceFrames& frames) {
-  std::vector<std::string> command = {"addr2line", "--addresses", "--functions", "--inlines",
-                                      "--exe=" + path};
+  std::vector<std::string> command = {"llvm-addr2line", "-a", "-f", "-i", "-e", path};
   // A return address is just past its call, and may belong to the next line.
   for (const void* address : addresses)
     command.push_back(text_of(std::hex, reinterpret_cast<std::uintptr_t>(address) - base - 1));
 
+  // LLVM's comes first, since GNU's misses some of the functions that clang has inlined.
+  std::string printed = printed_by(command);
+  if (printed.empty()) {
+    command[0] = "addr2line";
+    printed = printed_by(std::move(command));
+  }
+
   // It prints each address, and then two lines for each of its frames.
-  std::istringstream lines(printed_by(std::move(command)));
+  std::istringstream lines(printed);
   std::size_t seen = 0;
   for (std::string line, place; std::getline(lines, line);) {
     if (line.starts_with("0x")) {

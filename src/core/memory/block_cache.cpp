@@ -20,6 +20,9 @@ std::size_t bytes_of(std::size_t size_class) { return (size_class % 8 + 9) << (s
 // A working set up to this size is kept, whatever the peak.
 constexpr std::size_t small_working_set = std::size_t{8} << 20;
 
+// A borrowed block is at most four times the size, since its tensor may live for long.
+constexpr std::size_t furthest_lender = 16;
+
 // Each allocation is one tick, and a large one is another for each of these.
 constexpr std::size_t bytes_per_tick = std::size_t{1} << 20;
 constexpr std::uint64_t ticks_between_reviews = 256;
@@ -38,14 +41,16 @@ std::size_t BlockCache::capacity_for(std::size_t bytes) { return bytes_of(class_
 void* BlockCache::take(std::size_t bytes) noexcept {
   const std::size_t size_class = class_of(bytes);
   std::vector<void*>& blocks = classes_[size_class].free;
-  if (blocks.empty()) {
-    if (!limit_) make_room(size_class);
-    return nullptr;
+  void* block = nullptr;
+  if (!blocks.empty()) {
+    block = blocks.back();
+    blocks.pop_back();
+    cached_ -= bytes_of(size_class);
+  } else if (cached_ > room_beside(size_class)) {
+    block = borrow(size_class);
+    for (const std::size_t room = room_beside(size_class); cached_ > room;) drop_stalest();
   }
-  void* block = blocks.back();
-  blocks.pop_back();
-  cached_ -= bytes_of(size_class);
-  note_use(bytes);
+  if (block != nullptr) note_use(bytes);
   return block;
 }
 
@@ -71,10 +76,15 @@ void BlockCache::note_use(std::size_t bytes) noexcept {
 }
 
 void BlockCache::give_back(void* block, std::size_t bytes, std::size_t room) noexcept {
-  const std::size_t size_class = class_of(bytes);
-  const std::size_t capacity = bytes_of(size_class);
+  std::size_t size_class = class_of(bytes);
   --classes_[size_class].in_use;
-  in_use_ -= capacity;
+  in_use_ -= bytes_of(size_class);
+  if (const auto loan = lenders_.find(block); loan != lenders_.end()) {
+    borrowed_excess_ -= bytes_of(loan->second) - bytes_of(size_class);
+    size_class = loan->second;
+    lenders_.erase(loan);
+  }
+  const std::size_t capacity = bytes_of(size_class);
   room = std::min(room, limit_.value_or(default_limit_));
   if (capacity > room) return source_.release(block, capacity);
   shrink_to(room - capacity);
@@ -120,22 +130,43 @@ std::uint64_t BlockCache::usual_period() const noexcept {
   return std::max<std::uint64_t>(shortest_period, working_set_ / working_bytes_per_tick);
 }
 
-void BlockCache::make_room(std::size_t size_class) noexcept {
+std::size_t BlockCache::room_beside(std::size_t size_class) const noexcept {
+  if (limit_) return SIZE_MAX;
   const SizeClass& wanted = classes_[size_class];
   const std::size_t in_use = in_use_ + bytes_of(size_class);
   const std::size_t peak = std::max(recent_peak_, in_use);
   const std::size_t working_set =
       working_set_ + (wanted.in_use == wanted.recent_blocks() ? bytes_of(size_class) : 0);
-  if (working_set / 2 <= peak) return;
+  const std::size_t most =
+      std::max(working_set / 2 <= peak ? working_set : peak, small_working_set);
+  return most - std::min(most, in_use + borrowed_excess_);
+}
 
-  while (cached_ > std::max(peak, small_working_set) - in_use) {
-    std::size_t stalest = class_count_;
-    for (std::size_t i = 0; i < class_count_; ++i) {
-      if (classes_[i].free.empty()) continue;
-      if (stalest == class_count_ || classes_[i].last_use < classes_[stalest].last_use) stalest = i;
-    }
-    drop_one(stalest);
+void* BlockCache::borrow(std::size_t size_class) noexcept try {
+  const std::size_t end = std::min(size_class + furthest_lender + 1, class_count_);
+  for (std::size_t i = size_class + 1; i < end; ++i) {
+    SizeClass& lender = classes_[i];
+    if (lender.free.empty()) continue;
+    void* block = lender.free.back();
+    lenders_.emplace(block, i);
+    lender.free.pop_back();
+    lender.last_use = now_;
+    cached_ -= bytes_of(i);
+    borrowed_excess_ += bytes_of(i) - bytes_of(size_class);
+    return block;
   }
+  return nullptr;
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+void BlockCache::drop_stalest() noexcept {
+  std::size_t stalest = class_count_;
+  for (std::size_t i = 0; i < class_count_; ++i) {
+    if (classes_[i].free.empty()) continue;
+    if (stalest == class_count_ || classes_[i].last_use < classes_[stalest].last_use) stalest = i;
+  }
+  drop_one(stalest);
 }
 
 void BlockCache::end_periods() noexcept {

@@ -1,9 +1,10 @@
 // The freed blocks of one device, kept for reuse.
 //
-// A block serves only requests of its own size class, so a loop runs without asking the source only
-// if each class keeps as many blocks as were in use at once. Their total is the working set. By
-// default the cache keeps the recent working set, if that is at most twice the recent peak. If it
-// is more, as when sizes keep changing, the blocks in use and in the cache stay under that peak.
+// A request gets a block of its own size class, so a loop runs without asking the source if each
+// class keeps as many blocks as were in use at once. Their total is the working set. By default the
+// cache keeps the recent working set, if that is at most twice the recent peak. If it is more, as
+// when sizes keep changing, the blocks in use and in the cache stay under that peak, and a class
+// that has no block borrows a larger one.
 //
 // What is recent is measured in allocations and not in seconds, so a run can be repeated exactly.
 #pragma once
@@ -13,6 +14,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "core/memory/allocator.hpp"
@@ -67,7 +69,10 @@ class BlockCache {
   };
 
   std::uint64_t usual_period() const noexcept;
-  void make_room(std::size_t size_class) noexcept;
+  /// The most that may stay cached beside one more block of this class.
+  std::size_t room_beside(std::size_t size_class) const noexcept;
+  void* borrow(std::size_t size_class) noexcept;
+  void drop_stalest() noexcept;
   void end_periods() noexcept;
   void drop_one(std::size_t size_class) noexcept;
 
@@ -78,7 +83,9 @@ class BlockCache {
   std::array<SizeClass, std::size_t{64} * 8> classes_;
   std::size_t class_count_ = 0;  // No later class has been used.
   std::size_t cached_ = 0;
-  std::size_t in_use_ = 0;
+  std::size_t in_use_ = 0;  // As if each block were of the class that asked for it.
+  std::unordered_map<void*, std::size_t> lenders_;  // The class of each borrowed block.
+  std::size_t borrowed_excess_ = 0;
   std::size_t working_set_ = 0;
   std::size_t recent_peak_ = 0;
   std::uint64_t now_ = 0;

@@ -97,9 +97,10 @@ Allocator& host_allocator() {
   });
 }
 
+// A mapped block is not on the heap.
 std::size_t host_buffer_overhead(std::size_t bytes) {
   const std::size_t capacity = host_allocator().capacity_for(bytes);
-  return is_mapped(capacity) ? 0 : malloc_bytes(capacity) - bytes;  // Spare pages stay untouched.
+  return is_mapped(capacity) ? 0 : malloc_bytes(capacity) - bytes;
 }
 
 std::size_t all_live_bytes() {
