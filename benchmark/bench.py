@@ -14,7 +14,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench_report import SECTIONS, write_report
+from bench_report import SECTIONS, publish, write_report
 from measurements import Bench, Measurement, all_measurements, environment_of
 from peer_builds import prepare
 from processes import SOURCES, Command, Figures, Peer, log, pin_to_one_core
@@ -39,6 +39,14 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--binaries", type=Path, metavar="DIR", help="use these benchmarks, and build none")
     add("--rewrite", action="store_true", help="only redo the tables from results.json in --out")
+    add("--publish", action="store_true", help="also replace the measured tables in docs/results")
+    add(
+        "--peer-seconds",
+        type=float,
+        default=180,
+        metavar="S",
+        help="the most for one peer on one whole program, compiling included; default: 180",
+    )
     return parser.parse_args()
 
 
@@ -84,7 +92,7 @@ def take_all(measurements: list[Measurement], bench: Bench, results: Figures) ->
             bench.peers[program].close()
 
 
-def measure(args: argparse.Namespace, selected: list[Measurement]) -> None:
+def measure(args: argparse.Namespace, selected: list[Measurement]) -> Figures:
     folder = Path(os.environ["LEANGRAD_PEERS"])
     possible = [each for each in selected if not each.obstacle]
     if args.install:
@@ -99,25 +107,29 @@ def measure(args: argparse.Namespace, selected: list[Measurement]) -> None:
         "measured": {},
     }
     try:
-        take_all(possible, Bench(binaries, peers, pin_to_one_core()), results)
+        take_all(possible, Bench(binaries, peers, pin_to_one_core(), args.peer_seconds), results)
     finally:  # A failure late in a long run must not lose what came before it.
         (args.out / "results.json").write_text(json.dumps(results, indent=1) + "\n")
         print(write_report(results, args.out))
         log(f"wrote {args.out}/results.md")
+    return results
 
 
 def main() -> None:
     args = parse_arguments()
     if args.rewrite:
-        print(write_report(json.loads((args.out / "results.json").read_text()), args.out))
-        return
-    selected = [each for each in all_measurements() if re.search(args.filter, each.name)]
-    if not selected:
-        sys.exit(f"nothing matches {args.filter}; --list prints the names")
-    if args.list:
-        print("\n".join(each.name for each in selected))
+        results = json.loads((args.out / "results.json").read_text())
+        print(write_report(results, args.out))
     else:
-        measure(args, selected)
+        selected = [each for each in all_measurements() if re.search(args.filter, each.name)]
+        if not selected:
+            sys.exit(f"nothing matches {args.filter}; --list prints the names")
+        if args.list:
+            print("\n".join(each.name for each in selected))
+            return
+        results = measure(args, selected)
+    if args.publish:
+        publish(results, ROOT / "docs/results")
 
 
 if __name__ == "__main__":

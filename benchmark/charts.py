@@ -16,7 +16,9 @@ COLOURS = {
     MISSED: "#cf3a22",
     "leangrad": "#1f5fbf",
     "leangrad, resident": "#8db4ee",
+    "leangrad, eager": "#8db4ee",
     "PyTorch": "#d9a441",
+    "torch.compile": "#9c6b12",
     "JAX": "#9a7fc0",
     "time": "#1f5fbf",
     "memory": "#d9a441",
@@ -85,6 +87,8 @@ def draw_legend(table: Table) -> list[str]:
     for name, colour in (keys or VERDICT_KEYS).items():
         shapes += [box(x, 56, 11, 11, colour), text(x + 16, 66, name)]
         x += 36 + 7 * len(name)
+    if all(group.target is None for group in table.groups):
+        return shapes
     return [*shapes, box(x, 54, 2, 15, INK), text(x + 8, 66, "target")]
 
 

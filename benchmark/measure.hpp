@@ -56,6 +56,24 @@ class ResidentPeak {
   double start_;
 };
 
+/// The peak of `work` above what is live. The resident size confirms the allocator's figure, since
+/// it includes Eigen's temporaries.
+template <class Work>
+void count_peak(benchmark::State& state, const Work& work) {
+  lg::set_num_threads(benchmark_threads());
+  work();  // The pages of code that it first touches are not its memory.
+  for ([[maybe_unused]] auto iteration : state) {
+    lg::set_cache_limit(0);  // The peers return what they free too.
+    lg::reset_peak_memory();
+    const std::size_t inputs = lg::memory_stats().live_bytes;
+    const ResidentPeak resident;
+    [[maybe_unused]] const auto result = work();
+    state.counters["resident_bytes"] = resident.bytes();
+    state.counters["peak_bytes"] = static_cast<double>(lg::memory_stats().peak_bytes - inputs);
+  }
+  lg::reset_cache_limit();
+}
+
 /// A tensor whose element i, in row-major order, is `element(i)`.
 template <class F>
 lg::Tensor tabulate(const lg::Shape& shape, F element) {

@@ -8,12 +8,28 @@ from pathlib import Path
 from statistics import median
 
 from memory_targets import PEAK, SAVED
-from processes import ONE_THREAD, PEER_ENVIRONMENT, Figures, Peer, run_benchmark
+from processes import (
+    COMPILER_CACHE,
+    ONE_THREAD,
+    PEER_ENVIRONMENT,
+    BenchmarkError,
+    Figures,
+    Peer,
+    log,
+    run_benchmark,
+)
+from program_tables import differing_forms
+from program_targets import PROGRAMS
 from scaling_tables import SCALE
 from speed_workloads import COMPUTE_BOUND, WORKLOADS, Workload, is_runnable
 from timing import Result, check_agreement, time_beside_peers, time_leangrad
 
 MEMORY_PEERS = {"PyTorch": "torch_memory", "JAX": "jax_memory"}
+PROGRAM_PEERS = {
+    "PyTorch": ("torch_programs", "eager"),
+    "torch.compile": ("torch_programs", "compiled"),
+    "JAX": ("jax_programs", "jit"),
+}
 # A fixed threshold returns freed arrays to the kernel, so the resident size follows live bytes.
 RETURN_FREED = {"MALLOC_MMAP_THRESHOLD_": "65536"}
 ONCE = "--benchmark_min_time=1e-9"
@@ -26,6 +42,7 @@ class Bench:
     binaries: Path
     peers: Mapping[str, Peer]
     cores: list[int]  # This process is pinned to the last.
+    peer_seconds: float  # The most for one peer on one whole program.
 
 
 @dataclass(frozen=True)
@@ -38,6 +55,8 @@ class Measurement:
 
 
 def environment_of(program: str) -> dict[str, str]:
+    if program.endswith("_programs"):  # These change malloc's other settings before they time.
+        return ONE_THREAD | RETURN_FREED | COMPILER_CACHE | {"MALLOC_ARENA_MAX": "1"}
     return ONE_THREAD | RETURN_FREED if program in MEMORY_PEERS.values() else PEER_ENVIRONMENT
 
 
@@ -98,6 +117,35 @@ def long_fit(name: str, _: Bench, binary: Path) -> Figures:
     return {"seconds": row["seconds"], "resident": sorted(samples)}
 
 
+def program_form(binary: Path, form: str, name: str, threads: int = 1) -> Figures:
+    """The time and the answer, and on one thread the bytes."""
+    try:
+        count = str(threads)
+        rows = run_benchmark(binary, f"{form}/{name}", *THRICE, LEANGRAD_BENCHMARK_THREADS=count)
+        figures = {key: rows[0][key] for key in ("value", "gradient_norm")}
+        if threads == 1:
+            [row] = run_benchmark(binary, f"{form}_peak/{name}", ONCE, **RETURN_FREED)
+            figures |= {key: row[key] for key in row if key.endswith("_bytes")}
+    except BenchmarkError as error:
+        log(str(error))
+        return {"failure": "out of memory"}
+    return figures | {"seconds": median(row["seconds"] for row in rows)}
+
+
+def whole_program(name: str, bench: Bench, binary: Path) -> Figures:
+    forms = {form: program_form(binary, form, name) for form in ("eager", "compiled")}
+    forms["two threads"] = {"failure": "one core"}
+    if len(bench.cores) > 1:
+        os.sched_setaffinity(0, bench.cores[-2:])
+        forms["two threads"] = program_form(binary, "compiled", name, threads=2)
+        os.sched_setaffinity(0, bench.cores[-1:])
+    for peer, (program, form) in PROGRAM_PEERS.items():
+        forms[peer] = bench.peers[program].measure_alone(f"{form}/{name}", bench.peer_seconds)
+    for form in differing_forms(forms):
+        log(f"{name}: the answers differ: {forms['eager']} eagerly, but {forms[form]} in {form}")
+    return forms
+
+
 def all_measurements() -> Iterator[Measurement]:
     programs = tuple(MEMORY_PEERS.values())
     for take, targets in ((saved, SAVED), (peak, PEAK)):
@@ -121,3 +169,7 @@ def all_measurements() -> Iterator[Measurement]:
             yield Measurement(name, "tape_length_benchmark", partial(longer_tape, tape, length))
     for name in ("svi_compiled", "svi_eager"):
         yield Measurement(f"long_fit/{name}", "svi_benchmark", partial(long_fit, name))
+    programs = tuple(dict.fromkeys(program for program, _ in PROGRAM_PEERS.values()))
+    for name in (each.name for each in PROGRAMS):
+        take_one = partial(whole_program, name)
+        yield Measurement(f"programs/{name}", "whole_programs_benchmark", take_one, programs)

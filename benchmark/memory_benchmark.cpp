@@ -23,22 +23,6 @@ void count_saved(State& state, const F& f, const Variables&... variables) {
   lg::testing::benchmark_gradient(state, f, variables...);
 }
 
-// The resident size confirms the allocator's figure, since it includes Eigen's temporaries.
-template <class Work>
-void count_peak(State& state, const Work& work) {
-  lg::set_num_threads(benchmark_threads());
-  work();  // The pages of code that it first touches are not its memory.
-  for ([[maybe_unused]] auto iteration : state) {
-    lg::set_cache_limit(0);  // The peers return what they free too.
-    lg::reset_peak_memory();
-    const std::size_t inputs = lg::memory_stats().live_bytes;
-    const ResidentPeak resident;
-    [[maybe_unused]] const auto result = work();
-    state.counters["resident_bytes"] = resident.bytes();
-    state.counters["peak_bytes"] = static_cast<double>(lg::memory_stats().peak_bytes - inputs);
-  }
-}
-
 // Libraries differ in the gradient of a factor's other triangle, so only that of `y` is reported.
 void count_gradient_peak(State& state, const Binary& f, const Tensor& x, const Tensor& y) {
   const auto value_and_grad =

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,8 +19,10 @@ ONE_THREAD = {
     "OPENBLAS_NUM_THREADS": "1",
     "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
 }
-PEER_ENVIRONMENT = ONE_THREAD | {
-    "TORCHINDUCTOR_CACHE_DIR": str(BUILD / "inductor"),
+COMPILER_CACHE = {"TORCHINDUCTOR_CACHE_DIR": str(BUILD / "inductor")}
+PEER_ENVIRONMENT = {
+    **ONE_THREAD,
+    **COMPILER_CACHE,
     # leangrad's allocator reuses freed blocks. These make glibc do so for the peers, which would
     # otherwise pay page faults for every large temporary.
     "MALLOC_ARENA_MAX": "1",
@@ -29,6 +32,10 @@ PEER_ENVIRONMENT = ONE_THREAD | {
 
 Command = Sequence[str | Path]
 Figures = dict[str, Any]
+
+
+class BenchmarkError(SystemExit):
+    """A benchmark could not do its work. Unless it is caught, the script ends with its message."""
 
 
 def log(message: str) -> None:
@@ -62,7 +69,7 @@ def run_benchmark(binary: Path, name: str, *flags: str, **environment: str) -> l
     if (count := len({row["name"] for row in rows})) != 1:
         sys.exit(f"{binary} has {count} benchmarks named {name}, not one")
     if rows[0].get("error_occurred"):
-        sys.exit(f"{name}: {rows[0]['error_message']}")
+        raise BenchmarkError(f"{name}: {rows[0]['error_message']}")
     return [r | {"seconds": r["real_time"] * SECONDS_PER_UNIT[r["time_unit"]]} for r in rows]
 
 
@@ -84,6 +91,30 @@ class Peer:
         if not lines:
             sys.exit(f"{self.command[-1]} gave no figures for {name}")
         return [json.loads(line) for line in lines]
+
+    def measure_alone(self, name: str, seconds: float) -> Figures:
+        """In a new process, with a heap of its own. The figures are only a "failure" if it fails or
+        passes the time limit."""
+        with subprocess.Popen(
+            [*self.command, name],
+            env=os.environ | self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,  # So that any compilers that it has started end with it.
+        ) as process:
+            try:
+                output, chatter = process.communicate(timeout=seconds)
+            except subprocess.TimeoutExpired:
+                log(f"{self.command[-1]} passed the limit of {seconds:g} s for {name}")
+                return {"failure": f"over {seconds:g} s"}
+            finally:
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+        if process.returncode:
+            log(f"{chatter}{self.command[-1]} failed with status {process.returncode} for {name}")
+            return {"failure": "failed"}
+        return dict(json.loads(output.splitlines()[-1]))
 
     def ask(self, name: str) -> list[str]:
         self.process = self.process or subprocess.Popen(
