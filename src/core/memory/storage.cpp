@@ -77,6 +77,7 @@ void destroy(const View* view) noexcept {
     Pool::free(const_cast<View*>(view), sizeof(View));
     return;
   }
+  if (has_weak_references(*storage) && !void_weak_references_if_last(*storage)) return;
   const bool adopted = storage->owner != nullptr;
   const bool is_on_host = storage->device == cpu();
   Allocator& allocator = allocator_of("free", storage->device);

@@ -32,6 +32,7 @@ struct Symbol {
 };
 
 class StepRecorder;
+struct WeakStorage;
 
 /// While there is one, large buffers are only reserved, since most will never be written.
 inline constinit thread_local StepRecorder* this_thread_recorder = nullptr;
@@ -42,6 +43,7 @@ struct Storage : View {
   std::unique_ptr<Owner> owner;  // Set when the buffer is adopted.
   mutable std::atomic<std::uint64_t> content_id = 0;
   mutable std::shared_ptr<const Symbol> symbol;
+  mutable std::atomic<const WeakStorage*> weak = nullptr;  // It owns one reference.
   bool is_reserved = false;
   bool was_adopted_while_recording = false;
   mutable bool is_counted = true;     // Among the live bytes.
@@ -81,10 +83,27 @@ Tensor distinct_view(const View& base);
 Tensor slice_view(const View& base, int axis, std::int64_t begin, std::int64_t count,
                   std::int64_t step = 1);
 
+// For a buffer that has weak references. Another thread may have just locked one, so the last two
+// check again that the caller holds the only handle, or has dropped the last, and say if it does.
+void void_weak_references(const Storage& storage) noexcept;
+bool void_weak_references_if_sole(const Storage& storage) noexcept;
+bool void_weak_references_if_last(const Storage& storage) noexcept;
+
+inline bool has_weak_references(const Storage& storage) {
+  return storage.weak.load(std::memory_order_acquire) != nullptr;
+}
+
+/// Notes that the buffer of `view` is about to be written.
+inline void before_writing(const View& view) {
+  if (has_weak_references(*view.storage)) void_weak_references(*view.storage);
+}
+
 /// Whether the one handle to `view` may overwrite it: it is a whole buffer of the library's own.
+/// If so its weak references are now void, so that it stays the only handle.
 inline bool is_overwritable(const View& view) {
   return view.storage == &view && view.storage->owner == nullptr &&
-         view.references.load(std::memory_order_acquire) == 1;
+         view.references.load(std::memory_order_acquire) == 1 &&
+         (!has_weak_references(*view.storage) || void_weak_references_if_sole(*view.storage));
 }
 
 /// Notes that the buffer of `view` has been overwritten.
