@@ -47,9 +47,9 @@ Tensor* donor_for(const Call& call, std::int64_t numel) {
     return nullptr;
   const auto [shape, dtype] = call.results[0];
   for (const Argument& input : call.inputs) {
-    if (input.expiring != nullptr && input.view != nullptr && is_overwritable(*input.view) &&
-        input.view->device == call.device && input.view->dtype == dtype &&
-        input.view->numel == numel && input.view->shape == *shape) {
+    if (input.expiring != nullptr && input.view != nullptr && input.view->device == call.device &&
+        input.view->dtype == dtype && input.view->numel == numel && input.view->shape == *shape &&
+        is_overwritable(*input.view)) {
       return input.expiring;
     }
   }

@@ -171,8 +171,19 @@ void require_one_device(const Launch& request) {
 
 }  // namespace
 
+const Program& as_launched(const Program& program, std::span<const Argument> inputs,
+                           std::int64_t numel) {
+  OperandSet booleans = 0;
+  for (std::size_t i = 0; numel >= fewest_staged && i < std::min(inputs.size(), max_operands);
+       ++i) {
+    if (unpacked(inputs[i].dtype()) == boolean) booleans |= only(i);
+  }
+  return program.expanded(booleans);
+}
+
 void launch(const Launch& request) try {
   require_one_device(request);
+  for (const View* output : request.outputs) before_writing(*output);
   if (request.numel == 0) {
     for (const View* sums : request.outputs) {
       if (sums->numel > 0) fill_elements(request.operation, *sums, {});
@@ -183,12 +194,7 @@ void launch(const Launch& request) try {
   for (const Argument& input : request.inputs) {
     if (input.view != nullptr) require_elements(request.operation, *input.view);
   }
-  OperandSet booleans = 0;
-  for (std::size_t i = 0;
-       request.numel >= fewest_staged && i < std::min(request.inputs.size(), max_operands); ++i) {
-    if (unpacked(request.inputs[i].dtype()) == boolean) booleans |= only(i);
-  }
-  const Program* primitives = &request.program->expanded(booleans);
+  const Program* primitives = &as_launched(*request.program, request.inputs, request.numel);
   if (primitives != request.program) {
     Launch expanded = request;
     expanded.program = primitives;

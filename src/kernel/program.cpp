@@ -76,8 +76,8 @@ Program::~Program() {
 }
 
 const Program& Program::expanded(OperandSet booleans) const {
-  const auto& expansion =
-      derived<Expansion>({booleans, 0}, [&] { return expand(*this, booleans); });
+  const auto& expansion = derived<Expansion>(
+      {booleans, 0}, [&] { return is_verbatim_ ? Expansion{} : expand(*this, booleans); });
   return expansion.program != nullptr ? *expansion.program : *this;
 }
 

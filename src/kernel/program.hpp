@@ -13,6 +13,7 @@ namespace leangrad::detail {
 
 // What is derived from a program.
 struct CapturePlans;
+struct OutputGraph;
 struct Expansion;
 struct Stages;
 struct Code;
@@ -47,6 +48,10 @@ class Program : public std::enable_shared_from_this<Program> {
   struct Untyped {};
   Program(Untyped /*tag*/, const char* name, Graph graph)
       : name_(name), root_(this), graph_(std::move(graph)) {}
+  /// The same for a graph in primitives, which is to run just as it is written.
+  struct Verbatim {};
+  Program(Verbatim /*tag*/, const char* name, Graph graph)
+      : name_(name), root_(this), graph_(std::move(graph)), is_verbatim_(true) {}
   ~Program();
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
@@ -99,7 +104,8 @@ class Program : public std::enable_shared_from_this<Program> {
   const Program* root_;
   Signature signature_;
   Graph graph_;
-  mutable Memos<CapturePlans, Expansion, Stages, Code, Runs, GeneratedLoop, ScalarCode,
+  bool is_verbatim_ = false;
+  mutable Memos<CapturePlans, OutputGraph, Expansion, Stages, Code, Runs, GeneratedLoop, ScalarCode,
                 gpu::Kernels>
       memos_;
   mutable std::atomic<Memo*> newest_ = nullptr;

@@ -12,6 +12,7 @@ void run_on_views(const Primitive& primitive, Views reads, Views writes) {
   if (!std::holds_alternative<primitive::Transfer>(primitive)) {
     for (const View* view : reads) require_same_device(name, view->device, device);
   }
+  for (const View* view : writes) before_writing(*view);
   if (StepRecorder* recorder = StepRecorder::current())
     return recorder->record(primitive, reads, writes);
   for (const View* view : reads) require_elements(name, *view);

@@ -10,6 +10,7 @@
 #include "cpu/pointwise/task.hpp"
 #include "cpu/pointwise/totals.hpp"
 #include "cpu/threads.hpp"
+#include "kernel/deferred_input.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -37,6 +38,17 @@ bool is_in_place(const Launch& launch) {
          });
 }
 
+// For a deferred input that the loops would visit out of order.
+[[gnu::noinline]] bool execute_with_stored(std::size_t input, Launch launch, const Code& plain) {
+  const DeferredInput& deferred = *DeferredInput::of(launch.inputs[input].view);
+  const Tensor whole = allocate(launch.operation, deferred.shape, deferred.dtype, cpu());
+  deferred.compute(launch.operation, 0, deferred.numel, *Access::view(whole));
+  SmallVector<Argument> inputs(launch.inputs.begin(), launch.inputs.end());
+  inputs[input] = Argument::of(whole);
+  launch.inputs = span_of(inputs);
+  return execute_in_tiles(launch, plain);
+}
+
 }  // namespace
 
 bool execute_in_tiles(const Launch& launch, const Code& plain) {
@@ -53,6 +65,10 @@ bool execute_in_tiles(const Launch& launch, const Code& plain) {
     return true;
   }
   const LoopNest& nest = plan.nest;
+  for (std::size_t i = 0; i < launch.inputs.size(); ++i) {
+    if (DeferredInput::of(launch.inputs[i].view) != nullptr && !nest.reads_in_order(i))
+      return execute_with_stored(i, launch, plain);
+  }
 
   SmallVector<const View*> outputs(launch.outputs.begin(), launch.outputs.end());
   Tensor failures;

@@ -126,6 +126,14 @@ void LoopNest::swap_loops(int a, int b) {
   for (PerLoop& strides : strides_) std::swap(strides[a], strides[b]);
 }
 
+bool LoopNest::reads_in_order(std::size_t operand) const {
+  std::int64_t stride = 1;
+  for (int loop = depth_; loop-- > 0; stride *= extents_[loop]) {
+    if (extents_[loop] > 1 && strides_[operand][loop] != stride) return false;
+  }
+  return true;
+}
+
 std::int64_t LoopNest::task_begin(std::int64_t task) const {
   if (task == 0) return 0;
   if (task == tasks_) return extents_[split_loop_];

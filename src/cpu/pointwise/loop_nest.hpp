@@ -29,6 +29,9 @@ class LoopNest {
     return loop == depth_ - 2 ? tile_rows_ : 1;
   }
 
+  /// Whether the loops visit the elements of an operand once each, in the order of its memory.
+  bool reads_in_order(std::size_t operand) const;
+
   /// Tasks share out one loop.
   int split_loop() const { return split_loop_; }
   std::int64_t tasks() const { return tasks_; }

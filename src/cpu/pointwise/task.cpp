@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <vector>
 
 #include "core/memory/storage.hpp"
 #include "core/small_vector.hpp"
@@ -12,11 +13,16 @@
 #include "cpu/pointwise/branches.hpp"
 #include "cpu/pointwise/cell.hpp"
 #include "cpu/threads.hpp"
+#include "kernel/deferred_input.hpp"
 
 namespace leangrad::detail {
 namespace {
 
 constexpr std::int64_t least_prefetched = std::int64_t{1} << 16;
+
+// This much of a deferred input is computed at a time. It repays a launch, and stays in cache.
+constexpr std::int64_t stretch_elements = std::int64_t{1} << 13;
+static_assert(stretch_elements * sizeof(float) >= longest_block, "a stretch holds a whole tile");
 
 // Loops read a skipped step as this, so that it does not multiply their forms.
 alignas(CacheLine) constexpr std::array<std::byte, longest_block> zero_block = {};
@@ -196,7 +202,7 @@ class Task {
       const View* view = operand_view(launch_, i);
       const auto next = tiles_[i].offset + static_cast<std::int64_t>(n);
       if (view == nullptr || !view->contiguous || view->numel != launch_.numel ||
-          next >= view->numel) {
+          next >= view->numel || DeferredInput::of(view) != nullptr) {
         continue;
       }
       prefetcher_.add(view->data + bytes_for(next, view->dtype),
@@ -207,7 +213,9 @@ class Task {
   void load(std::size_t input, const View& view) {
     const Tile& tile = tiles_[input];
     const bool uniform = is_one_element(tile);
-    if (view.dtype == launch_.dtype && (uniform || is_dense(tile))) {
+    if (const DeferredInput* deferred = DeferredInput::of(&view)) {
+      slots_[input] = {computed_tile(input, *deferred), uniform};
+    } else if (view.dtype == launch_.dtype && (uniform || is_dense(tile))) {
       slots_[input] = {view.data + tile.offset * element_bytes_, uniform};
     } else if (view.dtype == boolean && fused_ != nullptr && !fused_->is_read_by_kernel[input] &&
                is_dense(tile) && tile.rows * tile.columns % GeneratedLoop::most_lanes == 0) {
@@ -216,6 +224,26 @@ class Task {
     } else {
       convert(input, view);
     }
+  }
+
+  // The task visits it in order, in one run for each index of the loops outside the split one.
+  [[gnu::noinline]] const std::byte* computed_tile(std::size_t input, const DeferredInput& from) {
+    stretches_.resize(code_.inputs);
+    auto& [elements, begin, end] = stretches_[input];
+    const Tile& tile = tiles_[input];
+    const std::int64_t n = tile.rows * tile.columns;
+    if (tile.offset + n > end) {
+      if (!elements.defined())
+        elements = allocate(launch_.operation, stretch_elements, from.dtype, cpu());
+      std::int64_t inner = 1;
+      for (int loop = nest_.split_loop() + 1; loop < nest_.depth(); ++loop)
+        inner *= nest_.extents()[loop];
+      const std::int64_t period = inner * nest_.extents()[nest_.split_loop()];
+      begin = tile.offset;
+      end = std::min(begin + stretch_elements / n * n, begin - begin % period + end_ * inner);
+      from.compute(launch_.operation, begin, end, *Access::view(elements));
+    }
+    return Access::view(elements)->data + (tile.offset - begin) * element_bytes_;
   }
 
   void convert(std::size_t input, const View& view) {
@@ -303,6 +331,13 @@ class Task {
     const GeneratedLoop* loop;
   };
 
+  // The elements [begin, end) of a deferred input.
+  struct Stretch {
+    Tensor elements;
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
+  };
+
   const Launch& launch_;
   const Code& code_;
   const Runs* fused_;
@@ -320,6 +355,7 @@ class Task {
   SmallVector<Tile> loaded_;
   SmallVector<bool, 32> holds_bytes_;
   SmallVector<KnownLoop, 32> loops_;
+  std::vector<Stretch> stretches_;
   Prefetcher prefetcher_;
   ScratchBlocks scratch_;
 };
