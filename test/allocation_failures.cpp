@@ -77,6 +77,12 @@ Tensors large_arguments(std::uint64_t seed) {
   return arguments;
 }
 
+// It saves formulas that are inlined, summed over, rebuilt for a product and shared.
+Tensor with_formulas(const Tensor& a) {
+  const Tensor h = lg::tanh(a * a[0] + 1);
+  return lg::sum(lg::matmul(lg::transpose(h), h)) + lg::sum(lg::sin(a + 2) / (2 + h) * a[1] * h);
+}
+
 // With enough elements for several tasks, which overwrite a cotangent or add to a total.
 std::vector<std::pair<Tensor, std::function<Tensor(const Tensor&)>>> large_losses() {
   using In = const Tensor&;
@@ -94,6 +100,7 @@ std::vector<std::pair<Tensor, std::function<Tensor(const Tensor&)>>> large_losse
   return {
       {x, [](In a) { return lg::sum(lg::square(lg::tanh(a))); }},
       {x, [=](In a) { return lg::sum(lg::square(long_formula(a))); }},
+      {lg::reshape(x, {-1, 96}), with_formulas},
       {x, [](In a) { return lg::sum(lg::square(lg::slice(a, 0, 1, n))) + lg::sum(a * a); }},
       {lg::reshape(x, {8, 3, -1}).to(lg::f32), [=](In a) { return gathered(a, 2); }},
       {lg::reshape(x, {8, 3, 2, 2, -1}), [=](In a) { return gathered(a, 4); }},
@@ -167,6 +174,22 @@ BOOST_AUTO_TEST_CASE(failing_each_allocation_in_turn_leaks_nothing) {
       CHECK_AGREES(work()[0], expected, 0);
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(saving_formulas_leaks_nothing) {
+  lg::set_cache_limit(0);
+  const Tensor x = lg::randn(rng, {500, 16});
+  const auto work = [&] { return lg::grad(with_formulas)(x); };
+  const Tensor expected = work();
+  lg::release_cached_memory();
+  const std::size_t bytes = live_bytes();
+  const std::int64_t blocks_before = blocks;
+  std::int64_t n = 0;
+  while (fails_at(n, work) && live_bytes() == bytes && blocks == blocks_before) ++n;
+  const std::int64_t leaked_blocks = blocks - blocks_before;
+  BOOST_CHECK_EQUAL(leaked_blocks, 0);
+  BOOST_CHECK_EQUAL(live_bytes(), bytes);
+  CHECK_AGREES(work(), expected, 0);
 }
 
 BOOST_AUTO_TEST_CASE(a_compiled_function_survives_any_failure) {

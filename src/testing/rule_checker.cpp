@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "autodiff/tape/lineage.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/memory/storage.hpp"
@@ -93,7 +94,7 @@ std::string check_layout(const TensorFunction& f, const Tensors& arguments, Mix 
   return check_derivatives(trial, mix, layout, options).empty() ? failure : std::string();
 }
 
-std::string check_memory(const Trial& trial, const RuleOptions& options) {
+std::string check_budgets(const Trial& trial, const RuleOptions& options) {
   // Each argument gets a second handle to its storage, which tells whether any other is left.
   Tensors arguments = trial.arguments();
   Tensors witnesses;
@@ -122,6 +123,14 @@ std::string check_memory(const Trial& trial, const RuleOptions& options) {
   }
   if (failure.tellp() > 0) failure << report;
   return failure.str();
+}
+
+// A formula may keep an argument in place of a result, which is the tape's choice and not the
+// rule's.
+std::string check_memory(const Trial& trial, const RuleOptions& options) {
+  std::string failure = check_budgets(trial, options);
+  const FormulasOff stored;
+  return failure.empty() || check_budgets(trial, options).empty() ? std::string() : failure;
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "autodiff/rules/linear.hpp"
 #include "autodiff/rules/partials_rule.hpp"
+#include "autodiff/tape/lineage.hpp"
 #include "autodiff/tape/tape_ref.hpp"
 #include "core/error_kind.hpp"
 #include "core/fail.hpp"
@@ -175,6 +176,8 @@ class TileLoop {
                    error);
   }
 
+  // Tiles are sized by what others took, and with formulas that would not grow with their rows.
+  const FormulasOff stored_;
   const TiledSum& sum_;
   Tensors sources_;
   std::vector<std::optional<int>> cut_axes_;  // Of the sources.

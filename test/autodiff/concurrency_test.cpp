@@ -1,6 +1,8 @@
 // ThreadSanitizer runs these too.
 #include <array>
+#include <latch>
 #include <thread>
+#include <utility>
 
 #include "support.hpp"
 
@@ -91,6 +93,41 @@ BOOST_AUTO_TEST_CASE(another_thread_may_destroy_a_tape_while_memory_runs_out) {
     CHECK_THROWS(OutOfMemory, "zeros: asked for 8000 bytes", lg::zeros(1000));
     owner.join();
   }
+}
+
+// The tape may or may not get hold of the source in time, and has the right factor either way.
+BOOST_AUTO_TEST_CASE(a_source_is_freed_or_overwritten_while_another_thread_saves_its_formula) {
+  const Tensor start = lg::ones(8000);
+  for (int i = 0; i < 100; ++i) {
+    lg::Tape tape;
+    const Tensor x = tape.watch(start);
+    Tensor source = lg::cumsum(start, 0);
+    Tensor factor = source * 2;
+    Tensor loss;
+    std::latch both(2);
+    on_two_threads([&](int thread) {
+      both.arrive_and_wait();
+      if (thread == 0) {
+        loss = lg::sum(x * std::exchange(factor, {}));
+      } else {
+        source = i % 2 == 0 ? Tensor() : std::move(source) * 0;
+      }
+    });
+    BOOST_CHECK_EQUAL(lg::sum(tape.gradient(loss, {x})[0]).item(), 8000 * 8001);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(threads_save_formulas_of_one_source) {
+  std::array<double, 2> totals = {};
+  for (int i = 0; i < 20; ++i) {
+    const Tensor data = lg::cumsum(lg::ones(8000), 0);
+    on_two_threads([&](int thread) {
+      const auto f = [&](const Tensor& w) { return lg::sum(w * (data * (thread + 1.0))); };
+      totals.at(thread) += lg::grad(f)(1.0).item();
+    });
+  }
+  BOOST_CHECK_EQUAL(totals[0], 20.0 * 4000 * 8001);
+  BOOST_CHECK_EQUAL(totals[1], 2 * totals[0]);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

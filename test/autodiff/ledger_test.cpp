@@ -1,6 +1,6 @@
 #include <sstream>
 
-#include "support.hpp"
+#include "autodiff/formula_support.hpp"
 
 namespace {
 
@@ -36,6 +36,7 @@ BOOST_AUTO_TEST_CASE(shared_storage_is_counted_once) {
 }
 
 BOOST_AUTO_TEST_CASE(exclusive_bytes_are_what_destroying_the_tape_frees) {
+  const FormulasOff stored;
   Tensor half = lg::slice(lg::exp(x), 0, 0, 500);
   const Tensor y = lg::sum(lg::log(half) * lg::slice(x, 0, 0, 500));
   BOOST_CHECK_EQUAL(tape.memory().exclusive_bytes, whole / 2);
@@ -80,6 +81,7 @@ BOOST_AUTO_TEST_CASE(a_copied_view_keeps_its_place_on_outer_tapes) {
 }
 
 BOOST_AUTO_TEST_CASE(a_dropped_result_frees_its_ancestors_at_once) {
+  const FormulasOff stored;
   Tensor y = lg::sum(lg::exp(lg::exp(x)));
   BOOST_CHECK_EQUAL(tape.memory().exclusive_bytes, 2 * whole);
   y = {};
@@ -87,6 +89,7 @@ BOOST_AUTO_TEST_CASE(a_dropped_result_frees_its_ancestors_at_once) {
 }
 
 BOOST_AUTO_TEST_CASE(the_backward_pass_reuses_what_it_frees) {
+  const FormulasOff stored;
   const Tensor y = lg::sum(lg::exp(lg::sqrt(lg::exp(lg::sqrt(lg::exp(x))))));
   BOOST_CHECK_LT(peak_bytes_of([&] { tape.gradient(y, {x}); }), 100);
 }
@@ -100,14 +103,15 @@ BOOST_AUTO_TEST_CASE(the_gradient_of_an_expansion_is_never_stored_at_full_size) 
 }
 
 BOOST_AUTO_TEST_CASE(the_report_prints_the_largest_row_first, CPU_ONLY) {
+  const FormulasOff stored;
   const Tensor y = lg::exp(-x);
   std::ostringstream text;
   text << tape.memory();
   BOOST_CHECK_EQUAL(text.str(),
                     "operation        record B  closure B  storage B  exclusive B  logical B\n"
-                    "exp [1000, 500]       436         88  4,000,000            0  4,000,000\n"
+                    "exp [1000, 500]       452         88  4,000,000            0  4,000,000\n"
                     "neg [1000, 500]       200         40          0            0          0\n"
-                    "total               1,132        128  4,000,000            0  4,000,000\n");
+                    "total               1,148        128  4,000,000            0  4,000,000\n");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

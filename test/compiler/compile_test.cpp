@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "autodiff/formula_support.hpp"
 #include "random_program.hpp"
 
 namespace {
@@ -218,7 +219,8 @@ BOOST_AUTO_TEST_CASE(checkpoint_and_scan_keep_their_savings) {
       lg::checkpoint([&](In a) { return layer(layer(layer(layer(layer(layer(a)))))); });
   const auto deep =
       lg::grad([&](In a) { return lg::sum(block(block(block(block(block(block(a))))))); });
-  BOOST_CHECK_LE(lg::compile(deep).plan(x).peak_bytes, peak_bytes_of([&] { deep(x); }));
+  const std::size_t eager = without_formulas([&] { return peak_bytes_of([&] { deep(x); }); });
+  BOOST_CHECK_LE(lg::compile(deep).plan(x).peak_bytes, eager);
 
   const std::size_t budget = 16 * x.logical_bytes();
   const auto loop = lg::grad([&](In a) {

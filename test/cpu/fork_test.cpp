@@ -74,6 +74,17 @@ BOOST_AUTO_TEST_CASE(a_child_computes_whatever_another_thread_was_doing) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_child_saves_formulas_while_another_thread_was_doing_so) {
+  if (!lg::detail::recycle_small_blocks) return;
+  const Tensor data = lg::cumsum(lg::ones(8000), 0);
+  const auto work = [&](int k) {
+    const auto f = [&](const Tensor& w) { return lg::sum(w * (data * k + 1)); };
+    return lg::grad(f)(1.0).item() == 4000.0 * 8001 * k + 8000;
+  };
+  const Repeating saving(work);
+  for (int i = 0; i < 20; ++i) BOOST_REQUIRE(holds_in_child([&] { return work(-i); }));
+}
+
 BOOST_AUTO_TEST_CASE(a_fork_waits_for_locks_that_nest_in_any_order) {
   lg::detail::Mutex first;
   lg::detail::Mutex second;

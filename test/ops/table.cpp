@@ -1,5 +1,6 @@
 #include "ops/table.hpp"
 
+#include "autodiff/formula_support.hpp"
 #include "cuda/agreement.hpp"
 
 namespace {
@@ -34,7 +35,10 @@ void check_rows(const std::vector<OperationRow>& rows) {
 
       const Tensors large = draw_arguments(row, {1000, 500}, lg::f64);
       const auto budget = static_cast<std::size_t>(row.saved_bits * 1000 * 500 / 8);
-      BOOST_CHECK_LE(lg::vjp(row.apply, large).pullback.memory().saved_bytes, budget);
+      const auto saved = [&] { return lg::vjp(row.apply, large).pullback.memory().saved_bytes; };
+      BOOST_CHECK_LE(without_formulas(saved), budget);
+      // The sources of a formula may take 1% more than the tensor that the rule saves.
+      BOOST_CHECK_LE(saved(), budget + budget / 100);
     }
   }
 }

@@ -100,11 +100,13 @@ class Capture {
   /// Holds a tensor for as long as the closure lives, and counts it in MemoryUse::saved_bytes.
   ///
   /// It shares the storage. Only a view of a small part of a buffer is copied, so that it does not
-  /// keep the rest alive.
-  Saved save(const Tensor& x) { return Saved(&hold(x)); }
+  /// keep the rest alive. A large tensor that is a cheap pointwise function of others may be kept
+  /// as that formula, and computed again, to the same bits, just before the closure runs. So use
+  /// the handle only in this `pullback` and in its closure.
+  Saved save(const Tensor& x);
 
   /// @cond
-  Tensor& hold(const Tensor& x);  // The same, for a pullback that moves it out to free it early.
+  Tensor& hold(const Tensor& x);  // Never a formula, so a pullback may move it out to free it.
   /// @endcond
 
   /// Holds a tensor if `wanted`, and otherwise gives an empty handle.

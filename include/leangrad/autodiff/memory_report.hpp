@@ -37,6 +37,9 @@ struct MemoryUse {
   /// tensors, and what the allocators add to each block. A total includes the tape itself and the
   /// records of the watched tensors, which have no rows.
   std::size_t record_bytes = 0;
+  /// How many of the saved tensors are kept as formulas, and computed again when they are needed.
+  /// They count in `logical_bytes`, and the tensors that they are computed from in `saved_bytes`.
+  std::size_t formulas = 0;
 
   /// Adds each figure.
   MemoryUse& operator+=(const MemoryUse& other);

@@ -6,6 +6,7 @@
 
 #include "autodiff/report/record_bytes.hpp"
 #include "autodiff/report/saved_views.hpp"
+#include "core/layout.hpp"
 #include "core/memory/storage.hpp"
 
 namespace leangrad::detail {
@@ -29,15 +30,33 @@ std::unordered_set<const void*> exclusive_objects(const std::vector<Entry*>& ent
     return object != nullptr && ++counts[object] == object->references &&
            exclusive.insert(object).second;
   };
+  std::unordered_set<const Holding*> seen;
   for (const Entry* entry : entries) {
-    for (const Holding* held = entry->holdings; held != nullptr; held = held->next) {
-      for (const View* view = Access::view(held->tensor); is_last_reference(view);)
+    for_each_holding(*entry, [&](const Holding& held) {
+      if (!seen.insert(&held).second) return;
+      for (const View* view = Access::view(held.tensor); is_last_reference(view);)
         view = held_by(*view);
-      for (const TapeRef* ref = Access::tape_ref(held->tensor); is_last_reference(ref);)
+      for (const TapeRef* ref = Access::tape_ref(held.tensor); is_last_reference(ref);)
         ref = ref->older.get();
-    }
+    });
   }
   return exclusive;
+}
+
+// What a pullback asked for, however it is kept.
+MemoryUse requested_by(Holding& holding) {
+  if (const SavedFormula* formula = formula_of(holding)) {
+    const std::int64_t numel = numel_of(saved_shape(holding));
+    return {.closure_bytes = sizeof(Holding),
+            .logical_bytes = bytes_for(numel, formula->dtype),
+            .formulas = 1};
+  }
+  const View* view = Access::view(holding.tensor);
+  if (view == nullptr) return {};
+  std::int64_t numel = view->numel;
+  for (const View* members = nullptr; (members = members_of(*view)) != nullptr; view = members)
+    numel *= members->numel;
+  return {.closure_bytes = sizeof(Holding), .logical_bytes = bytes_for(numel, view->dtype)};
 }
 
 DeviceUse& use_of(std::vector<DeviceUse>& uses, Device device) {
@@ -68,16 +87,15 @@ MemoryReport audit(const Recording& recording) {
          kept = kept->next.get()) {
       row.closure_bytes += kept->bytes;
     }
-    for_each_saved(*entry, [&](const View& view, std::size_t logical_bytes) {
+    for (Holding* held = entry->holdings; held != nullptr; held = held->next)
+      row += requested_by(*held);
+    for_each_saved(*entry, [&](const View& view) {
       const std::size_t stored = counted.insert(view.storage).second ? view.storage->bytes : 0;
       const std::size_t alone = exclusive.contains(view.storage) ? stored : 0;
       DeviceUse& use = use_of(report.devices, view.device);
       use.saved_bytes += stored;
       use.exclusive_bytes += alone;
-      row += {.closure_bytes = sizeof(Holding),
-              .saved_bytes = stored,
-              .exclusive_bytes = alone,
-              .logical_bytes = logical_bytes};
+      row += {.saved_bytes = stored, .exclusive_bytes = alone};
     });
     report += row;
     if (!entry->is_watch()) report.rows.push_back(std::move(row));
@@ -91,7 +109,7 @@ std::map<std::string, std::size_t> saved_by_operation(const Recording& recording
   std::map<std::string, std::size_t> saved;
   std::unordered_set<const View*> counted;
   for (const Entry* entry : oldest_first(recording)) {
-    for_each_saved(*entry, [&](const View& view, std::size_t /*logical_bytes*/) {
+    for_each_saved(*entry, [&](const View& view) {
       if (counted.insert(view.storage).second) saved[entry->name] += view.storage->bytes;
     });
   }

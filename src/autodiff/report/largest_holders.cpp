@@ -37,7 +37,7 @@ template <class Visit>
 void for_each_buffer(const OpenTapes& open, Device device, Visit visit) {
   const auto walk = [&](const Recording& recording) {
     for (Entry* entry = recording.newest(); entry != nullptr; entry = entry->older) {
-      for_each_saved(*entry, [&](const View& view, std::size_t /*logical_bytes*/) {
+      for_each_saved(*entry, [&](const View& view) {
         const Storage& storage = *view.storage;
         // A stand-in takes no memory.
         if (view.device == device && storage.symbol == nullptr && storage.bytes != 0)

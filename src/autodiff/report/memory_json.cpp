@@ -15,11 +15,9 @@ std::string text_of(const Json& json) {
 }
 
 Json json_of(const MemoryUse& use) {
-  return {{"closure_bytes", use.closure_bytes},
-          {"saved_bytes", use.saved_bytes},
-          {"exclusive_bytes", use.exclusive_bytes},
-          {"logical_bytes", use.logical_bytes},
-          {"record_bytes", use.record_bytes}};
+  return {{"closure_bytes", use.closure_bytes},     {"saved_bytes", use.saved_bytes},
+          {"exclusive_bytes", use.exclusive_bytes}, {"logical_bytes", use.logical_bytes},
+          {"record_bytes", use.record_bytes},       {"formulas", use.formulas}};
 }
 
 }  // namespace

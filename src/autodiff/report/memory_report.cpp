@@ -57,7 +57,12 @@ std::string detail::row_label(const MemoryRow& row) {
   label.append(row.scope.empty() || row.name.empty() ? "" : "/").append(row.name);
   if (label.empty()) label = "(no scope)";
   if (row.shape.has_value()) label.append(text_of(' ', *row.shape));
-  if (row.entries != 1) label.append(" (").append(with_commas(row.entries)).append(" entries)");
+  std::string counts = row.entries != 1 ? text_of(with_commas(row.entries), " entries") : "";
+  if (row.formulas != 0) {
+    counts.append(text_of(counts.empty() ? "" : ", ", with_commas(row.formulas),
+                          row.formulas == 1 ? " formula" : " formulas"));
+  }
+  if (!counts.empty()) label.append(" (").append(counts).append(")");
   return label;
 }
 
@@ -96,6 +101,7 @@ MemoryUse& MemoryUse::operator+=(const MemoryUse& other) {
   // Broadcast views can stand for more bytes than any integer holds.
   logical_bytes += std::min(other.logical_bytes, SIZE_MAX - logical_bytes);
   record_bytes += other.record_bytes;
+  formulas += other.formulas;
   return *this;
 }
 

@@ -4,8 +4,10 @@
 #include <functional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "autodiff/report/saved_views.hpp"
+#include "autodiff/tape/lineage.hpp"
 #include "core/memory/heap.hpp"
 #include "core/memory/pool.hpp"
 #include "core/memory/storage.hpp"
@@ -28,6 +30,22 @@ std::size_t outside_bytes(const Shape& shape) {
 constexpr std::size_t table_item_bytes(std::size_t item) {
   return malloc_bytes(sizeof(void*) + item) + 3 * sizeof(void*) / 2;
 }
+
+template <class Table>
+std::size_t table_bytes(const Table& table) {
+  const std::size_t buckets = table.bucket_count();
+  return table.size() * malloc_bytes(sizeof(void*) + sizeof(typename Table::value_type)) +
+         (buckets > 1 ? malloc_bytes(buckets * sizeof(void*)) : 0);
+}
+
+template <class T>
+std::size_t list_bytes(const std::vector<T>& list) {
+  return malloc_bytes(list.capacity() * sizeof(T));
+}
+
+// An object from make_shared, with its counts.
+template <class T>
+constexpr std::size_t shared_bytes = malloc_bytes(2 * sizeof(void*) + sizeof(T));
 
 std::size_t header_bytes(const View& view) {
   const std::size_t layout = outside_bytes(view.shape) + outside_bytes(view.strides);
@@ -68,19 +86,45 @@ std::size_t RecordCounter::holding_bytes(const Holding& holding) {
   if (const BufferAccount* account = holding.account; is_new(account)) {
     constexpr std::size_t first_buckets = 13;  // A table starts with so many.
     if (!std::exchange(has_accounts_, true)) bytes += malloc_bytes(first_buckets * sizeof(void*));
-    using Copy = decltype(account->copies)::value_type;
     bytes += table_item_bytes(sizeof(std::uint64_t) + sizeof(BufferAccount)) +
-             account->copies.size() * malloc_bytes(sizeof(void*) + sizeof(Copy));
-    if (const std::size_t buckets = account->copies.bucket_count(); buckets > 1)
-      bytes += malloc_bytes(buckets * sizeof(void*));
+             table_bytes(account->copies);
+    if (account->formula != nullptr) bytes += formula_bytes(*account->formula);
   }
   for (const View* view = Access::view(holding.tensor); is_new_and_exclusive(view);
        view = held_by(*view)) {
-    bytes += header_bytes(*view);
+    bytes += header_bytes(*view) + (view == view->storage ? lineage_bytes(*view->storage) : 0);
   }
   for (const TapeRef* ref = Access::tape_ref(holding.tensor); is_new_and_exclusive(ref);
        ref = ref->older.get()) {
     bytes += Pool::footprint(sizeof(TapeRef));
+  }
+  return bytes;
+}
+
+// Its program is shared with other tapes.
+std::size_t RecordCounter::formula_bytes(const SavedFormula& formula) {
+  std::size_t bytes = malloc_bytes(sizeof(SavedFormula)) + list_bytes(formula.inputs) +
+                      table_bytes(formula.uses) + weak_bytes(formula.result.get());
+  for (const Holding* source = formula.sources; source != nullptr; source = source->next)
+    bytes += sizeof(Holding) + holding_bytes(*source);
+  return bytes;
+}
+
+// One that is not void belongs to its buffer.
+std::size_t RecordCounter::weak_bytes(const WeakStorage* weak) {
+  return weak != nullptr && weak->is_void() && is_new(weak) ? Pool::footprint(sizeof(*weak)) : 0;
+}
+
+std::size_t RecordCounter::lineage_bytes(const Storage& storage) {
+  std::size_t bytes = has_weak_references(storage) ? Pool::footprint(sizeof(WeakStorage)) : 0;
+  const Lineage* lineage = lineage_of(storage);
+  if (lineage == nullptr) return bytes;
+  bytes += shared_bytes<Lineage> + list_bytes(lineage->steps);
+  for (const auto& step : lineage->steps) {
+    if (!is_new(step.get())) continue;
+    bytes += shared_bytes<Derivation> + list_bytes(step->operands);
+    for (const Derivation::Operand& operand : step->operands)
+      bytes += weak_bytes(operand.source.get());
   }
   return bytes;
 }

@@ -19,6 +19,9 @@ class RecordCounter {
 
  private:
   std::size_t holding_bytes(const Holding& holding);
+  std::size_t formula_bytes(const SavedFormula& formula);
+  std::size_t weak_bytes(const WeakStorage* weak);
+  std::size_t lineage_bytes(const Storage& storage);
   bool is_new(const void* object) { return object != nullptr && counted_.insert(object).second; }
   bool is_new_and_exclusive(const void* object) {
     return exclusive_.contains(object) && is_new(object);

@@ -16,18 +16,29 @@ inline const View* held_by(const View& view) {
   return &view == view.storage ? members_of(view) : view.storage;
 }
 
-/// Calls `visit(view, logical_bytes)` with the view that has the elements of each saved tensor. A
-/// pullback may have taken one out of its holding. It allocates nothing.
+/// Calls `visit(holding)` with each of an entry's holdings, and with the sources of its formulas.
+/// Those come again for each use of a formula.
+template <class Visit>
+void for_each_holding(const Entry& entry, Visit visit) {
+  for (Holding* held = entry.holdings; held != nullptr; held = held->next) {
+    visit(*held);
+    const SavedFormula* formula = formula_of(*held);
+    for (Holding* source = formula != nullptr ? formula->sources : nullptr; source != nullptr;
+         source = source->next)
+      visit(*source);
+  }
+}
+
+/// Calls `visit(view)` with the view that has the elements of each of those. A formula has none,
+/// and a pullback may have taken them out of a holding. It allocates nothing.
 template <class Visit>
 void for_each_saved(const Entry& entry, Visit visit) {
-  for (const Holding* held = entry.holdings; held != nullptr; held = held->next) {
-    const View* view = Access::view(held->tensor);
-    if (view == nullptr) continue;
-    std::int64_t numel = view->numel;
-    for (const View* members = nullptr; (members = members_of(*view)) != nullptr; view = members)
-      numel *= members->numel;
-    visit(*view, bytes_for(numel, view->dtype));
-  }
+  for_each_holding(entry, [&](const Holding& held) {
+    const View* view = Access::view(held.tensor);
+    if (view == nullptr) return;
+    while (members_of(*view) != nullptr) view = members_of(*view);
+    visit(*view);
+  });
 }
 
 }  // namespace leangrad::detail

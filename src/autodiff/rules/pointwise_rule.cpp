@@ -7,7 +7,9 @@
 #include <memory>
 
 #include "autodiff/rules/capture_plan.hpp"
+#include "autodiff/rules/formula_inputs.hpp"
 #include "autodiff/rules/linear.hpp"
+#include "autodiff/tape/lineage.hpp"
 #include "autodiff/tape/recording.hpp"
 #include "autodiff/tape/sweep.hpp"
 #include "core/fail.hpp"
@@ -22,7 +24,7 @@ using Kind = CapturePlan::Kept::Kind;
 
 // One kept value: a saved tensor, or a number.
 struct Slot {
-  const Tensor* tensor;
+  Holding* held;
   double number;
 };
 
@@ -70,13 +72,14 @@ class Backward {
   void scale_partials() {
     Tensor& dy = cotangents_[plan_.seeds[0]];
     for (std::size_t i = 0; i < plan_.computed.size(); ++i) {
-      const Tensor& partial = *closure_.slots()[i].tensor;
+      Holding& partial = *closure_.slots()[i].held;
       if (is_constant_one(dy)) {
-        sweep_.add_unchecked(plan_.computed[i], sweep_.type_of(plan_.computed[i])(partial));
+        rebuild(sweep_.operation(), partial);
+        sweep_.add_unchecked(plan_.computed[i], sweep_.type_of(plan_.computed[i])(partial.tensor));
         continue;
       }
       std::array inputs{argument_for(closure_.slots()[i]), argument_for(dy)};
-      compute(program_of(fn::mul0), partial.shape(), inputs,
+      compute(program_of(fn::mul0), saved_shape(partial), closure_.slots().subspan(i, 1), inputs,
               std::span(plan_.computed).subspan(i, 1));
     }
   }
@@ -86,7 +89,8 @@ class Backward {
     Argument* next = inputs.data();
     for (const Slot& slot : closure_.slots()) *next++ = argument_for(slot);
     for (const std::size_t output : plan_.seeds) *next++ = argument_for(cotangents_[output]);
-    compute(*plan_.backward, closure_.space.unpack(), span_of(inputs), plan_.computed);
+    compute(*plan_.backward, closure_.space.unpack(), closure_.slots(), span_of(inputs),
+            plan_.computed);
   }
 
   static Argument argument_for(Tensor& spent) {
@@ -95,13 +99,21 @@ class Backward {
   }
 
   Argument argument_for(const Slot& slot) const {
-    if (slot.tensor == nullptr) return Argument::of(slot.number);
-    return sweep_.is_last_use() ? argument_for(const_cast<Tensor&>(*slot.tensor))
-                                : Argument::of(*slot.tensor);
+    if (slot.held == nullptr) return Argument::of(slot.number);
+    Tensor& saved = slot.held->tensor;
+    return {Access::view(saved), Access::tape_ref(saved), sweep_.is_last_use() ? &saved : nullptr};
   }
 
-  void compute(const Program& program, const Shape& space, std::span<Argument> inputs,
-               std::span<const std::size_t> targets) {
+  // The first inputs are those of the `slots`.
+  void evaluate_on(std::span<const Slot> slots, const Call& call, std::span<Tensor> outputs) const {
+    if (!sweep_.has_formulas()) return evaluate_on_tapes(call, outputs);
+    SmallVector<Holding*> held;
+    for (const Slot& slot : slots) held.push_back(slot.held);
+    evaluate_on_formulas(call, span_of(held), outputs);
+  }
+
+  void compute(const Program& program, const Shape& space, std::span<const Slot> slots,
+               std::span<Argument> inputs, std::span<const std::size_t> targets) {
     // A pullback that fails runs again, so only its last step that can fail may overwrite an input.
     const auto is_tracked = [](const Argument& input) {
       return first_live(input.tape_ref) != nullptr;
@@ -114,7 +126,8 @@ class Backward {
     if (targets.size() == 1 && sweep_.type_of(targets[0]).has_shape(space)) {
       const ResultType result{&space, sweep_.type_of(targets[0]).dtype()};
       Tensor gradient;
-      evaluate_on_tapes(
+      evaluate_on(
+          slots,
           {sweep_.operation(), &program, closure_.dtype, space, inputs, {&result, 1}, device},
           {&gradient, 1});
       return sweep_.add_unchecked(targets[0], std::move(gradient));
@@ -128,7 +141,8 @@ class Backward {
       results.push_back({&shapes.emplace_back(type.shape()), type.dtype()});
     }
     SmallVector<Tensor, 4> gradients(targets.size());
-    evaluate_on_tapes(
+    evaluate_on(
+        slots,
         {sweep_.operation(), &program, closure_.dtype, space, inputs, span_of(results), device},
         span_of(gradients));
     for (std::size_t i = 0; i < targets.size(); ++i) {
@@ -165,7 +179,7 @@ class Forward {
     Recorder recorder(tape_, call_.operation, span_of(edges_));
     if (call_.program->is_shared()) recorder.keep(call_.program->owner());
 
-    // Inputs are saved first: that can fail, and it keeps the kernel from overwriting them.
+    // Inputs are saved first: that can fail, and it keeps the kernel from overwriting those stored.
     SmallVector<Slot> slots(plan_->kept.size());
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (plan_->kept[i].kind != Kind::input) continue;
@@ -173,9 +187,10 @@ class Forward {
       slots[i] =
           input.view == nullptr
               ? Slot{nullptr, input.number.real()}
-              : Slot{&recorder.hold(Access::share(input.view, input.tape_ref), Packing::allowed),
+              : Slot{&recorder.save(Access::share(input.view, input.tape_ref), Packing::allowed),
                      0};
     }
+    recorder.drop_formula_elements();
 
     if (plan_->forward == nullptr) {
       evaluate_on_tapes(call_with(*call_.program, call_.results), outputs);
@@ -197,7 +212,7 @@ class Forward {
                     std::span<Slot> slots) const {
     for (std::size_t i = 0; i < slots.size(); ++i) {
       const auto [kind, index] = plan_->kept[i];
-      if (kind != Kind::input) slots[i].tensor = &recorder.hold(produced[index], Packing::allowed);
+      if (kind != Kind::input) slots[i].held = &recorder.save(produced[index], Packing::allowed);
     }
   }
 
@@ -295,11 +310,13 @@ class Forward {
   for (std::size_t i = 0; i < call.results.size(); ++i) {
     if (is_floating_point(call.results[i].dtype)) differentiable |= only(i);
   }
-  if (differentiable == 0) return evaluate(call, outputs);
+  if (differentiable == 0) return evaluate_with_lineage(call, outputs);
   Forward(call, tape, differentiable).run(outputs);
 }
 
 }  // namespace
+
+bool is_pointwise_pullback(Invoke invoke) { return invoke == Backward::run; }
 
 void evaluate_on_tapes(const Call& call, std::span<Tensor> outputs) {
   Recording* newest = nullptr;
@@ -309,7 +326,7 @@ void evaluate_on_tapes(const Call& call, std::span<Tensor> outputs) {
     Recording& tape = recording_of(call.operation, *ref);
     if (newest == nullptr || tape.id() > newest->id()) newest = &tape;
   }
-  if (newest == nullptr) return evaluate(call, outputs);
+  if (newest == nullptr) return evaluate_with_lineage(call, outputs);
   record(call, *newest, outputs);
 }
 

@@ -78,6 +78,7 @@ void Recording::free(Entry& entry) noexcept {
 }
 
 void* Recorder::commit(Invoke invoke, std::size_t closure_bytes) {
+  drop_formula_elements();
   const BatchRegion* region = current_region();
   recording_.has_regions_ |= region != nullptr;
   const std::uint32_t depth =
@@ -144,12 +145,14 @@ bool Capture::needs(std::size_t input) const {
   return self.edges_[detail::checked_input(self.name_, input, self.edges_.size())] != nullptr;
 }
 
+Saved Capture::save(const Tensor& x) {
+  auto& self = static_cast<detail::Recorder&>(*this);
+  return Saved(&self.save(self.seen_from_outside(x), detail::Packing::never).tensor);
+}
+
 Tensor& Capture::hold(const Tensor& x) {
   auto& self = static_cast<detail::Recorder&>(*this);
-  const detail::TapeRef* outer =
-      detail::older_than(detail::Access::tape_ref(x), self.recording_.id());
-  return self.hold(detail::Access::share(&detail::view_of(self.name_, x), outer),
-                   detail::Packing::never);
+  return self.hold(self.seen_from_outside(x), detail::Packing::never);
 }
 
 void Capture::own(std::unique_ptr<detail::KeptObject> kept) noexcept {

@@ -9,6 +9,7 @@
 #include "autodiff/report/timeline.hpp"
 #include "autodiff/tape/entry.hpp"
 #include "autodiff/tape/ledger.hpp"
+#include "autodiff/tape/saved_formula.hpp"
 #include "autodiff/tape/tape_ref.hpp"
 #include "core/memory/pool.hpp"
 
@@ -28,6 +29,7 @@ class Recording {
   std::uint64_t id() const { return id_; }
   Entry* newest() const { return newest_; }
   bool is_open() const { return slot_ != nullptr; }
+  bool has_formulas() const { return ledger_.has_formulas(); }
   const Timeline* timeline() const { return timeline_.get(); }
   CallStacks* call_stacks() const { return call_stacks_.get(); }
 
@@ -87,7 +89,15 @@ class Recorder : public Capture {
 
   /// Saves a tensor that only older tapes track.
   Tensor& hold(Tensor x, Packing packing) {
-    return recording_.ledger_.hold(name_, std::move(x), packing, holdings_);
+    return recording_.ledger_.hold(name_, std::move(x), packing, holdings_).tensor;
+  }
+
+  /// The same, but as a formula if that is better. It then has its elements only until commit().
+  Holding& save(Tensor x, Packing packing) {
+    return recording_.ledger_.save(name_, std::move(x), packing, holdings_);
+  }
+  void drop_formula_elements() noexcept {
+    if (recording_.has_formulas()) drop_rebuilt(holdings_);
   }
 
   std::span<Node* const> edges() const { return edges_; }
@@ -99,6 +109,10 @@ class Recorder : public Capture {
 
  private:
   friend class leangrad::Capture;
+
+  Tensor seen_from_outside(const Tensor& x) const {
+    return Access::share(&view_of(name_, x), older_than(Access::tape_ref(x), recording_.id()));
+  }
 
   Recording& recording_;
   const char* name_;

@@ -5,8 +5,11 @@
 
 #include "autodiff/rules/indexed.hpp"
 #include "autodiff/rules/linear.hpp"
+#include "autodiff/rules/pointwise_rule.hpp"
+#include "autodiff/tape/saved_formula.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/scope_exit.hpp"
 
 namespace leangrad {
 namespace detail {
@@ -68,7 +71,14 @@ void Sweep::add_gathered(std::size_t input, int axis, Tensor index, Tensor gradi
 void Sweep::pull_back(std::span<Tensor> cotangents) {
   // With room for each input, a rule that has overwritten its cotangent cannot then fail.
   if (pending_.capacity() < entry_->inputs) pending_.reserve(entry_->inputs);
+  const ScopeExit drop([this] {
+    if (has_formulas()) drop_rebuilt(entry_->holdings);
+  });
   try {
+    if (has_formulas() && !is_pointwise_pullback(entry_->invoke)) {
+      for (Holding* held = entry_->holdings; held != nullptr; held = held->next)
+        rebuild(entry_->name, *held);
+    }
     entry_->invoke(entry_->closure(), cotangents, *this);
   } catch (...) {
     pending_.clear();

@@ -42,6 +42,9 @@ class Sweep : public Gradients {
   /// The rule whose pullback is running.
   const char* operation() const { return entry_->name; }
 
+  /// Whether the tape may have saved any tensor as a formula.
+  bool has_formulas() const { return recording_.has_formulas(); }
+
   /// Whether that pullback will not run again if it returns.
   bool is_last_use() const { return entries_ == Entries::freed; }
 

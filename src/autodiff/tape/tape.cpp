@@ -102,6 +102,7 @@ struct TapeState {
     sweep.reset();
     for (Entry* entry = recording.newest(); entry != nullptr; entry = entry->older) {
       std::ranges::fill(entry->cotangents(), Tensor());
+      if (recording.has_formulas()) drop_rebuilt(entry->holdings);
     }
   }
 };
