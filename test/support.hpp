@@ -60,6 +60,16 @@ struct Headroom {
   Headroom& operator=(const Headroom&) = delete;
 };
 
+/// Sets the number of threads, until it is destroyed.
+struct Threads {
+  explicit Threads(int count) { lg::set_num_threads(count); }
+  ~Threads() { lg::set_num_threads(before); }
+  Threads(const Threads&) = delete;
+  Threads& operator=(const Threads&) = delete;
+
+  int before = lg::get_num_threads();
+};
+
 /// Compares by relative error. Zeros, infinities and NaN must match exactly.
 Outcome has_values(const Tensor& actual, const std::vector<double>& expected,
                    double tolerance = 1e-12);

@@ -56,6 +56,11 @@ Tensor detail::full(const char* operation, const Shape& shape, Scalar value,
   const DType dtype = options.dtype.value_or(value.dtype == boolean ? boolean : f64);
   Tensor result = allocate(operation, shape, dtype, options.device);
   const View& view = *Access::view(result);
+  if (this_thread_recorder != nullptr && is_deferred(view)) {
+    const Tensor element = full(operation, {}, value, {dtype, options.device});
+    record_copy(operation, *Access::view(element), view);
+    return result;
+  }
   fill_elements(operation, view, value);
   view.storage->is_known_one = view.numel == 1 && value.real() == 1;
   return result;
@@ -93,7 +98,16 @@ Tensor detail::matrix(std::initializer_list<std::initializer_list<double>> rows,
 }
 
 Tensor detail::eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options) {
-  Tensor result = detail::full("eye", {rows, columns}, detail::Scalar::of(0), options);
+  Tensor result = allocate("eye", {rows, columns}, options.dtype.value_or(f64), options.device);
+  if (is_deferred(*Access::view(result))) {
+    // Element (i, j) of a view with strides (-1, 1) depends on j - i alone.
+    const Tensor diagonals =
+        generate("eye", rows + columns - 1, options, [=](std::int64_t i) { return i == rows - 1; });
+    const Tensor all = make_view(*Access::view(diagonals), {rows, columns}, {-1, 1}, rows - 1);
+    record_copy("eye", *Access::view(all), *Access::view(result));
+    return result;
+  }
+  fill_elements("eye", *Access::view(result), Scalar::of(0));
   const Tensor diagonal = make_view(*Access::view(result), std::min(rows, columns), columns + 1);
   fill_elements("eye", *Access::view(diagonal), Scalar::of(1));
   return result;

@@ -9,6 +9,7 @@
 #include "core/elements.hpp"
 #include "cpu/panels.hpp"
 #include "cpu/product_scans.hpp"
+#include "kernel/special/clamped_index.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -111,10 +112,11 @@ void scatter_add_many_singles(int axis, const View& x, const View& index, const 
       for (std::int64_t t = 0; t < std::ssize(terms); ++t) terms[t] = {indices(t, first), t};
       std::sort(terms.begin(), terms.end());
       for (auto term = terms.begin(); term != terms.end();) {
-        const std::int64_t at = term->first;
+        const std::int64_t index_of_run = term->first;
+        const std::int64_t at = clamped_index(index_of_run, out.shape[axis]);
         std::array<double, most_fibers> sums;
         for (std::int64_t k = 0; k < alike; ++k) sums[k] = to(at, first + k);
-        for (; term != terms.end() && term->first == at; ++term) {
+        for (; term != terms.end() && term->first == index_of_run; ++term) {
           for (std::int64_t k = 0; k < alike; ++k) sums[k] += from(term->second, first + k);
         }
         for (std::int64_t k = 0; k < alike; ++k) to(at, first + k) = static_cast<float>(sums[k]);
@@ -129,9 +131,10 @@ void scatter_add_many_singles(int axis, const View& x, const View& index, const 
   });
 }
 
-// Calls `move(x, out, t, index, fiber)` for each element of `index`.
+// Calls `move(x, out, t, index, fiber)` for each element of `index`, which picks among `size`.
 template <class Move>
-void for_each_index(int axis, const View& x, const View& index, const View& out, Move move) {
+void for_each_index(int axis, std::int64_t size, const View& x, const View& index, const View& out,
+                    Move move) {
   with_element_type(x.dtype, [&]<class T>(T) {
     for_each_panel(index.shape, axis, [&](const Panel& panel) {
       const auto from = panel.of<const T>(x);
@@ -140,7 +143,7 @@ void for_each_index(int axis, const View& x, const View& index, const View& out,
       const std::int64_t width = panel.width();
       for (std::int64_t t = 0, length = index.shape[axis]; t < length; ++t) {
         for (std::int64_t fiber = 0; fiber < width; ++fiber)
-          move(from, to, t, indices(t, fiber), fiber);
+          move(from, to, t, clamped_index(indices(t, fiber), size), fiber);
       }
     });
   });
@@ -152,17 +155,18 @@ void scatter_add_vector(int axis, const View& x, const View& index, const View& 
   const auto* indices = reinterpret_cast<const std::int64_t*>(index.data);
   auto* to = reinterpret_cast<double*>(out.data);
   const std::int64_t x_step = x.strides[axis], index_step = index.strides[axis],
-                     out_step = out.strides[axis];
+                     out_step = out.strides[axis], size = out.shape[axis];
   for (std::int64_t t = 0; t < index.numel;) {
     const std::int64_t at = indices[t * index_step];
-    double total = to[at * out_step];
+    double& element = to[clamped_index(at, size) * out_step];
+    double total = element;
     const auto is_in_run = [&](std::int64_t k) { return indices[(t + k) * index_step] == at; };
     const auto term = [&](std::int64_t k) { return from[(t + k) * x_step]; };
     for (; t + 4 <= index.numel && is_in_run(3) && is_in_run(2) && is_in_run(1) && is_in_run(0);
          t += 4)
       total += (term(0) + term(1)) + (term(2) + term(3));
     for (; t < index.numel && is_in_run(0); ++t) total += term(0);
-    to[at * out_step] = total;
+    element = total;
   }
 }
 
@@ -183,7 +187,7 @@ void primitive::Order::on_cpu(Views reads, Views writes) const try {
 }
 
 void primitive::Gather::on_cpu(Views reads, Views writes) const {
-  for_each_index(axis, *reads[0], *reads[1], *writes[0],
+  for_each_index(axis, reads[0]->shape[axis], *reads[0], *reads[1], *writes[0],
                  [](auto from, auto to, std::int64_t t, std::int64_t at, std::int64_t fiber) {
                    to(t, fiber) = from(at, fiber);
                  });
@@ -197,7 +201,7 @@ void primitive::ScatterAdd::on_cpu(Views reads, Views writes) const {
   if (x.dtype == f64 && index.numel == index.shape[axis])
     return scatter_add_vector(axis, x, index, out);
   for_each_index(
-      axis, x, index, out,
+      axis, out.shape[axis], x, index, out,
       []<class T>(auto from, Fibers<T> to, std::int64_t t, std::int64_t at, std::int64_t fiber) {
         to(at, fiber) = static_cast<T>(static_cast<Carry<T>>(to(at, fiber)) +
                                        static_cast<Carry<T>>(from(t, fiber)));

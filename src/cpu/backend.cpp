@@ -24,6 +24,15 @@ class CpuBackend final : public Backend {
     std::visit([&](const auto& each) { each.on_cpu(reads, writes); }, primitive);
   }
 
+  std::size_t workspace_bytes(const Launch& launch) const override {
+    return workspace_in_tiles(launch, code_of(*launch.program));
+  }
+
+  // Their panels are on the stack or the heap, and no storage.
+  std::size_t workspace_bytes(const Primitive& /*primitive*/, Views /*reads*/) const override {
+    return 0;
+  }
+
   std::unique_ptr<ScalarCompiler> scalar_compiler() const override {
     return Executable::is_available() ? std::make_unique<StraightLine>() : nullptr;
   }

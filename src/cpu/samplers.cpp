@@ -43,7 +43,8 @@ void primitive::Random::on_cpu(Views /*reads*/, Views writes) const {
   const auto draw = noise == Noise::uniform ? kernels.uniform : kernels.normal;
   parallel_for(divide_up(out.numel, draws_per_task), [&](std::int64_t task) {
     const std::int64_t first = task * draws_per_task;
-    draw({stream.seed, stream.call, first, std::min(draws_per_task, out.numel - first)},
+    const std::int64_t count = std::min(draws_per_task, out.numel - first);
+    draw({stream.seed, stream.call, stream.first + first, count},
          out.data + bytes_for(first, out.dtype));
   });
 }
@@ -51,7 +52,8 @@ void primitive::Random::on_cpu(Views /*reads*/, Views writes) const {
 void primitive::Sample::on_cpu(Views reads, Views writes) const {
   const View &a = *reads[0], &b = *reads[1], &out = *writes[0];
   fill(out, [&](std::int64_t i, const double& /*unwritten*/) {
-    return samplers::draw(sampler, {stream.seed, stream.call, static_cast<std::uint64_t>(i)},
+    const auto position = static_cast<std::uint64_t>(stream.first + i);
+    return samplers::draw(sampler, {stream.seed, stream.call, position},
                           *element_at(a, out.shape, i), *element_at(b, out.shape, i));
   });
 }

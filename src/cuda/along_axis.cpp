@@ -76,17 +76,21 @@ void primitive::Gather::on_cuda(Views reads, Views writes) const {
   const View &x = *reads[0], &index = *reads[1], &out = *writes[0];
   const Tensor first = slice_view(x, axis, 0, 1);
   Queue(name, out.device)
-      .for_each(out.numel,
-                gpu::Gather{array_of(x), array_of(out), elements_of<Index>(index),
-                            space_of(out.shape, *Access::view(first), index), x.strides[axis]});
+      .for_each(out.numel, gpu::Gather{array_of(x), array_of(out), elements_of<Index>(index),
+                                       space_of(out.shape, *Access::view(first), index),
+                                       x.strides[axis], x.shape[axis]});
 }
 
 void primitive::ScatterAdd::on_cuda(Views reads, Views writes) const {
   using namespace gpu;
   const View &x = *reads[0], &index = *reads[1], &out = *writes[0];
   const Queue queue(name, out.device);
-  ScatterTerms terms{array_of(x), array_of(out), elements_of<Index>(index), nullptr,
-                     fibers_of(index.shape, axis, x, index, out, index)};
+  ScatterTerms terms{array_of(x),
+                     array_of(out),
+                     elements_of<Index>(index),
+                     nullptr,
+                     fibers_of(index.shape, axis, x, index, out, index),
+                     out.shape[axis]};
   const Index fibers = terms.fibers.count;
   const Index length = terms.fibers.length;
   const bool would_lose_digits = x.dtype == f32 && length > most_single_terms;

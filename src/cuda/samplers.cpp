@@ -9,15 +9,16 @@ void primitive::Random::on_cuda(Views /*reads*/, Views writes) const {
   using namespace gpu;
   const View& out = *writes[0];
   Queue(name, out.device)
-      .for_each(divide_up(out.numel, 2), DrawPairs{array_of(out), out.numel, stream.seed,
-                                                   stream.call, noise == Noise::normal});
+      .for_each(divide_up(out.numel, 2),
+                DrawPairs{array_of(out), out.numel, stream.seed, stream.call, stream.first / 2,
+                          noise == Noise::normal});
 }
 
 void primitive::Sample::on_cuda(Views reads, Views writes) const {
   using namespace gpu;
   const View &a = *reads[0], &b = *reads[1], &out = *writes[0];
   Queue(name, out.device)
-      .for_each(out.numel, DrawByRejection{sampler, stream.seed, stream.call,
+      .for_each(out.numel, DrawByRejection{sampler, stream.seed, stream.call, stream.first,
                                            elements_of<double>(a), elements_of<double>(b),
                                            elements_of<double>(out), space_of(out.shape, a, b)});
 }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <span>
 
 #include "kernel/primitive.hpp"
@@ -19,10 +20,22 @@ inline const Function& function_of(Fold fold) {
   return *functions[static_cast<std::size_t>(fold)];
 }
 
+/// The result of folding nothing.
+template <class T>
+T identity_of(Fold fold) {
+  using Limits = std::numeric_limits<T>;
+  if (fold == Fold::minimum) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  if (fold == Fold::maximum) return Limits::has_infinity ? -Limits::infinity() : Limits::min();
+  return fold == Fold::product ? 1 : 0;
+}
+
+inline constexpr std::size_t least_overwritten_bytes = std::size_t{32} << 10U;
+
 /// One run of a pointwise program over every index of `space`.
 ///
 /// Operands are broadcast over the space and converted to or from `dtype`. An output with fewer
-/// elements than the space must be contiguous, and gets folds. The only output may be an input too.
+/// elements than the space must be contiguous, and gets folds. The only output may be an input too,
+/// and so may any of at least `least_overwritten_bytes`.
 struct Launch {
   const char* operation;
   const Program* program;
@@ -51,6 +64,10 @@ class Backend {
   virtual bool pointwise(const Launch& launch) const = 0;
 
   virtual void run(const Primitive& primitive, Views reads, Views writes) const = 0;
+
+  /// The most storage that those two hold while they run. They read only layouts.
+  virtual std::size_t workspace_bytes(const Launch& launch) const = 0;
+  virtual std::size_t workspace_bytes(const Primitive& primitive, Views reads) const = 0;
 
   /// It is null if the device runs no scalar code.
   virtual std::unique_ptr<ScalarCompiler> scalar_compiler() const = 0;

@@ -25,8 +25,7 @@ Tensor compute(const Launch& failed, const Graph& graph, Value value, const Shap
 
 std::optional<Shape> first_failure(const Launch& failed, const Check& check) {
   Graph graph = failed.program->graph();
-  const Value fails =
-      graph.append({&fn::select, {check.ok, graph.append_constant(0), check.active}});
+  const Value fails = append_failure(graph, check);
   const Tensor bits = compute(failed, graph, fails, failed.space, failed.inputs, packed_bits);
 
   const std::span bytes(data_of<const std::uint8_t>(bits), bits.storage_bytes());
@@ -51,13 +50,21 @@ double value_at(const Launch& failed, Value value, const Shape& index) {
 
 }  // namespace
 
+Value append_failure(Graph& graph, const Check& check) {
+  return graph.append({&fn::select, {check.ok, graph.append_constant(0), check.active}});
+}
+
+void throw_failed_check(const char* operation, const Check& check, double value,
+                        const Shape& index) {
+  if (index.empty()) fail<DomainError>(operation, check.requirement, ", got ", value);
+  fail<DomainError>(operation, check.requirement, ", got ", value, " at index ", index);
+}
+
 void throw_failed_check(const Launch& failed) {
   for (const Check& check : failed.program->graph().checks) {
     const std::optional<Shape> index = first_failure(failed, check);
     if (!index) continue;
-    const double value = value_at(failed, check.reported, *index);
-    if (index->empty()) fail<DomainError>(failed.operation, check.requirement, ", got ", value);
-    fail<DomainError>(failed.operation, check.requirement, ", got ", value, " at index ", *index);
+    throw_failed_check(failed.operation, check, value_at(failed, check.reported, *index), *index);
   }
   fail<DomainError>(failed.operation, "an operand changed while it was being validated");
 }

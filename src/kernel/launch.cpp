@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "core/layout.hpp"
 #include "core/memory/copies.hpp"
@@ -121,8 +122,13 @@ bool may_stage(const Launch& request) {
          std::max(graph.inputs, graph.outputs.size()) <= max_operands;
 }
 
+struct Staging {
+  const Stages* stages = nullptr;  // Null if nothing is worth hoisting.
+  Shape invariant_space = {};
+};
+
 // Hoists the work on scalars, and then that on each broadcast shape in turn.
-[[gnu::noinline]] bool run_in_stages(const Launch& request) {
+Staging staging_for(const Launch& request) {
   SmallVector<AxisSet> varying;
   for (const Argument& input : request.inputs) {
     varying.push_back(varying_axes(input, request.space));
@@ -147,16 +153,60 @@ bool may_stage(const Launch& request) {
     }
     if (summed != 0 && !may_run_twice(request)) summed = 0;
     const Stages& stages = stages_of(*request.program, invariant, summed);
-    if (axes == 0 ? stages.hoists_anything : stages.hoists_costly_work) {
-      return StagedRun(request)(stages, invariant_space);
-    }
+    if (axes == 0 ? stages.hoists_anything : stages.hoists_costly_work)
+      return {&stages, invariant_space};
   }
-  return device_backend(request.device()).pointwise(request);
+  return {};
+}
+
+[[gnu::noinline]] bool run_in_stages(const Launch& request) {
+  const auto [stages, invariant_space] = staging_for(request);
+  return stages != nullptr ? StagedRun(request)(*stages, invariant_space)
+                           : device_backend(request.device()).pointwise(request);
 }
 
 bool run(const Launch& request) {
   return may_stage(request) ? run_in_stages(request)
                             : device_backend(request.device()).pointwise(request);
+}
+
+// It follows StagedRun, with layouts in place of the values that the stages hand on.
+std::size_t workspace_of(const Launch& request) {
+  std::size_t most = device_backend(request.device()).workspace_bytes(request);
+  const Staging staging = may_stage(request) ? staging_for(request) : Staging{};
+  if (staging.stages == nullptr) return most;
+
+  const Shape& space = staging.invariant_space;
+  const View hoisted{.numel = numel_of(space),
+                     .dtype = request.dtype,
+                     .device = request.device(),
+                     .shape = space,
+                     .strides = contiguous_strides(space)};
+  const View total{.numel = 1, .device = request.device(), .shape = {}, .strides = {}};
+  std::vector<Argument> values(request.inputs.begin(), request.inputs.end());
+  std::size_t held = 0;
+  const auto add_stage = [&](const Stages::Stage& stage, const Shape& over, const View& handed_on) {
+    std::vector<Argument> inputs;
+    for (const std::size_t i : stage.inputs) inputs.push_back(values[i]);
+    std::vector<const View*> outputs;
+    for (const std::size_t i : stage.outputs) outputs.push_back(request.outputs[i]);
+    while (outputs.size() < stage.program->graph().outputs.size()) {
+      outputs.push_back(values.emplace_back(Argument{.view = &handed_on}).view);
+      held += bytes_for(handed_on.numel, handed_on.dtype);
+    }
+    most = std::max(most, workspace_of({request.operation, stage.program.get(), request.dtype, over,
+                                        numel_of(over), inputs, outputs}));
+  };
+  add_stage(staging.stages->before, space, hoisted);
+  values.push_back(Argument::of(request.numel));
+  add_stage(staging.stages->loop, request.space, total);
+  return held + most;
+}
+
+// The same launch, of a program without formulas.
+Launch expanded(Launch request) {
+  request.program = &as_launched(*request.program, request.inputs, request.numel);
+  return request;
 }
 
 void require_one_device(const Launch& request) {
@@ -181,30 +231,34 @@ const Program& as_launched(const Program& program, std::span<const Argument> inp
   return program.expanded(booleans);
 }
 
-void launch(const Launch& request) try {
+bool try_launch(const Launch& request) try {
   require_one_device(request);
   for (const View* output : request.outputs) before_writing(*output);
   if (request.numel == 0) {
     for (const View* sums : request.outputs) {
       if (sums->numel > 0) fill_elements(request.operation, *sums, {});
     }
-    return;
+    return true;
   }
-  if (StepRecorder* recorder = StepRecorder::current()) return recorder->record(request);
+  if (StepRecorder* recorder = StepRecorder::current()) {
+    recorder->record(request);
+    return true;
+  }
   for (const Argument& input : request.inputs) {
     if (input.view != nullptr) require_elements(request.operation, *input.view);
   }
-  const Program* primitives = &as_launched(*request.program, request.inputs, request.numel);
-  if (primitives != request.program) {
-    Launch expanded = request;
-    expanded.program = primitives;
-    if (!run(expanded)) throw_failed_check(expanded);
-  } else if (!run(request)) {
-    throw_failed_check(request);
-  }
+  return run(expanded(request));
 } catch (const std::bad_alloc&) {
   throw_out_of_memory(request.operation);
 }
+
+void launch(const Launch& request) try {
+  if (!try_launch(request)) throw_failed_check(expanded(request));
+} catch (const std::bad_alloc&) {
+  throw_out_of_memory(request.operation);
+}
+
+std::size_t workspace_bytes_of(const Launch& request) { return workspace_of(expanded(request)); }
 
 void copy_into(const char* operation, const Argument& from, const View& to) {
   const bool sums = from.view != nullptr && !broadcasts_to(from.view->shape, to.shape);

@@ -72,6 +72,7 @@ struct RandomStream {
   // If `argument` is not negative, the call counts from that generator of this script.
   int argument = -1;
   std::uint64_t script = 0;
+  std::int64_t first = 0;  // The position in the whole array at which a tile starts. It is even.
 
   bool operator==(const RandomStream&) const = default;
 };
@@ -123,8 +124,8 @@ struct Solve {
   bool operator==(const Solve&) const = default;
 };
 
-// The operands of a primitive with an `axis` differ in shape only along it. Indices are i64, and
-// in range.
+// The operands of a primitive with an `axis` differ in shape only along it. Indices are i64. A plan
+// may use one before the check that rejects it, so one that is out of range stands for the last.
 
 /// x, links -> a running combination, from the start of the axis or else from its end.
 struct Scan {
@@ -256,7 +257,8 @@ struct Host {
   const char* name = "";
   std::function<void(Views reads, Views writes, RandomStream stream)> work = nullptr;
   RandomStream stream = {};
-  int whole_axes = -1;  // Of a check that takes any batch of operands with this many axes.
+  int whole_axes = -1;           // Of a check that takes any batch of operands with this many axes.
+  bool takes_positions = false;  // Whether it takes any run of elements, from `stream.first` on.
 
   AxisMap axes(int /*rank*/) const {
     if (whole_axes < 0) return {.reads = {}, .writes = {}, .has_batch = false};

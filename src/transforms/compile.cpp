@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/run/plan.hpp"
+#include "compiler/run/within_budget.hpp"
 #include "core/fail.hpp"
 #include "core/small_vector.hpp"
 #include "transforms/replay.hpp"
@@ -161,18 +162,23 @@ void run_inline(const Arguments& arguments, const CompiledCall& call, const Resu
 std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options) try {
   if (options.max_plans < 1)
     fail<DomainError>("compile", "max_plans must be at least 1, got ", options.max_plans);
-  return std::make_shared<PlanCache>(options.max_plans, std::make_shared<Counters>());
+  return std::make_shared<PlanCache>(options.max_plans,
+                                     PlanLimits{options.budget_bytes, options.tile_bytes},
+                                     std::make_shared<Counters>());
 } catch (const std::bad_alloc&) {
   throw_out_of_memory("compile");
 }
 
 void run_compiled(PlanCache& cache, const CompiledCall& call, const ResultSink& sink) try {
   const Arguments arguments(call);
-  if (StepRecorder::current() != nullptr || !arguments.has_whole_key)
-    return run_inline(arguments, call, sink);
+  if (StepRecorder::current() != nullptr) return run_inline(arguments, call, sink);
 
-  const auto plan = plan_for(cache, arguments, call);
-  if (!plan->is_replayable()) return run_inline(arguments, call, sink);
+  const auto plan = arguments.has_whole_key ? plan_for(cache, arguments, call) : nullptr;
+  if (plan == nullptr || !plan->is_replayable()) {
+    if (!cache.limits.has_budget()) return run_inline(arguments, call, sink);
+    throw_cannot_keep_budget(plan == nullptr ? "an argument has a member that cannot be compared"
+                                             : refers_to_local);
+  }
   if (arguments.tracked > 0) {
     const Frame frame = frame_of(arguments);
     Tensors results = apply_rerun(PlanCall{plan, frame.generators}, frame.tensors);

@@ -1,65 +1,105 @@
 #include "leangrad/transforms/plan_report.hpp"
 
 #include <algorithm>
+#include <array>
 #include <iomanip>
 #include <locale>
 #include <ostream>
 #include <sstream>
 
+#include "autodiff/report/memory_svg.hpp"
+#include "compiler/analysis/held_bytes.hpp"
 #include "compiler/run/plan.hpp"
+#include "compiler/run/within_budget.hpp"
+#include "core/text.hpp"
 #include "leangrad/transforms/compile.hpp"
 
 namespace leangrad {
 namespace detail {
+namespace {
+
+const char* kind_of_step(const Step& step) {
+  if (step.is_launch()) return "pointwise";
+  if (step.kind == Step::Kind::loop) return "loop";
+  if (step.kind == Step::Kind::opaque) return "opaque";
+  if (step.writes.empty()) return "check";
+  return step.is<primitive::Host>() ? "host" : step.names[0];
+}
+
+// `outer` is the row of the loop that the script is in, without the bytes of its tile.
+void list_steps(const Script& script, const PlanReport::Kernel& outer,
+                std::vector<PlanReport::Kernel>& rows) {
+  const std::vector<std::size_t> held = held_bytes(script, Workspace::ignored);
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    const Step& step = script.steps[i];
+    PlanReport::Kernel row{
+        kind_of_step(step),
+        {step.names.begin(), step.names.end()},
+        step.is_launch() || step.writes.empty() ? step.space : step.writes[0].shape,
+        outer.live_bytes + held[i],
+        outer.depth,
+        0,
+        outer.is_repeat || step.is_repeat};
+    if (step.loop == nullptr) {
+      rows.push_back(std::move(row));
+      continue;
+    }
+    row.operations.clear();
+    row.shape = step.loop->extent;
+    row.tile = step.loop->tile;
+    rows.push_back(row);
+    row.live_bytes -= own_bytes_of(script, step, Workspace::ignored);
+    ++row.depth;
+    list_steps(step.loop->body, row, rows);
+  }
+}
+
+std::string totals_of(const PlanReport& plan) {
+  const auto repeats = std::ranges::count_if(plan.kernels, &PlanReport::Kernel::is_repeat);
+  return text_of(plan.kernels.size(), " kernels from ", plan.recorded_steps, " steps",
+                 repeats > 0 ? text_of(", ", repeats, " of them repeats") : "", "; peak ",
+                 plan.peak_bytes, " bytes; it keeps ", plan.constant_bytes, " of constants and ",
+                 plan.record_bytes, " of records");
+}
+
+}  // namespace
 
 PlanReport report_of(const Plan& plan) {
-  const Script& script = plan.optimised();
-  PlanReport made{{}, plan.recorded_steps(), 0, 0, plan.is_replayable()};
-  for (const Buffer& buffer : plan.verbatim().buffers)
-    made.constant_bytes += buffer.constant.defined() ? buffer.bytes() : 0;
-  std::size_t live = script.scratch_bytes;
-  std::vector<bool> is_live(script.buffers.size());
-  for (const Step& step : script.steps) {
-    if (step.kind == Step::Kind::fence) continue;
-    for (const Window& write : step.writes) {
-      const Buffer& buffer = script.buffers[write.buffer];
-      if (buffer.scratch_offset == nowhere && !is_live[write.buffer]) live += buffer.bytes();
-      is_live[write.buffer] = true;
-    }
-    const char* other = step.kind == Step::Kind::opaque ? "opaque"
-                        : step.writes.empty()           ? "check"
-                        : step.is<primitive::Host>()    ? "host"
-                                                        : step.names[0];
-    const bool is_launch = step.program != nullptr;
-    made.kernels.push_back({is_launch ? "pointwise" : other,
-                            {step.names.begin(), step.names.end()},
-                            is_launch || step.writes.empty() ? step.space : step.writes[0].shape,
-                            live});
-    made.peak_bytes = std::max(made.peak_bytes, live);
-    for (const std::size_t buffer : step.frees) live -= script.buffers[buffer].bytes();
-  }
+  PlanReport made{{}, plan.recorded_steps(), most_held_bytes(plan.optimised(), Workspace::ignored),
+                  0,  plan.is_replayable(),  plan.record_bytes()};
+  made.constant_bytes = constant_bytes_from(plan.verbatim(), 0) +
+                        constant_bytes_from(plan.optimised(), plan.verbatim().buffers.size());
+  list_steps(plan.optimised(), {}, made.kernels);
   return made;
 }
 
 }  // namespace detail
 
+std::string PlanReport::to_svg() const {
+  std::vector<detail::TimelineStep> steps;
+  for (const Kernel& each : kernels) {
+    const char* manner = each.is_repeat ? ", repeated" : each.depth > 0 ? ", in tiles" : "";
+    if (each.tile == 0) steps.push_back({each.kind + manner, each.live_bytes});
+  }
+  return detail::timeline_svg(steps, std::array{detail::totals_of(*this)});
+}
+
 std::ostream& operator<<(std::ostream& out, const PlanReport& plan) {
-  if (!plan.is_compiled)
-    return out << "not compiled: a rule or a lambda refers to a local variable; capture by value\n";
+  using detail::text_of;
+  if (!plan.is_compiled) return out << "not compiled: " << detail::refers_to_local << '\n';
   std::ostringstream text;
   text.imbue(std::locale::classic());
   text << "kind        shape             live bytes  operations\n";
-  for (const auto& [kind, operations, shape, live_bytes] : plan.kernels) {
-    std::ostringstream sizes;
-    sizes << shape;
-    text << std::left << std::setw(12) << kind << std::setw(16) << sizes.str() << std::right
-         << std::setw(12) << live_bytes << ' ';
-    for (const std::string& operation : operations) text << ' ' << operation;
-    text << '\n';
+  for (const PlanReport::Kernel& each : plan.kernels) {
+    const std::string indent(static_cast<std::size_t>(each.depth), '|');
+    text << std::left << std::setw(12) << indent + each.kind + ' ' << std::setw(16)
+         << text_of(each.shape) << std::right << std::setw(12) << each.live_bytes << ' ';
+    if (each.tile > 0)
+      text << ' ' << detail::divide_up(each.shape[0], each.tile) << " tiles of " << each.tile;
+    for (const std::string& operation : each.operations) text << ' ' << operation;
+    text << (each.is_repeat ? " (again)\n" : "\n");
   }
-  text << plan.kernels.size() << " kernels from " << plan.recorded_steps << " steps; peak "
-       << plan.peak_bytes << " bytes, and " << plan.constant_bytes << " of constants\n";
-  return out << text.str();
+  return out << text.str() << detail::totals_of(plan) << '\n';
 }
 
 std::ostream& operator<<(std::ostream& out, const CacheStats& stats) {

@@ -55,10 +55,10 @@ struct HoldBuffers {
   }
 };
 
-class TileLoop {
+class EagerTiles {
  public:
   // The gradient of an expansion is taken for what was expanded, and so is never stored in full.
-  explicit TileLoop(const TiledSum& sum) : sum_(sum) {
+  explicit EagerTiles(const TiledSum& sum) : sum_(sum) {
     for (const auto& [whole, axis] : sum.inputs) {
       const Tensor base = whole.defined() ? unexpanded(whole) : Tensor();
       const Tensor& source = sources_.emplace_back(base.defined() ? base : whole);
@@ -68,7 +68,7 @@ class TileLoop {
   }
 
   Tensor run() const {
-    return with_partials(sum_.name, sources_, std::bind_front(&TileLoop::linearise, this));
+    return with_partials(sum_.name, sources_, std::bind_front(&EagerTiles::linearise, this));
   }
 
   /// A size for all tiles that is the same whichever inputs are tracked.
@@ -215,7 +215,7 @@ bool is_compiling() noexcept {
   return recorder != nullptr;
 }
 
-Tensor sum_in_tiles(const TiledSum& sum) { return TileLoop(sum).run(); }
+Tensor sum_in_tiles(const TiledSum& sum) { return EagerTiles(sum).run(); }
 
 Tensor run_tiled_sum(const Replay& terms, const CallInputs& inputs, std::size_t cut) {
   // The callers' generators advance only if all goes well.
@@ -233,7 +233,7 @@ Tensor run_tiled_sum(const Replay& terms, const CallInputs& inputs, std::size_t 
   const bool is_whole = is_compiling();
   if (!is_whole && !frame.generators.empty()) {
     // The draws depend on the tiles, and a value must have the same ones as its gradient.
-    sum.least_rows = sum.most_rows = TileLoop(sum).rows_however_tracked();
+    sum.least_rows = sum.most_rows = EagerTiles(sum).rows_however_tracked();
     frame.generators = copies_of(inputs.generators);
   }
   Tensor total = is_whole ? call(inputs.tensors, sum.rows) : sum_in_tiles(sum);

@@ -18,24 +18,6 @@ std::ptrdiff_t count_of(const lg::PlanReport& plan, std::string_view kind) {
   return std::ranges::count(plan.kernels, kind, &lg::PlanReport::Kernel::kind);
 }
 
-// What a call gives, or else what it throws.
-struct Result {
-  Tensors tensors;
-  std::string error;
-  std::uint64_t steps;
-};
-
-template <class F>
-Result result_of(const F& f, const Tensors& x, std::uint64_t seed) {
-  lg::Generator generator(seed);
-  try {
-    Tensors tensors = f(x, generator);
-    return {std::move(tensors), "", generator.calls()};
-  } catch (const lg::Error& error) {
-    return {{}, typeid(error).name() + std::string(error.what()), 0};
-  }
-}
-
 }  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(compiler_compile, Fixture)
@@ -84,19 +66,7 @@ BOOST_AUTO_TEST_CASE(random_programs_agree_in_values_gradients_draws_and_errors)
   int errors = 0;
   for (std::uint64_t seed = 0; seed < 150; ++seed) {
     const auto program = [seed](const Tensors& x, lg::Generator& generator) {
-      const auto loss = [&](Tensors a) {
-        a[0] = dist::Gamma(1 + lg::exp(a[0]), 4.0).rsample(generator) +
-               lg::randn(generator, a[0].shape());
-        const Tensor y = random_program(seed, a);
-        const Tensor index = lg::ceil(lg::amax(a[1]) - 1.8).to(lg::i64);
-        const Tensor picked =
-            seed % 3 == 0 ? lg::index_select(lg::sum(y, -1, {.keepdim = true}), -1, lg::relu(index))
-                          : y;
-        return lg::sum(picked) + dist::Exponential(a[1] + 1.8).log_prob_sum(a[0] + 3);
-      };
-      auto [value, grads] = lg::value_and_grad(loss)(x);
-      grads.push_back(value);
-      return grads;
+      return random_estimate(seed, x, generator);
     };
     const auto fast = lg::compile(program);
     Tensors x = random_arguments(seed);
@@ -106,8 +76,8 @@ BOOST_AUTO_TEST_CASE(random_programs_agree_in_values_gradients_draws_and_errors)
       BOOST_TEST_CONTEXT("seed " << seed << ", call " << call) {
         for (Tensor& each : x) each = (seed % 10 == 0 ? 0.3 : 1) * lg::randn(rng, each.shape());
         if (seed % 2 == 1) x[1] = lg::flip(x[1], -1);
-        const Result actual = result_of(fast, x, call);
-        const Result expected = result_of(program, x, call);
+        const CallResult actual = result_of(fast, x, call);
+        const CallResult expected = result_of(program, x, call);
         BOOST_CHECK_EQUAL(actual.error, expected.error);
         BOOST_CHECK_EQUAL(actual.steps, expected.steps);
         for (std::size_t i = 0; i < actual.tensors.size(); ++i)

@@ -18,6 +18,7 @@
 #include <span>
 #include <vector>
 
+#include "leangrad/core/memory.hpp"
 #include "leangrad/infer/draws.hpp"
 #include "leangrad/infer/monitor.hpp"
 #include "leangrad/infer/unconstrained_model.hpp"
@@ -52,6 +53,9 @@ struct NUTSOptions {
   bool compile = true;          ///< Whether tensor code is compiled, if compile() can take it.
   bool parallel_chains = true;  ///< Whether chains run on threads. Over MPI they never do.
   Monitor monitor = {};         ///< Reports the progress, and can stop the run.
+  /// The most storage that one evaluation of tensor code may hold above the data, as for compile().
+  /// Chains that run at once have so much each. If no plan keeps to it, OutOfMemory is thrown.
+  std::size_t budget_bytes = no_memory_limit;
 };
 
 /// Multinomial NUTS, with Stan's adaptation of the step size and the mass matrix.

@@ -47,6 +47,9 @@ struct SVIOptions {
   bool vectorize_particles = false;
   /// Reports the progress of SVI::run() and SVI::run_batches(), and can stop them.
   Monitor monitor = {};
+  /// The most storage that a step may hold above the data and the parameters, as for compile(). A
+  /// step with a budget is always compiled.
+  std::size_t budget_bytes = no_memory_limit;
 };
 
 /// An estimate of the negative ELBO, with its gradients.
@@ -144,7 +147,7 @@ class SVI : public SVIState {
   SVI(Model model, Guide guide, const optim::Optimizer& optimizer, const SVIOptions& options = {})
       : SVIState(optimizer, options),
         functions_(new Functions{std::move(model), std::move(guide)}),
-        compiled_(Advance{fit_.get(), functions_.get()}, {}) {}
+        compiled_(Advance{fit_.get(), functions_.get()}, {.budget_bytes = options.budget_bytes}) {}
 
   /// Takes one step. If it throws, the parameters and the generator are as they were.
   /// @param generator The source of the guide's draws, and of subsamples.
@@ -155,6 +158,7 @@ class SVI : public SVIState {
   /// @throws ModelError If the guide lacks a latent site of the model, or observes.
   /// @throws TypeError If the step is compiled, and an argument is of a type that compile() cannot
   ///   take.
+  /// @throws OutOfMemory If no plan keeps to SVIOptions::budget_bytes.
   template <class... Arguments>
   double step(Generator& generator, const Arguments&... arguments) {
     if constexpr ((detail::CompiledArgument<Arguments> && ...)) {

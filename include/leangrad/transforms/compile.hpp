@@ -25,11 +25,15 @@
 
 namespace leangrad {
 
-/// How much compile() keeps.
+/// How much compile() keeps, and how much its calls may hold.
 struct CompileOptions {
   std::int64_t max_plans = 64;  ///< Beyond this many, the one that was used longest ago goes.
-  /// The most storage that a call may hold above its arguments, its results included.
+  /// The most storage that a call may hold above its arguments, its results included. To keep to
+  /// it, a plan takes smaller tiles and computes values again.
   std::size_t budget_bytes = no_memory_limit;
+  /// About how many bytes the buffers of one tile total. Zero lets each loop choose, for speed, and
+  /// `no_memory_limit` turns tiles off.
+  std::size_t tile_bytes = 0;
 };
 
 namespace detail {
@@ -79,7 +83,7 @@ class Compiled {
  public:
   /// The same as compile().
   /// @param function What to record.
-  /// @param options How many plans to keep.
+  /// @param options How many plans to keep, and their budget.
   Compiled(F function, const CompileOptions& options) try
       : function_(std::make_shared<F>(std::move(function))),
         cache_(detail::make_plan_cache(options)) {
@@ -164,10 +168,12 @@ class Compiled {
 /// `f`, as a `[&]` lambda may, since a plan would keep a copy of it.
 /// @param f Takes and returns tensors and numbers, alone or in containers and structs, and may take
 ///   `Generator&`. What it captures is frozen when a plan is recorded.
-/// @param options How many plans to keep.
+/// @param options How many plans to keep, and their budget.
 /// @throws DomainError if `max_plans` is below 1.
 /// @throws TapeError from a call, if `f` captures a tracked tensor or a Generator, or reads a value
 ///   that depends on its arguments.
+/// @throws OutOfMemory from a call, before its plan runs, if no plan keeps to the budget. The
+///   message gives the least that was found, and the buffers that make it up.
 template <class F>
 Compiled<F> compile(F f, const CompileOptions& options = {}) {
   return {std::move(f), options};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <iosfwd>
 #include <string>
 #include <vector>
@@ -13,19 +14,29 @@ namespace leangrad {
 
 /// The steps that a compiled function takes for one kind of arguments.
 struct PlanReport {
-  /// One step.
+  /// One step. That of a loop is followed by those which run for each of its tiles.
   struct Kernel {
-    std::string kind;                     ///< `pointwise`, `matmul`, `opaque` and so on.
+    std::string kind;                     ///< `pointwise`, `matmul`, `loop`, `opaque` and so on.
     std::vector<std::string> operations;  ///< What it fused, each named once.
     Shape shape;                          ///< What it loops over, or else its first result.
     std::size_t live_bytes;               ///< The plan's own storage while it runs.
+    int depth = 0;                        ///< How many loops it is in.
+    std::int64_t tile = 0;                ///< Of a loop: how many indices it takes at a time.
+    bool is_repeat = false;               ///< Whether it computes again what was not stored.
   };
 
   std::vector<Kernel> kernels;  ///< In order.
   std::size_t recorded_steps;   ///< How many there were before they were optimised.
-  std::size_t peak_bytes;       ///< Above the arguments, and without the workspace of a kernel.
+  std::size_t peak_bytes;       ///< Above the arguments, on one thread, without kernels' workspace.
   std::size_t constant_bytes;   ///< What it keeps between calls.
   bool is_compiled = true;      ///< If not, see compile(); the rest is then empty.
+  /// The heap of the plan itself, which grows with its steps: their descriptions, what its calls so
+  /// far have prepared, and the plans of its backward passes. Kernels' code is shared, and left
+  /// out.
+  std::size_t record_bytes = 0;
+
+  /// A self-contained SVG chart of the live bytes at each step.
+  std::string to_svg() const;
 };
 
 /// Prints one line for each kernel, and the totals.

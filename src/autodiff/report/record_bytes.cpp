@@ -1,7 +1,6 @@
 #include "autodiff/report/record_bytes.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,17 +14,6 @@
 namespace leangrad::detail {
 namespace {
 
-// The heap block of a shape or a string. A short one has its items within itself.
-template <class T>
-std::size_t outside_bytes(const T& object, const void* items, std::size_t bytes) {
-  const std::less<const void*> is_before;
-  return is_before(items, &object) || !is_before(items, &object + 1) ? malloc_bytes(bytes) : 0;
-}
-
-std::size_t outside_bytes(const Shape& shape) {
-  return outside_bytes(shape, shape.begin(), max_rank * sizeof(std::int64_t));
-}
-
 // A hash table has a node for each item, with a link, and a bucket or two.
 constexpr std::size_t table_item_bytes(std::size_t item) {
   return malloc_bytes(sizeof(void*) + item) + 3 * sizeof(void*) / 2;
@@ -37,15 +25,6 @@ std::size_t table_bytes(const Table& table) {
   return table.size() * malloc_bytes(sizeof(void*) + sizeof(typename Table::value_type)) +
          (buckets > 1 ? malloc_bytes(buckets * sizeof(void*)) : 0);
 }
-
-template <class T>
-std::size_t list_bytes(const std::vector<T>& list) {
-  return malloc_bytes(list.capacity() * sizeof(T));
-}
-
-// An object from make_shared, with its counts.
-template <class T>
-constexpr std::size_t shared_bytes = malloc_bytes(2 * sizeof(void*) + sizeof(T));
 
 std::size_t header_bytes(const View& view) {
   const std::size_t layout = outside_bytes(view.shape) + outside_bytes(view.strides);

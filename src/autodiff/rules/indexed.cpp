@@ -1,6 +1,10 @@
 #include "autodiff/rules/indexed.hpp"
 
+#include <array>
+#include <utility>
+
 #include "autodiff/rules/linear.hpp"
+#include "autodiff/rules/pointwise.hpp"
 #include "autodiff/tape/sweep.hpp"
 #include "core/memory/storage.hpp"
 #include "kernel/run.hpp"
@@ -32,6 +36,24 @@ Tensor covered_by(const Tensor& index, int axis, Tensor x) {
     if (other != axis) x = slice_at("slice", x, {other}, index.shape()[other]);
   }
   return x;
+}
+
+bool has_one_for_each_row(const Tensor& index, int axis, Shape shape) {
+  return std::exchange(shape[axis], 1) > 0 && index.shape() == shape;
+}
+
+// A scatter of one term into each row of zeros, as pointwise work that a plan can fuse.
+Tensor one_hot_times(const char* name, const Tensor& term, const Tensor& index, int axis,
+                     std::int64_t length) {
+  Shape row;
+  for (int i = axis; i < index.dim(); ++i) row.push_back(i == axis ? length : 1);
+  const Tensor positions =
+      reshape_to(name, leangrad::arange(static_cast<double>(length), {i64, term.device()}), row);
+  const std::array compared{Argument::of(positions), Argument::of(index)};
+  const Tensor is_hit =
+      pointwise({.program = program_of(fn::equal), .arguments = compared, .operation = name});
+  const std::array chosen{Argument::of(is_hit), Argument::of(term), Argument::of(false)};
+  return pointwise({.program = program_of(fn::select), .arguments = chosen, .operation = name});
 }
 
 // Records the sum. It is written to `result` afterwards, when nothing can fail.
@@ -79,7 +101,12 @@ void scatter_add_to(Tensor& total, const Shape& shape, int axis, const Tensor& i
                     const Tensor& term, const char* name) {
   require_same_device(name, term.device(), index.device());
   if (total.defined()) require_same_device(name, total.device(), term.device());
-  const Tensor result = writable(name, total, shape, Template(term));
+  const bool is_step = is_recorded(std::array{term, index});
+  if (is_step && !total.defined() && has_one_for_each_row(index, axis, shape)) {
+    total = one_hot_times(name, term, index, axis, shape[axis]);
+    return;
+  }
+  const Tensor result = writable(name, total, shape, term, is_step);
   const Tensor target = covered_by(index, axis, result);
   Tensor sum = apply_builtin(ScatterAdd{name, axis, index, result}, total, term);
   if (term.numel() != 0)

@@ -7,6 +7,7 @@
 #include "core/memory/storage.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
+#include "kernel/record/step_recorder.hpp"
 #include "leangrad/autodiff/apply.hpp"
 
 namespace leangrad::detail {
@@ -140,8 +141,14 @@ void add_to(Tensor& total, Tensor& term) {
               : pointwise(add, std::move(total), std::move(term));
 }
 
-Tensor writable(const char* name, Tensor& total, const Shape& shape, Template like) {
-  if (!total.defined()) total = zeros(shape, {like.dtype(), like.device()});
+Tensor writable(const char* name, Tensor& total, const Shape& shape, const Tensor& term,
+                bool is_recorded) {
+  if (!total.defined()) {
+    total = allocate(name, shape, term.dtype(), term.device());
+    // As a constant, the zeros would take all their memory while they are recorded.
+    if (is_recorded) StepRecorder::current()->expect_parts(*Access::view(total));
+    copy_into(name, Argument::of(0), *Access::view(total));
+  }
   if (!is_overwritable(*Access::view(total))) return materialise(name, *Access::view(total));
   forget_contents(*Access::view(total));
   return untracked(total);
@@ -149,7 +156,7 @@ Tensor writable(const char* name, Tensor& total, const Shape& shape, Template li
 
 void add_part_to(Tensor& total, const Shape& shape, const Part& part, const Tensor& term) {
   const char* name = AddPart::name;
-  const Tensor result = writable(name, total, shape, Template(term));
+  const Tensor result = writable(name, total, shape, term, is_recorded({&term, 1}));
   const Tensor target = part.of(result);
   Tensor sum = apply_builtin(AddPart{part, result}, total, term);
 

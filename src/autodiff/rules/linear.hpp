@@ -37,8 +37,10 @@ Tensor sum_to(const char* name, const Tensor& x, const Shape& shape, DType dtype
 void add_to(Tensor& total, Tensor& term);
 
 /// A buffer in which to add to `total`: its own if nothing else holds it, and otherwise a copy.
-/// An undefined total first becomes zeros.
-Tensor writable(const char* name, Tensor& total, const Shape& shape, Template like);
+/// An undefined total first becomes zeros of the type of `term`. `is_recorded` says that the
+/// addition will be a step of a script.
+Tensor writable(const char* name, Tensor& total, const Shape& shape, const Tensor& term,
+                bool is_recorded);
 
 /// Adds to one part of `total`, which has `shape` or is undefined and stands for zeros.
 void add_part_to(Tensor& total, const Shape& shape, const Part& part, const Tensor& term);

@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/analysis/liveness.hpp"
 #include "compiler/passes/passes.hpp"
 
 namespace leangrad::detail {
@@ -9,6 +10,7 @@ namespace {
 
 // Up to this size, allocating a buffer would cost more than filling it.
 constexpr std::size_t most_scratch_bytes = 1152;
+constexpr std::size_t cache_line = 64;
 
 // The elements of a result or of an opaque call's operand may outlive the replay.
 std::vector<bool> escaping(const Script& script) {
@@ -45,28 +47,40 @@ class FreeLists {
 
 }  // namespace
 
-void assign_buffers(Script& script) {
+void assign_buffers(Script& script, ScratchUse use) {
   const std::vector<Uses> uses = uses_of(script);
   const std::vector<bool> escapes = escaping(script);
   std::vector<std::vector<std::size_t>> dying(script.steps.size());
   std::vector<bool> is_placed(uses.size());
   FreeLists slots;
   FreeLists scratch;
-  const auto padded = [](const Buffer& buffer) {
-    return (buffer.bytes() / sizeof(double) + 1) * sizeof(double);
+  // The padding also keeps arrays of one size from falling on the same cache sets.
+  const std::size_t alignment = use == ScratchUse::all ? cache_line : sizeof(double);
+  const auto padded = [&](const Buffer& buffer) {
+    return (buffer.bytes() / alignment + 1) * alignment;
+  };
+  const auto place = [&](std::size_t index, std::size_t step, const BufferPairs& overwritable) {
+    Buffer& buffer = script.buffers[index];
+    for (const auto& [write, read] : overwritable) {
+      if (write != index || escapes[read] || std::erase(dying[step], read) == 0) continue;
+      buffer.slot = script.buffers[read].slot;
+      buffer.scratch_offset = script.buffers[read].scratch_offset;
+      return;
+    }
+    const bool is_packed = use == ScratchUse::all || buffer.bytes() <= most_scratch_bytes;
+    if (buffer.device == cpu() && is_packed && !escapes[index]) {
+      buffer.scratch_offset = scratch.take(padded(buffer));
+    } else {
+      buffer.slot = slots.take(1);
+    }
   };
 
   for (std::size_t i = 0; i < script.steps.size(); ++i) {
+    const BufferPairs overwritable = overwritable_pairs(script, script.steps[i]);
     for (const Window& write : script.steps[i].writes) {
-      if (is_placed[write.buffer]) continue;
+      if (is_placed[write.buffer] || !script.buffers[write.buffer].is_computed()) continue;
       is_placed[write.buffer] = true;
-      Buffer& buffer = script.buffers[write.buffer];
-      if (buffer.device == cpu() && buffer.bytes() <= most_scratch_bytes &&
-          !escapes[write.buffer]) {
-        buffer.scratch_offset = scratch.take(padded(buffer));
-      } else {
-        buffer.slot = slots.take(1);
-      }
+      place(write.buffer, i, overwritable);
       const std::size_t last =
           std::max(uses[write.buffer].last_read, uses[write.buffer].last_write);
       if (last != nowhere) dying[last].push_back(write.buffer);

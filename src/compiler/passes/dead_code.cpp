@@ -4,27 +4,20 @@
 #include "compiler/passes/passes.hpp"
 
 namespace leangrad::detail {
-namespace {
-
-// What may throw stays, and so does what a user's function may do besides.
-bool must_run(const Step& step) {
-  if (step.program != nullptr || step.is_kernel())
-    return !(step.graph.code.empty() ? step.program->graph() : step.graph).checks.empty();
-  return step.kind != Step::Kind::primitive || step.writes.empty();
-}
-
-}  // namespace
 
 void remove_dead_code(Script& script) {
   std::vector<bool> is_read(script.buffers.size());
   for (const Window& result : script.results) is_read[result.buffer] = true;
-  const auto is_unread = [&](const Window& write) { return !is_read[write.buffer]; };
+  // The body of a loop writes to its arguments.
+  const auto is_unread = [&](const Window& write) {
+    return !is_read[write.buffer] && script.buffers[write.buffer].is_computed();
+  };
 
   std::vector<Step> kept;
   for (std::size_t position = script.steps.size(); position-- > 0;) {
     Step& step = script.steps[position];
-    if (!must_run(step) && std::ranges::all_of(step.writes, is_unread)) continue;
-    if (!step.graph.code.empty()) {
+    if (!step.has_effects() && std::ranges::all_of(step.writes, is_unread)) continue;
+    if (!step.graph.code.empty() && !step.is_exact) {
       std::erase_if(step.writes, is_unread);
       trim(step);
     }

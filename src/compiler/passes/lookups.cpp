@@ -22,7 +22,7 @@ Window counter(Script& script, const Shape& space, int axis, Device device) {
   return window;
 }
 
-void turn_into_lookup(Script& script, Step& gather) {
+void turn_into_lookup(Script& script, Step& gather, LookupLimits& limits) {
   const Window& x = gather.reads[0];
   const Window& out = gather.writes[0];
   const DType dtype = script.buffers[x.buffer].dtype;
@@ -33,6 +33,20 @@ void turn_into_lookup(Script& script, Step& gather) {
       (dtype == f32 && last > 1 << 24))
     return;
 
+  // A lookup may read anywhere, so its table could no longer be made one tile at a time.
+  const int along = std::get<primitive::Gather>(gather.primitive).axis;
+  if (script.buffers[x.buffer].is_computed() && x.shape[along] < numel_of(x.shape) &&
+      script.buffers[x.buffer].bytes() >= limits.least_tiled_bytes &&
+      numel_of(out.shape) <= numel_of(x.shape))
+    return;
+
+  const auto varies_along = [&](int axis) { return x.shape[axis] > 1 && x.strides[axis] != 0; };
+  std::size_t counter_bytes = 0;
+  for (int axis = 0; axis < x.shape.rank(); ++axis)
+    counter_bytes += axis != along && varies_along(axis) ? bytes_for(out.shape[axis], f64) : 0;
+  if (counter_bytes > limits.constant_bytes) return;
+  limits.constant_bytes -= counter_bytes;
+
   Step kernel{.kind = Step::Kind::kernel,
               .names = gather.names,
               .dtype = dtype,
@@ -41,10 +55,9 @@ void turn_into_lookup(Script& script, Step& gather) {
   const auto read = [&](const Window& window) { return load(kernel, aligned(window, out.shape)); };
   Value position = kernel.graph.append_constant(0);
   for (int axis = 0; axis < x.shape.rank(); ++axis) {
-    if (x.shape[axis] == 1 || x.strides[axis] == 0) continue;
-    const Value index = read(axis == std::get<primitive::Gather>(gather.primitive).axis
-                                 ? gather.reads[1]
-                                 : counter(script, out.shape, axis, kernel.device));
+    if (!varies_along(axis)) continue;
+    const Value index =
+        read(axis == along ? gather.reads[1] : counter(script, out.shape, axis, kernel.device));
     const Value steps =
         x.strides[axis] == 1
             ? index
@@ -59,9 +72,9 @@ void turn_into_lookup(Script& script, Step& gather) {
 
 }  // namespace
 
-void turn_gathers_into_lookups(Script& script) {
+void turn_gathers_into_lookups(Script& script, LookupLimits limits) {
   for (Step& step : script.steps) {
-    if (step.is<primitive::Gather>()) turn_into_lookup(script, step);
+    if (step.is<primitive::Gather>()) turn_into_lookup(script, step, limits);
   }
 }
 

@@ -126,7 +126,10 @@ std::size_t close_kernels(Script& script) {
   auto& programs = once([] { return ProgramCache(4096); });
   std::size_t built = 0;
   for (Step& step : script.steps) {
-    if (!step.is_kernel()) continue;
+    if (step.loop != nullptr)
+      built += close_kernels(step.loop->body) + close_kernels(step.loop->rest);
+    if (step.graph.code.empty()) continue;
+    step.is_fused = true;
     const auto factorable =
         std::stable_partition(step.writes.begin(), step.writes.end(),
                               [](const Window& each) { return !each.is_factorable; });

@@ -1,6 +1,6 @@
-// The optimisations of a script, in the order in which they run. Until the last two, none depends
-// on a size, except through which sizes are equal or very short, so another batch size gives the
-// same kernels.
+// The optimisations of a script, in the order in which they run. Up to the fusion, they depend on
+// sizes only through which are equal, very short or far apart, so another batch size gives the same
+// kernels.
 #pragma once
 
 #include "compiler/script/script.hpp"
@@ -19,11 +19,20 @@ void pin_rounding(Script& script);
 /// Gives each kernel a graph of its own, and a space without unit axes.
 void open_kernels(Script& script);
 
+struct LookupLimits {
+  std::size_t least_tiled_bytes;  // A computed table of so many is left to be tiled.
+  std::size_t constant_bytes;     // The most for all the counters along their other axes.
+};
+
 /// Makes a gather a kernel, so that it can fuse with those around it.
-void turn_gathers_into_lookups(Script& script);
+void turn_gathers_into_lookups(Script& script, LookupLimits limits);
 
 /// Takes a last axis of up to four out of the kernels, where they total along it.
 void unroll_short_axes(Script& script);
+
+/// Moves each step before the much larger kernels that it does not depend on, or it would part
+/// them.
+void hoist_small_steps(Script& script);
 
 /// Merges kernels that loop over one space, and hands values between them in registers.
 void fuse_kernels(Script& script);
@@ -31,11 +40,20 @@ void fuse_kernels(Script& script);
 /// Computes a value again in a later kernel where that holds fewer bytes than storing it.
 void recompute_values(Script& script);
 
+/// Drops the fences, and puts the steps in another order if that holds fewer bytes.
+void order_steps(Script& script);
+
+/// Drops stored buffers and computes them again, until the peak is within `bytes` or falls no more.
+void rematerialise(Script& script, std::size_t bytes);
+
 /// Finds or builds the program of each kernel. Returns how many it built.
 std::size_t close_kernels(Script& script);
 
-/// Frees each buffer at its last use, and packs the small ones into one block.
-void assign_buffers(Script& script);
+/// Which of a script's buffers on the CPU lie in one block, which it holds while it runs.
+enum class ScratchUse : std::uint8_t { small, all };
+
+/// Lets each step write over what dies at it, and frees or reuses other buffers at their last use.
+void assign_buffers(Script& script, ScratchUse use = ScratchUse::small);
 
 /// Makes machine code for each run of small kernels, where the system allows that.
 void add_scalar_regions(Script& script);

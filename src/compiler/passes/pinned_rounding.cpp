@@ -75,7 +75,7 @@ Demand demand_of(const Step& step, Demand given) {
 
 bool may_round_differently(const Step& kernel) {
   const std::int64_t count = numel_of(kernel.space);
-  const auto is_total = [&](const Window& write) { return numel_of(write.shape) < count; };
+  const auto is_total = [&](const Window& write) { return kernel.is_total(write); };
   const bool rounds = kernel.fold == Fold::sum || kernel.fold == Fold::product;
   return is_floating_point(kernel.dtype) &&
          ((rounds && std::ranges::any_of(kernel.writes, is_total)) ||

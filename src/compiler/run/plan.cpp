@@ -3,15 +3,21 @@
 #include <algorithm>
 #include <cstring>
 
+#include "compiler/analysis/held_bytes.hpp"
+#include "compiler/analysis/script_heap.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/run/first_failure.hpp"
 #include "compiler/script/call_recorder.hpp"
 #include "compiler/script/forward.hpp"
 #include "core/fail.hpp"
+#include "core/memory/allocator.hpp"
+#include "core/memory/heap.hpp"
 
 namespace leangrad::detail {
 namespace {
 
 constexpr std::size_t most_reverse_plans = 8;
+constexpr std::size_t affordable_bytes = std::size_t{64} << 20U;
 
 }  // namespace
 
@@ -26,6 +32,13 @@ std::shared_ptr<const Plan> PlanCache::find(Key key) {
   return known != entries_.end() ? known->second.plan : nullptr;
 }
 
+std::size_t PlanCache::record_bytes() {
+  const std::lock_guard lock(mutex_);
+  std::size_t bytes = 0;
+  for (const auto& [key, entry] : entries_) bytes += list_bytes(key) + entry.plan->record_bytes();
+  return bytes;
+}
+
 std::shared_ptr<const Plan> PlanCache::find_or_record(
     Key key, const Inputs& inputs, const std::function<Replay()>& make_function) {
   {
@@ -36,7 +49,7 @@ std::shared_ptr<const Plan> PlanCache::find_or_record(
       return known->second.plan;
     }
   }
-  const auto plan = std::make_shared<const Plan>(make_function(), inputs, counters);
+  const auto plan = std::make_shared<const Plan>(make_function(), inputs, *this);
   ++counters->recordings;
 
   std::shared_ptr<const Plan> evicted;  // It is destroyed after the lock is released.
@@ -53,37 +66,64 @@ std::shared_ptr<const Plan> PlanCache::find_or_record(
   return kept.plan;
 }
 
-Plan::Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters>& counters)
+Plan::Plan(Replay recorded, const Inputs& inputs, const PlanCache& cache)
     : function(std::move(recorded)),
-      reverse_plans(most_reverse_plans, counters),
-      verbatim_(record_script(function, inputs)),
-      recorded_steps_(verbatim_.steps.size()) {
+      reverse_plans(most_reverse_plans, cache.limits, cache.counters),
+      limits_(cache.limits) {
   for (const Tensor* x : inputs.tensors) layouts_.emplace_back(*x);
+  try {
+    build(inputs, limits_.budget_bytes / 2);
+  } catch (const OutOfMemory&) {
+    const bool may_have_folded = recorded_steps_ == 0 || limits_.constant_bytes > 0;
+    if (!limits_.has_budget() || !may_have_folded) throw;
+    build(inputs, 0);
+  }
+}
+
+void Plan::build(const Inputs& inputs, std::size_t foldable_bytes) {
+  verbatim_ = {};
+  foldable_bytes_ = foldable_bytes;
+  const ThreadUsage usage;
+  verbatim_ = record_script(function, inputs, reverse_plans.limits, foldable_bytes);
+  recorded_steps_ = verbatim_.steps.size();
   remove_dead_code(verbatim_);
-  fused_ = verbatim_;
-  merge_common_steps(fused_);
-  pin_rounding(fused_);
-  open_kernels(fused_);
-  turn_gathers_into_lookups(fused_);
-  remove_dead_code(fused_);
-  unroll_short_axes(fused_);
-  fuse_kernels(fused_);
-  remove_dead_code(fused_);
-  recompute_values(fused_);
-  remove_dead_code(fused_);
-  counters->kernels_built += close_kernels(fused_);
-  assign_buffers(fused_);
-  add_scalar_regions(fused_);
+  limits_.constant_bytes = static_cast<std::size_t>(std::max<std::int64_t>(usage.net_bytes(), 0));
+  auto [script, kernels_built] = optimise(verbatim_, limits_);
+  fused_ = std::move(script);
+  reverse_plans.counters->kernels_built += kernels_built;
   assign_buffers(verbatim_);
+  shrink_to_fit(verbatim_);
+  shrink_to_fit(fused_);
+}
+
+std::size_t Plan::record_bytes() const {
+  return shared_bytes<Plan> + record_bytes_of(verbatim_) + record_bytes_of(fused_) +
+         list_bytes(layouts_) + idle_.record_bytes() + reverse_plans.record_bytes();
+}
+
+// It holds what the function would uncompiled, and a bit for each element of the step that fails.
+bool Plan::may_run_verbatim() const {
+  const Workspace workspace = limits_.has_budget() ? Workspace::counted : Workspace::ignored;
+  std::int64_t most_elements = 0;
+  for (const Step& step : verbatim_.steps)
+    most_elements = std::max(most_elements, numel_of(step.space));
+  const std::size_t bytes = most_held_bytes(verbatim_, workspace) +
+                            bytes_for(most_elements, packed_bits) + sizeof(double);
+  if (limits_.has_budget()) return limits_.constant_bytes + bytes <= limits_.budget_bytes;
+  return bytes <= std::max(4 * most_held_bytes(fused_, workspace),
+                           limits_.tile_bytes > 0 ? 0 : affordable_bytes);
 }
 
 void Plan::run(const Inputs& inputs, std::span<Tensor> results) const {
   std::unique_ptr<ScriptRunner> runner = idle_.take(fused_);
   try {
     runner->run(inputs, results);
-  } catch (const DomainError&) {
-    // A fused kernel knows neither whose check failed, nor whether another would have failed first.
-    return ScriptRunner(verbatim_).run(inputs, results);
+  } catch (const Error& error) {
+    if (!may_be_from_check(error)) throw;
+    // The optimised steps know neither whose check failed, nor whether another would have first.
+    if (may_run_verbatim()) return ScriptRunner(verbatim_).run(inputs, results);
+    throw_first_failure(verbatim_, inputs, limits_);
+    throw;
   }
   idle_.put_back(std::move(runner));
 }
@@ -102,7 +142,7 @@ void Plan::require_unchanged(const Inputs& inputs) const {
     addresses.push_back(&tensors.emplace_back(has_strides ? *x : layout.imposed_on("compile", *x)));
   }
   const Inputs same{addresses, inputs.generators};
-  Script again = record_script(function, same);
+  Script again = record_script(function, same, reverse_plans.limits, foldable_bytes_);
   remove_dead_code(again);
   if (!is_same_work(verbatim_, again)) {
     fail<TapeError>(
@@ -113,11 +153,11 @@ void Plan::require_unchanged(const Inputs& inputs) const {
 
   // Only the results show whether an opaque call has changed.
   if (std::ranges::count(again.steps, Step::Kind::opaque, &Step::kind) == 0) return;
-  assign_buffers(again);
-  Tensors found(results());
-  ScriptRunner(verbatim_).run(same, found);
-  const Fingerprint expected(found);
-  ScriptRunner(again).run(same, found);
+  const auto results_of = [&](const Script& script) {
+    return run_recorded(script, script.results, same, limits_);
+  };
+  const Fingerprint expected(results_of(verbatim_));
+  const Tensors found = results_of(again);
   if (Fingerprint(found).differs_from(expected)) throw_not_repeated("compile");
 }
 

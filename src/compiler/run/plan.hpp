@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "compiler/passes/optimise.hpp"
 #include "compiler/run/fingerprint.hpp"
 #include "compiler/run/script_runner.hpp"
 #include "core/mutex.hpp"
@@ -25,8 +26,8 @@ class PlanCache {
  public:
   using Key = std::span<const std::int64_t>;
 
-  PlanCache(std::size_t capacity, std::shared_ptr<Counters> shared)
-      : counters(std::move(shared)), capacity_(capacity) {}
+  PlanCache(std::size_t capacity, const PlanLimits& of_plans, std::shared_ptr<Counters> shared)
+      : limits(of_plans), counters(std::move(shared)), capacity_(capacity) {}
 
   /// It is null if there is none, and does not count as a use.
   std::shared_ptr<const Plan> find(Key key);
@@ -35,6 +36,10 @@ class PlanCache {
   std::shared_ptr<const Plan> find_or_record(Key key, const Inputs& inputs,
                                              const std::function<Replay()>& make_function);
 
+  /// Of all its plans.
+  std::size_t record_bytes();
+
+  const PlanLimits limits;
   const std::shared_ptr<Counters> counters;
 
  private:
@@ -55,7 +60,7 @@ class PlanCache {
 
 class Plan {
  public:
-  Plan(Replay recorded, const Inputs& inputs, const std::shared_ptr<Counters>& counters);
+  Plan(Replay recorded, const Inputs& inputs, const PlanCache& cache);
 
   bool is_replayable() const { return fused_.is_replayable; }
   std::size_t results() const { return fused_.results.size(); }
@@ -71,14 +76,21 @@ class Plan {
   const Script& verbatim() const { return verbatim_; }
   const Script& optimised() const { return fused_; }
   std::size_t recorded_steps() const { return recorded_steps_; }
+  /// As in PlanReport.
+  std::size_t record_bytes() const;
 
   const Replay function;
   mutable PlanCache reverse_plans;
 
  private:
+  void build(const Inputs& inputs, std::size_t foldable_bytes);
+  bool may_run_verbatim() const;
+
+  PlanLimits limits_;  // With its own constants, which count against its first call.
+  std::size_t foldable_bytes_ = 0;
   Script verbatim_;  // Its steps throw exactly what the function would.
   Script fused_;
-  std::size_t recorded_steps_;
+  std::size_t recorded_steps_ = 0;
   std::vector<Layout> layouts_;  // Of the arguments.
   mutable RunnerPool idle_;
 };

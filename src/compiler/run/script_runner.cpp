@@ -2,20 +2,41 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/held_bytes.hpp"
+#include "compiler/run/loop_runner.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/memory/heap.hpp"
 #include "core/scope_exit.hpp"
+#include "core/text.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
 #include "kernel/run.hpp"
 
 namespace leangrad::detail {
+namespace {
+
+[[noreturn]] void throw_check_has_failed(std::span<const Step> fused) {
+  std::string names;
+  for (const Step& step : fused) {
+    for (const char* name : step.names) names += text_of(names.empty() ? "" : ", ", name);
+  }
+  fail<DomainError>("compile", "a check has failed in one of ", names,
+                    "; more memory would be needed to say which, and where");
+}
+
+}  // namespace
+
+ScriptRunner::ScriptRunner(const Script& script) : script_(script) {}
+ScriptRunner::~ScriptRunner() = default;
+
+void ScriptRunner::finish() noexcept {
+  scratch_ = {};
+  for (Tensor& slot : slots_) slot = {};
+}
 
 void ScriptRunner::run(const Inputs& inputs, std::span<Tensor> results) {
-  const ScopeExit let_go([&] {
-    scratch_ = {};
-    for (Tensor& slot : slots_) slot = {};
-  });
+  const ScopeExit let_go([&] { finish(); });
   start(inputs);
   std::size_t next = 0;
   for (const ScalarRegion& region : script_.regions) {
@@ -35,7 +56,11 @@ void ScriptRunner::start(const Inputs& inputs) {
 }
 
 ScriptRunner::Operands ScriptRunner::operands_for(const Step& step) const {
-  Operands made{std::make_unique<View[]>(step.reads.size() + step.writes.size()), {}, {}, {}, {}};
+  Operands made{
+      std::make_unique<View[]>(step.reads.size() + step.writes.size()), {}, {}, {}, {}, {}};
+  made.pointers.reserve(step.operands());
+  made.arguments.reserve(step.reads.size());
+  made.anchors.reserve(step.operands());
   for (const auto* windows : {&step.reads, &step.writes}) {
     for (const Window& window : *windows) {
       View& view = made.views[made.pointers.size()];
@@ -44,13 +69,8 @@ ScriptRunner::Operands ScriptRunner::operands_for(const Step& step) const {
         made.arguments.push_back(
             {.view = window.is_number() ? nullptr : &view, .number = window.number});
       if (window.is_number()) continue;
-      view.numel = numel_of(window.shape);
+      lay_out(script_, window, view);
       const Buffer& buffer = script_.buffers[window.buffer];
-      view.dtype = buffer.dtype;
-      view.device = buffer.device;
-      view.contiguous = is_contiguous(window.shape, window.strides);
-      view.shape = window.shape;
-      view.strides = window.strides;
       const std::int64_t bytes =
           window.offset * static_cast<std::int64_t>(element_size(buffer.dtype));
       if (buffer.origin == Buffer::Origin::constant) {
@@ -61,7 +81,7 @@ ScriptRunner::Operands ScriptRunner::operands_for(const Step& step) const {
                                 bytes + static_cast<std::int64_t>(buffer.scratch_offset)});
       } else {
         made.anchors.push_back({&view, buffer.origin, buffer.slot, bytes});
-        if (windows == &step.writes) made.filled.push_back(window.buffer);
+        if (windows == &step.writes && buffer.is_computed()) made.filled.push_back(window.buffer);
       }
     }
   }
@@ -125,6 +145,19 @@ void ScriptRunner::call_opaque(const Step& step) {
     adopt(step.names[0], step.writes[i].buffer, std::move(found[i]));
 }
 
+void ScriptRunner::call_primitive(const Step& step, Views reads, Views writes) const {
+  RandomStream stream = stream_of(step.primitive);
+  if (stream.argument < 0 && step.position_strides.empty())
+    return run_on_views(step.primitive, reads, writes);
+  if (stream.argument >= 0) {
+    const Generator& source = *inputs_.generators[stream.argument];
+    stream = {source.seed(), source.calls() + stream.call};
+  }
+  for (std::size_t i = 0; i < step.position_strides.size(); ++i)
+    stream.first += inputs_.tile_starts[i] * step.position_strides[i];
+  run_on_views(with_stream(step.primitive, stream), reads, writes);
+}
+
 void ScriptRunner::run_region(const ScalarRegion& region) {
   const Step& last = script_.steps[region.end - 1];
   room_.resize(script_.scalar_code.room);
@@ -137,7 +170,9 @@ void ScriptRunner::run_region(const ScalarRegion& region) {
     bases_.push_back(base_of(buffer).data);
   }
   script_.scalar_code.functions[&region - script_.regions.data()](bases_.data());
-  if (*bases_[0] != std::byte{0}) fail<DomainError>("compile", "a check has failed");
+  if (*bases_[0] != std::byte{0})
+    throw_check_has_failed(
+        std::span(script_.steps).subspan(region.begin, region.end - region.begin));
   for (const std::size_t buffer : last.frees) release(buffer);
 }
 
@@ -158,22 +193,36 @@ void ScriptRunner::run_step(std::size_t index) {
     for (const std::size_t each : operands.filled) provide(step.names[0], script_.buffers[each]);
     for (const Anchor& anchor : operands.anchors) point(anchor);
 
+    const Views reads = Views(operands.pointers).first(step.reads.size());
     const Views writes = Views(operands.pointers).subspan(step.reads.size());
-    if (step.kind == Step::Kind::primitive) {
-      const Views reads = Views(operands.pointers).first(step.reads.size());
-      if (const RandomStream stream = stream_of(step.primitive); stream.argument < 0) {
-        run_on_views(step.primitive, reads, writes);
-      } else {
-        const Generator& source = *inputs_.generators[stream.argument];
-        const RandomStream now{source.seed(), source.calls() + stream.call};
-        run_on_views(with_stream(step.primitive, now), reads, writes);
-      }
+    if (step.is_launch()) {
+      const Launch request{step.names[0],        step.program.get(), step.dtype, step.space,
+                           numel_of(step.space), operands.arguments, writes,     step.fold};
+      if (!step.is_fused)
+        launch(request);
+      else if (!try_launch(request))
+        throw_check_has_failed({&step, 1});
+    } else if (step.kind == Step::Kind::primitive) {
+      call_primitive(step, reads, writes);
     } else {
-      launch({step.names[0], step.program.get(), step.dtype, step.space, numel_of(step.space),
-              operands.arguments, writes, step.fold});
+      if (operands.loop == nullptr) operands.loop = std::make_unique<LoopRunner>(*step.loop);
+      operands.loop->run(reads, inputs_);
     }
   }
   for (const std::size_t buffer : step.frees) release(buffer);
+}
+
+std::size_t ScriptRunner::record_bytes() const {
+  std::size_t bytes =
+      list_bytes(slots_) + list_bytes(operands_) + list_bytes(room_) + list_bytes(bases_);
+  for (const Operands& each : operands_) {
+    bytes += malloc_bytes(each.pointers.size() * sizeof(View)) + list_bytes(each.pointers) +
+             list_bytes(each.arguments) + list_bytes(each.anchors) + list_bytes(each.filled) +
+             (each.loop != nullptr ? each.loop->record_bytes() : 0);
+    for (const View* view : each.pointers)
+      bytes += outside_bytes(view->shape) + outside_bytes(view->strides);
+  }
+  return bytes;
 }
 
 std::unique_ptr<ScriptRunner> RunnerPool::take(const Script& script) {
@@ -190,6 +239,21 @@ void RunnerPool::put_back(std::unique_ptr<ScriptRunner> runner) {
   if (runner == nullptr) return;
   const std::lock_guard lock(mutex_);
   others_.push_back(std::move(runner));
+}
+
+std::size_t RunnerPool::record_bytes() {
+  std::size_t bytes = 0;
+  const auto count = [&](const ScriptRunner& runner) {
+    bytes += malloc_bytes(sizeof runner) + runner.record_bytes();
+  };
+  std::unique_ptr<ScriptRunner> first(first_.exchange(nullptr));
+  if (first != nullptr) count(*first);
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& runner : others_) count(*runner);
+  }
+  if (first != nullptr) put_back(std::move(first));
+  return bytes;
 }
 
 }  // namespace leangrad::detail

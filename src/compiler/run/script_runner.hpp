@@ -17,12 +17,16 @@ namespace leangrad::detail {
 struct Inputs {
   std::span<const Tensor* const> tensors;
   std::span<Generator* const> generators;
+  std::span<const std::int64_t> tile_starts = {};  // Of the loops around it, outermost first.
 };
+
+class LoopRunner;
 
 class ScriptRunner {
  public:
   /// The script may go on growing.
-  explicit ScriptRunner(const Script& script) : script_(script) {}
+  explicit ScriptRunner(const Script& script);
+  ~ScriptRunner();
 
   /// Runs every step, gives the results, and lets go of everything else.
   void run(const Inputs& inputs, std::span<Tensor> results);
@@ -34,6 +38,10 @@ class ScriptRunner {
   /// Gives a buffer these elements, in storage that nothing else holds.
   void adopt(const char* name, std::size_t buffer, Tensor elements);
   void release(std::size_t buffer);
+  void finish() noexcept;
+
+  /// The heap that it keeps between calls.
+  std::size_t record_bytes() const;
 
  private:
   // How to find one view's elements, in fewer bytes than its window and its buffer take.
@@ -51,6 +59,7 @@ class ScriptRunner {
     std::vector<Argument> arguments;
     std::vector<Anchor> anchors;      // Of those that are no constants.
     std::vector<std::size_t> filled;  // The buffers that it writes, and may have to allocate.
+    std::unique_ptr<LoopRunner> loop;
   };
 
   Operands operands_for(const Step& step) const;
@@ -59,6 +68,7 @@ class ScriptRunner {
   Tensor& slot_of(const Buffer& buffer);
   void provide(const char* name, const Buffer& buffer);
   void call_opaque(const Step& step);
+  void call_primitive(const Step& step, Views reads, Views writes) const;
   void run_region(const ScalarRegion& region);
 
   const Script& script_;
@@ -81,6 +91,7 @@ class RunnerPool {
   /// It makes one if need be.
   std::unique_ptr<ScriptRunner> take(const Script& script);
   void put_back(std::unique_ptr<ScriptRunner> runner);
+  std::size_t record_bytes();
 
  private:
   std::atomic<ScriptRunner*> first_ = nullptr;

@@ -1,9 +1,16 @@
 #include "compiler/script/call_recorder.hpp"
 
+#include <algorithm>
+#include <array>
+#include <optional>
 #include <unordered_map>
+#include <utility>
 
+#include "compiler/run/first_failure.hpp"
+#include "compiler/script/deferred_constants.hpp"
 #include "compiler/script/forward.hpp"
 #include "compiler/script/script_recorder.hpp"
+#include "core/memory/allocator.hpp"
 #include "random/generator_access.hpp"
 
 namespace leangrad::detail {
@@ -19,10 +26,13 @@ struct Abandoned {};
 
 class CallRecorder final : public ScriptRecorder {
  public:
-  CallRecorder(const Inputs& inputs, const void* stack_top)
+  CallRecorder(const Inputs& inputs, const PlanLimits& limits, std::size_t foldable_bytes,
+               const void* stack_top)
       : ScriptRecorder(compile_name, new_script_id(), stack_top),
         inputs_(inputs),
+        limits_(limits),
         runner_(script_) {
+    if (limits.has_budget()) deferred_.emplace(script_, limits, foldable_bytes);
     runner_.start(inputs);
   }
 
@@ -31,6 +41,7 @@ class CallRecorder final : public ScriptRecorder {
     try {
       Frame frame;
       for (std::size_t i = 0; i < inputs_.tensors.size(); ++i) frame.tensors.push_back(stand_in(i));
+      argument_bytes_ = usage_.net_bytes();
       for (const Generator* each : inputs_.generators) {
         frame.generators.push_back(
             GeneratorAccess::stand_in(*each, static_cast<int>(frame.generators.size())));
@@ -46,27 +57,42 @@ class CallRecorder final : public ScriptRecorder {
     } catch (...) {
       if (script_.is_replayable) {
         // Uncompiled, a check that came earlier would have thrown first.
-        if (!is_catching_up_) catch_up();
+        if (!is_catching_up_) elements_of({});
+        fold_survivors();
         throw;
       }
     }
+    fold_survivors();
     if (script_.is_replayable) return std::move(script_);
     Script empty;
     empty.is_replayable = false;
     return empty;
   }
 
-  using ScriptRecorder::record;
+  void record(const Launch& launch) override {
+    ScriptRecorder::record(launch);
+    if (deferred_) deferred_->check_new_steps();
+  }
+
+  void record(const Primitive& primitive, Views reads, Views writes) override {
+    ScriptRecorder::record(primitive, reads, writes);
+    if (deferred_) deferred_->check_new_steps();
+  }
+
   Tensors record(const char* called, const Tensors& inputs, Opaque opaque) override {
     Step step{.kind = Step::Kind::opaque, .names = {called}, .opaque = std::move(opaque)};
     for (const Tensor& input : inputs) step.reads.push_back(window_on(*Access::view(input)));
-    catch_up();
-
-    Tensors found;
+    Tensors found = elements_of(step.reads);
     {
       const Scope pause(nullptr);
-      for (const Window& read : step.reads) found.push_back(runner_.tensor_in(read));
-      found = call_untracked(called, step.opaque, found);
+      const ThreadUsage usage;
+      Tensors made = call_untracked(called, step.opaque, found);
+      // A result that it does not own outright is copied.
+      for (const Tensor& each : made)
+        step.opaque_bytes += is_overwritable(view_of(called, each)) ? 0 : each.logical_bytes();
+      step.opaque_bytes += static_cast<std::size_t>(usage.peak_bytes() -
+                                                    std::max<std::int64_t>(usage.net_bytes(), 0));
+      found = std::move(made);
     }
     Tensors results;
     for (Tensor& elements : found) {
@@ -75,14 +101,34 @@ class CallRecorder final : public ScriptRecorder {
                                         allocate(called, like.shape, like.dtype, like.device))),
                                     false));
       const Scope pause(nullptr);
-      runner_.adopt(called, step.writes.back().buffer, std::move(elements));
+      if (!is_over_budget()) runner_.adopt(called, step.writes.back().buffer, std::move(elements));
     }
     script_.steps.push_back(std::move(step));
     steps_run_ = script_.steps.size();
+    if (deferred_) deferred_->check_new_steps();
     return results;
   }
 
+  bool defers(Views writes) override { return deferred_ && !deferred_->may_fold(writes); }
+
+  bool fold(const Storage& storage) override {
+    if (!deferred_ || !deferred_->is_deferred(*storage.symbol)) return false;
+    deferred_->fold(std::array{&storage});
+    return true;
+  }
+
  private:
+  // Something that outlives the recording holds these, as a rule or a cache may.
+  void fold_survivors() {
+    if (!deferred_) return;
+    std::vector<const Storage*> survivors;
+    for (const auto& [symbol, buffer, storage] : computed_) {
+      if (!symbol.expired() && deferred_->is_deferred(*storage->symbol))
+        survivors.push_back(storage);
+    }
+    deferred_->fold(survivors);
+  }
+
   Buffer captured(const Storage& storage) override {
     require_elements(compile_name, storage);
     return {Buffer::Origin::constant, storage.shape, storage.dtype, storage.device,
@@ -108,9 +154,28 @@ class CallRecorder final : public ScriptRecorder {
     return standing;
   }
 
+  bool is_over_budget() const {
+    return std::cmp_greater(usage_.peak_bytes() - argument_bytes_, limits_.budget_bytes);
+  }
+
+  // Once the steps as they were recorded would pass the budget, each call needs a plan of its own.
+  Tensors elements_of(const std::vector<Window>& windows) {
+    const Scope pause(nullptr);
+    is_catching_up_ = true;
+    Tensors found;
+    if (is_over_budget()) {
+      runner_.finish();
+      found = run_recorded(script_, windows, inputs_, limits_);
+    } else {
+      catch_up();
+      for (const Window& each : windows) found.push_back(runner_.tensor_in(each));
+    }
+    is_catching_up_ = false;
+    return found;
+  }
+
   // Runs the steps so far. A buffer that the function no longer holds goes after its last use.
   void catch_up() {
-    const Scope pause(nullptr);
     std::unordered_map<std::size_t, std::size_t> last_uses;
     for (std::size_t i = steps_run_; i < script_.steps.size(); ++i) {
       for (const Window& read : script_.steps[i].reads) last_uses[read.buffer] = i;
@@ -118,23 +183,25 @@ class CallRecorder final : public ScriptRecorder {
     }
     std::vector<std::vector<std::size_t>> dying(script_.steps.size() - steps_run_);
     std::erase_if(computed_, [&](const auto& each) {
-      if (!each.first.expired()) return false;
-      if (const auto last = last_uses.find(each.second); last != last_uses.end()) {
-        dying[last->second - steps_run_].push_back(each.second);
+      if (!each.symbol.expired()) return false;
+      if (const auto last = last_uses.find(each.buffer); last != last_uses.end()) {
+        dying[last->second - steps_run_].push_back(each.buffer);
       } else {
-        runner_.release(each.second);
+        runner_.release(each.buffer);
       }
       return true;
     });
-    is_catching_up_ = true;
     for (const std::vector<std::size_t>& buffers : dying) {
       runner_.run_step(steps_run_++);
       for (const std::size_t buffer : buffers) runner_.release(buffer);
     }
-    is_catching_up_ = false;
   }
 
   Inputs inputs_;
+  PlanLimits limits_;
+  ThreadUsage usage_;  // Stand-ins count as if they had elements.
+  std::int64_t argument_bytes_ = 0;
+  std::optional<DeferredConstants> deferred_;
   ScriptRunner runner_;
   std::size_t steps_run_ = 0;
   bool is_catching_up_ = false;
@@ -142,8 +209,9 @@ class CallRecorder final : public ScriptRecorder {
 
 }  // namespace
 
-Script record_script(const Replay& function, const Inputs& inputs) {
-  return CallRecorder(inputs, __builtin_frame_address(0)).run(function);
+Script record_script(const Replay& function, const Inputs& inputs, const PlanLimits& limits,
+                     std::size_t foldable_bytes) {
+  return CallRecorder(inputs, limits, foldable_bytes, __builtin_frame_address(0)).run(function);
 }
 
 }  // namespace leangrad::detail

@@ -87,7 +87,7 @@ class MemberRecorder final : public ScriptRecorder {
     if (has_refused) abandon();
     const std::size_t results = is_summed.size();
     std::vector<std::shared_ptr<const Symbol>> in_use;
-    for (const auto& [weak, buffer] : computed_) {
+    for (const auto& [weak, buffer, storage] : computed_) {
       std::shared_ptr<const Symbol> symbol = weak.lock();
       if (symbol == nullptr) continue;
       in_use.push_back(std::move(symbol));

@@ -39,6 +39,22 @@ bool is_same_buffer(const Buffer& a, const Buffer& b) {
 
 std::size_t Buffer::bytes() const { return bytes_for(numel_of(shape), dtype); }
 
+bool Step::has_effects() const {
+  if (kind == Kind::loop) return std::ranges::any_of(loop->body.steps, &Step::has_effects);
+  if (is_launch()) return !code().checks.empty();
+  return kind != Kind::primitive || writes.empty();
+}
+
+Window whole_of(const Script& script, std::size_t buffer) {
+  const Shape& shape = script.buffers[buffer].shape;
+  return {buffer, 0, shape, contiguous_strides(shape)};
+}
+
+Window add_buffer(Script& script, const Shape& shape, DType dtype, Device device) {
+  script.buffers.push_back({Buffer::Origin::computed, shape, dtype, device});
+  return whole_of(script, script.buffers.size() - 1);
+}
+
 std::vector<Uses> uses_of(const Script& script) {
   std::vector<Uses> uses(script.buffers.size());
   for (std::size_t i = 0; i < script.steps.size(); ++i) {
@@ -52,6 +68,28 @@ std::vector<Uses> uses_of(const Script& script) {
   }
   for (const Window& result : script.results) uses[result.buffer].last_read = nowhere;
   return uses;
+}
+
+Script steps_for(const Script& script, const std::vector<Window>& windows, std::size_t count) {
+  std::vector<bool> is_needed(script.buffers.size());
+  const auto need = [&](const std::vector<Window>& reads) {
+    for (const Window& read : reads) {
+      if (!read.is_number()) is_needed[read.buffer] = true;
+    }
+  };
+  need(windows);
+  Script part;
+  part.buffers = script.buffers;
+  while (count-- > 0) {
+    const Step& step = script.steps[count];
+    if (std::ranges::none_of(step.writes,
+                             [&](const Window& each) { return is_needed[each.buffer]; }))
+      continue;
+    need(step.reads);
+    part.steps.push_back(step);
+  }
+  std::ranges::reverse(part.steps);
+  return part;
 }
 
 std::vector<std::int64_t> signature_of(const Script& script, const Step& step) {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/layout.hpp"
 #include "kernel/record/step_recorder.hpp"
 #include "kernel/scalar_compiler.hpp"
 #include "leangrad/autodiff/apply.hpp"
@@ -29,6 +30,7 @@ struct Buffer {
   bool is_compared = false;
 
   std::size_t bytes() const;
+  bool is_computed() const { return origin == Origin::computed; }
 };
 
 /// An operand of a step: some elements of a buffer, or else a number.
@@ -51,12 +53,15 @@ struct Window {
   }
 };
 
+struct TileLoop;
+
 struct Step {
   enum class Kind : std::uint8_t {
     kernel,
     pinned_kernel,  // No pass may change it.
     primitive,
     opaque,
+    loop,
     fence,
   };
 
@@ -76,8 +81,31 @@ struct Step {
 
   Primitive primitive = {};
   Opaque opaque = nullptr;
+  std::size_t opaque_bytes = 0;  // What that held beside its results, when it was recorded.
+  std::shared_ptr<TileLoop> loop = nullptr;
+  // Of a draw in a tile: how far one index of each loop around it moves it in its stream.
+  std::vector<std::int64_t> position_strides = {};
+
+  bool is_fused = false;   // Its program cannot say whose check has failed.
+  bool is_repeat = false;  // It computes again what was not stored.
+  bool is_exact = false;   // It must round as its repeats do, so it keeps even unused results.
 
   bool is_kernel() const { return kind == Kind::kernel; }
+  bool is_launch() const { return is_kernel() || kind == Kind::pinned_kernel; }
+
+  /// Of a launch, whether it is open or not.
+  const Graph& code() const { return graph.code.empty() ? program->graph() : graph; }
+  bool is_total(const Window& write) const { return numel_of(write.shape) < numel_of(space); }
+
+  /// Whether it may throw, or do anything else beside its writes.
+  bool has_effects() const;
+
+  /// The reads, and then the writes.
+  std::size_t operands() const { return reads.size() + writes.size(); }
+  Window& operand(std::size_t i) { return i < reads.size() ? reads[i] : writes[i - reads.size()]; }
+  const Window& operand(std::size_t i) const {
+    return i < reads.size() ? reads[i] : writes[i - reads.size()];
+  }
 
   template <class P>
   bool is() const {
@@ -103,6 +131,29 @@ struct Script {
   bool is_replayable = true;    // If it is not, it is empty.
 };
 
+/// A script that runs for each tile, which is a range of indices of one axis. Its arguments are the
+/// reads of its step, moved on to the tile. The step lists those that it writes among both.
+struct TileLoop {
+  struct Port {
+    std::int64_t stride;  // How many elements one index moves it on.
+    bool accumulates;     // Whether all tiles add to it, which they do in their order.
+  };
+
+  std::int64_t extent, tile;
+  std::vector<Port> ports;
+  Script body;
+  Script rest;                      // For the last tile, if that is shorter. Otherwise it is empty.
+  std::int64_t most_in_flight = 1;  // How many tiles may run at once, each with its own buffers.
+
+  std::int64_t tiles() const { return divide_up(extent, tile); }
+};
+
+/// All of a computed buffer.
+Window whole_of(const Script& script, std::size_t buffer);
+
+/// Adds a computed buffer, and gives all of it.
+Window add_buffer(Script& script, const Shape& shape, DType dtype, Device device);
+
 /// Which steps touch one buffer. The results count as read after every step.
 struct Uses {
   std::size_t writers = 0;
@@ -113,6 +164,10 @@ struct Uses {
 };
 
 std::vector<Uses> uses_of(const Script& script);
+
+/// Those of the first `count` steps that the windows are computed from. Unlike the removal of dead
+/// code, it leaves out every other check.
+Script steps_for(const Script& script, const std::vector<Window>& windows, std::size_t count);
 
 /// Two steps do the same to their reads if they agree in this, and in their program or primitive,
 /// unless they run host code.

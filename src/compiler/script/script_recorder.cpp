@@ -48,7 +48,7 @@ Tensor snapshot_of(const char* name, const Storage& storage) {
 void ScriptRecorder::record(const Launch& launch) {
   const auto is_own = [&](const View* view) { return owns(view); };
   if (std::ranges::none_of(launch.inputs, is_own, &Argument::view) &&
-      std::ranges::none_of(launch.outputs, is_own))
+      std::ranges::none_of(launch.outputs, is_own) && !defers(launch.outputs))
     return pass_on(launch.operation, launch.outputs, [&] { detail::launch(launch); });
 
   Step step{.kind = Step::Kind::kernel,
@@ -77,7 +77,7 @@ void ScriptRecorder::record(const Primitive& primitive, Views reads, Views write
   const auto is_own = [&](const View* view) { return owns(view); };
   RandomStream stream = stream_of(primitive);
   if (stream.script != id && std::ranges::none_of(reads, is_own) &&
-      std::ranges::none_of(writes, is_own))
+      std::ranges::none_of(writes, is_own) && !defers(writes))
     return pass_on(operation, writes, [&] { run_on_views(primitive, reads, writes); });
 
   // Two recordings of one function must give equal steps, so a script does not name itself.
@@ -130,7 +130,8 @@ bool ScriptRecorder::owns(const View* view) const {
 void ScriptRecorder::add_symbol(const Storage& storage, Buffer buffer) {
   const bool is_computed = buffer.origin == Buffer::Origin::computed;
   storage.symbol = std::make_shared<const Symbol>(Symbol{id, add(std::move(buffer))});
-  if (is_computed) computed_.emplace_back(storage.symbol, storage.symbol->buffer);
+  count_as_stand_in(storage);
+  if (is_computed) computed_.push_back({storage.symbol, storage.symbol->buffer, &storage});
 }
 
 Window ScriptRecorder::window_on(const View& view) {

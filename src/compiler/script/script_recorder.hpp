@@ -46,7 +46,13 @@ class ScriptRecorder : public StepRecorder {
 
   Script script_;
   std::unordered_map<std::size_t, std::int64_t> origins_;  // Of each argument within its stand-in.
-  std::vector<std::pair<std::weak_ptr<const Symbol>, std::size_t>> computed_;
+
+  struct Computed {
+    std::weak_ptr<const Symbol> symbol;
+    std::size_t buffer;
+    const Storage* storage;  // It lives as long as its symbol does.
+  };
+  std::vector<Computed> computed_;
 
  private:
   bool has_buffer(const Storage& storage) const;

@@ -65,6 +65,7 @@ Tensor placed_on(const char* operation, const Tensor& x, Device device) {
 }
 
 void fill_elements(const char* operation, const View& to, Scalar value) {
+  require_elements(operation, to);
   if (value.bits == 0 && to.contiguous && to.device == cpu()) {
     std::memset(to.data, 0, bytes_for(to.numel, to.dtype));
     return;

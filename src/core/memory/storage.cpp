@@ -84,7 +84,7 @@ void destroy(const View* view) noexcept {
   if (storage->is_reserved) {
     allocator.release_reserved(storage->data, storage->bytes, storage->is_counted);
   } else if (adopted || (is_on_host && storage->bytes <= inline_bytes)) {
-    allocator.refund(storage->bytes);
+    if (storage->is_counted) allocator.refund(storage->bytes);
   } else {
     allocator.free(storage->data, storage->bytes);
   }
@@ -104,8 +104,20 @@ bool is_symbolic(const Tensor& x) noexcept {
 
 void count_as_live(const char* operation, const Storage& storage) {
   if (storage.is_counted) return;
-  allocator_of(operation, storage.device).commit_reserved(operation, storage.data, storage.bytes);
+  Allocator& allocator = allocator_of(operation, storage.device);
+  if (storage.is_reserved) {
+    allocator.commit_reserved(operation, storage.data, storage.bytes);
+  } else {
+    allocator.charge(operation, storage.bytes);
+  }
   storage.is_counted = true;
+}
+
+void count_as_stand_in(const Storage& storage) {
+  if (!storage.is_counted || storage.data != reinterpret_cast<const std::byte*>(&storage + 1))
+    return;
+  host_allocator().refund(storage.bytes);
+  storage.is_counted = false;
 }
 
 Tensor allocate(const char* operation, const Shape& shape, DType dtype, Device device) {

@@ -53,11 +53,19 @@ struct Storage : View {
 /// Counts a reserved buffer that turns out to hold elements.
 void count_as_live(const char* operation, const Storage& storage);
 
-[[noreturn]] void throw_symbolic(const char* operation, const Symbol& symbol);
+/// Stops counting a tiny buffer that turns out to hold none. Larger ones were only reserved.
+void count_as_stand_in(const Storage& storage);
 
-/// Throws TapeError if `view` is symbolic.
+/// Whether a budget leaves no room to fill this buffer now. If so, a recorded step must fill it.
+bool is_deferred(const View& fresh);
+void record_copy(const char* operation, const View& from, const View& to);
+
+/// Gives a deferred constant its elements. Throws TapeError for any other symbolic storage.
+void resolve_symbol(const char* operation, const Storage& storage);
+
+/// Throws TapeError if `view` is symbolic, and has no value while its script is recorded.
 inline void require_elements(const char* operation, const View& view) {
-  if (view.storage->symbol != nullptr) throw_symbolic(operation, *view.storage->symbol);
+  if (view.storage->symbol != nullptr) resolve_symbol(operation, *view.storage);
 }
 
 /// A number for the contents of a buffer. Unlike an address, it is never used again.

@@ -49,17 +49,38 @@ bool is_in_place(const Launch& launch) {
   return execute_in_tiles(launch, plain);
 }
 
-}  // namespace
-
-bool execute_in_tiles(const Launch& launch, const Code& plain) {
+TilePlan plan_tiles(const Launch& launch, const Code& plain) {
   const bool fuses = launch.numel >= least_fused && launch.dtype != i64 && plain.steps.size() > 1 &&
                      Executable::is_available();
   const Runs* fused = fuses ? &runs_of(*launch.program) : nullptr;
-  const Code& code = fuses ? fused->code : plain;
-  const std::size_t bytes = block_bytes(launch, code, fused);
-  const TilePlan plan{
-      fused, bytes, LoopNest(launch, static_cast<std::int64_t>(bytes / element_size(launch.dtype))),
-      is_in_place(launch)};
+  const std::size_t bytes = block_bytes(launch, fuses ? fused->code : plain, fused);
+  return {fused, bytes,
+          LoopNest(launch, static_cast<std::int64_t>(bytes / element_size(launch.dtype))),
+          is_in_place(launch)};
+}
+
+// Tasks that add to the same totals each get a copy. The output after the last counts failures.
+std::int64_t copies_of_totals(const Launch& launch, const LoopNest& nest, std::size_t output) {
+  const bool is_shared = output == launch.outputs.size() ||
+                         nest.strides(launch.inputs.size() + output)[nest.split_loop()] == 0;
+  return is_shared ? nest.tasks() : 1;
+}
+
+}  // namespace
+
+std::size_t workspace_in_tiles(const Launch& launch, const Code& plain) {
+  const LoopNest nest = plan_tiles(launch, plain).nest;
+  std::size_t bytes = launch.program->graph().checks.empty() ? 0 : bytes_for(1 + nest.tasks(), f64);
+  for (std::size_t i = 0; i < launch.outputs.size(); ++i) {
+    if (launch.outputs[i]->numel < launch.numel)
+      bytes += Totals::own_bytes(launch, *launch.outputs[i], copies_of_totals(launch, nest, i));
+  }
+  return bytes;
+}
+
+bool execute_in_tiles(const Launch& launch, const Code& plain) {
+  const TilePlan plan = plan_tiles(launch, plain);
+  const Code& code = plan.fused != nullptr ? plan.fused->code : plain;
   if (plan.is_in_place) {
     run_tasks_in_place(launch, code, plan);
     return true;
@@ -80,10 +101,8 @@ bool execute_in_tiles(const Launch& launch, const Code& plain) {
   SmallVector<std::optional<Totals>> totals(outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const View& output = *outputs[i];
-    const bool counts_failures = i == launch.outputs.size();
-    if (counts_failures || output.numel < launch.numel) {
-      const bool shared = counts_failures || nest.strides(code.inputs + i)[nest.split_loop()] == 0;
-      totals[i].emplace(launch, output, shared ? nest.tasks() : 1);
+    if (i == launch.outputs.size() || output.numel < launch.numel) {
+      totals[i].emplace(launch, output, copies_of_totals(launch, nest, i));
     } else if (output.dtype == packed_bits) {
       std::memset(output.data, 0, bytes_for(output.numel, packed_bits));
     }

@@ -9,4 +9,7 @@ namespace leangrad::detail {
 /// Runs any launch, and says whether its checks passed.
 bool execute_in_tiles(const Launch& launch, const Code& plain);
 
+/// The storage that it holds meanwhile.
+std::size_t workspace_in_tiles(const Launch& launch, const Code& plain);
+
 }  // namespace leangrad::detail

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t most_slots = 768;
 constexpr std::int64_t most_elements = 512;
+static_assert(most_elements * sizeof(Cell) < least_overwritten_bytes);
 constexpr std::size_t cells_in_line = 8;
 constexpr std::size_t scratch_cells = 8 * (most_elements + cells_in_line);
 

@@ -57,6 +57,7 @@ class Task {
         tiles_(code.inputs + targets.size()),
         loaded_(code.inputs),
         holds_bytes_(code.inputs),
+        is_overwritten_(code.inputs),
         loops_(fused_ != nullptr ? fused_->runs.size() : 0),
         prefetcher_(tiles_.size()),
         scratch_(code.registers + tiles_.size(), plan.block_bytes) {
@@ -66,6 +67,11 @@ class Task {
       slots_[i] = {&cells_[i], true};
     }
     if (plan.is_in_place) scratch_.reserve();
+    for (std::size_t i = 0; targets.size() > 1 && i < code.inputs; ++i) {
+      const View* view = launch.inputs[i].view;
+      is_overwritten_[i] = view != nullptr && view->numel == launch.numel &&
+                           std::ranges::count(targets, view->data, &Target::data) > 0;
+    }
     for (std::size_t i = 0; i < code.inputs + launch.outputs.size(); ++i) {
       tiles_[i].row_stride = nest_.strides(i)[nest_.depth() - 2];
       tiles_[i].column_stride = nest_.strides(i)[nest_.depth() - 1];
@@ -213,12 +219,14 @@ class Task {
   void load(std::size_t input, const View& view) {
     const Tile& tile = tiles_[input];
     const bool uniform = is_one_element(tile);
+    const bool may_stay = !is_overwritten_[input];
     if (const DeferredInput* deferred = DeferredInput::of(&view)) {
       slots_[input] = {computed_tile(input, *deferred), uniform};
-    } else if (view.dtype == launch_.dtype && (uniform || is_dense(tile))) {
+    } else if (may_stay && view.dtype == launch_.dtype && (uniform || is_dense(tile))) {
       slots_[input] = {view.data + tile.offset * element_bytes_, uniform};
-    } else if (view.dtype == boolean && fused_ != nullptr && !fused_->is_read_by_kernel[input] &&
-               is_dense(tile) && tile.rows * tile.columns % GeneratedLoop::most_lanes == 0) {
+    } else if (may_stay && view.dtype == boolean && fused_ != nullptr &&
+               !fused_->is_read_by_kernel[input] && is_dense(tile) &&
+               tile.rows * tile.columns % GeneratedLoop::most_lanes == 0) {
       slots_[input] = {view.data + tile.offset, false};
       holds_bytes_[input] = true;
     } else {
@@ -354,6 +362,7 @@ class Task {
   SmallVector<Tile, 16> tiles_;
   SmallVector<Tile> loaded_;
   SmallVector<bool, 32> holds_bytes_;
+  SmallVector<bool, 32> is_overwritten_;  // By one output, while others may still need it.
   SmallVector<KnownLoop, 32> loops_;
   std::vector<Stretch> stretches_;
   Prefetcher prefetcher_;

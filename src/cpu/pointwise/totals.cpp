@@ -1,7 +1,6 @@
 #include "cpu/pointwise/totals.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "core/memory/storage.hpp"
 #include "cpu/dispatch.hpp"
@@ -11,23 +10,19 @@ namespace leangrad::detail {
 
 namespace {
 
-template <class T>
-T identity_of(Fold fold) {
-  using Limits = std::numeric_limits<T>;
-  if (fold == Fold::minimum) return Limits::has_infinity ? Limits::infinity() : Limits::max();
-  if (fold == Fold::maximum) return Limits::has_infinity ? -Limits::infinity() : Limits::min();
-  return fold == Fold::product ? 1 : 0;
-}
+DType dtype_of_totals(const Launch& launch) { return launch.dtype == i64 ? i64 : f64; }
 
 }  // namespace
 
+std::size_t Totals::own_bytes(const Launch& launch, const View& output, std::int64_t copies) {
+  const DType dtype = dtype_of_totals(launch);
+  return copies > 1 || output.dtype != dtype ? bytes_for(copies * output.numel, dtype) : 0;
+}
+
 Totals::Totals(const Launch& launch, const View& output, std::int64_t copies)
-    : output_(&output),
-      dtype_(launch.dtype == i64 ? i64 : f64),
-      fold_(launch.fold),
-      copies_(copies) {
+    : output_(&output), dtype_(dtype_of_totals(launch)), fold_(launch.fold), copies_(copies) {
   const std::int64_t count = copies * output.numel;
-  if (copies > 1 || output.dtype != dtype_)
+  if (own_bytes(launch, output, copies) > 0)
     buffer_ = allocate(launch.operation, count, dtype_, cpu());
   if (dtype_ == i64) {
     std::fill_n(static_cast<std::int64_t*>(for_task(0)), count, identity_of<std::int64_t>(fold_));

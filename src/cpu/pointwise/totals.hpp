@@ -13,6 +13,9 @@ class Totals {
   /// Tasks that share the same sums need `copies` of them.
   Totals(const Launch& launch, const View& output, std::int64_t copies);
 
+  /// The storage that they take, beside the output.
+  static std::size_t own_bytes(const Launch& launch, const View& output, std::int64_t copies);
+
   void* for_task(std::int64_t task) const;
 
   /// Folds the copies pairwise, in a fixed order, and writes the output.

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cuda/device/arrays.hpp"
+#include "kernel/special/clamped_index.hpp"
 
 namespace leangrad::detail::gpu {
 
@@ -14,11 +15,11 @@ struct Gather {
   Array x, out;
   const Index* index;
   Space<2> space;  // That of `out`. Along the axis, `x` has no stride in it.
-  Index step;
+  Index step, size;
 
   void operator()(Index i) const {
     const auto at = space.locate(i);
-    out.set_bits(i, x.bits_at(at[in_x] + load(index + at[in_index]) * step));
+    out.set_bits(i, x.bits_at(at[in_x] + clamped_index(load(index + at[in_index]), size) * step));
   }
 };
 
@@ -47,6 +48,7 @@ struct ScatterTerms {
   const Index*
       order;  // Sorts the indices of each fiber. It is null if they are taken as they come.
   Fibers<4> fibers;
+  Index size;  // Of `out`, along the axis.
 
   Index position(const Starts& starts, Index k) const {
     return order != nullptr ? load(order + starts[in_order] + k * fibers.steps[in_order]) : k;
@@ -58,7 +60,7 @@ struct ScatterTerms {
     return Subtotal::of(x, starts[in_x] + position(starts, k) * fibers.steps[in_x]);
   }
   void add(const Starts& starts, Index target, const Subtotal& terms) const {
-    const Index at = starts[in_out] + target * fibers.steps[in_out];
+    const Index at = starts[in_out] + clamped_index(target, size) * fibers.steps[in_out];
     const Subtotal sum = Subtotal::of(out, at) + terms;
     out.is_real() ? out.set_real(at, sum.real) : out.set_bits(at, sum.integer);
   }

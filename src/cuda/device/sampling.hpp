@@ -15,10 +15,11 @@ struct DrawPairs {
   Array out;
   Index count;
   std::uint64_t seed, call;
+  Index first_pair;
   bool is_normal;
 
   void operator()(Index pair) const {
-    const samplers::RandomBits bits = samplers::philox(seed, pair, call);
+    const samplers::RandomBits bits = samplers::philox(seed, first_pair + pair, call);
     double first = unit_interval(bits.first);
     double second = unit_interval(bits.second);
     if (is_normal) {
@@ -43,6 +44,7 @@ struct DrawByRejection {
   static constexpr const char* name = "DrawByRejection";
   Sampler sampler;
   std::uint64_t seed, call;
+  Index first;
   const double* a;
   const double* b;
   double* out;
@@ -50,7 +52,7 @@ struct DrawByRejection {
 
   void operator()(Index i) const {
     const auto at = space.locate(i);
-    store(out + i, samplers::draw(sampler, {seed, call, static_cast<std::uint64_t>(i)},
+    store(out + i, samplers::draw(sampler, {seed, call, static_cast<std::uint64_t>(first + i)},
                                   load(a + at[0]), load(b + at[1])));
   }
 };

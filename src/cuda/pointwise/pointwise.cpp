@@ -200,6 +200,16 @@ void run_passes(const Queue& queue, const Launch& launch) {
 
 }  // namespace
 
+std::size_t pointwise_workspace(const Launch& launch) {
+  std::size_t bytes = 0;
+  for (const View* output : launch.outputs) {
+    const AxisSet folded = folded_axes(*output, launch.space);
+    const std::int64_t splits = folded == 0 ? 1 : Tiling(launch, folded, true).splits;
+    if (splits > 1) bytes += bytes_for(splits * output->numel, f64);
+  }
+  return bytes;
+}
+
 bool run_pointwise(const Launch& launch) {
   const Queue queue(launch.operation, launch.device());
   if (launch.program->graph().checks.empty()) {

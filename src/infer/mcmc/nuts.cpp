@@ -4,6 +4,7 @@
 #include <cmath>
 #include <deque>
 
+#include "compiler/run/within_budget.hpp"
 #include "core/layout.hpp"
 #include "core/memory/storage.hpp"
 #include "cpu/threads.hpp"
@@ -34,25 +35,33 @@ struct Target {
   std::function<Reals(Reals)> place;  // Makes a start of some offsets.
 };
 
+template <class F>
+auto uncompiled(const NUTSOptions& options, const F& f) {
+  std::optional<decltype(f())> result;
+  run_within_budget(options.budget_bytes, [&] { result.emplace(f()); });
+  return *std::move(result);
+}
+
 // A function that compile() cannot take, as one that reads values, runs as it is. So does a call
 // that fails a check: the function may catch that, and otherwise names the site.
 template <class F>
-auto compiled_if_possible(F f, bool compiles) {
-  return [f, fast = compile(f),
-          replays = std::make_shared<std::atomic<bool>>(compiles)](const Tensor& x) {
+auto compiled_if_possible(F f, const NUTSOptions& options) {
+  return [f, &options, fast = compile(f, {.budget_bytes = options.budget_bytes}),
+          replays = std::make_shared<std::atomic<bool>>(options.compile)](const Tensor& x) {
     try {
       if (*replays) return fast(x);
     } catch (const Error& error) {
+      if (kind_of(error) == ErrorKind::memory && options.budget_bytes != no_memory_limit) throw;
       if (!depends_on_values(error)) *replays = false;
     }
-    return f(x);
+    return uncompiled(options, [&] { return f(x); });
   };
 }
 
 HostDensity host_density(const std::function<Tensor(const Tensor&)>& f, const Shape& shape,
-                         DType dtype, bool compiles) {
+                         DType dtype, const NUTSOptions& options) {
   return
-      [=, device = default_device(), evaluate = compiled_if_possible(value_and_grad(f), compiles)](
+      [=, device = default_device(), evaluate = compiled_if_possible(value_and_grad(f), options)](
           std::span<const double> x, std::span<double> gradient) {
         const DeviceScope scope(device);
         const auto [value, grads] = evaluate(tensor(x, shape, {.dtype = dtype}));
@@ -153,15 +162,16 @@ Draws sample(Generator& generator, const Target& target, const NUTSOptions& opti
 
 // The sites for each row of `u`. With no rows, only their shapes come from `example`.
 Samples sites_at(const UnconstrainedModel& model, const Tensor& u, const Tensor& example,
-                 bool compiles) {
+                 const NUTSOptions& options) {
   const auto values_at = compiled_if_possible(
       [&](const Tensor& row) {
         std::vector<Tensor> values;
         for (const auto& site : model.constrain(row)) values.push_back(site.second);
         return values;
       },
-      compiles);
-  Samples sites = model.constrain(u.numel() > 0 ? u[0][0] : example);
+      options);
+  Samples sites =
+      uncompiled(options, [&] { return model.constrain(u.numel() > 0 ? u[0][0] : example); });
   std::vector<Tensor> columns;
   for (const auto& [name, value] : sites) {
     columns.push_back(allocate(nuts_name, joined(nuts_name, {u.size(0), u.size(1)}, value.shape()),
@@ -209,18 +219,22 @@ NUTS::NUTS(NUTSOptions options) : options_(std::move(options)) {
 Draws NUTS::run_model(Generator& generator, const ModelCall& call) const try {
   const Device device = device_for(generator, call);
   const DeviceScope scope(device);
-  const UnconstrainedModel model(options_.init_values, ModelCall{call.function, device});
+  const UnconstrainedModel model = uncompiled(options_, [&] {
+    return UnconstrainedModel(options_.init_values, ModelCall{call.function, device});
+  });
   Tensor last_start;
   const auto place = [&](const Reals& offsets) {
-    last_start = model.unconstrain(options_.init_values, tensor(offsets, {.device = device}));
+    last_start = uncompiled(options_, [&] {
+      return model.unconstrain(options_.init_values, tensor(offsets, {.device = device}));
+    });
     return last_start.to_vector();
   };
   const Target target{static_cast<std::size_t>(model.size()),
-                      host_density(std::cref(model), model.size(), f64, options_.compile),
+                      host_density(std::cref(model), model.size(), f64, options_),
                       options_.init_radius.value_or(2), place};
   Generator advanced = generator;
   Draws draws = sample(advanced, target, options_);
-  draws.samples = sites_at(model, draws["x"].to(device), last_start, options_.compile);
+  draws.samples = sites_at(model, draws["x"].to(device), last_start, options_);
   generator = advanced;
   return draws;
 } catch (const std::bad_alloc&) {
@@ -233,9 +247,9 @@ Draws NUTS::run_tensor(Generator& generator,
   if (!is_floating_point(view_of(nuts_name, start).dtype))
     fail<TypeError>(nuts_name, "the start must be f32 or f64, got ", start.dtype());
   const DeviceScope scope(start.device());
-  return run_host(
-      generator,
-      host_density(std::cref(log_density), start.shape(), start.dtype(), options_.compile), start);
+  return run_host(generator,
+                  host_density(std::cref(log_density), start.shape(), start.dtype(), options_),
+                  start);
 } catch (const std::bad_alloc&) {
   throw_out_of_memory(nuts_name);
 }

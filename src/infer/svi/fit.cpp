@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/run/within_budget.hpp"
 #include "leangrad/autodiff/tape.hpp"
 #include "leangrad/ops/fuse.hpp"
 #include "leangrad/ops/logic.hpp"
@@ -33,6 +34,12 @@ std::vector<Tensor> state_of(const Params& params) {
   for (const auto& [name, param] : params)
     state.insert(state.end(), param.state.begin(), param.state.end());
   return state;
+}
+
+Generator generator_at(std::uint64_t seed, const Generator& like) {
+  Generator made(seed, {like.dtype(), like.device()});
+  made.discard(like.calls());
+  return made;
 }
 
 }  // namespace
@@ -117,13 +124,23 @@ std::vector<Tensor> Fit::advance(const std::vector<Tensor>& state, Generator& ge
   return results;
 }
 
+// The runs that are no plan keep to the budget too. They draw from a copy of the generator.
+template <class Runs>
+void Fit::run_uncompiled(const Generator& generator, const Runs& do_runs) const {
+  run_within_budget(options.budget_bytes, [&] {
+    Generator copy = generator_at(generator.seed(), generator);
+    do_runs(copy);
+  });
+}
+
 // Does some runs that may add parameters, with the draws that a step would make.
 template <class Runs>
-void Fit::with_open_store(Generator generator, const Runs& do_runs) {
-  Generator starts(~generator.seed(), {generator.dtype(), generator.device()});
-  starts.discard(generator.calls());
-  ParamStore store{params_, starts};
-  do_runs(generator, store);
+void Fit::with_open_store(const Generator& generator, const Runs& do_runs) {
+  ParamStore store;
+  run_uncompiled(generator, [&](Generator& copy) {
+    store = {params_, generator_at(~generator.seed(), generator)};
+    do_runs(copy, store);
+  });
   if (store.params.size() == params_.size()) return;
   for (auto& [name, param] : store.params) {
     if (param.state.size() == 1) param.state = rule->start(param.state[0]);
@@ -156,7 +173,11 @@ void Fit::find_batch_axes(const Generator& generator, const ModelAndGuide& call)
 }
 
 // Throws for the site or the parameter that is at fault. A plan knows neither.
-void Fit::explain(Generator generator, const ModelAndGuide& call) const {
+void Fit::explain(const Generator& generator, const ModelAndGuide& call) const {
+  run_uncompiled(generator, [&](Generator& copy) { find_fault(copy, call); });
+}
+
+void Fit::find_fault(Generator& generator, const ModelAndGuide& call) const {
   Generator again = generator;
   ParamStore store{params_};
   for (std::int64_t run = 0; run < runs(); ++run) {
@@ -209,7 +230,8 @@ auto Fit::attempt(Generator& generator, const ModelAndGuide& call, const Work& w
 }
 
 double Fit::step(Generator& generator, const ModelAndGuide& call, const CompiledStep& compiled) {
-  if (options.compile && !compiled) {
+  const bool compiles = options.compile || options.budget_bytes != no_memory_limit;
+  if (compiles && !compiled) {
     fail<TypeError>(
         svi_name,
         "a compiled step takes only tensors, vectors of them and numbers; let the model "
@@ -225,7 +247,7 @@ double Fit::step(Generator& generator, const ModelAndGuide& call, const Compiled
   };
   const auto [loss, next] = attempt(generator, call, [&](Generator& advanced) {
     std::vector<Tensor> results =
-        options.compile ? replay(advanced) : advance(state_of(params_), advanced, call);
+        compiles ? replay(advanced) : advance(state_of(params_), advanced, call);
     if (results[1].item() > 0) {
       explain(generator, call);
       fail<DomainError>(svi_name, "the loss must be finite, got ", results[0].item());
@@ -247,7 +269,11 @@ double Fit::step(Generator& generator, const ModelAndGuide& call, const Compiled
 infer::LossAndGrads Fit::estimate(Generator& generator, const ModelAndGuide& call,
                                   bool with_grads) {
   return attempt(generator, call, [&](Generator& advanced) {
-    Estimate found = differentiate({params_}, advanced, call, with_grads);
+    Estimate found;
+    run_uncompiled(advanced, [&](Generator& copy) {
+      found = differentiate({params_}, copy, call, with_grads);
+      advanced.discard(copy.calls() - advanced.calls());
+    });
     const double loss = found.loss.item();
     if (!std::isfinite(loss)) explain(generator, call);
     return infer::LossAndGrads{loss, std::move(found.gradients)};

@@ -38,10 +38,13 @@ class Fit {
   Estimate differentiate(ParamStore store, Generator& generator, const ModelAndGuide& call,
                          bool with_grads) const;
   template <class Runs>
-  void with_open_store(Generator generator, const Runs& do_runs);
+  void run_uncompiled(const Generator& generator, const Runs& do_runs) const;
+  template <class Runs>
+  void with_open_store(const Generator& generator, const Runs& do_runs);
   void find_params(const Generator& generator, const ModelAndGuide& call);
   void find_batch_axes(const Generator& generator, const ModelAndGuide& call);
-  void explain(Generator generator, const ModelAndGuide& call) const;
+  void explain(const Generator& generator, const ModelAndGuide& call) const;
+  void find_fault(Generator& generator, const ModelAndGuide& call) const;
   template <class Work>
   auto attempt(Generator& generator, const ModelAndGuide& call, const Work& work);
 

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "core/fail.hpp"
+#include "kernel/launch.hpp"
 
 namespace leangrad::detail {
 
@@ -15,7 +16,28 @@ std::uint64_t current_script() noexcept {
   return StepRecorder::current() != nullptr ? StepRecorder::current()->id : 0;
 }
 
-void throw_symbolic(const char* operation, const Symbol& symbol) {
+StepRecorder* StepRecorder::of_script(std::uint64_t script) {
+  StepRecorder* recorder = newest_;
+  while (recorder != nullptr && recorder->id != script) recorder = recorder->older_;
+  return recorder;
+}
+
+bool is_deferred(const View& fresh) {
+  const View* const view = &fresh;
+  for (StepRecorder* each = StepRecorder::current(); each != nullptr; each = each->outer) {
+    if (each->defers({&view, 1})) return true;
+  }
+  return false;
+}
+
+void record_copy(const char* operation, const View& from, const View& to) {
+  copy_into(operation, {.view = &from}, to);
+}
+
+void resolve_symbol(const char* operation, const Storage& storage) {
+  const Symbol& symbol = *storage.symbol;
+  if (StepRecorder* maker = StepRecorder::of_script(symbol.script); maker && maker->fold(storage))
+    return;
   StepRecorder* owner = StepRecorder::current();
   while (owner != nullptr && owner->id != symbol.script) owner = owner->outer;
   if (owner == nullptr) {

@@ -21,6 +21,9 @@ class StepRecorder {
  public:
   static StepRecorder* current() { return this_thread_recorder; }
 
+  /// This thread's recorder of a script, even while it is paused, or else null.
+  static StepRecorder* of_script(std::uint64_t script);
+
   /// Makes a recorder, or none, the current one while it lives.
   class Scope {
    public:
@@ -34,7 +37,7 @@ class StepRecorder {
     StepRecorder* outer_;
   };
 
-  // Work that depends on no argument is done at once.
+  // Work that depends on no argument is done at once, unless it is deferred.
   virtual void record(const Launch& launch) = 0;
   virtual void record(const Primitive& primitive, Views reads, Views writes) = 0;
   virtual std::vector<Tensor> record(
@@ -47,6 +50,10 @@ class StepRecorder {
   virtual void expect_parts(const View& whole) = 0;
   /// Keeps later work from sharing results with earlier work, which would undo a checkpoint.
   virtual void fence() = 0;
+  /// Whether work that writes these becomes a step even if it depends on no argument.
+  virtual bool defers(Views /*writes*/) { return false; }
+  /// Gives one of its symbols elements, if it is a deferred constant.
+  virtual bool fold(const Storage& /*storage*/) { return false; }
 
   const std::uint64_t id;
   StepRecorder* const outer = current();
@@ -55,7 +62,11 @@ class StepRecorder {
 
  protected:
   explicit StepRecorder(std::uint64_t script) : id(script) {}
-  ~StepRecorder() = default;
+  ~StepRecorder() { newest_ = older_; }
+
+ private:
+  static inline constinit thread_local StepRecorder* newest_ = nullptr;
+  StepRecorder* const older_ = std::exchange(newest_, this);
 };
 
 inline void fence() {

@@ -30,7 +30,8 @@ Tensor part_of(const Tensor& whole, int axis, std::int64_t begin, const Shape& p
 struct Join : Placement {
   Tensor forward(const std::vector<Tensor>& pieces) const {
     Tensor whole = allocate(name, shape, dtype, pieces[0].device());
-    if (is_recorded(pieces)) StepRecorder::current()->expect_parts(*Access::view(whole));
+    if (is_recorded(pieces) || is_deferred(*Access::view(whole)))
+      StepRecorder::current()->expect_parts(*Access::view(whole));
     std::int64_t written = 0;
     const auto fill_up_to = [&](std::int64_t end) {
       if (end > written) {

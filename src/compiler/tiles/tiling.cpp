@@ -1,0 +1,284 @@
+// The largest buffer that is left suggests some axes. For each, the loops are built and judged, and
+// the best replace their steps if they are worth it.
+#include "compiler/tiles/tiling.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <iterator>
+#include <numeric>
+#include <optional>
+#include <set>
+#include <tuple>
+
+#include "compiler/analysis/held_bytes.hpp"
+#include "compiler/analysis/work.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/tiles/loop_builder.hpp"
+
+namespace leangrad::detail {
+namespace {
+
+// A tile pays once to start its steps, and to pack and add up what it shares with the others. It
+// grows until that is a sixteenth of its work, or an eighth once it outgrows the caches.
+constexpr double least_work_ratio = 8;
+constexpr double work_ratio_in_cache = 16;
+constexpr double cache_bytes = 8 << 20;
+
+// Threads take whole tiles only while these stay small. Larger steps can be divided instead.
+constexpr std::size_t most_bytes_in_flight = std::size_t{64} << 20U;
+
+// Loops are judged by memory times this power of time. So twice the time must spare 8 times the
+// bytes.
+constexpr double weight_of_time = 3;
+constexpr double forced_weight_of_time = 0.25;
+constexpr double worst_score = 0.9;
+
+// How many steps the pass may visit in all, so that a long script is planned in about linear time.
+constexpr std::size_t most_visits = 4'000'000;
+
+struct Sizing {
+  std::int64_t tile;
+  bool nests;  // Whether even the least tile is too large.
+};
+
+Script assigned(Script body) {
+  assign_buffers(body, ScratchUse::all);
+  return body;
+}
+
+// Bytes and work are linear in the size of a tile, so two bodies give both lines.
+Sizing sizing_for(LoopBuilder& builder, std::int64_t extent, const TileSize& size) {
+  const std::int64_t half = extent / 2;
+  const Script larger = assigned(builder.body(extent));
+  const Script smaller = assigned(builder.body(half));
+  const auto bytes = [](const Script& body) {
+    return static_cast<double>(most_held_bytes(body, Workspace::ignored));
+  };
+  const double bytes_each = (bytes(larger) - bytes(smaller)) / static_cast<double>(extent - half);
+  const double work_each =
+      (work_of(larger) - work_of(smaller)) / static_cast<double>(extent - half);
+  if (bytes_each <= 0) return {extent, false};
+
+  const double overhead = work_of(larger) / work_each - static_cast<double>(extent);  // In indices.
+  const double for_speed = std::clamp(cache_bytes / bytes_each, least_work_ratio * overhead,
+                                      work_ratio_in_cache * overhead);
+  const double wanted =
+      std::max(static_cast<double>(size.bytes) / bytes_each, size.is_forced ? 0 : for_speed);
+  if (wanted >= static_cast<double>(extent)) return {extent, false};
+
+  // Products take six rows at a time, and vectors eight.
+  auto tile = static_cast<std::int64_t>(wanted);
+  tile -= tile % (tile >= 48 ? 24 : tile >= 8 ? 8 : 1);
+  tile = std::max(tile - tile % builder.granule(), builder.granule());
+  return {std::min(tile, extent),
+          tile == builder.granule() &&
+              static_cast<double>(tile) * bytes_each > 2 * static_cast<double>(size.bytes)};
+}
+
+std::int64_t tiles_in_flight(const Script& body, const Step& step) {
+  const auto accumulates = [&](const Window& write) {
+    const Buffer& buffer = body.buffers[write.buffer];
+    return !buffer.is_computed() && step.loop->ports[buffer.slot].accumulates;
+  };
+  const auto is_serial = [&](const Step& each) {
+    return each.loop != nullptr && std::ranges::any_of(each.writes, accumulates);
+  };
+  const auto is_on_gpu = [](const Buffer& each) { return each.device != cpu(); };
+  if (std::ranges::any_of(body.steps, is_serial) || std::ranges::any_of(body.buffers, is_on_gpu))
+    return 1;
+  const std::size_t each = std::max<std::size_t>(most_held_bytes(body, Workspace::ignored), 1);
+  return std::clamp<std::int64_t>(static_cast<std::int64_t>(most_bytes_in_flight / each), 1,
+                                  step.loop->tiles());
+}
+
+// The steps that would replace a group's, with where each goes among the others.
+struct Rewrite {
+  using Place = std::tuple<std::size_t, std::size_t, std::size_t>;
+
+  std::vector<Step> steps;
+  std::vector<std::pair<Place, std::size_t>> order;  // New steps count on from the script's.
+  std::vector<Buffer> buffers = {};                  // The new ones.
+  double score = 0;
+};
+
+class Tiler {
+ public:
+  Tiler(Script& script, const TileSize& size) : script_(script), size_(size) {}
+
+  bool run() && {
+    std::vector<std::size_t> buffers;
+    for (std::size_t i = 0; i < script_.buffers.size(); ++i) {
+      if (script_.buffers[i].is_computed() &&
+          script_.buffers[i].bytes() >= size_.least_tiled_bytes())
+        buffers.push_back(i);
+    }
+    std::ranges::stable_sort(buffers, std::greater(),
+                             [&](std::size_t i) { return script_.buffers[i].bytes(); });
+    bool has_changed = false;
+    for (const std::size_t buffer : buffers) {
+      if (visits_ > most_visits) break;
+      if (!index_) index_.emplace(script_, size_.is_forced);
+      if (std::optional<Rewrite> best = best_for(*index_, buffer)) {
+        apply(*std::move(best));
+        has_changed = true;
+      }
+    }
+    return has_changed;
+  }
+
+ private:
+  std::optional<Rewrite> best_for(const IndexedScript& index, std::size_t buffer) {
+    std::optional<Rewrite> best;
+    std::vector<TileSeed> seeds = seeds_of(index, buffer);
+    for (std::size_t i = 0; i < seeds.size(); ++i) {
+      const TileSeed seed = seeds[i];
+      if (tried_.contains(seed)) continue;
+      const StepGroup group = group_from(index, seed);
+      for (const auto& [reached, cut] : group.cuts) tried_.insert({reached, seed.extent, cut});
+      for (const std::int64_t extent : group.coarser)
+        seeds.push_back({buffer, extent, seed.extent / extent * seed.cut});
+      if (!group.members.empty()) consider(index, group, best);
+    }
+    return best;
+  }
+
+  void consider(const IndexedScript& index, const StepGroup& group, std::optional<Rewrite>& best) {
+    const TileRuns plain = runs_of(index, group);
+    visits_ += plain.levels.size();
+    std::set<std::size_t> last_transient;
+    for (const std::size_t most_repeats : {0, 1, 3}) {
+      const TileRuns runs = with_repeats(index, group, plain, {most_repeats, size_.bytes / 16});
+      if (std::exchange(last_transient, runs.transient) == runs.transient) continue;
+      const std::size_t known_buffers = script_.buffers.size();
+      Rewrite rewrite = rewrite_for(index, group, runs);
+      rewrite.score = score_of(index, group, rewrite);
+      rewrite.buffers.assign(script_.buffers.begin() + static_cast<std::ptrdiff_t>(known_buffers),
+                             script_.buffers.end());
+      script_.buffers.resize(known_buffers);
+      visits_ += script_.steps.size() + 32 * group.members.size();
+      if (rewrite.score < (best ? best->score : worst_score)) best = std::move(rewrite);
+    }
+  }
+
+  // A run stands where its last step stood. What needs it waits, and all else stays in its place.
+  Rewrite rewrite_for(const IndexedScript& index, const StepGroup& group,
+                      const TileRuns& runs) const {
+    const std::vector<Sizing> sizings = sizings_for(index, group, runs);
+    Rewrite made;
+    std::vector<std::size_t> places{0};
+    for (std::size_t i = 0; i < runs.runs.size(); ++i) {
+      const TileRun& run = runs.runs[i];
+      places.push_back(std::max(places.back(), run.empty() ? 0 : run.rbegin()->first));
+      const auto add = [&](std::size_t step) {
+        made.order.push_back({{places.back(), 2 * i + 1, step}, step});
+      };
+      const bool repeats = std::ranges::any_of(run, &TileRun::value_type::second);
+      if (sizings[i].tile == group.extent && !repeats) {
+        for (const auto& [step, is_repeat] : run) add(step);
+        continue;
+      }
+      for (Step& step : loop_for({index, group, runs, run}, group.extent, sizings[i])) {
+        add(script_.steps.size() + made.steps.size());
+        made.steps.push_back(std::move(step));
+      }
+    }
+    for (std::size_t step = 0; step < script_.steps.size(); ++step) {
+      if (group.members.contains(step)) continue;
+      const std::size_t level = std::min(runs.level_of(step), runs.runs.size());
+      made.order.push_back({{std::max(step, places[level]), 2 * level, step}, step});
+    }
+    std::ranges::sort(made.order);
+    return made;
+  }
+
+  // A product or a sum rounds alike only in tiles of one size.
+  std::vector<Sizing> sizings_for(const IndexedScript& index, const StepGroup& group,
+                                  const TileRuns& runs) const {
+    const std::size_t known_buffers = script_.buffers.size();
+    std::vector<Sizing> sizings;
+    std::int64_t granule = 1;
+    for (const TileRun& run : runs.runs) {
+      LoopBuilder probe(index, group, runs, run);
+      sizings.push_back(sizing_for(probe, group.extent, size_));
+      granule = std::lcm(granule, probe.granule());
+    }
+    script_.buffers.resize(known_buffers);
+    if (runs.needs_same_bits) {
+      const std::int64_t least = std::ranges::min(sizings, {}, &Sizing::tile).tile;
+      std::ranges::fill(sizings,
+                        Sizing{std::min(divide_up(least, granule) * granule, group.extent), false});
+    }
+    return sizings;
+  }
+
+  std::vector<Step> loop_for(LoopBuilder builder, std::int64_t extent, const Sizing& sizing) const {
+    const auto body_for = [&](std::int64_t tile) {
+      Script body = tile > 0 ? builder.body(tile) : Script();
+      if (sizing.nests && tile_steps(body, size_)) remove_dead_code(body);
+      order_steps(body);
+      return assigned(std::move(body));
+    };
+    TileLoop loop{extent, sizing.tile, {}, body_for(sizing.tile), body_for(extent % sizing.tile)};
+    std::vector<Step> steps = std::move(builder).steps_around(std::move(loop));
+    const Step& step = *std::ranges::find(steps, Step::Kind::loop, &Step::kind);
+    step.loop->most_in_flight = tiles_in_flight(step.loop->body, step);
+    return steps;
+  }
+
+  // It weighs only the group's own buffers and work, so that equal groups do not hide each other.
+  double score_of(const IndexedScript& index, const StepGroup& group,
+                  const Rewrite& rewrite) const {
+    if (rewrite.steps.empty()) return 1;
+    const std::vector<std::size_t> bytes = bytes_of_buffers(script_);
+    std::vector<std::size_t> own_bytes = bytes;
+    std::fill_n(own_bytes.begin(), index.users.size(), 0);
+    double work_before = 0;
+    for (const auto& [step, axis] : group.members) {
+      work_before += work_of(script_, script_.steps[step]);
+      for (const BufferList* list :
+           {&index.footprints[step].reads, &index.footprints[step].writes}) {
+        for (const std::size_t buffer : *list) own_bytes[buffer] = bytes[buffer];
+      }
+    }
+    double work_after = 0;
+    std::vector<Footprint> after;
+    for (const auto& [place, i] : rewrite.order) {
+      const bool is_new = i >= script_.steps.size();
+      const Step& step = is_new ? rewrite.steps[i - script_.steps.size()] : script_.steps[i];
+      after.push_back(is_new ? footprint_of(script_, step) : index.footprints[i]);
+      if (is_new || group.members.contains(i)) work_after += work_of(script_, step);
+    }
+    after.push_back(index.footprints.back());
+
+    const auto growth = [&](const std::vector<std::size_t>& counted) {
+      return static_cast<double>(peak_bytes(after, counted)) /
+             static_cast<double>(peak_bytes(index.footprints, counted));
+    };
+    if (growth(bytes) > 1 / worst_score) return 1;
+    return growth(own_bytes) * std::pow(work_after / work_before,
+                                        size_.is_forced ? forced_weight_of_time : weight_of_time);
+  }
+
+  void apply(Rewrite rewrite) {
+    index_.reset();
+    visits_ += 8 * script_.steps.size();
+    std::ranges::move(rewrite.buffers, std::back_inserter(script_.buffers));
+    std::ranges::move(rewrite.steps, std::back_inserter(script_.steps));
+    std::vector<std::size_t> order;
+    for (const auto& [place, step] : rewrite.order) order.push_back(step);
+    reorder(script_, order);
+  }
+
+  Script& script_;
+  TileSize size_;
+  std::optional<IndexedScript> index_;
+  std::set<TileSeed> tried_;
+  std::size_t visits_ = 0;
+};
+
+}  // namespace
+
+bool tile_steps(Script& script, const TileSize& size) { return Tiler(script, size).run(); }
+
+}  // namespace leangrad::detail
