@@ -207,6 +207,26 @@ BOOST_AUTO_TEST_CASE(a_compiled_function_survives_any_failure) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(tiles_and_budgets_survive_any_failure) {
+  lg::set_cache_limit(0);
+  const Threads two(2);
+  const Tensor x = lg::linspace(-1, 1, 50);
+  const auto slope = lg::grad([](const Tensor& a) {
+    const Tensor pairs = lg::tril(lg::ones({50, 50})) * lg::unsqueeze(a, 1) * a;
+    return lg::sqrt(lg::sum(lg::logsumexp(pairs, 1)));
+  });
+  const Tensor expected = slope(x);
+  const lg::CompileOptions options{.budget_bytes = 15'000};
+  const auto planned = lg::compile(slope, options);
+  planned.plan(x);
+  const std::size_t bytes = live_bytes();
+  for (std::int64_t n = 0; fails_at(n, [&] { lg::compile(slope, options)(x); }); n += 1 + n / 100)
+    BOOST_CHECK_EQUAL(live_bytes(), bytes);
+  for (std::int64_t n = 0; fails_at(n, [&] { planned(x); }); ++n)
+    BOOST_CHECK_EQUAL(live_bytes(), bytes);
+  CHECK_AGREES(planned(x), expected);
+}
+
 BOOST_AUTO_TEST_CASE(vmap_and_jacobian_survive_any_failure) {
   lg::set_cache_limit(0);
   const Tensor w = lg::reshape(lg::sin(lg::arange(400.0)), {10, 40});

@@ -79,10 +79,10 @@ constexpr std::array operations = std::to_array<Operation>({
 
 }  // namespace
 
-Tensors random_arguments(std::uint64_t seed) {
+Tensors random_arguments(std::uint64_t seed, const Shape& most) {
   Dice dice(seed);
   lg::Generator generator(seed);
-  const Shape space{1 + dice.below(3), 1 + dice.below(3), 1 + dice.below(4)};
+  const Shape space{1 + dice.below(most[0]), 1 + dice.below(most[1]), 1 + dice.below(most[2])};
   Tensors arguments(2 + dice.below(2));
   for (Tensor& argument : arguments) {
     Shape shape;
@@ -101,4 +101,30 @@ Tensor random_program(std::uint64_t seed, const Tensors& arguments) {
     values.push_back(operation({values[values.size() - 1 - dice.below(2)], other, dice.below(3)}));
   }
   return values.back() + values[values.size() - 2];
+}
+
+Tensors random_estimate(std::uint64_t seed, const Tensors& arguments, lg::Generator& generator) {
+  const auto loss = [&](Tensors a) {
+    a[0] =
+        dist::Gamma(1 + lg::exp(a[0]), 4.0).rsample(generator) + lg::randn(generator, a[0].shape());
+    const Tensor y = random_program(seed, a);
+    const Tensor index = lg::ceil(lg::amax(a[1]) - 1.8).to(lg::i64);
+    const Tensor picked =
+        seed % 3 == 0 ? lg::index_select(lg::sum(y, -1, keep), -1, lg::relu(index)) : y;
+    return lg::sum(picked) + dist::Exponential(a[1] + 1.8).log_prob_sum(a[0] + 3);
+  };
+  auto [value, grads] = lg::value_and_grad(loss)(arguments);
+  grads.push_back(value);
+  return grads;
+}
+
+CallResult result_of(const std::function<Tensors(const Tensors&, lg::Generator&)>& f,
+                     const Tensors& x, std::uint64_t seed) {
+  lg::Generator generator(seed);
+  try {
+    Tensors tensors = f(x, generator);
+    return {std::move(tensors), "", generator.calls()};
+  } catch (const lg::Error& error) {
+    return {{}, typeid(error).name() + std::string(error.what()), 0};
+  }
 }

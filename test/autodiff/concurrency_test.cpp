@@ -63,6 +63,21 @@ BOOST_AUTO_TEST_CASE(threads_share_a_compiled_function_while_its_plans_come_and_
     CHECK_VALUES(lg::tensor(found), std::vector(400, 0.0));
 }
 
+BOOST_AUTO_TEST_CASE(threads_share_a_tiled_plan_and_ask_for_its_report) {
+  const Threads each_call_on(1);
+  const auto fast = lg::compile(
+      [](const Tensor& x) { return lg::sum(lg::amax(lg::matmul(x, lg::transpose(x)), 1)); },
+      {.tile_bytes = 1000});
+  std::array<std::vector<double>, 2> sums;
+  on_two_threads([&](int thread) {
+    const Tensor x = lg::full({30, 2}, thread + 1);
+    for (int i = 0; i < 50; ++i)
+      sums[thread].push_back(fast.plan(x).record_bytes > 0 ? fast(x).item() : 0);
+  });
+  CHECK_VALUES(lg::tensor(sums[0]), std::vector(50, 60.0));
+  CHECK_VALUES(lg::tensor(sums[1]), std::vector(50, 240.0));
+}
+
 BOOST_AUTO_TEST_CASE(another_threads_variable_throws_while_its_tape_records) {
   lg::Tape tape;
   const Tensor w = tape.watch(lg::scalar(3.0));
