@@ -17,7 +17,8 @@ using TensorRefs = std::initializer_list<std::reference_wrapper<const Tensor>>;
 void run_primitive(const Primitive& primitive, TensorRefs reads, TensorRefs writes);
 
 /// Calls `check(x)`, which reads elements and may throw, now or in each replay. It must also take a
-/// batch of such tensors, in which only the last `whole_axes` stay together.
+/// batch of such tensors, in which only the last `whole_axes` stay together. On the CPU it must
+/// make no tensor, since no budget has counted that.
 template <class Check>
 void check_on_host(const char* name, const Tensor& x, int whole_axes, Check check) {
   const auto work = [check](Views reads, Views /*writes*/, RandomStream /*stream*/) {

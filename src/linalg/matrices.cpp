@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
+#include "core/memory/copies.hpp"
 #include "core/memory/storage.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/run.hpp"
@@ -76,13 +77,12 @@ bool may_have_failed(const Tensor& info) { return is_symbolic(info) || any(info)
 
 void require_success(const char* name, const Tensor& statuses, const char* requirement) {
   check_on_host(name, statuses, 0, [=](const Tensor& info) {
-    if (!may_have_failed(info)) return;
-    const Tensor distinct = without_repeats(info, 0);
-    const auto position = argmax(distinct != 0).item<std::int64_t>();
-    const auto pivot = reshape(distinct, -1)[position].item<std::int64_t>() - 1;
+    const auto failure = first_outside(name, *Access::view(info), 1);
+    if (!failure) return;
+    const std::int64_t pivot = failure->value - 1;
     if (info.dim() == 0) fail<LinalgError>(name, requirement, ", but it fails at pivot ", pivot);
-    fail<LinalgError>(name, requirement, ", but the member at batch index ",
-                      index_of(position, distinct.shape()), " fails at pivot ", pivot);
+    fail<LinalgError>(name, requirement, ", but the member at batch index ", failure->index,
+                      " fails at pivot ", pivot);
   });
 }
 

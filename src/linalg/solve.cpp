@@ -1,13 +1,16 @@
 #include "leangrad/linalg/solve.hpp"
 
+#include <vector>
+
+#include "core/elements.hpp"
 #include "core/fail.hpp"
+#include "core/memory/copies.hpp"
 #include "kernel/run.hpp"
 #include "leangrad/core/creation.hpp"
 #include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/matmul.hpp"
 #include "leangrad/ops/operators.hpp"
-#include "leangrad/ops/sort.hpp"
 #include "leangrad/ops/views.hpp"
 #include "linalg/cholesky_solve.hpp"
 #include "linalg/degeneracy.hpp"
@@ -75,12 +78,16 @@ void require_permutation(const Tensor& lu, const Tensor& permutation) {
                      permutation.shape());
   }
   check_on_host("lu_solve", without_repeats(permutation, 1), 1, [](const Tensor& orders) {
-    const Tensor rows =
-        leangrad::arange(static_cast<double>(orders.size(-1)), {i64, orders.device()});
-    if (!all(sort(orders).values == rows).item<bool>()) {
-      fail<DomainError>("lu_solve", "the permutation must hold each of the ", rows.numel(),
-                        " rows once");
-    }
+    const Tensor list = on_host("lu_solve", *Access::view(orders));
+    const std::int64_t* values = data_of<std::int64_t>(list);
+    const std::int64_t rows = list.size(-1);
+    std::vector<std::int64_t> times(rows);  // How often each row has been named.
+    std::int64_t position = 0;
+    for_each_offset(list.shape(), list.strides(), [&](std::int64_t offset) {
+      const std::int64_t row = values[offset];
+      if (row < 0 || row >= rows || times[row]++ != position++ / rows)
+        fail<DomainError>("lu_solve", "the permutation must hold each of the ", rows, " rows once");
+    });
   });
 }
 

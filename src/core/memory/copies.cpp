@@ -57,6 +57,21 @@ Tensor on_host(const char* operation, const View& view) {
   return broadcast_view(*Access::view(copy), view.shape);
 }
 
+std::optional<FoundInteger> first_outside(const char* operation, const View& view,
+                                          std::int64_t end) {
+  const Tensor list = on_host(operation, view);
+  const Shape distinct = distinct_shape(view);
+  const std::int64_t* values = data_of<std::int64_t>(list);
+  std::optional<FoundInteger> found;
+  std::int64_t position = 0;
+  for_each_offset(distinct, list.strides(), [&](std::int64_t offset) {
+    if ((values[offset] < 0 || values[offset] >= end) && !found)
+      found = {values[offset], index_of(position, distinct)};
+    ++position;
+  });
+  return found;
+}
+
 Tensor placed_on(const char* operation, const Tensor& x, Device device) {
   if (x.device() == device) return x;
   Tensor copy = new_copy(operation, x.shape(), x.dtype(), device);
