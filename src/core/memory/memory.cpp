@@ -27,7 +27,8 @@ constexpr std::align_val_t cache_line{64};
 
 bool is_mapped(std::size_t bytes) { return bytes >= 2 * huge_page; }
 
-// Huge pages cut the cost of first touching a large block several times over.
+// Huge pages cut the cost of first touching a large block several times over. The last has small
+// pages, since a tensor seldom fills it.
 void* map_huge_pages(std::size_t bytes) noexcept {
   void* mapping =
       mmap(nullptr, bytes + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -37,7 +38,7 @@ void* map_huge_pages(std::size_t bytes) noexcept {
   if (head != 0) munmap(mapping, head);
   munmap(block + bytes, huge_page - head);
 #ifdef MADV_HUGEPAGE
-  madvise(block, bytes, MADV_HUGEPAGE);
+  madvise(block, bytes - huge_page, MADV_HUGEPAGE);
 #endif
   return block;
 }
