@@ -141,6 +141,24 @@ BOOST_AUTO_TEST_CASE(tiles_agree_with_the_sum_of_the_terms) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(an_impossible_value_leaves_the_gradient_of_the_others) {
+  // The logarithms are 0, 1 and 2, and a Normal's derivative in its mean is their sum less 3 mu.
+  const Tensor y = lg::exp(lg::tensor({0.0, 1.0, -inf, 2.0}));
+  const auto gradient = lg::value_and_grad([&](const Tensor& mu) {
+    return dist::TransformedDistribution(dist::Normal(mu, 1.0), dist::ExpTransform())
+        .log_prob_sum(y);
+  });
+  const auto check = [](const lg::ValueAndGrad& found) {
+    BOOST_CHECK_EQUAL(found.value.item(), -inf);
+    CHECK_VALUES(found.grads[0], {1.5});
+  };
+  const Tensor mu = lg::scalar(0.5);
+  check(gradient(mu));
+  check(lg::compile(gradient)(mu));
+  const TileBytes tiny(1);
+  check(gradient(mu));
+}
+
 BOOST_AUTO_TEST_CASE(tiles_have_the_derivatives_of_the_density) {
   const TileBytes tiny(100);
   const auto f = [](const Tensor& x, const Tensor& loc) {

@@ -98,16 +98,16 @@ class TransformedLaw final : public Law {
     }
   }
 
+  // Adding two totals stores less than adding event by event. But one impossible event would then
+  // stop the gradients of all, and a plan would need the totals before its backward pass.
   Tensor log_prob(const Batch& batch, const Point& y, const Extent& extent) const override {
-    // At an end of the support the Jacobian may be infinite, but a density of zero stays zero.
-    const Program& add = static_program(
-        name, 2, [](Exprs in) { return where(in[0] == -infinity, -infinity, in[0] + in[1]); });
-    const Walk walk = walk_back(batch, y);
-    Batch counted = batch;
-    counted.mask = walk.admission.counted;
-    const Tensor terms = score(base_over(counted, extent.space), walk.point, extent.sums.empty());
-    return pointwise(add, total(name, terms, {}, {terms.shape(), extent.sums}),
-                     total(name, walk.log_det, walk.admission, extent));
+    if (!extent.sums.empty() || extent.space.rank() == batch.joined)
+      return base_plus_log_det(batch, y, extent);
+    if (current_script() == 0) {
+      Tensor all = base_plus_log_det(batch, y, extent);
+      if (!all.requires_grad() || untracked(all).item() != -infinity) return all;
+    }
+    return sum(score(batch, y, false));
   }
 
   Point sample(const Batch& batch, const Request& request) const override {
@@ -173,6 +173,18 @@ class TransformedLaw final : public Law {
   }
 
  private:
+  Tensor base_plus_log_det(const Batch& batch, const Point& y, const Extent& extent) const {
+    // At an end of the support the Jacobian may be infinite, but a density of zero stays zero.
+    const Program& add = static_program(
+        name, 2, [](Exprs in) { return where(in[0] == -infinity, -infinity, in[0] + in[1]); });
+    const Walk walk = walk_back(batch, y);
+    Batch counted = batch;
+    counted.mask = walk.admission.counted;
+    const Tensor terms = score(base_over(counted, extent.space), walk.point, extent.sums.empty());
+    return pointwise(add, total(name, terms, {}, {terms.shape(), extent.sums}),
+                     total(name, walk.log_det, walk.admission, extent));
+  }
+
   std::vector<Region> stages(DType real) const { return stages_of(forward_, base_support_, real); }
 
   void validate_transform(const Batch& batch) const {
