@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "core/memory/storage.hpp"
@@ -41,6 +42,18 @@ bool is_ordinary(const void* number, DType dtype) {
                       : std::isnormal(*static_cast<const float*>(number));
 }
 
+// Whether an input may be needed once an output is written. A copy only refers to its source.
+bool may_read_after(const Code& code, std::size_t input, std::size_t output) {
+  const auto slot = static_cast<std::int32_t>(input);
+  bool is_written = false;
+  for (const KernelCall& step : code.steps) {
+    if ((is_written || step.opcode == Opcode::copy) && std::ranges::count(step.from, slot) > 0)
+      return true;
+    is_written = is_written || std::cmp_equal(step.output, output);
+  }
+  return std::ranges::count(code.conditions, slot) > 0;
+}
+
 class Task {
  public:
   Task(const Launch& launch, const Code& code, const TilePlan& plan,
@@ -57,7 +70,7 @@ class Task {
         tiles_(code.inputs + targets.size()),
         loaded_(code.inputs),
         holds_bytes_(code.inputs),
-        is_overwritten_(code.inputs),
+        is_held_back_(targets.size()),
         loops_(fused_ != nullptr ? fused_->runs.size() : 0),
         prefetcher_(tiles_.size()),
         scratch_(code.registers + tiles_.size(), plan.block_bytes) {
@@ -67,10 +80,12 @@ class Task {
       slots_[i] = {&cells_[i], true};
     }
     if (plan.is_in_place) scratch_.reserve();
-    for (std::size_t i = 0; targets.size() > 1 && i < code.inputs; ++i) {
-      const View* view = launch.inputs[i].view;
-      is_overwritten_[i] = view != nullptr && view->numel == launch.numel &&
-                           std::ranges::count(targets, view->data, &Target::data) > 0;
+    for (std::size_t i = 0; targets.size() > 1 && i < targets.size(); ++i) {
+      for (std::size_t input = 0; input < code.inputs && !targets[i].summed; ++input) {
+        const View* view = launch.inputs[input].view;
+        if (view != nullptr && view->data == targets[i].data && may_read_after(code, input, i))
+          is_held_back_[i] = true;
+      }
     }
     for (std::size_t i = 0; i < code.inputs + launch.outputs.size(); ++i) {
       tiles_[i].row_stride = nest_.strides(i)[nest_.depth() - 2];
@@ -123,7 +138,13 @@ class Task {
     // The processor fetches ahead well enough for a single loop.
     if (launch_.numel >= least_prefetched && loops_.size() != 1) plan_prefetch(n);
     TakenArms taken(code_, kernels_, launch_.dtype, slots_.data(), n);
-    if (fused_ == nullptr) return interpret(code_.steps, taken, n);
+    fused_ != nullptr ? run_fused(taken, n) : interpret(code_.steps, taken, n);
+    for (std::int32_t output = 0; output < std::ssize(targets_); ++output) {
+      if (is_held_back_[output]) write(output, buffer_of(output));
+    }
+  }
+
+  void run_fused(TakenArms& taken, std::size_t n) {
     for (std::size_t i = 0; i < fused_->runs.size(); ++i) {
       const StepRun& run = fused_->runs[i];
       const auto varies = [&](std::int32_t slot) { return !slots_[slot].uniform; };
@@ -219,14 +240,12 @@ class Task {
   void load(std::size_t input, const View& view) {
     const Tile& tile = tiles_[input];
     const bool uniform = is_one_element(tile);
-    const bool may_stay = !is_overwritten_[input];
     if (const DeferredInput* deferred = DeferredInput::of(&view)) {
       slots_[input] = {computed_tile(input, *deferred), uniform};
-    } else if (may_stay && view.dtype == launch_.dtype && (uniform || is_dense(tile))) {
+    } else if (view.dtype == launch_.dtype && (uniform || is_dense(tile))) {
       slots_[input] = {view.data + tile.offset * element_bytes_, uniform};
-    } else if (may_stay && view.dtype == boolean && fused_ != nullptr &&
-               !fused_->is_read_by_kernel[input] && is_dense(tile) &&
-               tile.rows * tile.columns % GeneratedLoop::most_lanes == 0) {
+    } else if (view.dtype == boolean && fused_ != nullptr && !fused_->is_read_by_kernel[input] &&
+               is_dense(tile) && tile.rows * tile.columns % GeneratedLoop::most_lanes == 0) {
       slots_[input] = {view.data + tile.offset, false};
       holds_bytes_[input] = true;
     } else {
@@ -300,8 +319,10 @@ class Task {
     return target.data + tile.offset * static_cast<std::int64_t>(sizeof(Cell));
   }
 
-  // The output's own memory, if the tile lies in it as a block does, or else null.
-  void* block_of_tile(std::int32_t output) const {
+  // The output's own memory, if the tile lies in it as a block does, or else null. One that is
+  // held back has a block of scratch.
+  void* block_of_tile(std::int32_t output) {
+    if (is_held_back_[output]) return buffer_of(output);
     const Target& target = targets_[output];
     const Tile& tile = tiles_[code_.inputs + output];
     if (target.summed || target.dtype != launch_.dtype || !is_dense(tile)) return nullptr;
@@ -362,7 +383,8 @@ class Task {
   SmallVector<Tile, 16> tiles_;
   SmallVector<Tile> loaded_;
   SmallVector<bool, 32> holds_bytes_;
-  SmallVector<bool, 32> is_overwritten_;  // By one output, while others may still need it.
+  // An output that replaces an input is written last, if later steps need that.
+  SmallVector<bool, 32> is_held_back_;
   SmallVector<KnownLoop, 32> loops_;
   std::vector<Stretch> stretches_;
   Prefetcher prefetcher_;
