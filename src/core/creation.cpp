@@ -56,7 +56,7 @@ Tensor detail::full(const char* operation, const Shape& shape, Scalar value,
   const DType dtype = options.dtype.value_or(value.dtype == boolean ? boolean : f64);
   Tensor result = allocate(operation, shape, dtype, options.device);
   const View& view = *Access::view(result);
-  if (this_thread_recorder != nullptr && is_deferred(view)) {
+  if (may_be_deferred(view)) {
     const Tensor element = full(operation, {}, value, {dtype, options.device});
     record_copy(operation, *Access::view(element), view);
     return result;
@@ -99,7 +99,7 @@ Tensor detail::matrix(std::initializer_list<std::initializer_list<double>> rows,
 
 Tensor detail::eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options) {
   Tensor result = allocate("eye", {rows, columns}, options.dtype.value_or(f64), options.device);
-  if (is_deferred(*Access::view(result))) {
+  if (may_be_deferred(*Access::view(result))) {
     // Element (i, j) of a view with strides (-1, 1) depends on j - i alone.
     const Tensor diagonals =
         generate("eye", rows + columns - 1, options, [=](std::int64_t i) { return i == rows - 1; });

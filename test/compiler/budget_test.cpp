@@ -105,9 +105,28 @@ BOOST_AUTO_TEST_CASE(a_refusal_comes_before_any_work_and_names_the_buffers, CPU_
   });
   BOOST_CHECK_LT(peak, 1000);
   const std::size_t least = least_budget_of(f, a);
-  BOOST_CHECK_LE(
-      peak_bytes_of([&] { CHECK_AGREES(lg::compile(f, {.budget_bytes = least})(a)[0], a[0]); }),
-      least + 5000);
+  Tensor found;
+  BOOST_CHECK_LE(peak_bytes_of([&] { found = lg::compile(f, {.budget_bytes = least})(a); }), least);
+  CHECK_AGREES(found, a);
+}
+
+BOOST_AUTO_TEST_CASE(the_checks_of_factorisations_take_nothing_beyond_it, CPU_ONLY) {
+  const auto f = lg::grad([](const Tensor& a) {
+    const auto [lu, permutation] = lg::lu_factor(a);
+    return lg::sum(lg::cholesky(a + lg::transpose(a))) + lg::sum(lg::lu_solve(lu, permutation, a));
+  });
+  const Tensor a = lg::eye(4) + lg::randn(rng, {300, 4, 4}) / 20;
+  const std::size_t least = least_budget_of(f, a);
+  BOOST_CHECK_LE(peak_bytes_of([&] { lg::compile(f, {.budget_bytes = least})(a); }), least);
+}
+
+BOOST_AUTO_TEST_CASE(the_least_is_of_the_whole_plan_even_if_a_constant_is_checked, CPU_ONLY) {
+  const auto f = [](const Tensor& x) {
+    const Tensor pairs = lg::unsqueeze(x, 1) * x;
+    return lg::sum(lg::gather(pairs, 1, lg::unsqueeze(lg::arange(500).to(lg::i64), 1)));
+  };
+  const Tensor x = lg::ones(500);
+  CHECK_VALUES(lg::compile(f, {.budget_bytes = least_budget_of(f, x)})(x), {500});
 }
 
 BOOST_AUTO_TEST_CASE(large_constants_are_made_in_tiles_too, CPU_ONLY) {

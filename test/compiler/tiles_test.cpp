@@ -1,5 +1,6 @@
 // Loops over tiles, against the same functions uncompiled.
 #include <algorithm>
+#include <map>
 #include <sstream>
 
 #include "random_program.hpp"
@@ -79,7 +80,7 @@ BOOST_AUTO_TEST_CASE(random_programs_agree_in_values_gradients_draws_and_errors)
       return random_estimate(seed, x, generator);
     };
     const auto fast = lg::compile(program, {.tile_bytes = std::size_t{64} << (seed % 4)});
-    Tensors x = random_arguments(seed, {7, 23, 17});
+    Tensors x = random_arguments(seed, {9, 31, 23});
     for (int call = 0; call < 2; ++call) {
       BOOST_TEST_CONTEXT("seed " << seed << ", call " << call) {
         for (Tensor& each : x) each = (0.3 + 0.4 * call) * lg::randn(rng, each.shape());
@@ -199,6 +200,88 @@ BOOST_AUTO_TEST_CASE(a_failed_check_names_its_element_in_a_tiles_memory, CPU_ONL
   }
   BOOST_REQUIRE(expected.find("[297, 199]") != std::string::npos);
   BOOST_CHECK_LT(peak_bytes_of([&] { CHECK_THROWS(DomainError, expected, fast(x, y)); }), 60'000);
+}
+
+BOOST_AUTO_TEST_CASE(a_step_that_could_write_over_its_operand_names_the_element_that_fails) {
+  const auto f = [](In x) { return dist::Normal(0.0, 2 * x).log_prob(1.0); };
+  const Tensor x = 9000 - lg::arange(10'000);
+  for (const std::size_t budget : {lg::no_memory_limit, std::size_t{100'000}}) {
+    CHECK_THROWS(DomainError, "scale must be positive, got 0 at index [9000]",
+                 lg::compile(f, {.budget_bytes = budget})(x));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(common_spellings_hold_no_array_of_all_pairs_even_at_first, CPU_ONLY) {
+  const Threads one(1);
+  constexpr int n = 801;
+  const Tensor labels = lg::unsqueeze(lg::arange(n, {lg::i64}), 1);
+  const auto picked = [&](In s) { return lg::mean(lg::gather(lg::log_softmax(s, 1), 1, labels)); };
+  const std::map<std::string, std::function<Tensor(In)>> losses{
+      {"captured labels", picked},
+      {"labels both ways", [&](In s) { return picked(s) + picked(lg::transpose(s)); }},
+      {"one_hot",
+       [&](In s) { return lg::sum(lg::one_hot(lg::squeeze(labels), n) * lg::log_softmax(s, 1)); }},
+      {"diagonal", [](In s) { return lg::mean(lg::diagonal(lg::log_softmax(s, 0))); }},
+      {"mask of ones",
+       [](In s) {
+         return lg::sum(lg::logsumexp(lg::where(lg::tril(lg::ones({n, n})) > 0, s, -inf), 1));
+       }},
+      {"eye", [](In s) { return lg::sum(lg::logsumexp(s - 9 * lg::eye(n), 1)); }},
+      {"shares of a total",
+       [](In s) {
+         const Tensor weights = lg::sigmoid(s);
+         return lg::sum(lg::sqrt(lg::square(weights - lg::mean(weights)) + 1));
+       }},
+  };
+  const Tensor x = lg::randn(rng, {n, 8}) / 2;
+  for (const auto& each : losses) {
+    BOOST_TEST_CONTEXT(each.first) {
+      const auto eager =
+          with_gradients([&](In a) { return each.second(lg::matmul(a, lg::transpose(a))); });
+      Tensors found;
+      BOOST_CHECK_LT(peak_bytes_of([&] { found = lg::compile(eager)(x); }), n * n * 8 / 2);
+      check_all_agree(found, eager(x), 1e-11);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_gathered_diagonal_takes_any_axes_and_offset) {
+  const Tensor x = lg::randn(rng, {130, 2, 133});
+  for (const std::int64_t offset : {-1, 0, 3, 4}) {
+    for (const bool is_flipped : {false, true}) {
+      const auto eager = with_gradients([=](In a) {
+        const Tensor line = is_flipped
+                                ? lg::diagonal(lg::permute(lg::sin(a), {2, 1, 0}), offset, 2, 0)
+                                : lg::diagonal(lg::sin(a), offset, 0, 2);
+        return lg::sum(line * lg::cumsum(line, -1));
+      });
+      check_all_agree(lg::compile(eager, {.tile_bytes = 20'000})(x), eager(x), 1e-11);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_large_constant_is_folded_unless_it_is_cheap_and_read_whole) {
+  constexpr int n = 100;
+  const Tensor x = lg::linspace(0, 1, n);
+  const auto kept_by = [&](const std::function<Tensor(In)>& f) {
+    const auto fast = lg::compile(f, {.tile_bytes = 5000});
+    CHECK_AGREES(fast(x), f(x));
+    return fast.plan(x).constant_bytes / (sizeof(double) * n * n);
+  };
+  BOOST_CHECK_EQUAL(kept_by([](In v) { return lg::sum((1 + 2 * lg::eye(n)) * v, 1); }), 0);
+  BOOST_CHECK_EQUAL(kept_by([](In v) { return lg::sum(lg::exp(lg::eye(n)) * v, 1); }), 1);
+  BOOST_CHECK_EQUAL(kept_by([](In v) { return lg::matmul(1 + lg::eye(n), v); }), 1);
+  BOOST_CHECK_EQUAL(kept_by([](In v) { return (1 + lg::eye(n))[3] * v; }), 1);
+}
+
+BOOST_AUTO_TEST_CASE(outputs_that_replace_inputs_leave_them_to_the_other_outputs) {
+  const auto f = [](In x) {
+    const Tensor a = lg::cumsum(x, 0), b = lg::cumsum(-2 * x, 0), c = lg::cumsum(x * x, 0);
+    return Tensors{a + b, lg::where(a > 0, lg::exp(b / 1e4), c), a * c - b};
+  };
+  const Tensor x = lg::randn(rng, 20'001);
+  check_all_agree(lg::compile(f)(x), f(x), 1e-12);
+  BOOST_CHECK_LT(lg::compile(f).plan(x).peak_bytes, 3 * x.logical_bytes() + 100);
 }
 
 BOOST_AUTO_TEST_CASE(a_step_writes_over_an_operand_that_dies, CPU_ONLY) {

@@ -47,8 +47,8 @@ struct SVIOptions {
   bool vectorize_particles = false;
   /// Reports the progress of SVI::run() and SVI::run_batches(), and can stop them.
   Monitor monitor = {};
-  /// The most storage that a step may hold above the data and the parameters, as for compile(). A
-  /// step with a budget is always compiled.
+  /// The most storage that a step may hold above the data, the parameters and the optimiser's
+  /// moments, as for compile(). A step with a budget is always compiled.
   std::size_t budget_bytes = no_memory_limit;
 };
 

@@ -47,8 +47,11 @@ Tensor one_hot_times(const char* name, const Tensor& term, const Tensor& index, 
                      std::int64_t length) {
   Shape row;
   for (int i = axis; i < index.dim(); ++i) row.push_back(i == axis ? length : 1);
+  // The comparison fuses with the rest only in the same dtype, in which it must be exact.
+  const bool is_exact = term.dtype() == f64 || (term.dtype() == f32 && length <= 1 << 24);
+  const TensorOptions type{is_exact ? term.dtype() : i64, term.device()};
   const Tensor positions =
-      reshape_to(name, leangrad::arange(static_cast<double>(length), {i64, term.device()}), row);
+      reshape_to(name, leangrad::arange(static_cast<double>(length), type), row);
   const std::array compared{Argument::of(positions), Argument::of(index)};
   const Tensor is_hit =
       pointwise({.program = program_of(fn::equal), .arguments = compared, .operation = name});
@@ -101,12 +104,11 @@ void scatter_add_to(Tensor& total, const Shape& shape, int axis, const Tensor& i
                     const Tensor& term, const char* name) {
   require_same_device(name, term.device(), index.device());
   if (total.defined()) require_same_device(name, total.device(), term.device());
-  const bool is_step = is_recorded(std::array{term, index});
-  if (is_step && !total.defined() && has_one_for_each_row(index, axis, shape)) {
+  if (current_script() != 0 && !total.defined() && has_one_for_each_row(index, axis, shape)) {
     total = one_hot_times(name, term, index, axis, shape[axis]);
     return;
   }
-  const Tensor result = writable(name, total, shape, term, is_step);
+  const Tensor result = writable(name, total, shape, term, is_recorded(std::array{term, index}));
   const Tensor target = covered_by(index, axis, result);
   Tensor sum = apply_builtin(ScatterAdd{name, axis, index, result}, total, term);
   if (term.numel() != 0)

@@ -147,7 +147,7 @@ Tensor writable(const char* name, Tensor& total, const Shape& shape, const Tenso
     total = allocate(name, shape, term.dtype(), term.device());
     // As a constant, the zeros would take all their memory while they are recorded.
     if (is_recorded) StepRecorder::current()->expect_parts(*Access::view(total));
-    copy_into(name, Argument::of(0), *Access::view(total));
+    copy_into(name, Argument::of(0.0), *Access::view(total));
   }
   if (!is_overwritable(*Access::view(total))) return materialise(name, *Access::view(total));
   forget_contents(*Access::view(total));

@@ -15,10 +15,25 @@ void list_once(const Script& script, const std::vector<Window>& windows, BufferL
   list.erase(std::unique(list.begin(), list.end()), list.end());
 }
 
+// If so, the kernel must hold the write back, which costs a copy.
+bool is_read_after(const Step& kernel, const Window& read, const Window& write) {
+  const auto reads_it = [&](const Instruction& each) {
+    return std::ranges::count(std::span(each.operands).first(each.function->arity), read.value) > 0;
+  };
+  if (kernel.writes.size() == 1) return false;
+  const Graph& graph = kernel.code();
+  const bool is_open = &graph == &kernel.graph;
+  const Value written = is_open ? write.value : graph.outputs[&write - kernel.writes.data()];
+  return std::ranges::any_of(std::span(graph.code).subspan(written + 1), reads_it);
+}
+
 }  // namespace
 
 BufferPairs overwritable_pairs(const Script& script, const Step& step) {
   BufferPairs pairs;
+  BufferPairs slower;
+  // A kernel as it was recorded reads its operands again, to say where a check has failed.
+  if (step.graph.code.empty() && !step.is_fused && step.has_effects()) return pairs;
   for (const Window& write : step.writes) {
     const Buffer& to = script.buffers[write.buffer];
     if (!step.is_launch() || to.bytes() < least_overwritten_bytes || !to.is_computed() ||
@@ -38,9 +53,10 @@ BufferPairs overwritable_pairs(const Script& script, const Step& step) {
       if (from.is_computed() && from.dtype == to.dtype && from.bytes() == to.bytes() &&
           std::ranges::none_of(step.reads, reads_elsewhere) &&
           std::ranges::count(step.writes, read.buffer, &Window::buffer) == 0)
-        pairs.emplace_back(write.buffer, read.buffer);
+        (is_read_after(step, read, write) ? slower : pairs).emplace_back(write.buffer, read.buffer);
     }
   }
+  pairs.insert(pairs.end(), slower.begin(), slower.end());
   return pairs;
 }
 

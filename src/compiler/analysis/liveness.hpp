@@ -14,7 +14,8 @@ namespace leangrad::detail {
 using BufferList = SmallVector<std::size_t, 4>;
 using BufferPairs = SmallVector<std::pair<std::size_t, std::size_t>, 2>;
 
-/// Each buffer that a step fills, with each that it could write over if that dies there.
+/// Each buffer that a step fills, with each that it could write over if that dies there. The pairs
+/// that are best for speed come first.
 BufferPairs overwritable_pairs(const Script& script, const Step& step);
 
 /// The computed buffers that a step touches, each listed once.

@@ -22,18 +22,6 @@ double count_of(const Window& window) {
   return count;
 }
 
-double work_for_each(const Graph& graph) {
-  double work = 0;
-  for (const Instruction& each : graph.code) {
-    if (each.opcode() == Opcode::formula) {
-      work += work_for_each(program_of(*each.function).expanded(0).graph());
-    } else if (!each.is_leaf()) {
-      work += is_costly(each.opcode()) ? costly_instruction : cheap_instruction;
-    }
-  }
-  return work;
-}
-
 double work_of_launch(const Step& step) {
   const auto count = static_cast<double>(numel_of(step.space));
   double work = count * work_for_each(step.code());
@@ -64,6 +52,18 @@ double work_of_primitive(const Step& step) {
 }
 
 }  // namespace
+
+double work_for_each(const Graph& graph) {
+  double work = 0;
+  for (const Instruction& each : graph.code) {
+    if (each.opcode() == Opcode::formula) {
+      work += work_for_each(program_of(*each.function).expanded(0).graph());
+    } else if (!each.is_leaf()) {
+      work += is_costly(each.opcode()) ? costly_instruction : cheap_instruction;
+    }
+  }
+  return work;
+}
 
 double work_of(const Script& script, const Step& step) {
   if (step.loop != nullptr) {

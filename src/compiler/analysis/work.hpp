@@ -9,4 +9,7 @@ namespace leangrad::detail {
 double work_of(const Script& script, const Step& step);
 double work_of(const Script& script);
 
+/// The part of that for one element's instructions, without its loads and stores.
+double work_for_each(const Graph& graph);
+
 }  // namespace leangrad::detail

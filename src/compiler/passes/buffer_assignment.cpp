@@ -59,14 +59,8 @@ void assign_buffers(Script& script, ScratchUse use) {
   const auto padded = [&](const Buffer& buffer) {
     return (buffer.bytes() / alignment + 1) * alignment;
   };
-  const auto place = [&](std::size_t index, std::size_t step, const BufferPairs& overwritable) {
+  const auto place = [&](std::size_t index) {
     Buffer& buffer = script.buffers[index];
-    for (const auto& [write, read] : overwritable) {
-      if (write != index || escapes[read] || std::erase(dying[step], read) == 0) continue;
-      buffer.slot = script.buffers[read].slot;
-      buffer.scratch_offset = script.buffers[read].scratch_offset;
-      return;
-    }
     const bool is_packed = use == ScratchUse::all || buffer.bytes() <= most_scratch_bytes;
     if (buffer.device == cpu() && is_packed && !escapes[index]) {
       buffer.scratch_offset = scratch.take(padded(buffer));
@@ -76,14 +70,21 @@ void assign_buffers(Script& script, ScratchUse use) {
   };
 
   for (std::size_t i = 0; i < script.steps.size(); ++i) {
-    const BufferPairs overwritable = overwritable_pairs(script, script.steps[i]);
+    const auto note_birth = [&](std::size_t buffer) {
+      is_placed[buffer] = true;
+      const std::size_t last = std::max(uses[buffer].last_read, uses[buffer].last_write);
+      if (last != nowhere) dying[last].push_back(buffer);
+    };
+    for (const auto& [write, read] : overwritable_pairs(script, script.steps[i])) {
+      if (is_placed[write] || escapes[read] || std::erase(dying[i], read) == 0) continue;
+      script.buffers[write].slot = script.buffers[read].slot;
+      script.buffers[write].scratch_offset = script.buffers[read].scratch_offset;
+      note_birth(write);
+    }
     for (const Window& write : script.steps[i].writes) {
       if (is_placed[write.buffer] || !script.buffers[write.buffer].is_computed()) continue;
-      is_placed[write.buffer] = true;
-      place(write.buffer, i, overwritable);
-      const std::size_t last =
-          std::max(uses[write.buffer].last_read, uses[write.buffer].last_write);
-      if (last != nowhere) dying[last].push_back(write.buffer);
+      place(write.buffer);
+      note_birth(write.buffer);
     }
     for (const std::size_t index : dying[i]) {
       const Buffer& buffer = script.buffers[index];

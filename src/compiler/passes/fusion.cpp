@@ -124,6 +124,9 @@ class Fuser {
     const bool writes_an_array = std::ranges::any_of(step.writes, [&](const Window& write) {
       return !step.space.empty() && write.shape == step.space;
     });
+    // In a new group, a kernel that only spreads scalars would part its readers from the last one.
+    const bool reads_no_array = std::ranges::all_of(
+        step.reads, [](const Window& read) { return numel_of(read.shape) == 1; });
     for (std::size_t i = earliest; i < groups_.size(); ++i) {
       const Step& group = groups_[i];
       if (writes_an_array && readers_[i].size() >= most_readers) continue;
@@ -132,7 +135,8 @@ class Fuser {
           (group.dtype == step.dtype || is_logical(step) || is_logical(group)) &&
           operands(group) + operands(step) <= most_fused_operands &&
           group.graph.code.size() + step.graph.code.size() <= most_fused_instructions &&
-          (step.space.empty() || shares_an_array(step, group))) {
+          (step.space.empty() || shares_an_array(step, group) ||
+           (reads_no_array && i + 1 == groups_.size()))) {
         return i;
       }
     }

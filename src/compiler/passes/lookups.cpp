@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <vector>
 
 #include "compiler/passes/open_kernel.hpp"
 #include "compiler/passes/passes.hpp"
@@ -8,6 +9,9 @@ namespace leangrad::detail {
 namespace {
 
 constinit const Function lookup = Function::of(Opcode::lookup, Typing::arithmetic);
+
+// A shorter row is not worth cutting.
+constexpr std::int64_t least_reduced_length = 128;
 
 Window number(std::int64_t value) { return {.number = Scalar::of(value)}; }
 
@@ -22,36 +26,74 @@ Window counter(Script& script, const Shape& space, int axis, Device device) {
   return window;
 }
 
+int axis_of(const Step& gather) { return std::get<primitive::Gather>(gather.primitive).axis; }
+
+// The kernel computes positions in its own type, in which they must be exact.
+bool can_count_to(DType dtype, std::int64_t last) {
+  return dtype == f64 || (dtype == f32 && last <= 1 << 24);
+}
+
+bool take_from(std::size_t& allowance, std::size_t bytes) {
+  if (bytes > allowance) return false;
+  allowance -= bytes;
+  return true;
+}
+
+Step kernel_for(const Script& script, const Step& gather, const Shape& space) {
+  const Buffer& table = script.buffers[gather.reads[0].buffer];
+  return {.kind = Step::Kind::kernel,
+          .names = gather.names,
+          .dtype = table.dtype,
+          .device = table.device,
+          .space = without_unit_axes(space)};
+}
+
+// A lookup may read anywhere, so its table could no longer be made one tile at a time.
+bool may_tile_table(const Script& script, const Step& gather, const LookupLimits& limits) {
+  const Window& x = gather.reads[0];
+  const Buffer& table = script.buffers[x.buffer];
+  return table.is_computed() && table.bytes() >= limits.least_tiled_bytes &&
+         x.shape[axis_of(gather)] < numel_of(x.shape) &&
+         numel_of(gather.writes[0].shape) <= numel_of(x.shape);
+}
+
+// x[index] = max over i of where(i == index, x[i], -inf), which can be tiled along the row too.
+void turn_into_reduction(Script& script, Step& gather, LookupLimits& limits) {
+  const Window& x = gather.reads[0];
+  const int along = axis_of(gather);
+  const std::int64_t length = x.shape[along];
+  if (gather.writes[0].shape[along] != 1 || length < least_reduced_length ||
+      !can_count_to(script.buffers[x.buffer].dtype, length) ||
+      !take_from(limits.constant_bytes, bytes_for(length, f64)))
+    return;
+
+  Step kernel = kernel_for(script, gather, x.shape);
+  kernel.fold = Fold::maximum;
+  const auto read = [&](const Window& window) { return load(kernel, aligned(window, x.shape)); };
+  const Value position = read(counter(script, x.shape, along, kernel.device));
+  const Value is_hit = kernel.graph.append({&fn::equal, {position, read(gather.reads[1])}});
+  const Value lowest = kernel.graph.append_constant(identity_of<double>(Fold::maximum));
+  const Value term = kernel.graph.append({&fn::select, {is_hit, read(x), lowest}});
+  kernel.writes.emplace_back(aligned(gather.writes[0], x.shape)).value = term;
+  gather = std::move(kernel);
+}
+
 void turn_into_lookup(Script& script, Step& gather, LookupLimits& limits) {
   const Window& x = gather.reads[0];
   const Window& out = gather.writes[0];
-  const DType dtype = script.buffers[x.buffer].dtype;
   std::int64_t last = 0;
   for (int axis = 0; axis < x.shape.rank(); ++axis) last += (x.shape[axis] - 1) * x.strides[axis];
-  // The kernel computes positions in its own type, in which they must be exact.
-  if (!is_floating_point(dtype) || std::ranges::min(x.strides) < 0 ||
-      (dtype == f32 && last > 1 << 24))
+  if (std::ranges::min(x.strides) < 0 || !can_count_to(script.buffers[x.buffer].dtype, last))
     return;
 
-  // A lookup may read anywhere, so its table could no longer be made one tile at a time.
-  const int along = std::get<primitive::Gather>(gather.primitive).axis;
-  if (script.buffers[x.buffer].is_computed() && x.shape[along] < numel_of(x.shape) &&
-      script.buffers[x.buffer].bytes() >= limits.least_tiled_bytes &&
-      numel_of(out.shape) <= numel_of(x.shape))
-    return;
-
+  const int along = axis_of(gather);
   const auto varies_along = [&](int axis) { return x.shape[axis] > 1 && x.strides[axis] != 0; };
   std::size_t counter_bytes = 0;
   for (int axis = 0; axis < x.shape.rank(); ++axis)
     counter_bytes += axis != along && varies_along(axis) ? bytes_for(out.shape[axis], f64) : 0;
-  if (counter_bytes > limits.constant_bytes) return;
-  limits.constant_bytes -= counter_bytes;
+  if (!take_from(limits.constant_bytes, counter_bytes)) return;
 
-  Step kernel{.kind = Step::Kind::kernel,
-              .names = gather.names,
-              .dtype = dtype,
-              .device = script.buffers[x.buffer].device,
-              .space = without_unit_axes(out.shape)};
+  Step kernel = kernel_for(script, gather, out.shape);
   const auto read = [&](const Window& window) { return load(kernel, aligned(window, out.shape)); };
   Value position = kernel.graph.append_constant(0);
   for (int axis = 0; axis < x.shape.rank(); ++axis) {
@@ -73,8 +115,17 @@ void turn_into_lookup(Script& script, Step& gather, LookupLimits& limits) {
 }  // namespace
 
 void turn_gathers_into_lookups(Script& script, LookupLimits limits) {
+  std::vector<int> gathers_from(script.buffers.size());
+  for (const Step& step : script.steps) {
+    if (step.is<primitive::Gather>()) ++gathers_from[step.reads[0].buffer];
+  }
   for (Step& step : script.steps) {
-    if (step.is<primitive::Gather>()) turn_into_lookup(script, step, limits);
+    if (!step.is<primitive::Gather>()) continue;
+    // A reduction reads its whole table, which is cheap only beside the one pass that makes it.
+    if (!may_tile_table(script, step, limits))
+      turn_into_lookup(script, step, limits);
+    else if (gathers_from[step.reads[0].buffer] == 1)
+      turn_into_reduction(script, step, limits);
   }
 }
 

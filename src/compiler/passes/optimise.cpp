@@ -10,7 +10,6 @@
 #include "compiler/analysis/held_bytes.hpp"
 #include "compiler/analysis/liveness.hpp"
 #include "compiler/passes/passes.hpp"
-#include "compiler/tiles/tiling.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 
@@ -18,13 +17,15 @@ namespace leangrad::detail {
 namespace {
 
 constexpr std::size_t least_tile_bytes = 64;
+constexpr int most_stalls = 2;
 constexpr std::size_t most_named_holders = 4;
 
 Script fused(Script script, const TileSize& size, std::size_t budget) {
   merge_common_steps(script);
   pin_rounding(script);
   open_kernels(script);
-  turn_gathers_into_lookups(script, {size.least_tiled_bytes(), budget / 8});
+  turn_gathers_into_lookups(
+      script, {.least_tiled_bytes = size.least_tiled_bytes(), .constant_bytes = budget / 8});
   remove_dead_code(script);
   unroll_short_axes(script);
   hoist_small_steps(script);
@@ -56,12 +57,14 @@ void cap_tiles_in_flight(const Script& script, const Step& step, std::size_t spa
   }
 }
 
-// Only a fused kernel has the names of several operations.
-const char* last_operation_of(const Step& step) {
-  return step.is_fused ? step.names.back() : step.names.front();
+// A fused kernel does not know which of its operations made which result.
+std::string source_of(const Step& step) {
+  if (step.loop != nullptr) return "a loop";
+  if (!step.is_fused || step.names.size() == 1) return step.names.front();
+  return text_of(step.names.front(), "...", step.names.back());
 }
 
-// What is held at the peak, the most first: "196608 bytes in 3 of f64 [64, 128] from matmul, ...".
+// What is held at the peak, the most first: "196608 in 3 x f64 [64, 128] from matmul, ...".
 std::string holders_at_peak(const Script& script, std::size_t constant_bytes) {
   if (script.steps.empty()) return text_of(constant_bytes, " in constants");
   const std::vector<std::size_t> held = held_bytes(script, Workspace::counted);
@@ -79,9 +82,8 @@ std::string holders_at_peak(const Script& script, std::size_t constant_bytes) {
   std::map<std::string, std::pair<std::size_t, std::size_t>> alike;  // Their bytes and count.
   for (const auto& [slot, holder] : in_slot) {
     const auto [buffer, writer] = holder;
-    const char* source = writer->loop != nullptr ? "a loop" : last_operation_of(*writer);
     auto& [bytes, count] =
-        alike[text_of(unpacked(buffer->dtype), ' ', buffer->shape, " from ", source)];
+        alike[text_of(unpacked(buffer->dtype), ' ', buffer->shape, " from ", source_of(*writer))];
     bytes += buffer->bytes();
     ++count;
   }
@@ -92,8 +94,7 @@ std::string holders_at_peak(const Script& script, std::size_t constant_bytes) {
       {own_bytes_of(script, step, Workspace::counted),
        step.loop != nullptr ? "a tile" : text_of("the workspace of ", step.names[0])}};
   for (const auto& [what, total] : alike)
-    holders.emplace_back(total.first,
-                         total.second > 1 ? text_of(total.second, " of ", what) : what);
+    holders.emplace_back(total.first, total.second > 1 ? text_of(total.second, " x ", what) : what);
   std::ranges::sort(holders, std::greater());
   holders.resize(std::min(holders.size(), most_named_holders));
 
@@ -116,7 +117,7 @@ class BudgetSearch {
   BudgetSearch(const Script& recorded, const TileSize& first, std::size_t constant_bytes)
       : recorded_(recorded), first_(first), constant_bytes_(constant_bytes) {}
 
-  /// The first plan within the budget, or else the least.
+  /// The first plan within the budget, or else the least of those that it tried.
   Candidate within(std::size_t budget) {
     Candidate least;
     bool has_tried_untiled = false;
@@ -125,27 +126,37 @@ class BudgetSearch {
     do {
       Script script = fused(recorded_, size, budget);
       const std::size_t untiled = peak_bytes(footprints_of(script), bytes_of_buffers(script));
-      if (tile_and_order(script, size) || !std::exchange(has_tried_untiled, true)) {
-        const std::size_t constants =
-            constant_bytes_ + constant_bytes_from(script, recorded_.buffers.size());
-        script = finished_within(script, budget - std::min(budget, constants));
-        const std::size_t held = most_held_bytes(script, Workspace::counted);
-        const std::size_t peak = constants + held;
-        const bool has_stalled =
-            size.is_forced && size.bytes <= held / 16 && peak >= least.peak - least.peak / 64;
-        stalls = has_stalled ? stalls + 1 : 0;
-        if (peak < least.peak) least = {std::move(script), constants, peak};
+      const bool is_tiled = tile_and_order(script, size);
+      if (is_tiled || !has_tried_untiled) {
+        has_tried_untiled = has_tried_untiled || !is_tiled;
+        Candidate next = candidate_from(script, budget);
+        stalls = has_stalled(next, least, size) ? stalls + 1 : 0;
+        if (next.peak < least.peak) least = std::move(next);
       }
       // Default tiles may be far larger than their nominal size.
       size = {size.is_forced ? size.bytes / 2 : std::bit_floor(std::min(untiled, least.peak) / 2),
               true};
-    } while (least.peak > budget && stalls < 2 && size.bytes >= least_tile_bytes);
+    } while (least.peak > budget && stalls < most_stalls && size.bytes >= least_tile_bytes);
     return least;
   }
 
   std::size_t kernels_built = 0;
 
  private:
+  // Tiles are already a small share of the peak, and halving them has spared next to nothing.
+  static bool has_stalled(const Candidate& next, const Candidate& least, const TileSize& size) {
+    return size.is_forced && size.bytes <= (next.peak - next.constant_bytes) / 16 &&
+           next.peak >= least.peak - least.peak / 64;
+  }
+
+  Candidate candidate_from(const Script& tiled, std::size_t budget) {
+    const std::size_t constants =
+        constant_bytes_ + constant_bytes_from(tiled, recorded_.buffers.size());
+    Script script = finished_within(tiled, budget - std::min(budget, constants));
+    const std::size_t peak = constants + most_held_bytes(script, Workspace::counted);
+    return {std::move(script), constants, peak};
+  }
+
   // Rematerialising does not see workspace or packing, so it aims lower by what these add.
   Script finished_within(const Script& tiled, std::size_t budget) {
     constexpr int most_tries = 3;
@@ -188,7 +199,7 @@ Optimised within_budget(const Script& recorded, const TileSize& size, const Plan
 }  // namespace
 
 Optimised optimise(Script script, const PlanLimits& limits) {
-  const TileSize size = limits.tile_bytes > 0 ? TileSize{limits.tile_bytes, true} : TileSize{};
+  const TileSize size = limits.tile_size();
   Optimised made;
   if (limits.has_budget()) {
     made = within_budget(script, size, limits);

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "compiler/script/script.hpp"
+#include "compiler/tiles/tiling.hpp"
 #include "leangrad/core/memory.hpp"
 
 namespace leangrad::detail {
@@ -16,6 +17,7 @@ struct PlanLimits {
   std::size_t constant_bytes = 0;  // Of the budget, what the recording has already taken.
 
   bool has_budget() const { return budget_bytes != no_memory_limit; }
+  TileSize tile_size() const { return tile_bytes > 0 ? TileSize{tile_bytes, true} : TileSize{}; }
 };
 
 struct Optimised {

@@ -15,7 +15,7 @@ namespace leangrad::detail {
 namespace {
 
 // What later steps need a value to share with that of an uncompiled call.
-enum class Demand : std::uint8_t { nothing, sign, bits };
+enum class Demand : std::uint8_t { nothing, sign, bits_for_sign, bits };
 
 bool is_among(const Step& kernel, std::initializer_list<std::string_view> operations) {
   return std::ranges::count(operations, kernel.program->name()) > 0;
@@ -64,9 +64,11 @@ Demand demand_of(const Step& step, Demand given) {
   // The many steps of a factorisation leave no tie to preserve.
   if (step.is<primitive::Factor>() || step.is<primitive::Solve>()) return Demand::nothing;
   if (!step.is_kernel() || given == Demand::bits) return given;
-  if (!is_floating_point(step.dtype)) return Demand::nothing;
+  if (!is_floating_point(step.dtype))
+    return given == Demand::bits_for_sign ? given : Demand::nothing;
   if (has_edge(step) || (is_among(step, {"fuse"}) && may_have_edge(step))) return Demand::bits;
-  if (given == Demand::sign && may_cancel(step)) return Demand::bits;
+  if (given == Demand::bits_for_sign || (given == Demand::sign && may_cancel(step)))
+    return Demand::bits_for_sign;
   if (has_edge_at_zero(step)) return Demand::sign;
   const bool keeps_sign = is_among(step, {"add", "mul", "div", "copy", "sin", "sinh", "tan", "tanh",
                                           "atan", "asinh", "expm1", "erf"});
@@ -93,8 +95,10 @@ void pin_rounding(Script& script) {
     for (const Window& read : step.reads) {
       if (!read.is_number()) demands[read.buffer] = std::max(demands[read.buffer], needed);
     }
-    if (given == Demand::bits && step.is_kernel() && may_round_differently(step))
+    if (given >= Demand::bits_for_sign && step.is_kernel() && may_round_differently(step)) {
       step.kind = Step::Kind::pinned_kernel;
+      step.decides_comparison = given == Demand::bits;
+    }
   });
 }
 

@@ -294,11 +294,13 @@ class PeakCutter {
   const Schedule& schedule_;
   const std::vector<Footprint>& steps_;
   std::size_t peak_;
-  std::vector<std::size_t> last_use_, next_use_,
-      last_early_use_;  // Of all, from and before the peak.
+  // For each buffer.
+  std::vector<std::size_t> last_use_;
+  std::vector<std::size_t> next_use_;        // The first from the peak on.
+  std::vector<std::size_t> last_early_use_;  // The last before the peak.
   std::vector<BufferList> writers_;
-  std::vector<std::size_t>
-      idle_;  // Alive at the peak but not in use, in the order of their making.
+  // The buffers that are alive at the peak but not in use, in the order of their making.
+  std::vector<std::size_t> idle_;
 };
 
 // The least work within the budget, and otherwise the least memory.

@@ -107,9 +107,10 @@ void throw_first_failure(const Script& recorded, const Inputs& inputs,
       checks.push_back(i);
   }
   const auto passes = [&](std::size_t last) {
+    if (last == checks.back()) return false;  // The caller has seen the whole script fail.
     try {
-      if (last != checks.back()) run_within(first_steps(recorded, last + 1, {}), inputs, limits);
-      return last != checks.back();
+      run_within(first_steps(recorded, last + 1, {}), inputs, limits);
+      return true;
     } catch (const Error& error) {
       if (!may_be_from_check(error)) throw;
       return false;

@@ -134,8 +134,8 @@ std::size_t LoopRunner::record_bytes() const {
 }
 
 std::vector<LoopRunner::Turns> LoopRunner::turns_in(const Script& body) const {
-  std::map<std::size_t, std::pair<std::size_t, std::size_t>>
-      spans;  // Of the steps that add to a port.
+  // The first and the last step that add to each port.
+  std::map<std::size_t, std::pair<std::size_t, std::size_t>> spans;
   for (std::size_t i = 0; i < body.steps.size(); ++i) {
     for (const Window& write : body.steps[i].writes) {
       const Buffer& buffer = body.buffers[write.buffer];

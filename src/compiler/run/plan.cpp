@@ -74,6 +74,7 @@ Plan::Plan(Replay recorded, const Inputs& inputs, const PlanCache& cache)
   try {
     build(inputs, limits_.budget_bytes / 2);
   } catch (const OutOfMemory&) {
+    // The folded constants may be what left no room, so it tries once more with none.
     const bool may_have_folded = recorded_steps_ == 0 || limits_.constant_bytes > 0;
     if (!limits_.has_budget() || !may_have_folded) throw;
     build(inputs, 0);

@@ -198,7 +198,7 @@ void ScriptRunner::run_step(std::size_t index) {
     if (step.is_launch()) {
       const Launch request{step.names[0],        step.program.get(), step.dtype, step.space,
                            numel_of(step.space), operands.arguments, writes,     step.fold};
-      if (!step.is_fused)
+      if (!step.is_fused && inputs_.tile_starts.empty())
         launch(request);
       else if (!try_launch(request))
         throw_check_has_failed({&step, 1});

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -31,8 +30,8 @@ class CallRecorder final : public ScriptRecorder {
       : ScriptRecorder(compile_name, new_script_id(), stack_top),
         inputs_(inputs),
         limits_(limits),
+        deferred_(script_, id, limits, foldable_bytes),
         runner_(script_) {
-    if (limits.has_budget()) deferred_.emplace(script_, limits, foldable_bytes);
     runner_.start(inputs);
   }
 
@@ -49,7 +48,7 @@ class CallRecorder final : public ScriptRecorder {
       // No stand-in is ever the last handle to its buffer, so none is overwritten.
       const Tensors arguments = frame.tensors;
       for (const Tensor& result : run_forward(compile_name, function, frame))
-        script_.results.push_back(window_on(*Access::view(result)));
+        script_.results.push_back(stored_window_on(result));
       for (const Generator& each : frame.generators)
         script_.advances.push_back(
             GeneratorAccess::advance_of(compile_name, each, script_.advances.size()));
@@ -70,18 +69,21 @@ class CallRecorder final : public ScriptRecorder {
   }
 
   void record(const Launch& launch) override {
+    const auto pattern = deferred_.prepare(launch);
+    if (pattern && !owns(launch.outputs[0])) expect_parts(*launch.outputs[0]->storage);
     ScriptRecorder::record(launch);
-    if (deferred_) deferred_->check_new_steps();
+    deferred_.conclude(launch, pattern);
   }
 
   void record(const Primitive& primitive, Views reads, Views writes) override {
+    deferred_.prepare(reads, writes);
     ScriptRecorder::record(primitive, reads, writes);
-    if (deferred_) deferred_->check_new_steps();
+    deferred_.check_new_steps();
   }
 
   Tensors record(const char* called, const Tensors& inputs, Opaque opaque) override {
     Step step{.kind = Step::Kind::opaque, .names = {called}, .opaque = std::move(opaque)};
-    for (const Tensor& input : inputs) step.reads.push_back(window_on(*Access::view(input)));
+    for (const Tensor& input : inputs) step.reads.push_back(stored_window_on(input));
     Tensors found = elements_of(step.reads);
     {
       const Scope pause(nullptr);
@@ -105,28 +107,34 @@ class CallRecorder final : public ScriptRecorder {
     }
     script_.steps.push_back(std::move(step));
     steps_run_ = script_.steps.size();
-    if (deferred_) deferred_->check_new_steps();
+    deferred_.check_new_steps();
     return results;
   }
 
-  bool defers(Views writes) override { return deferred_ && !deferred_->may_fold(writes); }
+  bool defers(Views writes) override { return !deferred_.may_fold(writes); }
 
   bool fold(const Storage& storage) override {
-    if (!deferred_ || !deferred_->is_deferred(*storage.symbol)) return false;
-    deferred_->fold(std::array{&storage});
+    if (!deferred_.is_deferred(*storage.symbol)) return false;
+    deferred_.fold(std::array{&storage});
     return true;
   }
 
  private:
+  // For a tensor that is needed whole, as a result or an opaque call's operand is.
+  Window stored_window_on(const Tensor& x) {
+    const View* const view = Access::view(x);
+    deferred_.prepare({&view, 1}, {});
+    return window_on(*view);
+  }
+
   // Something that outlives the recording holds these, as a rule or a cache may.
   void fold_survivors() {
-    if (!deferred_) return;
     std::vector<const Storage*> survivors;
     for (const auto& [symbol, buffer, storage] : computed_) {
-      if (!symbol.expired() && deferred_->is_deferred(*storage->symbol))
+      if (!symbol.expired() && deferred_.is_deferred(*storage->symbol))
         survivors.push_back(storage);
     }
-    deferred_->fold(survivors);
+    deferred_.fold(survivors);
   }
 
   Buffer captured(const Storage& storage) override {
@@ -201,7 +209,7 @@ class CallRecorder final : public ScriptRecorder {
   PlanLimits limits_;
   ThreadUsage usage_;  // Stand-ins count as if they had elements.
   std::int64_t argument_bytes_ = 0;
-  std::optional<DeferredConstants> deferred_;
+  DeferredConstants deferred_;
   ScriptRunner runner_;
   std::size_t steps_run_ = 0;
   bool is_catching_up_ = false;

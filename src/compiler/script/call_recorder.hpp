@@ -7,8 +7,8 @@
 namespace leangrad::detail {
 
 /// Runs a function on stand-ins for its inputs, and returns its work. None of that is done, unless
-/// an opaque function needs its inputs to show what it gives. Under a budget, constant work that
-/// would take over `foldable_bytes` is deferred.
+/// an opaque function needs its inputs to show what it gives. Constant work that would take over
+/// `foldable_bytes` is deferred.
 Script record_script(const Replay& function, const Inputs& inputs, const PlanLimits& limits,
                      std::size_t foldable_bytes);
 

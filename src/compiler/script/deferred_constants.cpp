@@ -1,8 +1,9 @@
 #include "compiler/script/deferred_constants.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <array>
 
+#include "compiler/analysis/work.hpp"
 #include "compiler/run/first_failure.hpp"
 #include "kernel/launch.hpp"
 
@@ -12,9 +13,20 @@ namespace {
 // Work on a few numbers would take more bytes as a step.
 constexpr std::size_t always_folded_bytes = 1024;
 
+// A pattern takes about eight cheap instructions at most, and an eighth of its own bytes.
+constexpr double most_work_for_each = 0.4;
+constexpr std::size_t least_expansion = 8;
+
+bool covers_its_storage(const View* view) { return view->numel >= view->storage->numel; }
+
+bool is_among(Views views, const View* view) {
+  return std::ranges::count(views, view->storage, &View::storage) > 0;
+}
+
 }  // namespace
 
 bool DeferredConstants::may_fold(Views writes) {
+  if (!limits_.has_budget()) return true;
   std::size_t bytes = 0;
   for (const View* view : writes) bytes += view->storage->is_counted ? 0 : view->storage->bytes;
   if (bytes <= always_folded_bytes) return true;
@@ -22,6 +34,45 @@ bool DeferredConstants::may_fold(Views writes) {
   limits_.constant_bytes += bytes;
   for (const View* view : writes) count_as_live("compile", *view->storage);
   return true;
+}
+
+std::optional<DeferredConstants::Pattern> DeferredConstants::prepare(const Launch& launch) {
+  const bool is_varying =
+      std::ranges::any_of(launch.inputs, [&](const Argument& x) { return varies(x.view); });
+  const auto fold_if_partial = [&](const View* view) {
+    if (pattern_in(view) != nullptr && !covers_its_storage(view) &&
+        !(is_varying && is_among(launch.outputs, view)))
+      fold_if_room(*view);
+  };
+  std::ranges::for_each(launch.inputs, fold_if_partial, &Argument::view);
+  std::ranges::for_each(launch.outputs, fold_if_partial);
+  return pattern_from(launch);
+}
+
+void DeferredConstants::conclude(const Launch& launch, const std::optional<Pattern>& made) {
+  const bool reads_pattern = std::ranges::any_of(
+      launch.inputs, [&](const Argument& x) { return pattern_in(x.view) != nullptr; });
+  check_new_steps();
+  for (const View* output : launch.outputs) {
+    const Symbol* symbol = output->storage->symbol.get();
+    if (symbol == nullptr || symbol->script != id_) continue;
+    if (made) {
+      patterns_[symbol->buffer] = *made;
+      continue;
+    }
+    patterns_.erase(symbol->buffer);
+    if (reads_pattern && is_deferred(*symbol) && covers_its_storage(output)) fold_if_room(*output);
+  }
+}
+
+void DeferredConstants::prepare(Views reads, Views writes) {
+  const bool is_varying = std::ranges::any_of(reads, [&](const View* x) { return varies(x); });
+  for (const Views list : {reads, writes}) {
+    for (const View* view : list) {
+      if (pattern_in(view) != nullptr && !(is_varying && is_among(writes, view)))
+        fold_if_room(*view);
+    }
+  }
 }
 
 void DeferredConstants::check_new_steps() {
@@ -41,6 +92,9 @@ void DeferredConstants::run_check(const Step& step) try {
   part.steps.push_back(step);
   const StepRecorder::Scope pause(nullptr);
   run_recorded(part, {}, {}, limits_);
+} catch (const OutOfMemory&) {
+  // A script with arguments becomes a plan, whose refusal names what the whole function needs.
+  if (std::ranges::count(script_.buffers, Buffer::Origin::argument, &Buffer::origin) == 0) throw;
 } catch (...) {
   script_.steps.resize(steps_checked_, {Step::Kind::fence});
   throw;
@@ -66,6 +120,47 @@ void DeferredConstants::fold(std::span<const Storage* const> constants) {
     constants[i]->symbol = nullptr;
     copy_into("compile", Argument::of(values[i]), *constants[i]);
   }
+}
+
+const DeferredConstants::Pattern* DeferredConstants::pattern_in(const View* view) const {
+  if (view == nullptr || view->storage->symbol == nullptr || varies(view)) return nullptr;
+  const auto known = patterns_.find(view->storage->symbol->buffer);
+  return known != patterns_.end() ? &known->second : nullptr;
+}
+
+bool DeferredConstants::varies(const View* view) const {
+  const Symbol* symbol = view != nullptr ? view->storage->symbol.get() : nullptr;
+  return symbol != nullptr && (symbol->script != id_ || !is_deferred(*symbol));
+}
+
+std::optional<DeferredConstants::Pattern> DeferredConstants::pattern_from(
+    const Launch& launch) const {
+  if (launch.outputs.size() != 1) return std::nullopt;
+  const View& output = *launch.outputs[0];
+  const Storage& storage = *output.storage;
+  if (!limits_.tile_size().is_large(bytes_for(storage.numel, f64)) || storage.is_counted ||
+      varies(&output) || output.numel != launch.numel || !covers_its_storage(&output))
+    return std::nullopt;
+
+  Pattern made{work_for_each(launch.program->graph())};
+  for (const Argument& input : launch.inputs) {
+    if (const Pattern* source = pattern_in(input.view)) {
+      made.work_for_each += source->work_for_each;
+      made.source_bytes += source->source_bytes;
+    } else if (input.view != nullptr) {
+      if (input.view->storage->symbol != nullptr) return std::nullopt;
+      made.source_bytes += input.view->storage->bytes;
+    }
+  }
+  if (made.work_for_each > most_work_for_each ||
+      made.source_bytes > storage.bytes / least_expansion)
+    return std::nullopt;
+  return made;
+}
+
+void DeferredConstants::fold_if_room(const View& constant) {
+  if (limits_.constant_bytes + 2 * constant.storage->bytes <= foldable_bytes_)
+    fold(std::array<const Storage*, 1>{constant.storage});
 }
 
 bool DeferredConstants::is_constant(const Step& step) const {

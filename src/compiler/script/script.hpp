@@ -89,6 +89,7 @@ struct Step {
   bool is_fused = false;   // Its program cannot say whose check has failed.
   bool is_repeat = false;  // It computes again what was not stored.
   bool is_exact = false;   // It must round as its repeats do, so it keeps even unused results.
+  bool decides_comparison = false;  // Otherwise it is pinned only for a root or a logarithm.
 
   bool is_kernel() const { return kind == Kind::kernel; }
   bool is_launch() const { return is_kernel() || kind == Kind::pinned_kernel; }

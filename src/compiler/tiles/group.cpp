@@ -89,14 +89,17 @@ class GroupFinder {
 
 }  // namespace
 
-IndexedScript::IndexedScript(Script& indexed, bool may_reorder_sums)
+IndexedScript::IndexedScript(Script& indexed, const TileSize& size)
     : script(indexed),
       needs(indexed),
       footprints(footprints_of(indexed)),
       uses(uses_of(indexed)),
       users(indexed.buffers.size()) {
   for (std::size_t i = 0; i < script.steps.size(); ++i) {
-    axes.push_back(tileable_axes(script.steps[i], may_reorder_sums));
+    const Step& step = script.steps[i];
+    const bool has_many_terms = size.is_large(bytes_for(numel_of(step.space), step.dtype));
+    axes.push_back(
+        tileable_axes(step, size.is_forced || (has_many_terms && !step.decides_comparison)));
     for (const BufferList* list : {&footprints[i].reads, &footprints[i].writes}) {
       for (const std::size_t buffer : *list) {
         if (users[buffer].empty() || users[buffer].back() != i) users[buffer].push_back(i);

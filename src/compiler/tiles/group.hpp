@@ -9,12 +9,13 @@
 #include "compiler/analysis/dependencies.hpp"
 #include "compiler/analysis/liveness.hpp"
 #include "compiler/tiles/step_axes.hpp"
+#include "compiler/tiles/tiling.hpp"
 
 namespace leangrad::detail {
 
 /// A script with what the tiling pass looks up in it. It is made afresh when the steps change.
 struct IndexedScript {
-  IndexedScript(Script& indexed, bool may_reorder_sums);
+  IndexedScript(Script& indexed, const TileSize& size);
 
   Script& script;
   Dependencies needs;

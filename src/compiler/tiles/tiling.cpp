@@ -24,13 +24,16 @@ namespace {
 constexpr double least_work_ratio = 8;
 constexpr double work_ratio_in_cache = 16;
 constexpr double cache_bytes = 8 << 20;
+constexpr double to_move_byte = 0.04;  // From or to main memory.
 
 // Threads take whole tiles only while these stay small. Larger steps can be divided instead.
 constexpr std::size_t most_bytes_in_flight = std::size_t{64} << 20U;
 
-// Loops are judged by memory times this power of time. So twice the time must spare 8 times the
-// bytes.
+// Loops are judged by memory times this power of time. Memory counts from a small share of what it
+// was, since little is gained below that. So twice the time must spare nine tenths of the bytes,
+// and little over three times is ever allowed, unless the size of the tiles is forced.
 constexpr double weight_of_time = 3;
+constexpr double negligible_share = 0.025;
 constexpr double forced_weight_of_time = 0.25;
 constexpr double worst_score = 0.9;
 
@@ -94,11 +97,17 @@ std::int64_t tiles_in_flight(const Script& body, const Step& step) {
 
 // The steps that would replace a group's, with where each goes among the others.
 struct Rewrite {
-  using Place = std::tuple<std::size_t, std::size_t, std::size_t>;
+  struct Place {
+    std::size_t position;  // In the script as it is.
+    std::size_t phase;     // 2i + 1 for run i, and 2i for the steps that come just before it.
+    std::size_t step;      // New steps count on from the script's.
+
+    auto key() const { return std::tie(position, phase, step); }
+  };
 
   std::vector<Step> steps;
-  std::vector<std::pair<Place, std::size_t>> order;  // New steps count on from the script's.
-  std::vector<Buffer> buffers = {};                  // The new ones.
+  std::vector<Place> order;
+  std::vector<Buffer> buffers = {};  // The new ones.
   double score = 0;
 };
 
@@ -118,7 +127,7 @@ class Tiler {
     bool has_changed = false;
     for (const std::size_t buffer : buffers) {
       if (visits_ > most_visits) break;
-      if (!index_) index_.emplace(script_, size_.is_forced);
+      if (!index_) index_.emplace(script_, size_);
       if (std::optional<Rewrite> best = best_for(*index_, buffer)) {
         apply(*std::move(best));
         has_changed = true;
@@ -147,7 +156,7 @@ class Tiler {
     const TileRuns plain = runs_of(index, group);
     visits_ += plain.levels.size();
     std::set<std::size_t> last_transient;
-    for (const std::size_t most_repeats : {0, 1, 3}) {
+    for (const std::size_t most_repeats : {0, 1, 3, 9}) {
       const TileRuns runs = with_repeats(index, group, plain, {most_repeats, size_.bytes / 16});
       if (std::exchange(last_transient, runs.transient) == runs.transient) continue;
       const std::size_t known_buffers = script_.buffers.size();
@@ -162,8 +171,7 @@ class Tiler {
   }
 
   // A run stands where its last step stood. What needs it waits, and all else stays in its place.
-  Rewrite rewrite_for(const IndexedScript& index, const StepGroup& group,
-                      const TileRuns& runs) const {
+  Rewrite rewrite_for(const IndexedScript& index, const StepGroup& group, const TileRuns& runs) {
     const std::vector<Sizing> sizings = sizings_for(index, group, runs);
     Rewrite made;
     std::vector<std::size_t> places{0};
@@ -171,7 +179,7 @@ class Tiler {
       const TileRun& run = runs.runs[i];
       places.push_back(std::max(places.back(), run.empty() ? 0 : run.rbegin()->first));
       const auto add = [&](std::size_t step) {
-        made.order.push_back({{places.back(), 2 * i + 1, step}, step});
+        made.order.push_back({places.back(), 2 * i + 1, step});
       };
       const bool repeats = std::ranges::any_of(run, &TileRun::value_type::second);
       if (sizings[i].tile == group.extent && !repeats) {
@@ -186,15 +194,15 @@ class Tiler {
     for (std::size_t step = 0; step < script_.steps.size(); ++step) {
       if (group.members.contains(step)) continue;
       const std::size_t level = std::min(runs.level_of(step), runs.runs.size());
-      made.order.push_back({{std::max(step, places[level]), 2 * level, step}, step});
+      made.order.push_back({std::max(step, places[level]), 2 * level, step});
     }
-    std::ranges::sort(made.order);
+    std::ranges::sort(made.order, {}, &Rewrite::Place::key);
     return made;
   }
 
   // A product or a sum rounds alike only in tiles of one size.
   std::vector<Sizing> sizings_for(const IndexedScript& index, const StepGroup& group,
-                                  const TileRuns& runs) const {
+                                  const TileRuns& runs) {
     const std::size_t known_buffers = script_.buffers.size();
     std::vector<Sizing> sizings;
     std::int64_t granule = 1;
@@ -226,6 +234,18 @@ class Tiler {
     return steps;
   }
 
+  // The time that a step adds by moving arrays that are too large for the caches.
+  double waiting_for(const Footprint& step) const {
+    std::size_t moved = 0;
+    for (const BufferList* list : {&step.reads, &step.writes}) {
+      for (const std::size_t buffer : *list) {
+        const std::size_t bytes = script_.buffers[buffer].bytes();
+        moved += TileSize().is_large(bytes) ? bytes : 0;
+      }
+    }
+    return to_move_byte * static_cast<double>(moved);
+  }
+
   // It weighs only the group's own buffers and work, so that equal groups do not hide each other.
   double score_of(const IndexedScript& index, const StepGroup& group,
                   const Rewrite& rewrite) const {
@@ -235,7 +255,7 @@ class Tiler {
     std::fill_n(own_bytes.begin(), index.users.size(), 0);
     double work_before = 0;
     for (const auto& [step, axis] : group.members) {
-      work_before += work_of(script_, script_.steps[step]);
+      work_before += work_of(script_, script_.steps[step]) + waiting_for(index.footprints[step]);
       for (const BufferList* list :
            {&index.footprints[step].reads, &index.footprints[step].writes}) {
         for (const std::size_t buffer : *list) own_bytes[buffer] = bytes[buffer];
@@ -243,11 +263,12 @@ class Tiler {
     }
     double work_after = 0;
     std::vector<Footprint> after;
-    for (const auto& [place, i] : rewrite.order) {
+    for (const auto& [position, phase, i] : rewrite.order) {
       const bool is_new = i >= script_.steps.size();
       const Step& step = is_new ? rewrite.steps[i - script_.steps.size()] : script_.steps[i];
       after.push_back(is_new ? footprint_of(script_, step) : index.footprints[i]);
-      if (is_new || group.members.contains(i)) work_after += work_of(script_, step);
+      if (is_new || group.members.contains(i))
+        work_after += work_of(script_, step) + waiting_for(after.back());
     }
     after.push_back(index.footprints.back());
 
@@ -256,8 +277,9 @@ class Tiler {
              static_cast<double>(peak_bytes(index.footprints, counted));
     };
     if (growth(bytes) > 1 / worst_score) return 1;
-    return growth(own_bytes) * std::pow(work_after / work_before,
-                                        size_.is_forced ? forced_weight_of_time : weight_of_time);
+    const double slowdown = work_after / work_before;
+    if (size_.is_forced) return growth(own_bytes) * std::pow(slowdown, forced_weight_of_time);
+    return std::lerp(negligible_share, 1, growth(own_bytes)) * std::pow(slowdown, weight_of_time);
   }
 
   void apply(Rewrite rewrite) {
@@ -266,7 +288,7 @@ class Tiler {
     std::ranges::move(rewrite.buffers, std::back_inserter(script_.buffers));
     std::ranges::move(rewrite.steps, std::back_inserter(script_.steps));
     std::vector<std::size_t> order;
-    for (const auto& [place, step] : rewrite.order) order.push_back(step);
+    for (const Rewrite::Place& place : rewrite.order) order.push_back(place.step);
     reorder(script_, order);
   }
 

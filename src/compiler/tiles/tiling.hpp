@@ -15,6 +15,10 @@ struct TileSize {
   bool is_forced = false;
 
   std::size_t least_tiled_bytes() const { return bytes / 2; }
+
+  /// Whether an array fills several tiles, by default 4 MB. To spare it, a plan gives up a folded
+  /// constant, or the order of a sum that leads to a root or a logarithm.
+  bool is_large(std::size_t array_bytes) const { return array_bytes / 6 >= bytes; }
 };
 
 /// The kernels must be fused, and the fences gone. It says whether it made any loop.

@@ -56,8 +56,10 @@ void count_as_live(const char* operation, const Storage& storage);
 /// Stops counting a tiny buffer that turns out to hold none. Larger ones were only reserved.
 void count_as_stand_in(const Storage& storage);
 
-/// Whether a budget leaves no room to fill this buffer now. If so, a recorded step must fill it.
-bool is_deferred(const View& fresh);
+/// Whether a recorder might not fill this buffer at once. If so, `record_copy` must fill it.
+inline bool may_be_deferred(const View& fresh) {
+  return this_thread_recorder != nullptr && fresh.numel > 1;
+}
 void record_copy(const char* operation, const View& from, const View& to);
 
 /// Gives a deferred constant its elements. Throws TapeError for any other symbolic storage.

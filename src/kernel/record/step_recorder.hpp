@@ -69,6 +69,9 @@ class StepRecorder {
   StepRecorder* const older_ = std::exchange(newest_, this);
 };
 
+/// Whether a budget leaves no room to fill this buffer now. If so, recorded steps must fill it.
+bool is_deferred(const View& fresh);
+
 inline void fence() {
   if (StepRecorder* recorder = StepRecorder::current()) recorder->fence();
 }

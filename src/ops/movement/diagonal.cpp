@@ -8,6 +8,7 @@
 #include "core/memory/storage.hpp"
 #include "kernel/launch.hpp"
 #include "leangrad/autodiff/apply.hpp"
+#include "leangrad/core/creation.hpp"
 
 namespace leangrad {
 
@@ -68,6 +69,28 @@ Tensor on_diagonal(const Tensor& x, const Line& line, const Shape& shape) {
   return apply_builtin(OnDiagonal{{line}, shape}, x);
 }
 
+// A plan can make a large matrix in tiles of rows only if each row is asked for by itself.
+bool is_better_gathered(const Tensor& x, const Line& line) {
+  constexpr std::int64_t least_rows = 128;
+  const std::int64_t rows = x.size(line.row_axis);
+  return is_recorded({&x, 1}) && rows >= least_rows && line.offset >= 0 &&
+         line.offset <= x.size(line.column_axis) - rows && x.numel() > 0;
+}
+
+Tensor gathered_diagonal(const Tensor& x, const Line& line) {
+  const auto [offset, row_axis, column_axis] = line;
+  const int rank = x.dim();
+  const Tensor rows = move_axis("diagonal", move_axis("diagonal", x, row_axis, rank - 1),
+                                column_axis - (row_axis < column_axis ? 1 : 0), rank - 1);
+  const std::int64_t count = rows.size(-2);
+  const Tensor columns = leangrad::arange(
+      static_cast<double>(offset), static_cast<double>(offset + count), 1, {i64, x.device()});
+  Shape shape = rows.shape();
+  shape[rank - 1] = 1;
+  const Tensor index = expand_to(reshape_to("diagonal", columns, {count, 1}), shape);
+  return select_at(gather_at("diagonal", rows, rank - 1, index), rank - 1, 0);
+}
+
 const Tensor& matrices(const char* name, const Tensor& x) {
   if (view_of(name, x).shape.rank() < 2) {
     fail<ShapeError>(name, "the rank must be at least 2, got shape ", x.shape());
@@ -91,6 +114,7 @@ Tensor diagonal(const Tensor& x, std::int64_t offset, std::int64_t row_axis,
   checked_axes("diagonal", {row_axis, column_axis}, rank);
   const Diagonal rule{{offset, checked_axis("diagonal", row_axis, rank),
                        checked_axis("diagonal", column_axis, rank)}};
+  if (is_better_gathered(x, rule)) return gathered_diagonal(x, rule);
   return pick_elements("diagonal", x,
                        [&](const Tensor& from) { return apply_builtin(rule, from); });
 }

@@ -41,17 +41,10 @@ void require_indices(const char* name, const Tensor& index, int axis, std::int64
   check_on_host(name, index, 0, [=](const Tensor& given) {
     // From a device they are fetched only to find the one at fault.
     if (given.device() != cpu() && !has_any_outside(given, size)) return;
-    const Tensor list = on_host(name, *Access::view(given));
-    const Shape distinct = distinct_shape(*Access::view(list));
-    const std::int64_t* indices = data_of<std::int64_t>(list);
-    std::int64_t position = 0;
-    for_each_offset(distinct, list.strides(), [&](std::int64_t offset) {
-      if (indices[offset] < 0 || indices[offset] >= size) {
-        fail<ShapeError>(name, "index ", indices[offset], " is out of range for axis ", axis,
-                         " of size ", size, ", at position ", index_of(position, distinct));
-      }
-      ++position;
-    });
+    if (const auto wrong = first_outside(name, *Access::view(given), size)) {
+      fail<ShapeError>(name, "index ", wrong->value, " is out of range for axis ", axis,
+                       " of size ", size, ", at position ", wrong->index);
+    }
   });
 }
 
@@ -226,10 +219,9 @@ Tensor one_hot(const Tensor& index, std::int64_t num_classes) {
                      num_classes);
   }
   require_indices("one_hot", index, index.dim(), num_classes);
-  Tensor result = detail::full("one_hot", joined("one_hot", index.shape(), num_classes),
-                               Scalar::of(0), {i64, index.device()});
   const Tensor column = unsqueeze(index, -1);
-  scatter_add_to(result, Shape(result.shape()), index.dim(), column,
+  Tensor result;
+  scatter_add_to(result, joined("one_hot", index.shape(), num_classes), index.dim(), column,
                  filled(column.shape(), 1, i64, index.device()), "one_hot");
   return result;
 }
