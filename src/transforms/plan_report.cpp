@@ -29,7 +29,8 @@ const char* kind_of_step(const Step& step) {
 // `outer` is the row of the loop that the script is in, without the bytes of its tile.
 void list_steps(const Script& script, const PlanReport::Kernel& outer,
                 std::vector<PlanReport::Kernel>& rows) {
-  const std::vector<std::size_t> held = held_bytes(script, Workspace::ignored);
+  const Workspace workspace = outer.depth > 0 ? Workspace::counted : Workspace::counted_in_tiles;
+  const std::vector<std::size_t> held = held_bytes(script, workspace);
   for (std::size_t i = 0; i < held.size(); ++i) {
     const Step& step = script.steps[i];
     PlanReport::Kernel row{
@@ -48,7 +49,7 @@ void list_steps(const Script& script, const PlanReport::Kernel& outer,
     row.shape = step.loop->extent;
     row.tile = step.loop->tile;
     rows.push_back(row);
-    row.live_bytes -= own_bytes_of(script, step, Workspace::ignored);
+    row.live_bytes -= own_bytes_of(script, step, workspace);
     ++row.depth;
     list_steps(step.loop->body, row, rows);
   }
@@ -65,8 +66,9 @@ std::string totals_of(const PlanReport& plan) {
 }  // namespace
 
 PlanReport report_of(const Plan& plan) {
-  PlanReport made{{}, plan.recorded_steps(), most_held_bytes(plan.optimised(), Workspace::ignored),
-                  0,  plan.is_replayable(),  plan.record_bytes()};
+  PlanReport made{
+      {}, plan.recorded_steps(), most_held_bytes(plan.optimised(), Workspace::counted_in_tiles),
+      0,  plan.is_replayable(),  plan.record_bytes()};
   made.constant_bytes = constant_bytes_from(plan.verbatim(), 0) +
                         constant_bytes_from(plan.optimised(), plan.verbatim().buffers.size());
   list_steps(plan.optimised(), {}, made.kernels);

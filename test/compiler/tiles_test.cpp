@@ -276,7 +276,7 @@ BOOST_AUTO_TEST_CASE(a_large_constant_is_folded_unless_it_is_cheap_and_read_whol
 
 BOOST_AUTO_TEST_CASE(outputs_that_replace_inputs_leave_them_to_the_other_outputs) {
   const auto f = [](In x) {
-    const Tensor a = lg::cumsum(x, 0), b = lg::cumsum(-2 * x, 0), c = lg::cumsum(x * x, 0);
+    const Tensor a = lg::cumsum(x, 0), b = lg::cumsum(lg::flip(x, 0), 0), c = lg::cumprod(x, 0);
     return Tensors{a + b, lg::where(a > 0, lg::exp(b / 1e4), c), a * c - b};
   };
   const Tensor x = lg::randn(rng, 20'001);

@@ -27,9 +27,10 @@ struct PlanReport {
 
   std::vector<Kernel> kernels;  ///< In order.
   std::size_t recorded_steps;   ///< How many there were before they were optimised.
-  std::size_t peak_bytes;       ///< Above the arguments, on one thread, without kernels' workspace.
-  std::size_t constant_bytes;   ///< What it keeps between calls.
-  bool is_compiled = true;      ///< If not, see compile(); the rest is then empty.
+  /// Above the arguments, on one thread. Of kernels' workspace, it counts only that in tiles.
+  std::size_t peak_bytes;
+  std::size_t constant_bytes;  ///< What it keeps between calls.
+  bool is_compiled = true;     ///< If not, see compile(); the rest is then empty.
   /// The heap of the plan itself, which grows with its steps: their descriptions, what its calls so
   /// far have prepared, and the plans of its backward passes. Kernels' code is shared, and left
   /// out.

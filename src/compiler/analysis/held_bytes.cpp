@@ -39,10 +39,11 @@ std::size_t workspace_of_step(const Script& script, const Step& step) {
 
 std::size_t own_bytes_of(const Script& script, const Step& step, Workspace workspace) {
   if (step.loop != nullptr) {
+    if (workspace == Workspace::counted_in_tiles) workspace = Workspace::counted;
     return std::max(most_held_bytes(step.loop->body, workspace),
                     most_held_bytes(step.loop->rest, workspace));
   }
-  if (workspace == Workspace::ignored || step.operands() == 0 || step.kind == Step::Kind::opaque)
+  if (workspace != Workspace::counted || step.operands() == 0 || step.kind == Step::Kind::opaque)
     return step.opaque_bytes;
   return workspace_of_step(script, step);
 }

@@ -10,7 +10,7 @@
 namespace leangrad::detail {
 
 /// Whether to count what kernels and opaque calls take while they run. That needs closed kernels.
-enum class Workspace : std::uint8_t { ignored, counted };
+enum class Workspace : std::uint8_t { ignored, counted_in_tiles, counted };
 
 /// What a step holds beside the script's buffers. For a loop it is that of one tile.
 std::size_t own_bytes_of(const Script& script, const Step& step, Workspace workspace);

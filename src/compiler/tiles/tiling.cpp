@@ -35,7 +35,9 @@ constexpr std::size_t most_bytes_in_flight = std::size_t{64} << 20U;
 constexpr double weight_of_time = 3;
 constexpr double negligible_share = 0.025;
 constexpr double forced_weight_of_time = 0.25;
+// Loops must bring the score down to this share, or the memory alone if their size is forced.
 constexpr double worst_score = 0.9;
+constexpr double near_tie = 0.05;
 
 // How many steps the pass may visit in all, so that a long script is planned in about linear time.
 constexpr std::size_t most_visits = 4'000'000;
@@ -95,6 +97,18 @@ std::int64_t tiles_in_flight(const Script& body, const Step& step) {
                                   step.loop->tiles());
 }
 
+// As shares of those before. Less is better.
+struct Cost {
+  double memory = 1;
+  double score = 1;
+
+  // Times are rough estimates, so a near tie goes to the leaner.
+  bool beats(const Cost& other) const {
+    return std::abs(score / other.score - 1) < near_tie ? memory < other.memory
+                                                        : score < other.score;
+  }
+};
+
 // The steps that would replace a group's, with where each goes among the others.
 struct Rewrite {
   struct Place {
@@ -108,7 +122,7 @@ struct Rewrite {
   std::vector<Step> steps;
   std::vector<Place> order;
   std::vector<Buffer> buffers = {};  // The new ones.
-  double score = 0;
+  Cost cost = {};
 };
 
 class Tiler {
@@ -161,12 +175,14 @@ class Tiler {
       if (std::exchange(last_transient, runs.transient) == runs.transient) continue;
       const std::size_t known_buffers = script_.buffers.size();
       Rewrite rewrite = rewrite_for(index, group, runs);
-      rewrite.score = score_of(index, group, rewrite);
+      const std::optional<Cost> cost = cost_of(index, group, rewrite);
       rewrite.buffers.assign(script_.buffers.begin() + static_cast<std::ptrdiff_t>(known_buffers),
                              script_.buffers.end());
       script_.buffers.resize(known_buffers);
       visits_ += script_.steps.size() + 32 * group.members.size();
-      if (rewrite.score < (best ? best->score : worst_score)) best = std::move(rewrite);
+      if (!cost || (best && !cost->beats(best->cost))) continue;
+      rewrite.cost = *cost;
+      best = std::move(rewrite);
     }
   }
 
@@ -247,9 +263,10 @@ class Tiler {
   }
 
   // It weighs only the group's own buffers and work, so that equal groups do not hide each other.
-  double score_of(const IndexedScript& index, const StepGroup& group,
-                  const Rewrite& rewrite) const {
-    if (rewrite.steps.empty()) return 1;
+  // It gives nothing for a rewrite that is not worth making.
+  std::optional<Cost> cost_of(const IndexedScript& index, const StepGroup& group,
+                              const Rewrite& rewrite) const {
+    if (rewrite.steps.empty()) return std::nullopt;
     const std::vector<std::size_t> bytes = bytes_of_buffers(script_);
     std::vector<std::size_t> own_bytes = bytes;
     std::fill_n(own_bytes.begin(), index.users.size(), 0);
@@ -276,10 +293,13 @@ class Tiler {
       return static_cast<double>(peak_bytes(after, counted)) /
              static_cast<double>(peak_bytes(index.footprints, counted));
     };
-    if (growth(bytes) > 1 / worst_score) return 1;
+    const double memory = growth(own_bytes);
+    if (memory >= worst_score || growth(bytes) > 1 / worst_score) return std::nullopt;
     const double slowdown = work_after / work_before;
-    if (size_.is_forced) return growth(own_bytes) * std::pow(slowdown, forced_weight_of_time);
-    return std::lerp(negligible_share, 1, growth(own_bytes)) * std::pow(slowdown, weight_of_time);
+    if (size_.is_forced) return Cost{memory, memory * std::pow(slowdown, forced_weight_of_time)};
+    const double score =
+        std::lerp(negligible_share, 1, memory) * std::pow(slowdown, weight_of_time);
+    return score < worst_score ? std::optional(Cost{memory, score}) : std::nullopt;
   }
 
   void apply(Rewrite rewrite) {
