@@ -1,6 +1,7 @@
 #include <sstream>
 
 #include "autodiff/formula_support.hpp"
+#include "malloc_figures.hpp"
 
 namespace {
 
@@ -102,7 +103,7 @@ BOOST_AUTO_TEST_CASE(the_gradient_of_an_expansion_is_never_stored_at_full_size) 
                  100'000);
 }
 
-BOOST_AUTO_TEST_CASE(the_report_prints_the_largest_row_first, CPU_ONLY) {
+BOOST_AUTO_TEST_CASE(the_report_prints_the_largest_row_first, CPU_ONLY NEEDS_GLIBC_MALLOC) {
   const FormulasOff stored;
   const Tensor y = lg::exp(-x);
   std::ostringstream text;

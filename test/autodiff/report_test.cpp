@@ -6,7 +6,7 @@
 #include <boost/property_tree/xml_parser.hpp>
 
 #include "autodiff/report/memory_svg.hpp"
-#include "support.hpp"
+#include "malloc_figures.hpp"
 
 namespace {
 
@@ -23,7 +23,7 @@ Tensor scoped(const Tensor& x) {
 
 BOOST_FIXTURE_TEST_SUITE(autodiff_report, Fixture)
 
-BOOST_AUTO_TEST_CASE(rows_group_by_operation_and_by_scope, CPU_ONLY) {
+BOOST_AUTO_TEST_CASE(rows_group_by_operation_and_by_scope, CPU_ONLY NEEDS_GLIBC_MALLOC) {
   const lg::MemoryReport report =
       lg::profile_memory([](const Tensor& x) { return -scoped(x); }, lg::zeros(100));
   const lg::MemoryRow exps = report.by_operation().rows.at(0);

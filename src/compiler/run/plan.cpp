@@ -72,7 +72,8 @@ Plan::Plan(Replay recorded, const Inputs& inputs, const PlanCache& cache)
       limits_(cache.limits) {
   for (const Tensor* x : inputs.tensors) layouts_.emplace_back(*x);
   try {
-    build(inputs, limits_.budget_bytes / 2);
+    // A constant that each call updates is there twice while it is recorded.
+    build(inputs, limits_.budget_bytes / 3);
   } catch (const OutOfMemory&) {
     // The folded constants may be what left no room, so it tries once more with none.
     const bool may_have_folded = recorded_steps_ == 0 || limits_.constant_bytes > 0;
@@ -91,6 +92,8 @@ void Plan::build(const Inputs& inputs, std::size_t foldable_bytes) {
   limits_.constant_bytes = static_cast<std::size_t>(std::max<std::int64_t>(usage.net_bytes(), 0));
   auto [script, kernels_built] = optimise(verbatim_, limits_);
   fused_ = std::move(script);
+  // A search for a failed check runs beside all of the plan's constants.
+  limits_.constant_bytes += constant_bytes_from(fused_, verbatim_.buffers.size());
   reverse_plans.counters->kernels_built += kernels_built;
   assign_buffers(verbatim_);
   shrink_to_fit(verbatim_);

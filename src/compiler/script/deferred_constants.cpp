@@ -10,8 +10,10 @@
 namespace leangrad::detail {
 namespace {
 
-// Work on a few numbers would take more bytes as a step.
-constexpr std::size_t always_folded_bytes = 1024;
+// Work on a few numbers would take more bytes as a step, so it is folded without being counted.
+std::size_t uncounted_bytes(std::size_t foldable_bytes) {
+  return std::clamp<std::size_t>(foldable_bytes / 8, 64, 1024);
+}
 
 // A pattern takes about eight cheap instructions at most, and an eighth of its own bytes.
 constexpr double most_work_for_each = 0.4;
@@ -29,7 +31,7 @@ bool DeferredConstants::may_fold(Views writes) {
   if (!limits_.has_budget()) return true;
   std::size_t bytes = 0;
   for (const View* view : writes) bytes += view->storage->is_counted ? 0 : view->storage->bytes;
-  if (bytes <= always_folded_bytes) return true;
+  if (bytes <= uncounted_bytes(foldable_bytes_)) return true;
   if (limits_.constant_bytes + bytes > foldable_bytes_) return false;
   limits_.constant_bytes += bytes;
   for (const View* view : writes) count_as_live("compile", *view->storage);

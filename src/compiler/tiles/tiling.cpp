@@ -65,7 +65,8 @@ Sizing sizing_for(LoopBuilder& builder, std::int64_t extent, const TileSize& siz
       (work_of(larger) - work_of(smaller)) / static_cast<double>(extent - half);
   if (bytes_each <= 0) return {extent, false};
 
-  const double overhead = work_of(larger) / work_each - static_cast<double>(extent);  // In indices.
+  const double overhead =  // In indices.
+      work_each > 0 ? std::max(work_of(larger) / work_each - static_cast<double>(extent), 0.0) : 0;
   const double for_speed = std::clamp(cache_bytes / bytes_each, least_work_ratio * overhead,
                                       work_ratio_in_cache * overhead);
   const double wanted =
