@@ -99,6 +99,26 @@ BOOST_AUTO_TEST_CASE(an_invalid_proposal_is_rejected_and_counted) {
                       text.str());
 }
 
+BOOST_AUTO_TEST_CASE(the_draws_say_why_a_density_was_not_compiled) {
+  const auto draws_of = [&](const std::function<Tensor(In)>& density, bool compiles = true) {
+    return NUTS({.num_samples = 5, .warmup_steps = 5, .num_chains = 2, .compile = compiles})
+        .run_density(rng, density, lg::scalar(0.5));
+  };
+  const auto reads = [](In x) { return x.item() > 100 ? -x : -x * x; };
+  const auto refers = [](In x) {
+    const std::vector half{0.5};
+    return lg::apply_scalar<std::vector>([&](const auto& v) { return -half[0] * v[0] * v[0]; }, x);
+  };
+  BOOST_CHECK_EQUAL(draws_of([](In x) { return -x * x; }).why_not_compiled, "");
+  BOOST_CHECK_EQUAL(draws_of(reads, false).why_not_compiled, "");
+  if (!is_run_on_gpu())
+    BOOST_CHECK(draws_of(refers).why_not_compiled.find("a local variable") != std::string::npos);
+  std::ostringstream text;
+  text << draws_of(reads).summary();
+  BOOST_CHECK_MESSAGE(text.str().find("not compiled, and so slower: item") != std::string::npos,
+                      text.str());
+}
+
 BOOST_AUTO_TEST_CASE(a_density_may_catch_its_own_errors) {
   const auto retries = [](In x) {
     try {

@@ -35,13 +35,14 @@ struct Summary {
   std::vector<Row> rows;                                ///< In the order of the sites' names.
   std::int64_t divergences = 0;                         ///< Since the warm-up.
   std::map<std::string, std::int64_t> rejections = {};  ///< See Draws::rejections.
+  std::string why_not_compiled = {};                    ///< See Draws::why_not_compiled.
 
   /// The row with this name, such as `theta[2]`.
   /// @throws ModelError If there is none.
   Row operator[](std::string_view name) const;
 };
 
-/// Prints the table, the divergences and the rejections.
+/// Prints the table, the divergences, the rejections, and why the density was not compiled.
 std::ostream& operator<<(std::ostream& out, const Summary& summary);
 
 /// Summarises draws from any sampler.

@@ -32,6 +32,9 @@ struct Draws {
   /// Whether a Monitor stopped the run early. The chains that were past their warm-up are then cut
   /// to the length of the shortest.
   bool is_cancelled = false;
+  /// What kept compile() from taking the density, which then ran many times slower. It is empty if
+  /// nothing did, or if compiling was not asked for.
+  std::string why_not_compiled = {};
 
   /// The draws of one site, as `[chains, draws, ...]`.
   /// @throws ModelError If there is no such site.

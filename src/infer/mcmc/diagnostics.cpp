@@ -194,6 +194,8 @@ std::ostream& operator<<(std::ostream& out, const Summary& summary) {
   out << table.text() << text_of("divergences: ", summary.divergences, '\n');
   for (const auto& [reason, times] : summary.rejections)
     out << text_of("rejected ", times, " times: ", reason, '\n');
+  if (!summary.why_not_compiled.empty())
+    out << "not compiled, and so slower: " << summary.why_not_compiled << '\n';
   return out;
 }
 

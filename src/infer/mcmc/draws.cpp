@@ -30,6 +30,8 @@ std::int64_t Draws::divergences() const {
   return flags == stats.end() ? 0 : sum(flags->second).item<std::int64_t>();
 }
 
-Summary Draws::summary() const { return {infer::summary(samples).rows, divergences(), rejections}; }
+Summary Draws::summary() const {
+  return {infer::summary(samples).rows, divergences(), rejections, why_not_compiled};
+}
 
 }  // namespace leangrad::infer

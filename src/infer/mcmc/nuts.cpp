@@ -1,8 +1,10 @@
 #include "leangrad/infer/nuts.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <deque>
+#include <string>
 
 #include "compiler/run/within_budget.hpp"
 #include "core/layout.hpp"
@@ -42,32 +44,61 @@ auto uncompiled(const NUTSOptions& options, const F& f) {
   return *std::move(result);
 }
 
+// Whether a function is still replayed, and if not why. Chains share it.
+class Compilation {
+ public:
+  explicit Compilation(bool is_wanted) : state_(is_wanted ? State::untried : State::uncompiled) {}
+
+  /// The first plan for `x` decides.
+  template <class Compiled>
+  bool replays(const Compiled& function, const Tensor& x) {
+    if (State untried = State::untried; state_ == untried) {
+      if (!function.plan(x).is_compiled) give_up(refers_to_local);
+      state_.compare_exchange_strong(untried, State::compiled);
+    }
+    return state_ == State::compiled;
+  }
+
+  void give_up(std::string obstacle) {
+    if (state_.exchange(State::uncompiled) != State::uncompiled) obstacle_ = std::move(obstacle);
+  }
+
+  /// It may be read once the chains have ended.
+  const std::string& obstacle() const { return obstacle_; }
+
+ private:
+  enum class State : std::uint8_t { untried, compiled, uncompiled };
+
+  std::atomic<State> state_;
+  std::string obstacle_;
+};
+
 // A function that compile() cannot take, as one that reads values, runs as it is. So does a call
 // that fails a check: the function may catch that, and otherwise names the site.
 template <class F>
-auto compiled_if_possible(F f, const NUTSOptions& options) {
-  return [f, &options, fast = compile(f, {.budget_bytes = options.budget_bytes}),
-          replays = std::make_shared<std::atomic<bool>>(options.compile)](const Tensor& x) {
+auto compiled_if_possible(F f, const NUTSOptions& options, Compilation& compilation) {
+  return [f, &options, &compilation,
+          fast = compile(f, {.budget_bytes = options.budget_bytes})](const Tensor& x) {
     try {
-      if (*replays) return fast(x);
+      if (compilation.replays(fast, x)) return fast(x);
     } catch (const Error& error) {
       if (kind_of(error) == ErrorKind::memory && options.budget_bytes != no_memory_limit) throw;
-      if (!depends_on_values(error)) *replays = false;
+      if (!depends_on_values(error)) compilation.give_up(error.what());
     }
     return uncompiled(options, [&] { return f(x); });
   };
 }
 
 HostDensity host_density(const std::function<Tensor(const Tensor&)>& f, const Shape& shape,
-                         DType dtype, const NUTSOptions& options) {
-  return
-      [=, device = default_device(), evaluate = compiled_if_possible(value_and_grad(f), options)](
-          std::span<const double> x, std::span<double> gradient) {
-        const DeviceScope scope(device);
-        const auto [value, grads] = evaluate(tensor(x, shape, {.dtype = dtype}));
-        read_elements(nuts_name, grads[0], f64, gradient.data());
-        return value.item();
-      };
+                         DType dtype, const NUTSOptions& options, Compilation& compilation) {
+  return [=, device = default_device(),
+          evaluate = compiled_if_possible(value_and_grad(f), options, compilation)](
+             std::span<const double> x, std::span<double> gradient) {
+    const DeviceScope scope(device);
+    const auto [value, grads] = evaluate(tensor(x, shape, {.dtype = dtype}));
+    read_elements(nuts_name, grads[0], f64, gradient.data());
+    return value.item();
+  };
 }
 
 void start(MarkovChain& chain, const Target& target) {
@@ -163,13 +194,14 @@ Draws sample(Generator& generator, const Target& target, const NUTSOptions& opti
 // The sites for each row of `u`. With no rows, only their shapes come from `example`.
 Samples sites_at(const UnconstrainedModel& model, const Tensor& u, const Tensor& example,
                  const NUTSOptions& options) {
+  Compilation compilation(options.compile);
   const auto values_at = compiled_if_possible(
       [&](const Tensor& row) {
         std::vector<Tensor> values;
         for (const auto& site : model.constrain(row)) values.push_back(site.second);
         return values;
       },
-      options);
+      options, compilation);
   Samples sites =
       uncompiled(options, [&] { return model.constrain(u.numel() > 0 ? u[0][0] : example); });
   std::vector<Tensor> columns;
@@ -229,12 +261,14 @@ Draws NUTS::run_model(Generator& generator, const ModelCall& call) const try {
     });
     return last_start.to_vector();
   };
+  Compilation compilation(options_.compile);
   const Target target{static_cast<std::size_t>(model.size()),
-                      host_density(std::cref(model), model.size(), f64, options_),
+                      host_density(std::cref(model), model.size(), f64, options_, compilation),
                       options_.init_radius.value_or(2), place};
   Generator advanced = generator;
   Draws draws = sample(advanced, target, options_);
   draws.samples = sites_at(model, draws["x"].to(device), last_start, options_);
+  draws.why_not_compiled = compilation.obstacle();
   generator = advanced;
   return draws;
 } catch (const std::bad_alloc&) {
@@ -247,9 +281,13 @@ Draws NUTS::run_tensor(Generator& generator,
   if (!is_floating_point(view_of(nuts_name, start).dtype))
     fail<TypeError>(nuts_name, "the start must be f32 or f64, got ", start.dtype());
   const DeviceScope scope(start.device());
-  return run_host(generator,
-                  host_density(std::cref(log_density), start.shape(), start.dtype(), options_),
-                  start);
+  Compilation compilation(options_.compile);
+  Draws draws = run_host(
+      generator,
+      host_density(std::cref(log_density), start.shape(), start.dtype(), options_, compilation),
+      start);
+  draws.why_not_compiled = compilation.obstacle();
+  return draws;
 } catch (const std::bad_alloc&) {
   throw_out_of_memory(nuts_name);
 }
