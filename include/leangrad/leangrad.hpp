@@ -84,6 +84,7 @@
 #include "leangrad/transforms/jacobian.hpp"
 #include "leangrad/transforms/jvp.hpp"
 #include "leangrad/transforms/scan.hpp"
+#include "leangrad/transforms/scan_over.hpp"
 #include "leangrad/transforms/tiled_sum.hpp"
 #include "leangrad/transforms/vmap.hpp"
 #include "leangrad/version.hpp"

@@ -2,23 +2,27 @@
 
 #include <algorithm>
 
+#include "autodiff/rules/linear.hpp"
 #include "autodiff/tape/batch.hpp"
 #include "compiler/run/fingerprint.hpp"
+#include "compiler/script/call_recorder.hpp"
 #include "core/fail.hpp"
 #include "core/memory/allocator.hpp"
 #include "kernel/evaluate.hpp"
+#include "leangrad/transforms/scan_over.hpp"
 #include "transforms/binomial.hpp"
 #include "transforms/replay.hpp"
+#include "transforms/stacked_outputs.hpp"
 #include "transforms/tracking_gap.hpp"
 
 namespace leangrad::detail {
 namespace {
 
-constexpr const char* scan_name = "scan";
 constexpr std::size_t handle_bytes = 256;
 
-// A frame holds the state, then the parameters.
+// A frame holds the state, then the parameters. A step gives the next state, then any outputs.
 struct Loop {
+  const char* name;
   Replay step;
   std::size_t state_size;
   std::int64_t steps;
@@ -26,24 +30,27 @@ struct Loop {
   std::vector<bool> needed = {};
   std::int64_t slots = INT64_MAX;  // The most frames to save, with the first.
   std::size_t fitted_bytes = 0;    // All that the measured step allocates, forward.
+  std::size_t stacked_bytes = 0;   // Of the outputs of all steps.
 
-  void advance(Frame& frame, std::int64_t count, Fingerprint* states = nullptr) const {
-    for (const std::int64_t end = frame.step + count; frame.step < end; ++frame.step) {
-      Tensors next = run_forward(scan_name, step, frame);
-      if (next.size() != state_size) {
-        fail<ShapeError>(scan_name, "the state must stay ", state_size, " tensors, got ",
-                         next.size(), " from step ", frame.step);
-      }
-      if (states != nullptr) states->add(next, frame.step);
-      for (std::size_t i = 0; i < state_size; ++i) {
-        require_same_type(frame.tensors[i], next[i], frame.step);
-        // A view of a step's temporary would keep all of that alive.
-        const bool pins_more =
-            next[i].storage_bytes() > next[i].logical_bytes() && !next[i].requires_grad();
-        frame.tensors[i] =
-            pins_more ? materialise(scan_name, *Access::view(next[i])) : std::move(next[i]);
-      }
+  /// Takes one step, and gives its outputs.
+  Tensors advance(Frame& frame, Fingerprint* states = nullptr) const {
+    Tensors next = run_forward(name, step, frame);
+    if (states != nullptr) states->add(next, frame.step);
+    for (std::size_t i = 0; i < state_size; ++i) {
+      require_same_type(name, "the state", frame.tensors[i], next[i], frame.step);
+      // A view of a step's temporary would keep all of that alive.
+      const bool pins_more =
+          next[i].storage_bytes() > next[i].logical_bytes() && !next[i].requires_grad();
+      frame.tensors[i] = pins_more ? materialise(name, *Access::view(next[i])) : std::move(next[i]);
     }
+    ++frame.step;
+    next.erase(next.begin(), next.begin() + static_cast<std::ptrdiff_t>(state_size));
+    return next;
+  }
+
+  void advance_into(StackedOutputs& outputs, Frame& frame, Fingerprint* states = nullptr) const {
+    const std::int64_t index = frame.step;
+    outputs.write(index, advance(frame, states));
   }
 
   /// The frame before step `end - 1`, from the last saved one. It saves more on the way.
@@ -51,37 +58,39 @@ struct Loop {
     while (saved.back().step >= end) saved.pop_back();
     Frame frame = saved.back();
     while (frame.step < end - 1) {
-      advance(frame, binomial_advance(end - frame.step, slots - std::ssize(saved) + 1));
+      const std::int64_t room = slots - std::ssize(saved) + 1;
+      for (std::int64_t i = binomial_advance(end - frame.step, room); i > 0; --i) advance(frame);
       if (frame.step < end - 1) saved.push_back(frame);
     }
     return frame;
   }
 
   /// Runs every step from the one saved frame, and saves others for the backward pass.
-  Frame record(std::vector<Frame>& saved, Fingerprint& states) {
+  Frame record(std::vector<Frame>& saved, Fingerprint& states, StackedOutputs& outputs) {
     fit(saved[0]);
     const ThreadUsage whole;
     Frame frame = saved[0];
     while (frame.step < steps - 1) {
       const std::int64_t room = slots - std::ssize(saved) + 1;
       for (std::int64_t i = binomial_advance(steps - frame.step, room); i > 0; --i)
-        advance_within_budget(frame, saved, states, whole);
+        advance_within_budget(frame, saved, states, outputs, whole);
       if (frame.step < steps - 1 && std::ssize(saved) < slots) saved.push_back(frame);
     }
-    advance_within_budget(frame, saved, states, whole);
+    advance_within_budget(frame, saved, states, outputs, whole);
     return frame;
   }
 
   /// A step that allocates more than any before it is measured too, in the room of the states.
   void advance_within_budget(Frame& frame, std::vector<Frame>& saved, Fingerprint& states,
-                             const ThreadUsage& whole) {
+                             StackedOutputs& outputs, const ThreadUsage& whole) {
     const Frame before = frame;
     const std::size_t taken = whole.taken_bytes();
-    advance(frame, 1, &states);
-    if (whole.taken_bytes() - taken <= fitted_bytes) return;
+    advance_into(outputs, frame, &states);
+    if (whole.taken_bytes() - taken <= fitted_bytes + (before.step == 0 ? stacked_bytes : 0))
+      return;
     if (const auto peak = static_cast<std::size_t>(whole.peak_bytes());
         peak > options.budget_bytes) {
-      fail<OutOfMemory>(scan_name, "step ", before.step,
+      fail<OutOfMemory>(name, "step ", before.step,
                         " needs more than the earlier ones, and passed the budget of ",
                         options.budget_bytes, " bytes by ", peak - options.budget_bytes,
                         "; set spare_bytes aside for it");
@@ -90,10 +99,11 @@ struct Loop {
     fit(before);
   }
 
-  /// Takes the cotangents of the state and the totals of the parameters back through one step.
-  Tensors reverse(Frame frame, Tensors gradients, Fingerprint& states) const {
-    Tensors cotangents(state_size);
-    std::swap_ranges(cotangents.begin(), cotangents.end(), gradients.begin());
+  /// Takes the cotangents of the state and the totals of the parameters back through one step,
+  /// whose outputs have `cotangents` of their own.
+  Tensors reverse(Frame frame, Tensors gradients, Tensors cotangents, Fingerprint& states) const {
+    cotangents.insert(cotangents.begin(), state_size, Tensor());
+    std::swap_ranges(gradients.data(), gradients.data() + state_size, cotangents.begin());
     const auto run = [&](const Tensors& inputs) {
       Tensors next = run_on(step, {inputs, frame.generators, frame.step});
       states.add(next, frame.step);
@@ -116,9 +126,9 @@ struct Loop {
     while (frame.step < steps) {
       const Frame before = frame;
       const Tensors tracked = run_tracked(before);
-      advance(frame, 1, &states);
-      const Tensors plain(frame.tensors.data(), frame.tensors.data() + state_size);
-      require_only_rounding(scan_name, step, before, plain, tracked);
+      Tensors plain = advance(frame, &states);
+      plain.insert(plain.begin(), frame.tensors.data(), frame.tensors.data() + state_size);
+      require_only_rounding(name, step, before, plain, tracked);
     }
     return states;
   }
@@ -128,46 +138,45 @@ struct Loop {
     // A broadcast state would make the first step look smaller than the rest.
     const ThreadUsage usage;
     for (Tensor& x : std::span(first.tensors).first(state_size)) {
-      if (!x.is_contiguous()) x = materialise(scan_name, *Access::view(x));
+      if (!x.is_contiguous()) x = materialise(name, *Access::view(x));
     }
     Frame frame = first;
     Fingerprint unused;
     const std::size_t taken = usage.taken_bytes();
-    advance(frame, 1, &unused);
+    Tensors outputs = advance(frame, &unused);
     fitted_bytes = std::max(fitted_bytes, usage.taken_bytes() - taken);
     std::int64_t state_bytes = 0;
     for (std::size_t i = 0; i < state_size; ++i) {
       state_bytes += static_cast<std::int64_t>(frame.tensors[i].logical_bytes());
+    }
+    stacked_bytes = 0;
+    for (Tensor& output : outputs) {
+      stacked_bytes += bytes_for(numel_of(joined(name, steps, output.shape())), output.dtype());
+      output = is_floating_point(output.dtype())
+                   ? filled(output.shape(), 1, output.dtype(), output.device())
+                   : Tensor();
     }
     state_bytes = std::max({state_bytes, usage.net_bytes(), std::int64_t{1}});
     Tensors gradients;
     for (std::size_t i = 0; i < needed.size(); ++i) {
       gradients.push_back(needed[i] ? ones_like(first.tensors[i]) : Tensor());
     }
-    reverse(first, std::move(gradients), unused);
+    reverse(first, std::move(gradients), std::move(outputs), unused);
 
-    // The result and its cotangent stay alive too.
-    const auto least = static_cast<std::size_t>(usage.peak_bytes() + 2 * state_bytes);
+    // The results and their cotangents stay alive too.
+    const auto least =
+        static_cast<std::size_t>(usage.peak_bytes() + 2 * state_bytes) + 2 * stacked_bytes;
     const std::size_t budget = options.budget_bytes;
     if (budget < least) {
-      fail<OutOfMemory>(scan_name, "one step needs a budget of ", least, " bytes, got ", budget);
+      fail<OutOfMemory>(name,
+                        stacked_bytes > 0 ? "the outputs and one step need" : "one step needs",
+                        " a budget of ", least, " bytes, got ", budget);
     }
     // With a small state, the handles of a saved frame take more than its elements.
     const std::size_t frame_bytes = state_bytes + handle_bytes * (first.tensors.size() + 1);
     const std::size_t room = budget - least - std::min(budget - least, options.spare_bytes);
     slots = std::min(
         slots, 1 + static_cast<std::int64_t>(std::min<std::size_t>(room / frame_bytes, steps)));
-  }
-
-  static void require_same_type(const Tensor& before, const Tensor& after, std::int64_t step) {
-    if (after.shape() != before.shape()) {
-      fail<ShapeError>(scan_name, "the state must keep its shape ", before.shape(), ", got ",
-                       after.shape(), " from step ", step);
-    }
-    if (after.dtype() != before.dtype()) {
-      fail<TypeError>(scan_name, "the state must stay ", before.dtype(), ", got ", after.dtype(),
-                      " from step ", step);
-    }
   }
 };
 
@@ -197,14 +206,20 @@ struct Memo {
     return taken;
   }
 
-  Tensors backward(Tensors gradients) const {
-    gradients.resize(loop.needed.size());
+  Tensors backward(std::span<const Tensor> cotangents) const {
+    Tensors gradients(loop.needed.size());
+    std::ranges::copy(cotangents.first(loop.state_size), gradients.begin());
     std::vector<Frame> saved = take_frames();
     Fingerprint states;
-    for (std::int64_t end = loop.steps; end > 0; --end)
-      gradients = loop.reverse(loop.reach(saved, end), std::move(gradients), states);
+    for (std::int64_t end = loop.steps; end > 0; --end) {
+      Tensors of_outputs;
+      for (const Tensor& all : cotangents.subspan(loop.state_size))
+        of_outputs.push_back(all.defined() ? select_at(all, 0, end - 1) : Tensor());
+      gradients =
+          loop.reverse(loop.reach(saved, end), std::move(gradients), std::move(of_outputs), states);
+    }
 
-    first.require_repeated(scan_name, states, saved[0].tensors, [&](Tensors inputs) {
+    first.require_repeated(loop.name, states, saved[0].tensors, [&](Tensors inputs) {
       return loop.repeat({std::move(inputs), saved[0].generators});
     });
     return gradients;
@@ -212,7 +227,7 @@ struct Memo {
 };
 
 struct ScanRule {
-  static constexpr auto name = scan_name;
+  const char* name;
   Loop& loop;
   std::vector<Generator>& generators;
   Fingerprint& states;  // After every step.
@@ -224,10 +239,12 @@ struct ScanRule {
       is_tracked = is_tracked || needs(i);
       loop.needed.push_back(i < loop.state_size ? is_floating_point(inputs[i].dtype()) : needs(i));
     }
-    Frame frame = is_tracked ? loop.record(saved, states) : saved[0];
-    loop.advance(frame, loop.steps - frame.step);
+    StackedOutputs outputs(name, loop.steps, is_recorded(inputs));
+    Frame frame = is_tracked ? loop.record(saved, states, outputs) : saved[0];
+    while (frame.step < loop.steps) loop.advance_into(outputs, frame);
     generators = frame.generators;
     frame.tensors.resize(loop.state_size);
+    frame.tensors.insert(frame.tensors.end(), outputs.stacks().begin(), outputs.stacks().end());
     return {std::move(frame.tensors), std::move(saved)};
   }
 
@@ -253,22 +270,80 @@ struct ScanRule {
   }
 };
 
+Tensors run_loop(Loop loop, const CallInputs& inputs) {
+  note_unbatchable_call();
+  Fingerprint states;
+  std::vector<Generator> generators = copies_of(inputs.generators);
+  Tensors results = apply_builtin(ScanRule{loop.name, loop, generators, states}, inputs.tensors);
+  catch_up(inputs.generators, generators);
+  return results;
+}
+
+std::int64_t length_of(std::span<const Tensor> sequence) {
+  if (sequence.empty()) fail<ShapeError>("scan_over", "the inputs must hold a tensor");
+  for (const Tensor& each : sequence) {
+    if (view_of("scan_over", each).shape.empty())
+      fail<ShapeError>("scan_over", "each input must have an axis for the steps, got a scalar");
+    if (each.size(0) != sequence[0].size(0)) {
+      fail<ShapeError>("scan_over", "the inputs must have one length, got ", sequence[0].size(0),
+                       " and ", each.size(0));
+    }
+  }
+  return sequence[0].size(0);
+}
+
+// With no steps, the outputs get their types from a step that is recorded and never run.
+Tensors with_empty_outputs(const Replay& step, const CallInputs& call, std::size_t state_size,
+                           std::size_t sequence_size) {
+  const StepRecorder::Scope pause(nullptr);
+  Tensors given = call.tensors;
+  for (Tensor& each : std::span(given).subspan(state_size, sequence_size)) {
+    Shape shape = each.shape();
+    shape[0] = 1;
+    each = filled(shape, 0, each.dtype(), each.device());
+  }
+  std::vector<const Tensor*> addresses;
+  for (const Tensor& each : given) addresses.push_back(&each);
+  const Script script = record_script(step, {addresses, call.generators}, {}, no_memory_limit);
+
+  given.resize(state_size);
+  for (const Window& output : std::span(script.results).subspan(state_size)) {
+    const Buffer& buffer = script.buffers[output.buffer];
+    given.push_back(
+        allocate("scan_over", joined("scan_over", 0, output.shape), buffer.dtype, buffer.device));
+  }
+  return given;
+}
+
 }  // namespace
 
 Tensors run_scan(const Replay& step, const CallInputs& inputs, std::size_t state_size,
                  std::int64_t steps, const ScanOptions& options) try {
-  if (steps < 0)
-    fail<DomainError>(scan_name, "the number of steps must not be negative, got ", steps);
+  if (steps < 0) fail<DomainError>("scan", "the number of steps must not be negative, got ", steps);
   if (steps == 0) return {inputs.tensors.data(), inputs.tensors.data() + state_size};
-  note_unbatchable_call();
-  Loop loop{step, state_size, steps, options};
-  Fingerprint states;
-  std::vector<Generator> generators = copies_of(inputs.generators);
-  Tensors state = apply_builtin(ScanRule{loop, generators, states}, inputs.tensors);
-  catch_up(inputs.generators, generators);
-  return state;
+  return run_loop({"scan", step, state_size, steps, options}, inputs);
 } catch (const std::bad_alloc&) {
-  throw_out_of_memory(scan_name);
+  throw_out_of_memory("scan");
+}
+
+Tensors run_scan_over(const Replay& step, const CallInputs& inputs, std::size_t state_size,
+                      std::size_t sequence_size, const ScanOptions& options) {
+  const std::int64_t steps =
+      length_of(std::span(inputs.tensors).subspan(state_size, sequence_size));
+  return steps == 0 ? with_empty_outputs(step, inputs, state_size, sequence_size)
+                    : run_loop({"scan_over", step, state_size, steps, options}, inputs);
+}
+
+Tensor row_at(const Tensor& sequence, std::int64_t step) { return select_at(sequence, 0, step); }
+
+Tensors state_and_outputs(const char* name, Tensors state, std::size_t state_size,
+                          const Tensors& outputs, std::int64_t step) {
+  if (state.size() != state_size) {
+    fail<ShapeError>(name, "the state must stay ", state_size, " tensors, got ", state.size(),
+                     " from step ", step);
+  }
+  state.insert(state.end(), outputs.begin(), outputs.end());
+  return state;
 }
 
 }  // namespace leangrad::detail

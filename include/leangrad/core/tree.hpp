@@ -123,9 +123,8 @@ requires detail::holds_reference<std::tuple<Trees...>> std::vector<Tensor> tree_
 
 /// A copy of a tree with other leaves: the inverse of tree_leaves().
 /// @param like The tree that gives the structure and all that is not a leaf.
-/// @param leaves One for each of its leaves, of any shapes. Undefined ones may follow, as they do
-/// in
-///   ValueAndGrad::grads for arguments that were not differentiated.
+/// @param leaves One for each of its leaves, of any shapes. Undefined ones may follow, as they
+///   do in ValueAndGrad::grads for arguments that were not differentiated.
 /// @throws ShapeError if there are too few or too many.
 template <Tree T>
 T tree_unflatten(const T& like, const std::vector<Tensor>& leaves) try {

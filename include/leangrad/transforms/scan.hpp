@@ -33,15 +33,21 @@ namespace detail {
 std::vector<Tensor> run_scan(const Replay& step, const CallInputs& inputs, std::size_t state_size,
                              std::int64_t steps, const ScanOptions& options);
 
+/// One list of both, once it has checked the size of the state.
+std::vector<Tensor> state_and_outputs(const char* name, std::vector<Tensor> state,
+                                      std::size_t state_size, const std::vector<Tensor>& outputs,
+                                      std::int64_t step);
+
 /// Only the leaves go on to the next step, so all else must be as it was.
 template <class State, class Next>
-std::vector<Tensor> leaves_of_state(const Next& next, [[maybe_unused]] const Outline& outline) {
+std::vector<Tensor> leaves_of_state([[maybe_unused]] const char* name, const Next& next,
+                                    [[maybe_unused]] const Outline& outline) {
   if constexpr (FlatTree<State>) {
     return leangrad::tree_leaves(next);
   } else {
     const State& state = next;
     const TreeRef tree = tree_ref<Reach::all>(state);
-    require_outline("scan", "a step must change only the tensors of the state", tree, outline);
+    require_outline(name, "a step must change only the tensors of the state", tree, outline);
     return variables_of(tree);
   }
 }
@@ -55,14 +61,13 @@ std::vector<Tensor> leaves_of_state(const Next& next, [[maybe_unused]] const Out
 /// earlier ones. The budget does not hold under jvp() or a second derivative, which record the
 /// backward pass.
 /// @param step Gives the next state. What it captures is constant, as for checkpoint().
-/// @param initial Any Tree. A step may change only the elements of its tensors, so keep a counter
-/// in
-///   a tensor too.
+/// @param initial Any Tree. A step may change only the elements of its tensors, so keep a
+///   counter in a tensor too.
 /// @param steps How many times to call `step`.
 /// @param options The budget.
-/// @param parameters As the arguments of checkpoint(). For an input to each step, index one by `i`.
-/// @throws OutOfMemory if the budget is too small for one step, or a later, larger step has passed
-/// it.
+/// @param parameters As the arguments of checkpoint(). For an input to each step, see scan_over().
+/// @throws OutOfMemory if the budget is too small for one step, or a later, larger step has
+///   passed it.
 /// @throws ShapeError if a step changes a shape, the structure, or a member that is not a tensor.
 /// @throws TypeError if a step changes a dtype, or the state has a member that cannot be compared.
 /// @throws DomainError if `steps` is negative.
@@ -76,15 +81,17 @@ auto scan(Step step, const State& initial, std::int64_t steps, const ScanOptions
   [[maybe_unused]] const TensorOptions type = type_for_numbers(initial, parameters...);
   Outline outline;
   if constexpr (!FlatTree<State>) outline = outline_of("scan", tree_ref<Reach::all>(initial));
-  CallInputs inputs;
-  const Replay replay = inputs.bind(
-      [step = std::move(step), outline]<class... Given>(Frame& frame, State state,
-                                                        Given&&... given) {
-        return leaves_of_state<State>(
-            step(std::move(state), frame.step, std::forward<Given>(given)...), outline);
-      },
-      initial, hold_argument<convert>(std::forward<Parameters>(parameters), type)...);
   const std::size_t state_size = variables_of(tree_ref<Reach::all>(initial)).size();
+  auto body = [step = std::move(step), outline, state_size]<class... Given>(
+                  Frame& frame, State state, Given&&... given) {
+    const auto& next = step(std::move(state), frame.step, std::forward<Given>(given)...);
+    return state_and_outputs("scan", leaves_of_state<State>("scan", next, outline), state_size, {},
+                             frame.step);
+  };
+  CallInputs inputs;
+  const Replay replay =
+      inputs.bind(std::move(body), initial,
+                  hold_argument<convert>(std::forward<Parameters>(parameters), type)...);
   return Skeleton(initial).with(run_scan(replay, inputs, state_size, steps, options));
 } catch (const std::bad_alloc&) {
   detail::throw_out_of_memory("scan");
