@@ -9,7 +9,7 @@ void run_within_budget(std::size_t budget_bytes, const std::function<void()>& wo
   if (budget_bytes == no_memory_limit || StepRecorder::current() != nullptr) return work();
   const Replay function = make_replay([&](Frame& /*frame*/) {
     work();
-    return Tensors();
+    return std::vector<Tensor>();
   });
   if (!record_script(function, {}, {budget_bytes}, budget_bytes / 8).is_replayable)
     throw_cannot_keep_budget(refers_to_local);

@@ -115,7 +115,7 @@ void DeferredConstants::fold(std::span<const Storage* const> constants) {
     limits_.constant_bytes += each->bytes;  // Each is there twice while it is copied.
   }
   const StepRecorder::Scope pause(nullptr);
-  const Tensors values =
+  const std::vector<Tensor> values =
       run_recorded(steps_for(script_, windows, script_.steps.size()), windows, {}, limits_);
   for (std::size_t i = 0; i < values.size(); ++i) {
     count_as_live("compile", *constants[i]);
