@@ -311,7 +311,7 @@ bool is_better(const Schedule& a, const Schedule& b, std::size_t budget) {
 
 void adopt_schedule(Script& script, const Schedule& schedule) {
   for (std::size_t i = script.buffers.size(); i < schedule.originals.size(); ++i)
-    script.buffers.push_back(Buffer(script.buffers[schedule.originals[i]]));
+    script.buffers.push_back(script.buffers[schedule.originals[i]]);
   std::vector<std::size_t> times(script.steps.size());
   for (const std::size_t step : schedule.steps) ++times[step];
 

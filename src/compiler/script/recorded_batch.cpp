@@ -151,6 +151,7 @@ std::vector<Tensor> loop_over_members(
     for (std::size_t k = 0; k < own.size(); ++k) columns[k].push_back(std::move(own[k]));
   }
   std::vector<Tensor> stacked;
+  stacked.reserve(columns.size());
   for (std::vector<Tensor>& column : columns) stacked.push_back(stack(std::exchange(column, {})));
   return stacked;
 }

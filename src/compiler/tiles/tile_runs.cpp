@@ -48,10 +48,10 @@ class Leveller {
       made_.levels.push_back(level);
       if (group_.members.contains(step)) made_.runs.resize(std::max(made_.runs.size(), level + 1));
     }
-    for (auto member = group_.members.rbegin(); member != group_.members.rend(); ++member) {
-      postpone(member->first);
-      made_.runs[made_.level_of(member->first)][member->first] = false;
-    }
+    std::for_each(group_.members.rbegin(), group_.members.rend(), [&](const auto& member) {
+      postpone(member.first);
+      made_.runs[made_.level_of(member.first)][member.first] = false;
+    });
     for (const auto& [buffer, cut] : group_.cuts) {
       const BufferList& users = index_.users[buffer];
       const auto is_apart = [&](std::size_t step) {

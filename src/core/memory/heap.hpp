@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "leangrad/core/shape.hpp"
@@ -18,7 +19,7 @@ constexpr std::size_t malloc_bytes(std::size_t bytes) {
 
 template <class T>
 std::size_t list_bytes(const std::vector<T>& list) {
-  return malloc_bytes(list.capacity() * sizeof(T));
+  return malloc_bytes(std::span(list.data(), list.capacity()).size_bytes());
 }
 
 /// An object from make_shared, with its counts.
