@@ -129,6 +129,25 @@ void expect_only_out_of_memory(const char* name, Work work) {
   BOOST_CHECK_MESSAGE(!has_escaped, name << " lets std::bad_alloc out at allocation " << n);
 }
 
+// Fails each allocation of `work` in turn, and gives their count. None may leak or change a result.
+template <class Work>
+std::int64_t failures_without_leaks(const Work& work) {
+  const Tensor expected = work();
+  lg::release_cached_memory();
+
+  const std::size_t bytes = live_bytes();
+  const std::int64_t blocks_before = blocks;
+  std::int64_t n = 0;
+  while (fails_at(n, work) && live_bytes() == bytes && blocks == blocks_before) ++n;
+  const std::int64_t leaked_blocks = blocks - blocks_before;
+  BOOST_TEST_CONTEXT("allocation " << n) {
+    BOOST_CHECK_EQUAL(leaked_blocks, 0);
+    BOOST_CHECK_EQUAL(live_bytes(), bytes);
+    CHECK_AGREES(work(), expected, 0);
+  }
+  return n;
+}
+
 }  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(allocation_failures, Fixture)
@@ -158,20 +177,8 @@ BOOST_AUTO_TEST_CASE(failing_each_allocation_in_turn_leaks_nothing) {
   for (std::uint64_t seed = 0; seed < 16; ++seed) {
     const Tensors x = large_arguments(seed);
     const auto loss = [seed](const Tensors& a) { return lg::sum(random_program(seed, a)); };
-    const auto work = [&] { return lg::hvp(loss, x, x); };
-    const Tensor expected = work()[0];
-    lg::release_cached_memory();
-
-    const std::size_t bytes = live_bytes();
-    const std::int64_t blocks_before = blocks;
-    std::int64_t n = 0;
-    while (fails_at(n, work) && live_bytes() == bytes && blocks == blocks_before) ++n;
-    const std::int64_t leaked_blocks = blocks - blocks_before;
-    BOOST_TEST_CONTEXT("seed " << seed << ", allocation " << n) {
-      BOOST_CHECK_EQUAL(leaked_blocks, 0);
-      BOOST_CHECK_EQUAL(live_bytes(), bytes);
-      BOOST_CHECK_GT(n, 50);
-      CHECK_AGREES(work()[0], expected, 0);
+    BOOST_TEST_CONTEXT("seed " << seed) {
+      BOOST_CHECK_GT(failures_without_leaks([&] { return lg::hvp(loss, x, x)[0]; }), 50);
     }
   }
 }
@@ -179,17 +186,7 @@ BOOST_AUTO_TEST_CASE(failing_each_allocation_in_turn_leaks_nothing) {
 BOOST_AUTO_TEST_CASE(saving_formulas_leaks_nothing) {
   lg::set_cache_limit(0);
   const Tensor x = lg::randn(rng, {500, 16});
-  const auto work = [&] { return lg::grad(with_formulas)(x); };
-  const Tensor expected = work();
-  lg::release_cached_memory();
-  const std::size_t bytes = live_bytes();
-  const std::int64_t blocks_before = blocks;
-  std::int64_t n = 0;
-  while (fails_at(n, work) && live_bytes() == bytes && blocks == blocks_before) ++n;
-  const std::int64_t leaked_blocks = blocks - blocks_before;
-  BOOST_CHECK_EQUAL(leaked_blocks, 0);
-  BOOST_CHECK_EQUAL(live_bytes(), bytes);
-  CHECK_AGREES(work(), expected, 0);
+  BOOST_CHECK_GT(failures_without_leaks([&] { return lg::grad(with_formulas)(x); }), 0);
 }
 
 BOOST_AUTO_TEST_CASE(a_compiled_function_survives_any_failure) {

@@ -45,6 +45,12 @@ void for_each_offset(const Shape& shape, const Strides& strides, Visit&& visit, 
   }
 }
 
+/// Whether a floating-point dtype holds each whole number up to `last`, as it must for a kernel to
+/// compute positions in it.
+inline bool can_count_to(DType dtype, std::int64_t last) {
+  return dtype == f64 || (dtype == f32 && last <= 1 << 24);
+}
+
 /// Throws TapeError if reading `x` as numbers would drop a derivative. The tape defines it.
 void require_readable(const char* operation, const TapeRef* ref);
 

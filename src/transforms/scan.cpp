@@ -334,8 +334,6 @@ Tensors run_scan_over(const Replay& step, const CallInputs& inputs, std::size_t 
                     : run_loop({"scan_over", step, state_size, steps, options}, inputs);
 }
 
-Tensor row_at(const Tensor& sequence, std::int64_t step) { return select_at(sequence, 0, step); }
-
 Tensors state_and_outputs(const char* name, Tensors state, std::size_t state_size,
                           const Tensors& outputs, std::int64_t step) {
   if (state.size() != state_size) {

@@ -11,7 +11,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -30,8 +29,6 @@ namespace detail {
 std::vector<Tensor> run_scan_over(const Replay& step, const CallInputs& inputs,
                                   std::size_t state_size, std::size_t sequence_size,
                                   const ScanOptions& options);
-
-Tensor row_at(const Tensor& sequence, std::int64_t step);
 
 /// The structure of the first step's output, which all others must have too.
 template <class Output>
@@ -81,7 +78,7 @@ auto scan_over_held(Step step, const State& initial, const Sequence& xs, const S
   auto body = [step = std::move(step), outline, form, state_size]<class... Given>(
                   Frame& frame, State state, Sequence rows, Given&&... given) {
     std::vector<Tensor> leaves = variables_of(tree_ref<Reach::all>(rows));
-    for (Tensor& leaf : leaves) leaf = row_at(leaf, frame.step);
+    for (Tensor& leaf : leaves) leaf = leaf[frame.step];
     replace_variables(tree_ref<Reach::all>(rows), leaves);
     const auto result = step(std::move(state), std::move(rows), std::forward<Given>(given)...);
     if constexpr (has_output) {

@@ -6,6 +6,7 @@
 #include "autodiff/rules/linear.hpp"
 #include "autodiff/rules/pointwise.hpp"
 #include "autodiff/tape/sweep.hpp"
+#include "core/elements.hpp"
 #include "core/memory/storage.hpp"
 #include "kernel/run.hpp"
 
@@ -47,9 +48,8 @@ Tensor one_hot_times(const char* name, const Tensor& term, const Tensor& index, 
                      std::int64_t length) {
   Shape row;
   for (int i = axis; i < index.dim(); ++i) row.push_back(i == axis ? length : 1);
-  // The comparison fuses with the rest only in the same dtype, in which it must be exact.
-  const bool is_exact = term.dtype() == f64 || (term.dtype() == f32 && length <= 1 << 24);
-  const TensorOptions type{is_exact ? term.dtype() : i64, term.device()};
+  // The comparison fuses with the rest only in the same dtype.
+  const TensorOptions type{can_count_to(term.dtype(), length) ? term.dtype() : i64, term.device()};
   const Tensor positions =
       reshape_to(name, leangrad::arange(static_cast<double>(length), type), row);
   const std::array compared{Argument::of(positions), Argument::of(index)};

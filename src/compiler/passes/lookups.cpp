@@ -3,6 +3,7 @@
 
 #include "compiler/passes/open_kernel.hpp"
 #include "compiler/passes/passes.hpp"
+#include "core/elements.hpp"
 #include "core/layout.hpp"
 
 namespace leangrad::detail {
@@ -27,11 +28,6 @@ Window counter(Script& script, const Shape& space, int axis, Device device) {
 }
 
 int axis_of(const Step& gather) { return std::get<primitive::Gather>(gather.primitive).axis; }
-
-// The kernel computes positions in its own type, in which they must be exact.
-bool can_count_to(DType dtype, std::int64_t last) {
-  return dtype == f64 || (dtype == f32 && last <= 1 << 24);
-}
 
 bool take_from(std::size_t& allowance, std::size_t bytes) {
   if (bytes > allowance) return false;
