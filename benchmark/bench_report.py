@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from charts import svg
+from loop_tables import compiling_table, loops_table, models_table, sweeps_table
 from memory_tables import peak_table, saved_table
 from processes import Figures
 from program_tables import compiled_table, eager_table, time_table
@@ -32,6 +33,8 @@ SECTIONS: dict[str, dict[str, Callable[[Any], Table]]] = {
         "programs_eager": eager_table,
         "programs_time": time_table,
     },
+    "loops": {"loops": loops_table, "loops_sweeps": sweeps_table, "compiling": compiling_table},
+    "models": {"models": models_table},
 }
 CHARTS = [f"{chart}.svg" for tables in SECTIONS.values() for chart in tables]
 
@@ -44,8 +47,9 @@ def tables_of(results: Figures) -> Iterator[tuple[str, Table]]:
             for name, figures in results["measured"].items()
             if name.startswith(f"{section}/")
         }
-        if measured:
-            yield from ((f"{chart}.svg", make(measured)) for chart, make in tables.items())
+        for chart, make in tables.items():
+            if measured and (table := make(measured)).rows:
+                yield f"{chart}.svg", table
 
 
 def write_report(results: Figures, folder: Path) -> str:

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from loop_timing import time_sizes
+from loop_workloads import COMPILED_ITERATIONS, LOOPS, MODELS, Loop
 from memory_targets import PEAK, SAVED
 from processes import (
     COMPILER_CACHE,
@@ -22,7 +24,7 @@ from program_tables import differing_forms
 from program_targets import PROGRAMS
 from scaling_tables import SCALE
 from speed_workloads import COMPUTE_BOUND, WORKLOADS, Workload, is_runnable
-from timing import Result, check_agreement, time_beside_peers, time_leangrad
+from timing import BATCHES, Result, check_agreement, time_beside_peers, time_leangrad
 
 MEMORY_PEERS = {"PyTorch": "torch_memory", "JAX": "jax_memory"}
 PROGRAM_PEERS = {
@@ -32,6 +34,9 @@ PROGRAM_PEERS = {
 }
 # A fixed threshold returns freed arrays to the kernel, so the resident size follows live bytes.
 RETURN_FREED = {"MALLOC_MMAP_THRESHOLD_": "65536"}
+# XLA makes one kernel of a loop only if a step touches few bytes, and otherwise starts each of its
+# operations by itself. With its default limit, some of these loops take tens of times as long.
+WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=65536"
 ONCE = "--benchmark_min_time=1e-9"
 THRICE = ("--benchmark_repetitions=3", "--benchmark_min_time=0.05")
 LARGEST_SCALED = 10**6  # Points. The next size would take gigabytes.
@@ -57,6 +62,8 @@ class Measurement:
 def environment_of(program: str) -> dict[str, str]:
     if program.endswith("_programs"):  # These change malloc's other settings before they time.
         return ONE_THREAD | RETURN_FREED | COMPILER_CACHE | {"MALLOC_ARENA_MAX": "1"}
+    if program in ("jax_loops", "jax_models"):
+        return PEER_ENVIRONMENT | {"XLA_FLAGS": f"{ONE_THREAD['XLA_FLAGS']} {WHOLE_LOOPS}"}
     return ONE_THREAD | RETURN_FREED if program in MEMORY_PEERS.values() else PEER_ENVIRONMENT
 
 
@@ -84,6 +91,14 @@ def peak(case: str, bench: Bench, binary: Path) -> Figures:
 
 def speed(workload: Workload, bench: Bench, binary: Path) -> list[Figures]:
     return [asdict(result) for result in time_beside_peers(workload, binary, bench.peers)]
+
+
+def reading(workload: Workload, _: Bench, binary: Path) -> list[Figures]:
+    """At the rate for 100 MB, which no cache holds."""
+    size = 10**8
+    rows = run_benchmark(binary, f"read_bytes/{size}", *BATCHES)
+    seconds = median(row["seconds"] for row in rows) * workload.bytes_read / size
+    return [asdict(Result(workload.name, "reading", "", seconds, 0, 0))]
 
 
 def threads(name: str, bench: Bench, binary: Path) -> list[float]:
@@ -146,6 +161,24 @@ def whole_program(name: str, bench: Bench, binary: Path) -> Figures:
     return forms
 
 
+def beside_jax(loop: Loop, program: str, bench: Bench, binary: Path) -> list[Figures]:
+    return time_sizes(loop, binary, bench.peers[program])
+
+
+def first_call(name: str, _: Bench, binary: Path) -> Figures:
+    return cost(run_benchmark(binary, name), "record_bytes")
+
+
+def loop_measurements() -> Iterator[Measurement]:
+    for section, loops in (("loops", LOOPS), ("models", MODELS)):
+        program = f"jax_{section}"
+        for loop in loops:
+            take = partial(beside_jax, loop, program)
+            yield Measurement(f"{section}/{loop.name}", "loops_benchmark", take, (program,))
+    for name in (f"first_call/{count}" for count in COMPILED_ITERATIONS):
+        yield Measurement(f"loops/{name}", "loops_benchmark", partial(first_call, name))
+
+
 def all_measurements() -> Iterator[Measurement]:
     programs = tuple(MEMORY_PEERS.values())
     for take, targets in ((saved, SAVED), (peak, PEAK)):
@@ -155,6 +188,8 @@ def all_measurements() -> Iterator[Measurement]:
     for w in WORKLOADS:
         obstacle = "" if is_runnable(w) else "LEANGRAD_POSTERIORS names no folder of data"
         yield Measurement(f"speed/{w.name}", w.binary, partial(speed, w), w.programs, obstacle)
+        if w.bytes_read:
+            yield Measurement(f"speed/{w.reading}", "machine_benchmark", partial(reading, w))
     obstacle = "" if len(os.sched_getaffinity(0)) > 1 else "there is only one core"
     for name in COMPUTE_BOUND:
         yield Measurement(
@@ -173,3 +208,4 @@ def all_measurements() -> Iterator[Measurement]:
     for name in (each.name for each in PROGRAMS):
         take_one = partial(whole_program, name)
         yield Measurement(f"programs/{name}", "whole_programs_benchmark", take_one, programs)
+    yield from loop_measurements()

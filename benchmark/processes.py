@@ -59,18 +59,24 @@ def pin_to_one_core() -> list[int]:
     return cores
 
 
-def run_benchmark(binary: Path, name: str, *flags: str, **environment: str) -> list[Figures]:
-    """The counters of each repetition, with its time as "seconds"."""
-    # Google Benchmark appends options such as /real_time to a name.
-    selection = f"--benchmark_filter=^{name}(/|$)"
+def run_benchmarks(binary: Path, pattern: str, *flags: str, **environment: str) -> list[Figures]:
+    """The counters of each repetition of each match, with its time as "seconds"."""
+    selection = f"--benchmark_filter={pattern}"
     output = run([binary, selection, *flags, "--benchmark_format=json"], environment)
     rows = json.loads(output)["benchmarks"] if output.strip() else []
     rows = [row for row in rows if row["run_type"] == "iteration"]
+    for row in rows:
+        if row.get("error_occurred"):
+            raise BenchmarkError(f"{row['name']}: {row['error_message']}")
+    return [r | {"seconds": r["real_time"] * SECONDS_PER_UNIT[r["time_unit"]]} for r in rows]
+
+
+def run_benchmark(binary: Path, name: str, *flags: str, **environment: str) -> list[Figures]:
+    # Google Benchmark appends options such as /real_time to a name.
+    rows = run_benchmarks(binary, f"^{name}(/|$)", *flags, **environment)
     if (count := len({row["name"] for row in rows})) != 1:
         sys.exit(f"{binary} has {count} benchmarks named {name}, not one")
-    if rows[0].get("error_occurred"):
-        raise BenchmarkError(f"{name}: {rows[0]['error_message']}")
-    return [r | {"seconds": r["real_time"] * SECONDS_PER_UNIT[r["time_unit"]]} for r in rows]
+    return rows
 
 
 class Peer:

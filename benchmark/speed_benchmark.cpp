@@ -1,6 +1,7 @@
 // The workloads that are timed beside the peers.
 #include <cmath>
 
+#include "loop_programs.hpp"
 #include "measure.hpp"
 
 namespace {
@@ -145,12 +146,7 @@ void perceptron(benchmark::State& state) {
 void gaussian_mixture(benchmark::State& state) {
   const Tensor points = sines({scaled(1000), 64}, 0.37, 1);
   const auto log_likelihood = [&](const Tensor& logits, const Tensor& means, const Tensor& roots) {
-    const Tensor lower = lg::tril(roots);
-    const Tensor shifts = lg::squeeze(lg::matmul(lower, lg::unsqueeze(means, -1)), -1);
-    const Tensor mapped = lg::matmul(points, lg::transpose(lg::reshape(lower, {-1, 64})));
-    const Tensor distances = lg::sum(lg::square(lg::reshape(mapped, {-1, 100, 64}) - shifts), -1);
-    const Tensor scales = lg::sum(lg::log(lg::diagonal(roots, 0, -2, -1)), -1);
-    return lg::sum(lg::logsumexp(lg::log_softmax(logits, 0) + scales - 0.5 * distances, -1));
+    return loop_programs::covariances({logits, means, roots}, {points});
   };
   measure(state, log_likelihood, sines(100, 1, 1), sines({100, 64}, 1.3, 0.5),
           lg::squeeze(matrices(100, 64), 1) / 4);

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from statistics import geometric_mean
 
-from speed_workloads import TWO_THREAD_TARGET, WORKLOADS, Workload
+from speed_workloads import READING_LIMIT, TWO_THREAD_TARGET, WORKLOADS, Workload
 from tables import MISSED, PARTIAL, Bar, BarGroup, Table, rounded, verdict
 from timing import Result, unit_time
 
@@ -20,18 +20,31 @@ def add_ratio(table: Table, cells: list[str], ratio: float, target: float, resul
     table.groups.append(BarGroup(cells[0], [bar], target or None, result))
 
 
+def add_mean(
+    table: Table, group: str, ratios: list[float], members: int, target: float, floor: float
+) -> None:
+    """The geometric mean of a group's ratios, and the least unless the floor is zero."""
+    is_whole = len(ratios) == members
+    part = "" if is_whole else f" ({len(ratios)} of {members})"
+    mean = geometric_mean(ratios)
+    result = verdict(mean >= target) if is_whole else PARTIAL
+    add_ratio(table, [f"{group}, geometric mean{part}"], mean, target, result)
+    if floor:
+        is_met = min(ratios) >= floor
+        result = verdict(is_met) if is_whole or not is_met else PARTIAL
+        add_ratio(table, [f"{group}, the least{part}"], min(ratios), floor, result)
+
+
 def add_group(table: Table, members: list[Workload], ratios: Mapping[str, float]) -> None:
     first = members[0]
     found = [ratios[each.name] for each in members if each.name in ratios]
-    is_whole = len(found) == len(members)
-    part = "" if is_whole else f" ({len(found)} of {len(members)})"
-    mean = geometric_mean(found)
-    result = verdict(mean >= first.target) if is_whole else PARTIAL
-    add_ratio(table, [f"{first.group}, geometric mean{part}"], mean, first.target, result)
-    if first.floor:
-        is_met = min(found) >= first.floor
-        result = verdict(is_met) if is_whole or not is_met else PARTIAL
-        add_ratio(table, [f"{first.group}, the least{part}"], min(found), first.floor, result)
+    add_mean(table, first.group, found, len(members), first.target, first.floor)
+
+
+def add_reading(table: Table, workload: Workload, ours: Result, reading: Result) -> None:
+    cells = [f"{workload.name}, against reading its bytes", workload.unit]
+    ratio, target = reading.seconds / ours.seconds, 1 / READING_LIMIT
+    add_ratio(table, [*cells, unit_time(ours, workload)], ratio, target, verdict(ratio >= target))
 
 
 def speed_table(measured: Mapping[str, list[Result]]) -> Table:
@@ -56,6 +69,11 @@ def speed_table(measured: Mapping[str, list[Result]]) -> Table:
         ratio = ratios[workload.name] = fastest.seconds / ours.seconds
         cells = [workload.name, workload.unit, unit_time(ours, workload)]
         cells += [*(best.get(peer, "") for peer in peers), f"{fastest.peer} ({fastest.form})"]
+        if workload.bytes_read:
+            add_ratio(table, cells, ratio, 0, "")
+            for reading in measured.get(workload.reading, []):
+                add_reading(table, workload, ours, reading)
+            continue
         if not workload.group:
             add_ratio(table, cells, ratio, workload.target, verdict(ratio >= workload.target))
             continue

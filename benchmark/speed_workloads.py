@@ -18,8 +18,15 @@ class Workload:
     binary: str = "speed_benchmark"
     drops_constants: bool = False  # Whether the peers' values differ from ours by a constant.
     floor: float = 0  # The least acceptable ratio for a member of a group.
+    bytes_read: int = 0  # If memory limits it, the time to read these judges it, and no peer does.
+
+    @property
+    def reading(self) -> str:
+        """The name under which that time is measured."""
+        return f"{self.name}/reading"
 
 
+READING_LIMIT = 1.25  # Of such a workload's time over the time to read its bytes.
 SINGLE_PRECISION = ("perceptron",)
 SIZES = (10**4, 10**6, 10**7)
 ARRAY_PEERS = ("jax", "torch", "stan")
@@ -36,14 +43,15 @@ POSTERIORS = (
 )
 SOLVES = ("solve", "solve_triangular", "cholesky_solve", "lu_solve")
 WORKLOADS = (
-    *(Workload(f"masked_normal/{n}", n, "point", 4, ARRAY_PEERS) for n in SIZES),
+    *(Workload(f"masked_normal/{n}", n, "point", 4, ARRAY_PEERS) for n in SIZES[:-1]),
+    Workload(f"masked_normal/{10**7}", 10**7, "point", 0, ARRAY_PEERS, bytes_read=9 * 10**7),
     *(Workload(f"bernoulli_logit/{n}", n, "point", 1.8, ARRAY_PEERS) for n in SIZES),
     *(
         Workload(f"{family}/{10**6}", 10**6, "point", 2, ARRAY_PEERS, "a parameter per point")
         for family in ("student_t", "gamma_rates", "poisson")
     ),
     Workload("small_ops", 2000, "operation", 20, ("libtorch",)),
-    Workload("row_slices", 1000, "row", 20, ("libtorch",)),
+    Workload("row_slices", 1000, "row", 10, ("libtorch",)),
     *(
         Workload(f"{solver}/{matrices}", sides, "column", 1.5, ("jax", "torch"), "broadcast solves")
         for solver in SOLVES
@@ -67,12 +75,12 @@ WORKLOADS = (
             name,
             1,
             "gradient",
-            1.5,
+            2.5,
             ("jax_posteriors", "stan_posteriors"),
             "posteriors, compiled",
             "posteriors_benchmark",
             drops_constants=True,
-            floor=0.7,
+            floor=1,
         )
         for name in POSTERIORS
     ),

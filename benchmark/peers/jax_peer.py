@@ -132,22 +132,27 @@ def perceptron(workload: str, _: int) -> None:
     measure(workload, library, layers, images, labels)
 
 
+def mixture_total(logits: Any, roots: Any, distances: Any) -> Any:
+    scales = jnp.log(jnp.diagonal(roots, 0, -2, -1)).sum(-1)
+    return jax.nn.logsumexp(jax.nn.log_softmax(logits) + scales - 0.5 * distances, -1).sum()
+
+
+def batched(theta: Any, points: Any) -> Any:
+    logits, means, roots = theta
+    whitened = (points - means[:, None]) @ jnp.tril(roots).mT
+    return mixture_total(logits, roots, jnp.square(whitened).sum(-1).T)
+
+
+def folded(theta: Any, points: Any) -> Any:
+    logits, means, roots = theta
+    lower = jnp.tril(roots)
+    mapped = (points @ lower.reshape(-1, 64).T).reshape(1000, 100, 64)
+    return mixture_total(
+        logits, roots, jnp.square(mapped - (lower @ means[..., None])[..., 0]).sum(-1)
+    )
+
+
 def gaussian_mixture(workload: str, _: int) -> None:
-    def total(logits: Any, roots: Any, distances: Any) -> Any:
-        scales = jnp.log(jnp.diagonal(roots, 0, -2, -1)).sum(-1)
-        return jax.nn.logsumexp(jax.nn.log_softmax(logits) + scales - 0.5 * distances, -1).sum()
-
-    def batched(theta: Any, points: Any) -> Any:
-        logits, means, roots = theta
-        whitened = (points - means[:, None]) @ jnp.tril(roots).mT
-        return total(logits, roots, jnp.square(whitened).sum(-1).T)
-
-    def folded(theta: Any, points: Any) -> Any:
-        logits, means, roots = theta
-        lower = jnp.tril(roots)
-        mapped = (points @ lower.reshape(-1, 64).T).reshape(1000, 100, 64)
-        return total(logits, roots, jnp.square(mapped - (lower @ means[..., None])[..., 0]).sum(-1))
-
     *theta, points = map(jnp.array, harness.gaussian_mixture_inputs())
     for f in (batched, folded):
         measure(workload, f, theta, points)
