@@ -1,10 +1,10 @@
 #include "kernel/backend.hpp"
 
 #include "cpu/jit/executable.hpp"
-#include "cpu/jit/straight_line.hpp"
 #include "cpu/pointwise/executor.hpp"
 #include "cpu/pointwise/one_element.hpp"
 #include "cpu/pointwise/short_path.hpp"
+#include "cpu/regions/compiler.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -33,8 +33,8 @@ class CpuBackend final : public Backend {
     return 0;
   }
 
-  std::unique_ptr<ScalarCompiler> scalar_compiler() const override {
-    return Executable::is_available() ? std::make_unique<StraightLine>() : nullptr;
+  std::unique_ptr<RegionCompiler> region_compiler() const override {
+    return Executable::is_available() ? make_region_compiler() : nullptr;
   }
 };
 

@@ -90,6 +90,8 @@ const TypedKernels& kernels_for(DType dtype) {
   return dtype == f32 ? kernels.f32 : kernels.i64;
 }
 
+bool kernels_have_fma() { return instruction_set() != "baseline"; }
+
 }  // namespace detail
 
 std::string_view instruction_set() { return detail::chosen().name; }

@@ -40,6 +40,9 @@ struct Matrix {
   std::int64_t row_stride, column_stride;
 };
 
+/// Up to this size on every side, each element of a product is one chain of multiply-adds.
+inline constexpr std::int64_t largest_tiny_product = 16;
+
 /// out (+)= a b, where `out` is row-major and each operand has one stride of 1.
 struct Product {
   std::int64_t rows, columns, depth;

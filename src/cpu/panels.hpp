@@ -57,7 +57,6 @@ class Panel {
 class Panels {
  public:
   Panels(const Shape& shape, int axis) : grid_(shape), axis_(axis), across_(shape.rank() - 1) {
-    constexpr std::int64_t least_elements_per_task = std::int64_t{1} << 15;
     grid_[axis] = 1;
     while (across_ > 0 && grid_[across_] == 1) --across_;
     const bool are_near = across_ > axis || shape[axis] <= 8;

@@ -16,6 +16,9 @@ namespace leangrad::detail {
 /// The most tasks that one operation is cut into.
 inline constexpr std::int64_t max_tasks = 64;
 
+/// Fewer would not repay the waking of a thread.
+inline constexpr std::int64_t least_elements_per_task = std::int64_t{1} << 15;
+
 /// How many threads tasks would run on, from here.
 int usable_threads();
 

@@ -4,7 +4,7 @@
 
 #include "cuda/pointwise/pointwise.hpp"
 #include "cuda/runtime/libraries.hpp"
-#include "kernel/scalar_compiler.hpp"
+#include "kernel/region_compiler.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -42,7 +42,7 @@ class CudaBackend final : public Backend {
     return needs_some ? words_each * bytes : 0;
   }
 
-  std::unique_ptr<ScalarCompiler> scalar_compiler() const override { return nullptr; }
+  std::unique_ptr<RegionCompiler> region_compiler() const override { return nullptr; }
 };
 
 constexpr CudaBackend on_gpu;

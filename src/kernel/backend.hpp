@@ -56,7 +56,7 @@ struct Launch {
   }
 };
 
-class ScalarCompiler;
+class RegionCompiler;
 
 class Backend {
  public:
@@ -69,8 +69,8 @@ class Backend {
   virtual std::size_t workspace_bytes(const Launch& launch) const = 0;
   virtual std::size_t workspace_bytes(const Primitive& primitive, Views reads) const = 0;
 
-  /// It is null if the device runs no scalar code.
-  virtual std::unique_ptr<ScalarCompiler> scalar_compiler() const = 0;
+  /// It is null if the device has no code for regions.
+  virtual std::unique_ptr<RegionCompiler> region_compiler() const = 0;
 
  protected:
   ~Backend() = default;

@@ -9,12 +9,26 @@
 #include "core/memory/copies.hpp"
 
 namespace leangrad::detail {
+
+// A sampler may fail one check thousands of times, so these are kept.
+struct Probe {
+  std::unique_ptr<const Program> fails, reported;
+};
+
 namespace {
 
-Tensor compute(const Launch& failed, const Graph& graph, Value value, const Shape& space,
+Probe probe_for(const Program& program, const Check& check) {
+  Graph graph = program.graph();
+  const auto program_for = [&](Value value) {
+    return std::make_unique<const Program>(
+        program, extract(graph, {.outputs = {value}, .kept_inputs = graph.inputs}).graph);
+  };
+  const Value fails = append_failure(graph, check);
+  return {program_for(fails), program_for(check.reported)};
+}
+
+Tensor compute(const Launch& failed, const Program& probe, const Shape& space,
                std::span<const Argument> inputs, DType dtype) {
-  const Program probe(*failed.program,
-                      extract(graph, {.outputs = {value}, .kept_inputs = graph.inputs}).graph);
   Tensor result = allocate(failed.operation, space, dtype, failed.device());
   const View* output = Access::view(result);
   device_backend(failed.device())
@@ -23,10 +37,8 @@ Tensor compute(const Launch& failed, const Graph& graph, Value value, const Shap
   return on_host(failed.operation, *output);
 }
 
-std::optional<Shape> first_failure(const Launch& failed, const Check& check) {
-  Graph graph = failed.program->graph();
-  const Value fails = append_failure(graph, check);
-  const Tensor bits = compute(failed, graph, fails, failed.space, failed.inputs, packed_bits);
+std::optional<Shape> first_failure(const Launch& failed, const Probe& probe) {
+  const Tensor bits = compute(failed, *probe.fails, failed.space, failed.inputs, packed_bits);
 
   const std::span bytes(data_of<const std::uint8_t>(bits), bits.storage_bytes());
   const auto found = std::ranges::find_if(bytes, [](std::uint8_t byte) { return byte != 0; });
@@ -34,7 +46,7 @@ std::optional<Shape> first_failure(const Launch& failed, const Check& check) {
   return index_of((found - bytes.begin()) * 8 + std::countr_zero(*found), failed.space);
 }
 
-double value_at(const Launch& failed, Value value, const Shape& index) {
+double value_at(const Launch& failed, const Probe& probe, const Shape& index) {
   std::vector<Tensor> elements;
   std::vector<Argument> inputs(failed.inputs.begin(), failed.inputs.end());
   for (Argument& input : inputs) {
@@ -45,7 +57,7 @@ double value_at(const Launch& failed, Value value, const Shape& index) {
     }
     input = Argument::of(elements.emplace_back(make_view(*input.view, {}, {}, offset)));
   }
-  return compute(failed, failed.program->graph(), value, {}, inputs, f64).item<double>();
+  return compute(failed, *probe.reported, {}, inputs, f64).item<double>();
 }
 
 }  // namespace
@@ -61,10 +73,13 @@ void throw_failed_check(const char* operation, const Check& check, double value,
 }
 
 void throw_failed_check(const Launch& failed) {
-  for (const Check& check : failed.program->graph().checks) {
-    const std::optional<Shape> index = first_failure(failed, check);
+  const Program& program = *failed.program;
+  for (std::uint64_t position = 0; const Check& check : program.graph().checks) {
+    const Probe& probe =
+        program.derived<Probe>({position++, 0}, [&] { return probe_for(program, check); });
+    const std::optional<Shape> index = first_failure(failed, probe);
     if (!index) continue;
-    throw_failed_check(failed.operation, check, value_at(failed, check.reported, *index), *index);
+    throw_failed_check(failed.operation, check, value_at(failed, probe, *index), *index);
   }
   fail<DomainError>(failed.operation, "an operand changed while it was being validated");
 }

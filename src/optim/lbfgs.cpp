@@ -33,7 +33,7 @@ class Curvature {
   bool empty() const { return pairs_.empty(); }
   void forget() { pairs_.clear(); }
 
-  void learn(const Probe& from, const Probe& to) {
+  void learn(const LineProbe& from, const LineProbe& to) {
     Pair pair{to.x - from.x, to.gradient - from.gradient, 0};
     pair.product = inner_product(pair.step, pair.change);
     if (!(pair.product > 0)) return;  // It would not stay positive definite.
@@ -69,7 +69,8 @@ class Curvature {
   std::deque<Pair> pairs_;
 };
 
-std::optional<Probe> finite_probe(const std::function<Tensor(const Tensor&)>& f, const Tensor& x) {
+std::optional<LineProbe> finite_probe(const std::function<Tensor(const Tensor&)>& f,
+                                      const Tensor& x) {
   Differentiation pass("LBFGS", first_argument);
   const Tensor value = pass.call(f, x);
   Tensor gradient = pass.gradient(value)[0];
@@ -81,7 +82,7 @@ std::optional<Probe> finite_probe(const std::function<Tensor(const Tensor&)>& f,
   const double largest =
       x.dtype() == f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
   if (!std::isfinite(value.item()) || !all_within(gradient, largest)) return std::nullopt;
-  return Probe{x, value.item(), std::move(gradient)};
+  return LineProbe{x, value.item(), std::move(gradient)};
 }
 
 }  // namespace
@@ -96,14 +97,14 @@ LBFGS::LBFGS(const LBFGSOptions& options) : options_(options) {
 
 Minimum LBFGS::minimize(const std::function<Tensor(const Tensor&)>& f, const Tensor& start) const
     try {
-  std::optional<Probe> first = finite_probe(f, start);
+  std::optional<LineProbe> first = finite_probe(f, start);
   if (!first) {
     fail<DomainError>("LBFGS", "the function and its gradient must be finite at the start");
   }
-  Probe current = std::move(*first);
+  LineProbe current = std::move(*first);
 
   std::int64_t evaluations = 1;
-  const Objective objective = [&](const Tensor& x) -> std::optional<Probe> {
+  const Objective objective = [&](const Tensor& x) -> std::optional<LineProbe> {
     ++evaluations;
     try {
       return finite_probe(f, x);
@@ -122,7 +123,7 @@ Minimum LBFGS::minimize(const std::function<Tensor(const Tensor&)>& f, const Ten
 
     const Tensor direction = curvature.times(-current.gradient);
     const double step = curvature.empty() ? 1 / std::sqrt(inner_product(direction, direction)) : 1;
-    if (std::optional<Probe> next = line_search(objective, current, direction, step)) {
+    if (std::optional<LineProbe> next = line_search(objective, current, direction, step)) {
       curvature.learn(current, *next);
       current = std::move(*next);
       ++iterations;

@@ -37,8 +37,8 @@ Tensor moved(const Tensor& x, double scale, const Tensor& direction) {
   return pointwise(program, x, scale, direction);
 }
 
-std::optional<Probe> line_search(const Objective& f, const Probe& start, const Tensor& direction,
-                                 double step) {
+std::optional<LineProbe> line_search(const Objective& f, const LineProbe& start,
+                                     const Tensor& direction, double step) {
   const double first_slope = inner_product(start.gradient, direction);
   if (!(first_slope < 0)) return std::nullopt;
   // Near a minimum the decrease is lost in rounding, so there the slope alone decides (Hager and
@@ -47,9 +47,9 @@ std::optional<Probe> line_search(const Objective& f, const Probe& start, const T
 
   Bound low{0, first_slope};
   Bound high{infinity, 0};
-  std::optional<Probe> lowest;
+  std::optional<LineProbe> lowest;
   for (int trial = 0; trial < most_trials; ++trial, step = next_step(low, high)) {
-    std::optional<Probe> probe = f(moved(start.x, step, direction));
+    std::optional<LineProbe> probe = f(moved(start.x, step, direction));
     if (!probe) {
       high = {step, infinity};
       continue;

@@ -9,14 +9,14 @@
 namespace leangrad::detail {
 
 /// A function's value and gradient at `x`.
-struct Probe {
+struct LineProbe {
   Tensor x;
   double value;
   Tensor gradient;
 };
 
 /// Evaluates the function. Outside its domain it gives nothing.
-using Objective = std::function<std::optional<Probe>(const Tensor& x)>;
+using Objective = std::function<std::optional<LineProbe>(const Tensor& x)>;
 
 double inner_product(const Tensor& a, const Tensor& b);
 
@@ -24,7 +24,7 @@ double inner_product(const Tensor& a, const Tensor& b);
 Tensor moved(const Tensor& x, double scale, const Tensor& direction);
 
 /// A point that meets the Wolfe conditions; or else any lower point that was seen; or else nothing.
-std::optional<Probe> line_search(const Objective& f, const Probe& start, const Tensor& direction,
-                                 double step);
+std::optional<LineProbe> line_search(const Objective& f, const LineProbe& start,
+                                     const Tensor& direction, double step);
 
 }  // namespace leangrad::detail

@@ -50,8 +50,8 @@ namespace {
 // The C library is faster than a vector kernel on one element, and Real's inline functions use it.
 constexpr bool is_computed_in_place(Opcode opcode) {
   using enum Opcode;
-  return is_fusable(opcode) || is_logistic(opcode) || opcode == exp || opcode == log ||
-         opcode == log1p || opcode == pow || opcode == sin || opcode == cos;
+  return is_arithmetic(opcode) || is_elementary(opcode) || opcode == pow || opcode == sin ||
+         opcode == cos;
 }
 
 [[gnu::noinline]] double by_kernel(Opcode opcode, double a, double b, double c) {

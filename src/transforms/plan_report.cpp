@@ -20,7 +20,7 @@ namespace {
 
 const char* kind_of_step(const Step& step) {
   if (step.is_launch()) return "pointwise";
-  if (step.kind == Step::Kind::loop) return "loop";
+  if (step.kind == Step::Kind::loop) return is_sequence(step) ? "sequence" : "loop";
   if (step.kind == Step::Kind::opaque) return "opaque";
   if (step.writes.empty()) return "check";
   return step.is<primitive::Host>() ? "host" : step.names[0];
@@ -52,6 +52,8 @@ void list_steps(const Script& script, const PlanReport::Kernel& outer,
     row.live_bytes -= own_bytes_of(script, step, workspace);
     ++row.depth;
     list_steps(step.loop->body, row, rows);
+    row.is_repeat = true;
+    if (!step.loop->checkpoints.empty()) list_steps(step.loop->rest, row, rows);
   }
 }
 
@@ -96,7 +98,7 @@ std::ostream& operator<<(std::ostream& out, const PlanReport& plan) {
     const std::string indent(static_cast<std::size_t>(each.depth), '|');
     text << std::left << std::setw(12) << indent + each.kind + ' ' << std::setw(16)
          << text_of(each.shape) << std::right << std::setw(12) << each.live_bytes << ' ';
-    if (each.tile > 0)
+    if (each.kind == "loop")
       text << ' ' << detail::divide_up(each.shape[0], each.tile) << " tiles of " << each.tile;
     for (const std::string& operation : each.operations) text << ' ' << operation;
     text << (each.is_repeat ? " (again)\n" : "\n");

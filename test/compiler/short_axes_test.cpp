@@ -1,10 +1,12 @@
-// A compiled function unrolls a short last axis that it totals along. The eager kernels check it.
-#include "support.hpp"
+// A compiled function runs its vectors across a short axis. The eager kernels check it.
+#include <set>
+
+#include "replay_support.hpp"
 
 namespace {
 
 template <class F>
-void check_unrolled(F f, const Tensor& x, double tolerance = 1e-12) {
+void check_columns(F f, const Tensor& x, double tolerance = 1e-12) {
   const auto with_gradient = lg::value_and_grad(f);
   const auto [value, gradients] = with_gradient(x);
   const lg::ValueAndGrad replayed = lg::compile(with_gradient)(x);
@@ -22,13 +24,13 @@ BOOST_AUTO_TEST_CASE(every_fold_agrees_in_every_layout) {
     return lg::sum(lg::amax(y, -1) * lg::amin(y, -1) + lg::prod(y, -1) * lg::logsumexp(y, -1)) +
            lg::sum(lg::square(lg::mean(lg::softmax(y, -1), 0)));
   };
-  for (const std::int64_t columns : {1, 2, 3, 4, 5}) {
-    check_unrolled(f, lg::randn(rng, {70, columns}));
-    check_unrolled(f, lg::randn(rng, {3, 200, columns}));
-    check_unrolled(f, lg::flip(lg::transpose(lg::randn(rng, {columns, 70})), 1));
-    check_unrolled(f, lg::round(lg::randn(rng, {70, columns})));  // With ties and zeros.
+  for (const std::int64_t columns : {1, 2, 3, 4, 5, 9, 17}) {
+    check_columns(f, lg::randn(rng, {70, columns}));
+    check_columns(f, lg::randn(rng, {3, 200, columns}));
+    check_columns(f, lg::flip(lg::transpose(lg::randn(rng, {columns, 70})), 1));
+    check_columns(f, lg::round(lg::randn(rng, {70, columns})));  // With ties and zeros.
   }
-  check_unrolled(f, lg::randn(rng, {600, 3}).to(lg::f32), 1e-5);
+  check_columns(f, lg::randn(rng, {600, 3}).to(lg::f32), 1e-5);
 }
 
 BOOST_AUTO_TEST_CASE(f32_rows_are_still_totalled_in_f64) {
@@ -46,18 +48,26 @@ BOOST_AUTO_TEST_CASE(flags_and_integers_are_totalled) {
   CHECK_AGREES(lg::compile(f)(k), f(k), 0);
 }
 
-BOOST_AUTO_TEST_CASE(a_mixture_has_no_kernel_along_its_components, CPU_ONLY) {
+BOOST_AUTO_TEST_CASE(a_mixture_takes_the_same_kernels_for_any_number_of_components, CPU_ONLY) {
   const Tensor y = lg::randn(rng, 1000);
-  const auto f = [&](const Tensor& x) {
-    const dist::Normal components(x[0], x[1]);
-    return dist::MixtureSameFamily(dist::Categorical::from_logits(x[2]), components)
-        .log_prob_sum(y);
+  const Loss f = [&](const Tensors& x) {
+    const dist::Normal components(x[0][0], x[0][1]);
+    return dist::MixtureSameFamily(dist::Categorical::from_logits(x[0][2]), components)
+        .log_prob_sum(y.to(x[0].dtype()));
   };
-  const Tensor x = lg::rand(rng, {3, 2}) + 0.5;
-  check_unrolled(f, x);
-  const auto fast = lg::compile(lg::value_and_grad(f));
-  for (const auto& kernel : fast.plan(x).kernels) BOOST_TEST((kernel.shape != Shape{1000, 2}));
-  CHECK_THROWS(DomainError, "scale must be positive", fast(-x));
+  const auto fast = lg::compile(with_gradients(f));
+  std::set<std::int64_t> counts;
+  for (std::int64_t components = 2; components <= 33; ++components) {
+    const Tensor x = lg::rand(rng, {3, components}) + 0.5;
+    check_replay(f, {x});
+    counts.insert(std::ranges::count_if(fast.plan(Tensors{x}).kernels, [](const auto& kernel) {
+      return elements_of(kernel) >= 1000;
+    }));
+  }
+  BOOST_CHECK_EQUAL(counts.size(), 1);
+  const Tensors negative{-lg::ones({3, 2})};
+  fast.plan(negative);
+  CHECK_THROWS(DomainError, "scale must be positive", fast(negative));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

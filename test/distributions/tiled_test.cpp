@@ -1,5 +1,5 @@
 #include "support.hpp"
-#include "transforms/tile_sizer.hpp"
+#include "transforms/loops/tile_sizer.hpp"
 
 namespace {
 

@@ -1,7 +1,7 @@
 #include <map>
 
+#include "compiler/run/binomial.hpp"
 #include "support.hpp"
-#include "transforms/binomial.hpp"
 
 namespace {
 

@@ -4,7 +4,7 @@
 
 #include "random_program.hpp"
 #include "support.hpp"
-#include "transforms/tile_sizer.hpp"
+#include "transforms/loops/tile_sizer.hpp"
 
 namespace {
 

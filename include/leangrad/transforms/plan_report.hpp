@@ -14,7 +14,8 @@ namespace leangrad {
 
 /// The steps that a compiled function takes for one kind of arguments.
 struct PlanReport {
-  /// One step. That of a loop is followed by those which run for each of its tiles.
+  /// One step. A `loop` is followed by those which run for each of its tiles, and a `sequence` by
+  /// those for each of its indices.
   struct Kernel {
     std::string kind;                     ///< `pointwise`, `matmul`, `loop`, `opaque` and so on.
     std::vector<std::string> operations;  ///< What it fused, each named once.

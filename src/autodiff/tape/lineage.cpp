@@ -37,7 +37,7 @@ const OutputGraph& output_graph(const Program& launched, std::size_t output) {
     for (const Instruction& instruction : part.graph.code) {
       if (instruction.is_leaf()) continue;
       part.work += work_of(instruction.opcode());
-      part.has_function |= !is_fusable(instruction.opcode());
+      part.has_function |= !is_arithmetic(instruction.opcode());
     }
     return part;
   });

@@ -17,7 +17,7 @@ std::size_t bytes_of_step(const Step& step) {
                           bytes_of_windows(step.writes) + list_bytes(step.frees) +
                           list_bytes(step.position_strides) + outside_bytes(step.space);
   if (step.loop == nullptr) return own;
-  return own + shared_bytes<TileLoop> + list_bytes(step.loop->ports) +
+  return own + shared_bytes<ScriptLoop> + list_bytes(step.loop->ports) +
          record_bytes_of(step.loop->body) + record_bytes_of(step.loop->rest);
 }
 
@@ -26,10 +26,11 @@ std::size_t bytes_of_step(const Step& step) {
 std::size_t record_bytes_of(const Script& script) {
   std::size_t bytes = list_bytes(script.buffers) + list_bytes(script.steps) +
                       bytes_of_windows(script.results) + list_bytes(script.advances) +
-                      list_bytes(script.regions) + list_bytes(script.scalar_code.functions);
+                      list_bytes(script.regions) + list_bytes(script.region_code.functions);
   for (const Buffer& buffer : script.buffers) bytes += outside_bytes(buffer.shape);
   for (const Step& step : script.steps) bytes += bytes_of_step(step);
-  for (const ScalarRegion& region : script.regions) bytes += list_bytes(region.buffers);
+  for (const StepRegion& region : script.regions)
+    bytes += list_bytes(region.buffers) + list_bytes(region.row_bytes);
   return bytes;
 }
 

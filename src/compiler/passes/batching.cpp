@@ -4,6 +4,7 @@
 #include "compiler/passes/batching.hpp"
 
 #include <algorithm>
+#include <memory>
 
 namespace leangrad::detail {
 namespace {
@@ -54,26 +55,60 @@ class BatchPlanner {
                           buffer.constant.strides()[0] != 0;
       plan_.forms.push_back(varies ? BatchForm::stacked : BatchForm::shared);
     }
+    for (const Step& step : script.steps) {
+      if (step.loop == nullptr) continue;
+      bodies_.push_back({&step, std::make_unique<BatchPlanner>(step.loop->body)});
+      bodies_.push_back({&step, std::make_unique<BatchPlanner>(step.loop->rest)});
+    }
   }
 
   // A buffer may be written by several steps, so each direction is repeated until it settles.
   Batching run(const std::vector<bool>& is_summed) && {
     const bool has_sums = std::ranges::count(is_summed, true) > 0;
-    do {
-      for (const Step& step : script_.steps) spread_members(step, has_sums);
-    } while (std::exchange(has_changed_, false));
-    if (!has_sums) return std::move(plan_);
-
-    for (std::size_t i = 0; i < is_summed.size(); ++i) {
+    while (has_spread([&](BatchPlanner& each) {
+      for (const Step& step : each.script_.steps) each.spread_members(step, has_sums);
+    })) {
+    }
+    for (std::size_t i = 0; has_sums && i < is_summed.size(); ++i) {
       if (!is_summed[i]) need_members(script_.results[i]);
     }
-    do {
-      for (std::size_t i = script_.steps.size(); i-- > 0;) spread_needs(i);
-    } while (std::exchange(has_changed_, false));
-    return std::move(plan_);
+    while (has_sums && has_spread([](BatchPlanner& each) {
+             for (std::size_t i = each.script_.steps.size(); i-- > 0;) each.spread_needs(i);
+           })) {
+    }
+    return std::move(*this).plan();
   }
 
  private:
+  struct Body {
+    const Step* sequence;
+    std::unique_ptr<BatchPlanner> planner;
+  };
+
+  Batching plan() && {
+    for (Body& each : bodies_) plan_.bodies.push_back(std::move(*each.planner).plan());
+    return std::move(plan_);
+  }
+
+  // A port has one form inside its sequence and outside, and saved states have that of the state.
+  template <class Spread>
+  bool has_spread(const Spread& spread) {
+    spread(*this);
+    for (const auto& [sequence, body] : bodies_) {
+      has_changed_ = body->has_spread(spread) || has_changed_;
+      for (std::size_t i = 0; i < body->script_.buffers.size(); ++i) {
+        const Buffer& buffer = body->script_.buffers[i];
+        if (buffer.is_computed() || sequence->reads[buffer.slot].is_number()) continue;
+        raise(sequence->reads[buffer.slot], body->plan_.forms[i]);
+        body->raise({i}, form_of(sequence->reads[buffer.slot]));
+      }
+      has_changed_ = body->has_changed_ || has_changed_;
+      for (const ScriptLoop::Checkpoints& each : sequence->loop->checkpoints)
+        raise(sequence->reads[each.rows], form_of(sequence->reads[each.state]));
+    }
+    return std::exchange(has_changed_, false);
+  }
+
   BatchForm form_of(const Window& window) const {
     return window.is_number() ? BatchForm::shared : plan_.forms[window.buffer];
   }
@@ -90,8 +125,9 @@ class BatchPlanner {
 
   void spread_members(const Step& step, bool has_sums) {
     const auto varies = [&](const Window& window) { return form_of(window) != BatchForm::shared; };
-    if (std::ranges::none_of(step.reads, varies) && std::ranges::none_of(step.writes, varies) &&
-        !draws_from_argument(step))
+    if (step.loop != nullptr ||
+        (std::ranges::none_of(step.reads, varies) && std::ranges::none_of(step.writes, varies) &&
+         !draws_from_argument(step)))
       return;
     for (const Window& write : step.writes) {
       const bool may_sum = has_sums && is_floating_point(script_.buffers[write.buffer].dtype);
@@ -101,7 +137,7 @@ class BatchPlanner {
 
   void spread_needs(std::size_t index) {
     const Step& step = script_.steps[index];
-    if (step.kind == Step::Kind::fence) return;
+    if (step.kind == Step::Kind::fence || step.loop != nullptr) return;
     const bool can_sum = step.is_kernel() ? step.fold == Fold::sum
                                           : summed_axis_of(axes_of(step)) != std::string::npos;
     const auto is_summed = [&](const Window& write) { return form_of(write) == BatchForm::summed; };
@@ -148,6 +184,7 @@ class BatchPlanner {
 
   const Script& script_;
   Batching plan_;
+  std::vector<Body> bodies_;
   bool has_changed_ = false;
 };
 

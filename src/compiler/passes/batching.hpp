@@ -18,16 +18,12 @@ struct Batching {
   std::vector<BatchForm> forms;  // Of each buffer.
   // Of each step: whether it is linear, and so runs once, on the sums of its reads.
   std::vector<bool> runs_on_sums;
+  std::vector<Batching> bodies =
+      {};  // Two for each sequence, in their order: its body and its rest.
 };
 
 /// An argument's `constant` is Symbol::members. `is_summed` says of each result if its sum will do.
 Batching plan_batching(const Script& script, const std::vector<bool>& is_summed);
-
-/// Whether the step draws from a generator that is an argument of its script.
-inline bool draws_from_argument(const Step& step) {
-  const RandomStream stream = stream_of(step.primitive);
-  return stream.argument >= 0 && stream.script == 0;
-}
 
 /// The position among the last axes of the first read at which the map sums, or else npos.
 inline std::size_t summed_axis_of(const AxisMap& map) {

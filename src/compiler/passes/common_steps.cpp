@@ -14,7 +14,9 @@ bool is_pure(const Script& script, const std::vector<Uses>& uses, std::size_t in
   const auto is_settled = [&](const Window& read) {
     return read.is_number() || uses[read.buffer].is_settled_before(index);
   };
-  const auto is_own = [&](const Window& write) { return uses[write.buffer].writers == 1; };
+  const auto is_own = [&](const Window& write) {
+    return uses[write.buffer].writers == 1 && script.buffers[write.buffer].is_computed();
+  };
   return (step.is_kernel() || step.kind == Step::Kind::primitive) && !step.is<primitive::Host>() &&
          std::ranges::all_of(step.reads, is_settled) && std::ranges::all_of(step.writes, is_own);
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "compiler/passes/open_kernel.hpp"
@@ -91,7 +92,7 @@ void turn_into_lookup(Script& script, Step& gather, LookupLimits& limits) {
 
   Step kernel = kernel_for(script, gather, out.shape);
   const auto read = [&](const Window& window) { return load(kernel, aligned(window, out.shape)); };
-  Value position = kernel.graph.append_constant(0);
+  std::optional<Value> position;
   for (int axis = 0; axis < x.shape.rank(); ++axis) {
     if (!varies_along(axis)) continue;
     const Value index =
@@ -100,10 +101,11 @@ void turn_into_lookup(Script& script, Step& gather, LookupLimits& limits) {
         x.strides[axis] == 1
             ? index
             : kernel.graph.append({&fn::mul, {index, read(number(x.strides[axis]))}});
-    position = kernel.graph.append({&fn::add, {position, steps}});
+    position = position ? kernel.graph.append({&fn::add, {*position, steps}}) : steps;
   }
   const Value table = read({.buffer = x.buffer, .offset = x.offset, .is_table = true});
-  const Value found = kernel.graph.append({&lookup, {table, position, read(number(last))}});
+  const Value found = kernel.graph.append(
+      {&lookup, {table, position ? *position : read(number(0)), read(number(last))}});
   kernel.writes.emplace_back(aligned(out, out.shape)).value = found;
   gather = std::move(kernel);
 }

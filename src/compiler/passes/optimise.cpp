@@ -10,6 +10,7 @@
 #include "compiler/analysis/held_bytes.hpp"
 #include "compiler/analysis/liveness.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/sequences.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 
@@ -20,23 +21,6 @@ constexpr std::size_t least_tile_bytes = 64;
 constexpr int most_stalls = 2;
 constexpr std::size_t most_named_holders = 4;
 
-Script fused(Script script, const TileSize& size, std::size_t budget) {
-  merge_common_steps(script);
-  pin_rounding(script);
-  open_kernels(script);
-  turn_gathers_into_lookups(
-      script, {.least_tiled_bytes = size.least_tiled_bytes(), .constant_bytes = budget / 8});
-  remove_dead_code(script);
-  unroll_short_axes(script);
-  hoist_small_steps(script);
-  fuse_kernels(script);
-  remove_dead_code(script);
-  recompute_values(script);
-  remove_dead_code(script);
-  order_steps(script);
-  return script;
-}
-
 bool tile_and_order(Script& script, const TileSize& size) {
   if (!tile_steps(script, size)) return false;
   remove_dead_code(script);
@@ -44,11 +28,47 @@ bool tile_and_order(Script& script, const TileSize& size) {
   return true;
 }
 
+// For a script whose roundings have been pinned.
+void fuse(Script& script, const TileSize& size, std::size_t budget) {
+  for (Step& step : script.steps) {
+    if (!is_sequence(step) || step.is_exact) continue;
+    edit_sequence(step, [&](ScriptLoop& loop) {
+      for (Script* body : {&loop.body, &loop.rest}) {
+        merge_common_steps(*body);
+        fuse(*body, size, budget);
+        tile_and_order(*body, size);
+      }
+    });
+  }
+  fuse_parts(script);
+  open_kernels(script);
+  turn_gathers_into_lookups(
+      script, {.least_tiled_bytes = size.least_tiled_bytes(), .constant_bytes = budget / 8});
+  remove_dead_code(script);
+  hoist_small_steps(script);
+  fuse_kernels(script);
+  remove_dead_code(script);
+  recompute_values(script);
+  remove_dead_code(script);
+  hoist_within_kernels(script, budget / 8);
+  remove_dead_code(script);
+  put_short_axes_first(script);
+  order_steps(script);
+}
+
+Script fused(Script script, const TileSize& size, std::size_t budget) {
+  hoist_out_of_sequences(script);
+  merge_common_steps(script);
+  pin_rounding(script);
+  fuse(script, size, budget);
+  return script;
+}
+
 // Each further tile in flight takes as much as the first.
 void cap_tiles_in_flight(const Script& script, const Step& step, std::size_t spare_bytes) {
   if (step.loop == nullptr) return;
   const std::size_t each = std::max<std::size_t>(own_bytes_of(script, step, Workspace::counted), 1);
-  TileLoop& loop = *step.loop;
+  ScriptLoop& loop = *step.loop;
   if (spare_bytes / each < static_cast<std::size_t>(loop.most_in_flight))
     loop.most_in_flight = 1 + static_cast<std::int64_t>(spare_bytes / each);
   // Only one level of loops has threads at a time.
@@ -209,7 +229,6 @@ Optimised optimise(Script script, const PlanLimits& limits) {
     made.kernels_built = close_kernels(made.script);
     assign_buffers(made.script);
   }
-  add_scalar_regions(made.script);
   return made;
 }
 

@@ -21,7 +21,7 @@ struct PlanLimits {
 };
 
 struct Optimised {
-  Script script;  // Ready to run.
+  Script script;  // Ready to run, though regions would make it faster.
   std::size_t kernels_built = 0;
 };
 

@@ -10,8 +10,18 @@ namespace leangrad::detail {
 /// Drops the steps that neither a result nor a check needs. It also trims open kernels.
 void remove_dead_code(Script& script);
 
+/// Makes a sequence of the small steps that a plain loop has recorded.
+void roll_up_loops(Script& script);
+
+/// Moves the work that is the same for every index of a sequence before that.
+void hoist_out_of_sequences(Script& script);
+
 /// Lets a step that repeats an earlier one use its results.
 void merge_common_steps(Script& script);
+
+/// Computes an array where pad or cat would copy it to, and turns a sum into shifted slices, which
+/// is the gradient of a stencil, into a stencil too.
+void fuse_parts(Script& script);
 
 /// Keeps the later passes from changing the rounding of values that decide a sign or a comparison.
 void pin_rounding(Script& script);
@@ -27,9 +37,6 @@ struct LookupLimits {
 /// Makes a gather a kernel, so that it can fuse with those around it.
 void turn_gathers_into_lookups(Script& script, LookupLimits limits);
 
-/// Takes a last axis of up to four out of the kernels, where they total along it.
-void unroll_short_axes(Script& script);
-
 /// Moves each step before the much larger kernels that it does not depend on, or it would part
 /// them.
 void hoist_small_steps(Script& script);
@@ -39,6 +46,14 @@ void fuse_kernels(Script& script);
 
 /// Computes a value again in a later kernel where that holds fewer bytes than storing it.
 void recompute_values(Script& script);
+
+/// Takes out of each kernel the costly work that needs fewer elements than it has: on constants, on
+/// what it broadcasts, and on a small table that it looks up. New constants take at most `bytes`.
+void hoist_within_kernels(Script& script, std::size_t bytes);
+
+/// Lays out an array whose rows are short column by column, so that vectors run along its long
+/// axis.
+void put_short_axes_first(Script& script);
 
 /// Drops the fences, and puts the steps in another order if that holds fewer bytes.
 void order_steps(Script& script);
@@ -55,7 +70,13 @@ enum class ScratchUse : std::uint8_t { small, all };
 /// Lets each step write over what dies at it, and frees or reuses other buffers at their last use.
 void assign_buffers(Script& script, ScratchUse use = ScratchUse::small);
 
-/// Makes machine code for each run of small kernels, where the system allows that.
-void add_scalar_regions(Script& script);
+/// Makes machine code for each run of small steps, where the system allows that.
+/// With plain products, as RegionStep has them, a NaN may make the script fail.
+void add_regions(Script& script, bool has_plain_products);
+
+bool has_regions(const Script& script);
+
+/// A copy whose regions are made again, without plain products.
+Script with_absorbing_products(Script script);
 
 }  // namespace leangrad::detail

@@ -1,15 +1,13 @@
-// Fused arithmetic gives each element the bits that it had, with two exceptions: a sum may take its
-// terms in another order, and scalar code has polynomials of its own for softplus and sigmoid. That
-// is only rounding, until it meets a comparison or the edge of a domain, as in the acos of a
-// normalised dot product. So each such kernel that leads to one stays a launch of its own.
+// Fused arithmetic gives each element the bits that it had, but a sum may take its terms in another
+// order. That is only rounding, until it meets a comparison or the edge of a domain, as in the acos
+// of a normalised dot product. So each such kernel that leads to one stays a launch of its own.
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
 #include <string_view>
 
 #include "compiler/passes/passes.hpp"
-#include "core/layout.hpp"
-#include "kernel/scalar_compiler.hpp"
+#include "compiler/passes/sequences.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -63,7 +61,7 @@ bool may_have_edge(const Step& fused) {
 Demand demand_of(const Step& step, Demand given) {
   // The many steps of a factorisation leave no tie to preserve.
   if (step.is<primitive::Factor>() || step.is<primitive::Solve>()) return Demand::nothing;
-  if (!step.is_kernel() || given == Demand::bits) return given;
+  if (!step.is_launch() || given == Demand::bits) return given;
   if (!is_floating_point(step.dtype))
     return given == Demand::bits_for_sign ? given : Demand::nothing;
   if (has_edge(step) || (is_among(step, {"fuse"}) && may_have_edge(step))) return Demand::bits;
@@ -75,31 +73,55 @@ Demand demand_of(const Step& step, Demand given) {
   return keeps_sign ? given : Demand::nothing;
 }
 
-bool may_round_differently(const Step& kernel) {
-  const std::int64_t count = numel_of(kernel.space);
-  const auto is_total = [&](const Window& write) { return kernel.is_total(write); };
-  const bool rounds = kernel.fold == Fold::sum || kernel.fold == Fold::product;
-  return is_floating_point(kernel.dtype) &&
-         ((rounds && std::ranges::any_of(kernel.writes, is_total)) ||
-          (count <= ScalarCompiler::most_inlined_logistic && has_instruction(kernel, is_logistic)));
+void pin_steps(Script& script, std::vector<Demand>& demands);
+
+// A demand on a state reaches the indices before, so the body is visited until none rises.
+void pin_sequence(Step& step, std::vector<Demand>& outer) {
+  const auto has_raised = [&](Script& body) {
+    const auto port_of = [&](const Buffer& buffer) {
+      const bool is_port = buffer.origin == Buffer::Origin::argument;
+      return is_port ? step.reads[buffer.slot].buffer : nowhere;
+    };
+    std::vector<Demand> demands;
+    for (const Buffer& each : body.buffers)
+      demands.push_back(port_of(each) != nowhere ? outer[port_of(each)] : Demand::nothing);
+    pin_steps(body, demands);
+    bool has_risen = false;
+    for (std::size_t i = 0; i < demands.size(); ++i) {
+      const std::size_t port = port_of(body.buffers[i]);
+      if (port == nowhere || demands[i] <= outer[port]) continue;
+      outer[port] = demands[i];
+      has_risen = true;
+    }
+    return has_risen;
+  };
+  edit_sequence(step, [&](ScriptLoop& loop) {
+    while (has_raised(loop.body) || has_raised(loop.rest)) {
+    }
+  });
 }
 
-}  // namespace
-
-void pin_rounding(Script& script) {
-  std::vector<Demand> demands(script.buffers.size());
+void pin_steps(Script& script, std::vector<Demand>& demands) {
   std::for_each(script.steps.rbegin(), script.steps.rend(), [&](Step& step) {
+    if (is_sequence(step)) return pin_sequence(step, demands);
     Demand given = Demand::nothing;
     for (const Window& write : step.writes) given = std::max(given, demands[write.buffer]);
     const Demand needed = demand_of(step, given);
     for (const Window& read : step.reads) {
       if (!read.is_number()) demands[read.buffer] = std::max(demands[read.buffer], needed);
     }
-    if (given >= Demand::bits_for_sign && step.is_kernel() && may_round_differently(step)) {
+    if (given >= Demand::bits_for_sign && step.is_launch() && depends_on_order(step)) {
       step.kind = Step::Kind::pinned_kernel;
       step.decides_comparison = given == Demand::bits;
     }
   });
+}
+
+}  // namespace
+
+void pin_rounding(Script& script) {
+  std::vector<Demand> demands(script.buffers.size());
+  pin_steps(script, demands);
 }
 
 }  // namespace leangrad::detail

@@ -1,149 +1,148 @@
-// Vector code is slow along a last axis of two or three, and a total along it keeps a kernel apart
-// from those that use it. So each index of that axis gets its own copy of the instructions, the
-// total becomes an addition, and the kernels fuse into one over the other axes.
+// Vectors run along the axis whose elements are adjacent. If that is short, as the components of a
+// mixture are, lanes stay empty and each total along it must be taken across them. The arrays that
+// only a plan's own kernels use can lie either way, so these are stored column by column.
 #include <algorithm>
-#include <utility>
+#include <numeric>
 
-#include "compiler/passes/open_kernel.hpp"
+#include "compiler/analysis/work.hpp"
 #include "compiler/passes/passes.hpp"
 #include "core/layout.hpp"
 
 namespace leangrad::detail {
 namespace {
 
-constexpr std::int64_t longest_unrolled = 4;
-// Fewer rows are better left to straight-line code.
-constexpr std::int64_t least_rows = 64;
+// A total across the lanes costs as much as a few vectors do, which a longer row hardly notices.
+constexpr std::int64_t longest_short_row = 64;
+constexpr std::int64_t least_aspect = 4;
 
-Window column_of(Window window, std::int64_t column) {
-  if (window.is_number()) return window;
-  const int last = window.shape.rank() - 1;
-  window.offset += column * window.strides[last];
-  window.shape = axes_between(window.shape, 0, last);
-  window.strides = axes_between(window.strides, 0, last);
-  return window;
+// In the units of work_of(): to end a row, and to move an element that has no neighbour.
+constexpr double to_end_row = 2;
+constexpr double to_move_alone = 0.3;
+
+bool has_short_rows(const Shape& shape) {
+  return shape.rank() > 1 && shape[-1] > 1 && shape[-1] <= longest_short_row &&
+         numel_of(shape) / shape[-1] >= least_aspect * shape[-1];
 }
 
-bool can_unroll(const Script& script, const Step& step) {
-  // The totals of an f32 kernel are kept in f64, which its instructions are not.
-  if (!step.is_kernel() || step.device != cpu() || step.dtype == f32 || step.space.rank() < 2)
-    return false;
-  const std::int64_t columns = step.space[-1];
-  const std::int64_t count = numel_of(step.space);
-  const auto has_columns = [&](const Window& window) {
-    return window.is_number() ||
-           (!window.is_table && script.buffers[window.buffer].dtype != packed_bits);
-  };
-  // Totals must be contiguous.
-  const auto is_writable = [&](const Window& write) {
-    return has_columns(write) &&
-           (write.shape[-1] == 1 || write.shape == step.space || numel_of(write.shape) == columns);
-  };
-  return columns > 1 && columns <= longest_unrolled && count >= least_rows * columns &&
-         std::ssize(step.graph.code) * columns <= std::int64_t{most_fused_instructions} &&
-         std::ssize(step.reads) + std::ssize(step.writes) <= std::int64_t{max_operands} / columns &&
-         std::ranges::all_of(step.reads, has_columns) &&
-         std::ranges::all_of(step.writes, is_writable);
+// The length of the rows in which a kernel sees all of a window, or else 0.
+std::int64_t row_length_in(const Step& step, const Window& window) {
+  const bool is_whole = step.is_kernel() && step.device == cpu() && !window.is_number() &&
+                        has_short_rows(step.space) && window.shape == step.space;
+  return is_whole && window.strides[-1] == 1 ? step.space[-1] : 0;
 }
 
-bool totals_each_row(const Step& step) {
-  return std::ranges::any_of(step.writes, [&](const Window& write) {
-    return write.shape[-1] == 1 && numel_of(write.shape) * step.space[-1] == numel_of(step.space);
-  });
-}
-
-Step unrolled(const Step& step) {
-  Step rows{.kind = Step::Kind::kernel,
-            .dtype = step.dtype,
-            .space = axes_between(step.space, 0, step.space.rank() - 1),
-            .fold = step.fold};
-  std::vector<std::vector<Value>> columns;
-  for (std::int64_t j = 0; j < step.space[-1]; ++j) {
-    columns.push_back(
-        copy_values(step, std::vector(step.graph.code.size(), true), rows,
-                    [&](const Window& read) { return load(rows, column_of(read, j)); }));
-    copy_checks(step, columns.back(), rows);
+// Whether each axis of a window runs either along the rows or across them.
+bool follows_rows(const Window& window, std::int64_t length) {
+  std::int64_t first = window.offset % length;
+  std::int64_t last = first;
+  for (int axis = 0; axis < window.shape.rank(); ++axis) {
+    const std::int64_t stride = window.strides[axis];
+    if (stride % length != 0) (stride < 0 ? first : last) += (window.shape[axis] - 1) * stride;
   }
-  for (const Window& write : step.writes) {
-    for (std::int64_t j = 0; j < step.space[-1]; ++j) {
-      const Value value = columns[j][write.value];
-      if (j < write.shape[-1]) {
-        rows.writes.emplace_back(column_of(write, j)).value = value;
-      } else {
-        Value& total = rows.writes.back().value;
-        total = rows.graph.append({&function_of(step.fold), {total, value}});
+  return !window.is_table && first >= 0 && last < length;
+}
+
+void transpose(Window& window, std::int64_t length, std::int64_t rows) {
+  window.offset = window.offset % length * rows + window.offset / length;
+  for (int axis = 0; axis < window.shape.rank(); ++axis) {
+    std::int64_t& stride = window.strides[axis];
+    stride = stride % length == 0 ? stride / length : stride * rows;
+  }
+}
+
+class ColumnChooser {
+ public:
+  explicit ColumnChooser(Script& script)
+      : script_(script), lengths_(script.buffers.size()), leaders_(script.buffers.size()) {
+    std::iota(leaders_.begin(), leaders_.end(), 0);
+  }
+
+  void run() && {
+    for (const Step& step : script_.steps) {
+      for (const Window& write : step.writes)
+        lengths_[write.buffer] = std::max(lengths_[write.buffer], row_length_in(step, write));
+    }
+    if (std::ranges::count(lengths_, 0) == std::ssize(lengths_)) return;
+    keep_fixed_layouts();
+    const std::vector<double> gains = gains_of_groups();
+    for (Step& step : script_.steps) {
+      for (std::size_t i = 0; i < step.operands(); ++i) {
+        Window& window = step.operand(i);
+        if (!may_turn(window) || gains[leader_of(window.buffer)] <= 0) continue;
+        const std::int64_t length = lengths_[window.buffer];
+        transpose(window, length, numel_of(script_.buffers[window.buffer].shape) / length);
       }
     }
   }
-  if (std::ranges::count(rows.writes, rows.space, &Window::shape) == std::ssize(rows.writes))
-    rows.fold = Fold::sum;
-  return rows;
-}
 
-// Whether a window is one whole column of its buffer, taken as rows of this length.
-bool is_column(const Window& window, const Buffer& buffer, std::int64_t columns) {
-  Strides strides = contiguous_strides(window.shape);
-  for (int axis = 0; axis < strides.rank(); ++axis) strides[axis] *= columns;
-  return !window.is_table && window.offset < columns && window.strides == strides &&
-         numel_of(window.shape) * columns == numel_of(buffer.shape);
-}
+ private:
+  bool may_turn(const Window& window) const {
+    return !window.is_number() && lengths_[window.buffer] > 0;
+  }
 
-// An array that is only ever used column by column becomes one contiguous array for each.
-void split_into_columns(Script& script) {
-  std::vector<std::vector<Window*>> uses(script.buffers.size());
-  std::vector<bool> must_stay(script.buffers.size());
-  for (const Window& result : script.results) must_stay[result.buffer] = true;
-  for (Step& step : script.steps) {
-    for (auto* windows : {&step.reads, &step.writes}) {
-      for (Window& window : *windows) {
-        if (window.is_number()) continue;
-        uses[window.buffer].push_back(&window);
-        if (!step.is_kernel() || numel_of(window.shape) < least_rows)
-          must_stay[window.buffer] = true;
+  // Totals must stay contiguous, and bits too if they are to be tiled.
+  void keep_fixed_layouts() {
+    for (const Window& result : script_.results) lengths_[result.buffer] = 0;
+    for (const Step& step : script_.steps) {
+      for (std::size_t i = 0; i < step.operands(); ++i) {
+        const Window& window = step.operand(i);
+        if (!may_turn(window)) continue;
+        const Buffer& buffer = script_.buffers[window.buffer];
+        const std::int64_t length = lengths_[window.buffer];
+        const bool is_read = i < step.reads.size();
+        const bool takes_strides =
+            step.is_kernel()
+                ? is_read || !step.is_total(window)
+                : is_read && (step.is<primitive::ScatterAdd>() ||
+                              (step.is<primitive::Matmul>() && window.shape.rank() == 2));
+        if (!takes_strides || !buffer.is_computed() || buffer.dtype == packed_bits ||
+            numel_of(buffer.shape) % length != 0 || !follows_rows(window, length))
+          lengths_[window.buffer] = 0;
       }
     }
   }
-  for (std::size_t whole = 0; whole < uses.size(); ++whole) {
-    Buffer buffer = script.buffers[whole];
-    if (must_stay[whole] || uses[whole].empty() || buffer.origin != Buffer::Origin::computed ||
-        buffer.dtype == packed_bits)
-      continue;
-    const Shape rows = uses[whole][0]->shape;
-    const std::int64_t columns = numel_of(buffer.shape) / numel_of(rows);
-    if (columns < 2 || columns > longest_unrolled ||
-        !std::ranges::all_of(uses[whole],
-                             [&](const Window* each) { return is_column(*each, buffer, columns); }))
-      continue;
-    for (Window* window : uses[whole]) {
-      window->buffer =
-          script.buffers.size() + static_cast<std::size_t>(std::exchange(window->offset, 0));
-      window->strides = contiguous_strides(window->shape);
-    }
-    buffer.shape = rows;
-    script.buffers.insert(script.buffers.end(), static_cast<std::size_t>(columns), buffer);
+
+  std::size_t leader_of(std::size_t buffer) {
+    while (leaders_[buffer] != buffer) buffer = leaders_[buffer] = leaders_[leaders_[buffer]];
+    return buffer;
   }
-}
+
+  // The arrays that meet in a kernel turn together. It gains by its rows, and loses by each array
+  // that stays as it is.
+  std::vector<double> gains_of_groups() {
+    std::vector<std::pair<std::size_t, double>> of_kernels;
+    for (const Step& step : script_.steps) {
+      std::size_t group = nowhere;
+      double lost = 0;
+      for (std::size_t i = 0; i < step.operands(); ++i) {
+        const Window& window = step.operand(i);
+        if (row_length_in(step, window) == 0) continue;
+        if (!may_turn(window)) {
+          lost += script_.buffers[window.buffer].dtype == packed_bits ? 4 * to_move_alone
+                                                                      : to_move_alone;
+          continue;
+        }
+        if (group == nowhere) group = leader_of(window.buffer);
+        leaders_[leader_of(window.buffer)] = group;
+      }
+      if (group == nowhere) continue;
+      const auto length = static_cast<double>(step.space[-1]);
+      const double for_each_row = to_end_row + work_for_each(step.graph) - lost * length;
+      of_kernels.emplace_back(group,
+                              for_each_row * static_cast<double>(numel_of(step.space)) / length);
+    }
+    std::vector<double> gains(leaders_.size());
+    for (const auto& [group, gain] : of_kernels) gains[leader_of(group)] += gain;
+    return gains;
+  }
+
+  Script& script_;
+  std::vector<std::int64_t> lengths_;  // Of the rows of each buffer that may turn, and otherwise 0.
+  std::vector<std::size_t> leaders_;
+};
 
 }  // namespace
 
-void unroll_short_axes(Script& script) {
-  std::vector<Shape> spaces;
-  for (const Step& step : script.steps) {
-    if (can_unroll(script, step) && totals_each_row(step) &&
-        std::ranges::count(spaces, step.space) == 0)
-      spaces.push_back(step.space);
-  }
-  for (Step& step : script.steps) {
-    if (std::ranges::count(spaces, step.space) == 0 || !can_unroll(script, step)) continue;
-    for (const auto* windows : {&step.reads, &step.writes}) {
-      for (const Window& window : *windows) {
-        if (!window.is_number() && step.fold != Fold::sum)
-          script.buffers[window.buffer].is_compared = true;
-      }
-    }
-    step = unrolled(step);
-  }
-  if (!spaces.empty()) split_into_columns(script);
-}
+void put_short_axes_first(Script& script) { ColumnChooser(script).run(); }
 
 }  // namespace leangrad::detail

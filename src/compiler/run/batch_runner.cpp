@@ -1,10 +1,12 @@
 #include "compiler/run/batch_runner.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "autodiff/rules/linear.hpp"
 #include "compiler/passes/batching.hpp"
+#include "compiler/script/sequence_recorder.hpp"
 #include "core/small_vector.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
@@ -60,25 +62,24 @@ Tensor transposed_matrices(const Tensor& x) {
 
 class BatchRunner {
  public:
-  BatchRunner(const Script& script, std::int64_t members, const std::vector<bool>& is_summed,
-              std::span<const BatchStream> streams)
+  /// `arrays` has those of the buffers that no step makes.
+  BatchRunner(const Script& script, std::int64_t members, const Batching& plan,
+              std::span<const BatchStream> streams, std::vector<Tensor> arrays)
       : script_(script),
         members_(members),
         streams_(streams),
         uses_(uses_of(script)),
-        // No step runs for an empty batch, so none could make its sums.
-        plan_(
-            plan_batching(script, members > 0 ? is_summed : std::vector<bool>(is_summed.size()))) {
-    for (const Buffer& buffer : script.buffers) arrays_.push_back(buffer.constant);
-    is_recorded_ = is_recorded(arrays_);
-  }
+        plan_(plan),
+        is_recorded_(is_recorded(arrays)),
+        arrays_(std::move(arrays)) {}
 
   void run_steps() {
     for (std::size_t i = 0; i < script_.steps.size(); ++i) {
       const Step& step = script_.steps[i];
-      for (const Window& write : step.writes) provide(step.names[0], write.buffer);
+      for (const Window& write : step.writes) provide(step, write.buffer);
       const bool has_members = varies(step) && !plan_.runs_on_sums[i];
       if (step.is_kernel()) run_kernel(step, has_members);
+      if (step.loop != nullptr) record_sequence(step);
       if (step.kind == Step::Kind::primitive) has_members ? run_for_members(step) : run_once(step);
       for (const auto* windows : {&step.reads, &step.writes}) {
         for (const Window& each : *windows) {
@@ -126,15 +127,15 @@ class BatchRunner {
                      window.offset);
   }
 
-  void provide(const char* operation, std::size_t index) {
+  void provide(const Step& step, std::size_t index) {
     if (arrays_[index].defined()) return;
     const Buffer& buffer = script_.buffers[index];
     const std::int64_t count = plan_.forms[index] == BatchForm::stacked ? members_ : 1;
     arrays_[index] =
-        allocate(operation, {count, numel_of(buffer.shape)}, buffer.dtype, buffer.device);
+        allocate(step.names[0], {count, numel_of(buffer.shape)}, buffer.dtype, buffer.device);
     // Or else a recorder outside would compute the constant that its first writer may start it
     // with.
-    if (uses_[index].writers > 1 && is_recorded_)
+    if ((uses_[index].writers > 1 && is_recorded_) || step.loop != nullptr)
       StepRecorder::current()->expect_parts(*Access::view(arrays_[index]));
   }
 
@@ -168,6 +169,37 @@ class BatchRunner {
             span_of(outputs), step.fold});
     for (const auto& [from, to] : copies)
       copy_into(step.names[0], Argument::of(from), *Access::view(to));
+  }
+
+  // A sequence is recorded only inside compile, which gets one for all the members.
+  void record_sequence(const Step& step) {
+    ScriptLoop loop = *step.loop;
+    std::vector<Tensor> ports;
+    for (const Window& port : step.reads) {
+      const View* array = port.is_number() ? nullptr : Access::view(arrays_[port.buffer]);
+      ports.push_back(array ? make_view(*array, array->shape, array->strides, port.offset)
+                            : Tensor());
+    }
+    for (const ScriptLoop::Checkpoints& each : loop.checkpoints)
+      ports[each.rows] = slice_view(*Access::view(ports[each.rows]), 1, 0, each.pitch);
+
+    SequenceBuilder sequence(std::move(loop), ports);
+    const auto batched = [&](const Script& script) {
+      const Batching& plan = plan_.bodies[bodies_run_++];
+      return record_body(ports, {},
+                         [&](const Tensors& stand_ins, std::vector<Generator>& /*none*/) {
+                           std::vector<Tensor> arrays;
+                           for (const Buffer& each : script.buffers)
+                             arrays.push_back(each.is_computed() ? Tensor() : stand_ins[each.slot]);
+                           BatchRunner(script, members_, plan, {}, std::move(arrays)).run_steps();
+                           return Tensors();
+                         });
+    };
+    std::vector<std::size_t> all(ports.size());
+    std::iota(all.begin(), all.end(), 0);
+    sequence.loop.body = sequence.bound(batched(step.loop->body), all, {});
+    sequence.loop.rest = sequence.bound(batched(step.loop->rest), all, {});
+    std::move(sequence).record();
   }
 
   // On what the members share, and on the sums of the rest.
@@ -262,8 +294,9 @@ class BatchRunner {
   std::int64_t members_;
   std::span<const BatchStream> streams_;
   std::vector<Uses> uses_;
-  Batching plan_;
-  bool is_recorded_ = false;
+  const Batching& plan_;
+  std::size_t bodies_run_ = 0;
+  bool is_recorded_;
   std::vector<Tensor> arrays_;  // Of each buffer. The first axis of a stacked one is the members'.
 };
 
@@ -272,7 +305,12 @@ class BatchRunner {
 std::vector<Tensor> run_batched(const Script& script, std::int64_t members,
                                 const std::vector<bool>& is_summed,
                                 std::span<const BatchStream> streams) {
-  BatchRunner runner(script, members, is_summed, streams);
+  // No step runs for an empty batch, so none could make its sums.
+  const Batching plan =
+      plan_batching(script, members > 0 ? is_summed : std::vector<bool>(is_summed.size()));
+  std::vector<Tensor> arrays;
+  for (const Buffer& buffer : script.buffers) arrays.push_back(buffer.constant);
+  BatchRunner runner(script, members, plan, streams, std::move(arrays));
   runner.run_steps();
   std::vector<Tensor> results;
   for (std::size_t i = 0; i < is_summed.size(); ++i)

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/sequences.hpp"
 #include "core/error_kind.hpp"
 #include "core/memory/copies.hpp"
 #include "core/mutex.hpp"
@@ -26,10 +27,10 @@ Script first_steps(const Script& recorded, std::size_t count, std::vector<Window
 
 std::vector<Tensor> run_within(Script script, const Inputs& inputs, const PlanLimits& limits) {
   // A plan's recorded steps have had their buffers assigned.
-  for (Buffer& buffer : script.buffers) buffer.scratch_offset = nowhere;
-  for (Step& step : script.steps) step.frees.clear();
+  forget_assignment(script);
   remove_dead_code(script);
-  const Script ready = optimise(std::move(script), limits).script;
+  Script ready = optimise(std::move(script), limits).script;
+  add_regions(ready, false);
   std::vector<Tensor> results(ready.results.size());
   ScriptRunner(ready).run(inputs, results);
   return results;
@@ -86,10 +87,12 @@ void throw_failure_of(const Script& recorded, std::size_t index, const Inputs& i
     }
     return;
   }
-  // Host code names positions in its message, so it must see its operands whole.
+  // Host code names positions in its message, so it must see its operands whole. The steps of a
+  // sequence name their own failures, as long as they stay as they were recorded.
   Script script = steps_for(recorded, step.reads, index);
-  if (Step& last = script.steps.emplace_back(step); last.is<primitive::Host>())
-    std::get<primitive::Host>(last.primitive).whole_axes = -1;
+  Step& last = script.steps.emplace_back(step);
+  last.is_exact = is_sequence(last);
+  if (last.is<primitive::Host>()) std::get<primitive::Host>(last.primitive).whole_axes = -1;
   run_within(std::move(script), inputs, limits);
 }
 

@@ -1,7 +1,6 @@
-// Runs the tiles of a loop, on threads if it may.
+// What the runners of tiles and of sequences share.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -12,33 +11,34 @@ namespace leangrad::detail {
 
 class LoopRunner {
  public:
-  explicit LoopRunner(const TileLoop& loop);
-  ~LoopRunner();
+  virtual ~LoopRunner() = default;
 
   /// `ports` are the step's reads, and `outer` the inputs of the script that it is in.
-  void run(Views ports, const Inputs& outer);
+  virtual void run(Views ports, const Inputs& outer) = 0;
 
   /// The heap that it keeps between calls.
+  virtual std::size_t record_bytes() const = 0;
+};
+
+std::unique_ptr<LoopRunner> make_loop_runner(const ScriptLoop& loop);
+
+/// The arguments of a loop's body.
+class MovingPorts {
+ public:
+  explicit MovingPorts(const ScriptLoop& loop);
+
+  void start(Views ports) { ports_ = ports; }
+  void move_to(std::int64_t index);
+
+  std::span<const Tensor* const> tensors() const { return addresses_; }
   std::size_t record_bytes() const;
 
  private:
-  class Worker;
-
-  // The ports whose turn a tile must have before one step, and passes on after it.
-  struct Turns {
-    std::vector<std::size_t> awaited, passed;
-  };
-
-  std::vector<Turns> turns_in(const Script& body) const;
-  std::int64_t hire_workers(Views ports, const Inputs& outer);
-  void await_turn(std::size_t port, std::int64_t tile) const;
-  void pass_turn(std::size_t port);
-
-  const TileLoop& loop_;
-  std::vector<Turns> turns_in_body_, turns_in_rest_;
-  std::vector<std::unique_ptr<Worker>> workers_;
-  std::atomic<std::int64_t> next_tile_ = 0;
-  std::vector<std::atomic<std::int64_t>> turns_;  // For each port, the tile that may add to it.
+  const ScriptLoop& loop_;
+  Views ports_;
+  std::vector<View> views_;
+  std::vector<Tensor> tensors_;
+  std::vector<const Tensor*> addresses_;
 };
 
 }  // namespace leangrad::detail

@@ -17,6 +17,8 @@ namespace leangrad::detail {
 namespace {
 
 constexpr std::size_t most_reverse_plans = 8;
+// One NaN foretells more, and each would make a call run twice.
+constexpr int calls_after_nan = 64;
 constexpr std::size_t affordable_bytes = std::size_t{64} << 20U;
 
 }  // namespace
@@ -75,9 +77,10 @@ Plan::Plan(Replay recorded, const Inputs& inputs, const PlanCache& cache)
     // A constant that each call updates is there twice while it is recorded.
     build(inputs, limits_.budget_bytes / 3);
   } catch (const OutOfMemory&) {
-    // The folded constants may be what left no room, so it tries once more with none.
-    const bool may_have_folded = recorded_steps_ == 0 || limits_.constant_bytes > 0;
-    if (!limits_.has_budget() || !may_have_folded) throw;
+    // Folded constants or saved states may be what left no room, so it tries again with the fewest.
+    const bool may_shrink = recorded_steps_ == 0 || limits_.constant_bytes > 0 ||
+                            std::ranges::any_of(verbatim_.steps, is_sequence);
+    if (!limits_.has_budget() || !may_shrink) throw;
     build(inputs, 0);
   }
 }
@@ -88,21 +91,34 @@ void Plan::build(const Inputs& inputs, std::size_t foldable_bytes) {
   const ThreadUsage usage;
   verbatim_ = record_script(function, inputs, reverse_plans.limits, foldable_bytes);
   recorded_steps_ = verbatim_.steps.size();
-  remove_dead_code(verbatim_);
+  tidy(verbatim_);
   limits_.constant_bytes = static_cast<std::size_t>(std::max<std::int64_t>(usage.net_bytes(), 0));
   auto [script, kernels_built] = optimise(verbatim_, limits_);
-  fused_ = std::move(script);
+  fused_.script = std::move(script);
+  add_regions(fused_.script, true);
   // A search for a failed check runs beside all of the plan's constants.
-  limits_.constant_bytes += constant_bytes_from(fused_, verbatim_.buffers.size());
+  limits_.constant_bytes += constant_bytes_from(fused_.script, verbatim_.buffers.size());
   reverse_plans.counters->kernels_built += kernels_built;
   assign_buffers(verbatim_);
+  may_run_verbatim_ = may_run_verbatim();
   shrink_to_fit(verbatim_);
-  shrink_to_fit(fused_);
+  shrink_to_fit(fused_.script);
+}
+
+// The rows of a sequence cannot be dropped to keep to a budget, as separate buffers can.
+void Plan::tidy(Script& recorded) const {
+  remove_dead_code(recorded);
+  if (foldable_bytes_ > 0) roll_up_loops(recorded);
 }
 
 std::size_t Plan::record_bytes() const {
-  return shared_bytes<Plan> + record_bytes_of(verbatim_) + record_bytes_of(fused_) +
-         list_bytes(layouts_) + idle_.record_bytes() + reverse_plans.record_bytes();
+  const std::lock_guard lock(mutex_);
+  const std::size_t of_absorbing =
+      absorbing_ != nullptr ? record_bytes_of(absorbing_->script) + absorbing_->idle.record_bytes()
+                            : 0;
+  return of_absorbing + shared_bytes<Plan> + record_bytes_of(verbatim_) +
+         record_bytes_of(fused_.script) + list_bytes(layouts_) + fused_.idle.record_bytes() +
+         reverse_plans.record_bytes();
 }
 
 // It holds what the function would uncompiled, and a bit for each element of the step that fails.
@@ -114,26 +130,68 @@ bool Plan::may_run_verbatim() const {
   const std::size_t bytes = most_held_bytes(verbatim_, workspace) +
                             bytes_for(most_elements, packed_bits) + sizeof(double);
   if (limits_.has_budget()) return limits_.constant_bytes + bytes <= limits_.budget_bytes;
-  return bytes <= std::max(4 * most_held_bytes(fused_, workspace),
+  return bytes <= std::max(4 * most_held_bytes(fused_.script, workspace),
                            limits_.tile_bytes > 0 ? 0 : affordable_bytes);
 }
 
-void Plan::run(const Inputs& inputs, std::span<Tensor> results) const {
-  std::unique_ptr<ScriptRunner> runner = idle_.take(fused_);
-  try {
-    runner->run(inputs, results);
-  } catch (const Error& error) {
-    if (!may_be_from_check(error)) throw;
-    // The optimised steps know neither whose check failed, nor whether another would have first.
-    if (may_run_verbatim()) return ScriptRunner(verbatim_).run(inputs, results);
-    throw_first_failure(verbatim_, inputs, limits_);
-    throw;
+void Plan::run(const Inputs& inputs, std::span<Tensor> results) const try {
+  run_optimised(inputs, results);
+} catch (const Error& error) {
+  if (!may_be_from_check(error)) throw;
+  // The optimised steps know neither whose check failed, nor whether another would have first.
+  if (may_run_verbatim_) return ScriptRunner(verbatim_).run(inputs, results);
+  throw_first_failure(verbatim_, inputs, limits_);
+  throw;
+}
+
+void Plan::run_optimised(const Inputs& inputs, std::span<Tensor> results) const {
+  if (patience_.load(std::memory_order_relaxed) > 0) {
+    --patience_;
+    return absorbing().run(inputs, results);
   }
-  idle_.put_back(std::move(runner));
+  try {
+    return fused_.run(inputs, results);
+  } catch (const Error& error) {
+    if (!may_be_from_check(error) || !has_regions(fused_.script)) throw;
+  }
+  absorbing().run(inputs, results);
+  patience_ = calls_after_nan;
+}
+
+std::optional<Plan::Failure> Plan::first_failure(const Inputs& inputs) const {
+  if (!may_run_verbatim_) return std::nullopt;
+  std::unique_ptr<ScriptRunner> runner = verbatim_runners_.take(verbatim_);
+  std::optional<Failure> found;
+  std::size_t step = 0;
+  try {
+    for (runner->start(inputs); step < verbatim_.steps.size(); ++step) runner->run_step(step);
+  } catch (const Error& error) {
+    found = {step, error.what()};
+  }
+  runner->finish();
+  verbatim_runners_.put_back(std::move(runner));
+  return found;
+}
+
+const Plan::Runnable& Plan::absorbing() const {
+  const std::lock_guard lock(mutex_);
+  if (absorbing_ == nullptr) {
+    auto made = std::make_unique<Runnable>();
+    made->script = with_absorbing_products(fused_.script);
+    absorbing_ = std::move(made);
+  }
+  return *absorbing_;
+}
+
+void Plan::Runnable::run(const Inputs& inputs, std::span<Tensor> results) const {
+  std::unique_ptr<ScriptRunner> runner = idle.take(script);
+  runner->run(inputs, results);
+  idle.put_back(std::move(runner));
 }
 
 void Plan::advance(std::span<Generator* const> generators) const {
-  for (std::size_t i = 0; i < generators.size(); ++i) generators[i]->discard(fused_.advances[i]);
+  for (std::size_t i = 0; i < generators.size(); ++i)
+    generators[i]->discard(fused_.script.advances[i]);
 }
 
 void Plan::require_unchanged(const Inputs& inputs) const {
@@ -147,7 +205,7 @@ void Plan::require_unchanged(const Inputs& inputs) const {
   }
   const Inputs same{addresses, inputs.generators};
   Script again = record_script(function, same, reverse_plans.limits, foldable_bytes_);
-  remove_dead_code(again);
+  tidy(again);
   if (!is_same_work(verbatim_, again)) {
     fail<TapeError>(
         "compile",

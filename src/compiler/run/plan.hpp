@@ -5,7 +5,9 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "compiler/passes/optimise.hpp"
@@ -62,19 +64,31 @@ class Plan {
  public:
   Plan(Replay recorded, const Inputs& inputs, const PlanCache& cache);
 
-  bool is_replayable() const { return fused_.is_replayable; }
-  std::size_t results() const { return fused_.results.size(); }
-  const AnySkeleton& skeleton() const { return fused_.skeleton; }
+  bool is_replayable() const { return fused_.script.is_replayable; }
+  std::size_t results() const { return fused_.script.results.size(); }
+  const AnySkeleton& skeleton() const { return fused_.script.skeleton; }
 
   /// The generators are read, but not advanced.
   void run(const Inputs& inputs, std::span<Tensor> results) const;
+
+  /// The same, but if a check fails, its exception says little.
+  void run_optimised(const Inputs& inputs, std::span<Tensor> results) const;
+
+  struct Failure {
+    std::size_t step;  // Among those that were recorded.
+    std::string message;
+  };
+
+  /// What would throw first, unless that would take much more memory to find than a call takes.
+  std::optional<Failure> first_failure(const Inputs& inputs) const;
+
   void advance(std::span<Generator* const> generators) const;
 
   /// Throws TapeError if recording the function now would give other work.
   void require_unchanged(const Inputs& inputs) const;
 
   const Script& verbatim() const { return verbatim_; }
-  const Script& optimised() const { return fused_; }
+  const Script& optimised() const { return fused_.script; }
   std::size_t recorded_steps() const { return recorded_steps_; }
   /// As in PlanReport.
   std::size_t record_bytes() const;
@@ -83,16 +97,31 @@ class Plan {
   mutable PlanCache reverse_plans;
 
  private:
+  struct Runnable {
+    Script script;
+    mutable RunnerPool idle;
+
+    void run(const Inputs& inputs, std::span<Tensor> results) const;
+  };
+
+  const Runnable& absorbing() const;
   void build(const Inputs& inputs, std::size_t foldable_bytes);
+  void tidy(Script& recorded) const;
   bool may_run_verbatim() const;
 
   PlanLimits limits_;  // With its own constants, which count against its first call.
   std::size_t foldable_bytes_ = 0;
   Script verbatim_;  // Its steps throw exactly what the function would.
-  Script fused_;
+  bool may_run_verbatim_ = false;
+  mutable RunnerPool verbatim_runners_;
+  Runnable fused_;  // Its regions have plain products.
   std::size_t recorded_steps_ = 0;
   std::vector<Layout> layouts_;  // Of the arguments.
-  mutable RunnerPool idle_;
+
+  // The same with mul0, which is made when a call first fails.
+  mutable Mutex mutex_;
+  mutable std::unique_ptr<const Runnable> absorbing_;
+  mutable std::atomic<int> patience_ = 0;  // How many more calls go straight to it.
 };
 
 }  // namespace leangrad::detail

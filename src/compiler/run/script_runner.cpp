@@ -9,6 +9,7 @@
 #include "core/memory/heap.hpp"
 #include "core/scope_exit.hpp"
 #include "core/text.hpp"
+#include "cpu/threads.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
 #include "kernel/run.hpp"
@@ -38,13 +39,7 @@ void ScriptRunner::finish() noexcept {
 void ScriptRunner::run(const Inputs& inputs, std::span<Tensor> results) {
   const ScopeExit let_go([&] { finish(); });
   start(inputs);
-  std::size_t next = 0;
-  for (const ScalarRegion& region : script_.regions) {
-    while (next < region.begin) run_step(next++);
-    run_region(region);
-    next = region.end;
-  }
-  while (next < script_.steps.size()) run_step(next++);
+  run_steps(0, script_.steps.size());
   std::ranges::transform(script_.results, results.begin(),
                          [&](const Window& each) { return tensor_in(each); });
 }
@@ -71,8 +66,7 @@ ScriptRunner::Operands ScriptRunner::operands_for(const Step& step) const {
       if (window.is_number()) continue;
       lay_out(script_, window, view);
       const Buffer& buffer = script_.buffers[window.buffer];
-      const std::int64_t bytes =
-          window.offset * static_cast<std::int64_t>(element_size(buffer.dtype));
+      const std::int64_t bytes = bytes_of_offset(window.offset, buffer.dtype);
       if (buffer.origin == Buffer::Origin::constant) {
         view.storage = base_of(buffer).storage;
         view.data = base_of(buffer).data + bytes;
@@ -149,28 +143,68 @@ void ScriptRunner::call_primitive(const Step& step, Views reads, Views writes) c
   RandomStream stream = stream_of(step.primitive);
   if (stream.argument < 0 && step.position_strides.empty())
     return run_on_views(step.primitive, reads, writes);
-  if (stream.argument >= 0) {
-    const Generator& source = *inputs_.generators[stream.argument];
-    stream = {source.seed(), source.calls() + stream.call};
-  }
+  stream = inputs_.resolved(stream);
   for (std::size_t i = 0; i < step.position_strides.size(); ++i)
     stream.first += inputs_.tile_starts[i] * step.position_strides[i];
   run_on_views(with_stream(step.primitive, stream), reads, writes);
 }
 
-void ScriptRunner::run_region(const ScalarRegion& region) {
+const StepRegion* ScriptRunner::region_from(std::size_t step) const {
+  return std::to_address(std::ranges::lower_bound(script_.regions, step, {}, &StepRegion::begin));
+}
+
+std::size_t ScriptRunner::end_of_stretch(std::size_t begin) const {
+  const StepRegion* region = region_from(begin);
+  return region != std::to_address(script_.regions.end()) && region->begin == begin ? region->end
+                                                                                    : begin + 1;
+}
+
+void ScriptRunner::run_steps(std::size_t begin, std::size_t end, std::int64_t times) {
+  for (const StepRegion* region = region_from(begin); begin < end;) {
+    if (region == std::to_address(script_.regions.end()) || begin < region->begin) {
+      run_step(begin++);
+    } else {
+      run_region(*region, times);
+      begin = region++->end;
+    }
+  }
+}
+
+bool ScriptRunner::call(const StepRegion& region, std::size_t task, std::int64_t times) {
+  const RegionCode& code = script_.region_code;
+  const std::size_t units = code.room_bytes / sizeof(RoomUnit);
+  if (room_.empty()) room_.resize(units);
+  return code.functions[&region - script_.regions.data()](
+      room_[task * units].bytes.data(), &bases_[task * (1 + region.buffers.size())], times);
+}
+
+bool ScriptRunner::call_for_rows(const StepRegion& region) {
+  const std::int64_t wanted = numel_of(script_.steps[region.begin].space) / least_elements_per_task;
+  const std::int64_t tasks =
+      std::min({wanted, region.rows, std::int64_t{usable_threads()}, max_tasks});
+  const auto first_row = [&](std::int64_t task) { return region.rows * task / tasks; };
+  room_.resize(std::max(room_.size(), tasks * script_.region_code.room_bytes / sizeof(RoomUnit)));
+  for (std::int64_t task = 1; task < tasks; ++task) {
+    for (std::size_t i = 0; i <= region.buffers.size(); ++i)
+      bases_.push_back(bases_[i] + (i > 0 ? first_row(task) * region.row_bytes[i - 1] : 0));
+  }
+  std::atomic<bool> has_passed = true;
+  parallel_for(tasks, [&](std::int64_t task) {
+    if (!call(region, task, first_row(task + 1) - first_row(task))) has_passed = false;
+  });
+  return has_passed;
+}
+
+void ScriptRunner::run_region(const StepRegion& region, std::int64_t times) {
   const Step& last = script_.steps[region.end - 1];
-  room_.resize(script_.scalar_code.room);
   bases_.clear();
-  bases_.push_back(reinterpret_cast<std::byte*>(room_.data()));
   bases_.push_back(scratch_.defined() ? Access::view(scratch_)->data : nullptr);
   for (const std::size_t each : region.buffers) {
     const Buffer& buffer = script_.buffers[each];
-    if (buffer.origin == Buffer::Origin::computed) provide(last.names[0], buffer);
+    if (buffer.is_computed()) provide(last.names[0], buffer);
     bases_.push_back(base_of(buffer).data);
   }
-  script_.scalar_code.functions[&region - script_.regions.data()](bases_.data());
-  if (*bases_[0] != std::byte{0})
+  if (!(region.rows > 0 ? call_for_rows(region) : call(region, 0, times)))
     throw_check_has_failed(
         std::span(script_.steps).subspan(region.begin, region.end - region.begin));
   for (const std::size_t buffer : last.frees) release(buffer);
@@ -205,7 +239,7 @@ void ScriptRunner::run_step(std::size_t index) {
     } else if (step.kind == Step::Kind::primitive) {
       call_primitive(step, reads, writes);
     } else {
-      if (operands.loop == nullptr) operands.loop = std::make_unique<LoopRunner>(*step.loop);
+      if (operands.loop == nullptr) operands.loop = make_loop_runner(*step.loop);
       operands.loop->run(reads, inputs_);
     }
   }

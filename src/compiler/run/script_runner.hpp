@@ -1,6 +1,7 @@
 // Runs the steps of a script. One runner serves one call at a time, and can serve many in turn.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -18,6 +19,13 @@ struct Inputs {
   std::span<const Tensor* const> tensors;
   std::span<Generator* const> generators;
   std::span<const std::int64_t> tile_starts = {};  // Of the loops around it, outermost first.
+
+  /// A stream that counts from one of the generators, as one that stands by itself.
+  RandomStream resolved(const RandomStream& stream) const {
+    if (stream.argument < 0) return stream;
+    const Generator& source = *generators[stream.argument];
+    return {source.seed(), source.calls() + stream.call};
+  }
 };
 
 class LoopRunner;
@@ -34,6 +42,10 @@ class ScriptRunner {
   // The same in parts.
   void start(const Inputs& inputs);
   void run_step(std::size_t index);
+  /// The end of the region that starts at a step, or else the next step.
+  std::size_t end_of_stretch(std::size_t begin) const;
+  /// Runs the steps between two such places. A region that repeats does so `times` times.
+  void run_steps(std::size_t begin, std::size_t end, std::int64_t times = 1);
   Tensor tensor_in(const Window& window) const;
   /// Gives a buffer these elements, in storage that nothing else holds.
   void adopt(const char* name, std::size_t buffer, Tensor elements);
@@ -62,6 +74,10 @@ class ScriptRunner {
     std::unique_ptr<LoopRunner> loop;
   };
 
+  struct alignas(RegionCode::room_alignment) RoomUnit {
+    std::array<std::byte, RegionCode::room_alignment> bytes;
+  };
+
   Operands operands_for(const Step& step) const;
   const View& base_of(const Buffer& buffer) const;
   void point(const Anchor& anchor) const;
@@ -69,14 +85,17 @@ class ScriptRunner {
   void provide(const char* name, const Buffer& buffer);
   void call_opaque(const Step& step);
   void call_primitive(const Step& step, Views reads, Views writes) const;
-  void run_region(const ScalarRegion& region);
+  const StepRegion* region_from(std::size_t step) const;
+  bool call(const StepRegion& region, std::size_t task, std::int64_t times);
+  bool call_for_rows(const StepRegion& region);
+  void run_region(const StepRegion& region, std::int64_t times);
 
   const Script& script_;
   Inputs inputs_;
   Tensor scratch_;
   std::vector<Tensor> slots_;
   std::vector<Operands> operands_;
-  std::vector<double> room_;
+  std::vector<RoomUnit> room_;
   std::vector<std::byte*> bases_;
 };
 

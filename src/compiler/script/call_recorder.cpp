@@ -30,6 +30,7 @@ class CallRecorder final : public ScriptRecorder {
       : ScriptRecorder(compile_name, new_script_id(), stack_top),
         inputs_(inputs),
         limits_(limits),
+        foldable_bytes_(foldable_bytes),
         deferred_(script_, id, limits, foldable_bytes),
         runner_(script_) {
     runner_.start(inputs);
@@ -39,7 +40,10 @@ class CallRecorder final : public ScriptRecorder {
     const Scope scope(this);
     try {
       Frame frame;
-      for (std::size_t i = 0; i < inputs_.tensors.size(); ++i) frame.tensors.push_back(stand_in(i));
+      // Each gets a buffer of its own, whatever storage the arguments share in this one call.
+      for (const Tensor* x : inputs_.tensors)
+        frame.tensors.push_back(x->defined() ? stand_in(*Access::view(*x), frame.tensors.size())
+                                             : *x);
       argument_bytes_ = usage_.net_bytes();
       for (const Generator* each : inputs_.generators) {
         frame.generators.push_back(
@@ -111,6 +115,16 @@ class CallRecorder final : public ScriptRecorder {
     return results;
   }
 
+  void record(ScriptLoop sequence, std::span<const Tensor> ports) override {
+    for (const Tensor& each : ports) {
+      if (const View* view = Access::view(each)) deferred_.prepare({&view, 1}, {});
+    }
+    ScriptRecorder::record(std::move(sequence), ports);
+    deferred_.check_new_steps();
+  }
+
+  std::optional<std::size_t> room_for_states() const override { return foldable_bytes_; }
+
   bool defers(Views writes) override { return !deferred_.may_fold(writes); }
 
   bool fold(const Storage& storage) override {
@@ -146,20 +160,6 @@ class CallRecorder final : public ScriptRecorder {
   [[noreturn]] void abandon() override {
     script_.is_replayable = false;
     throw Abandoned{};
-  }
-
-  // Each gets a buffer of its own, whatever storage the arguments share in this one call.
-  Tensor stand_in(std::size_t argument) {
-    if (!inputs_.tensors[argument]->defined()) return {};
-    const View& view = *Access::view(*inputs_.tensors[argument]);
-    if (view.numel == 0) return allocate(compile_name, view.shape, view.dtype, view.device);
-    Tensor standing =
-        allocate_strided(compile_name, view.shape, view.strides, view.dtype, view.device);
-    const Storage& extent = *Access::view(standing)->storage;
-    add_symbol(extent,
-               {Buffer::Origin::argument, extent.shape, view.dtype, view.device, {}, argument});
-    origins_[extent.symbol->buffer] = window_on(*Access::view(standing)).offset;
-    return standing;
   }
 
   bool is_over_budget() const {
@@ -207,6 +207,7 @@ class CallRecorder final : public ScriptRecorder {
 
   Inputs inputs_;
   PlanLimits limits_;
+  std::size_t foldable_bytes_;
   ThreadUsage usage_;  // Stand-ins count as if they had elements.
   std::int64_t argument_bytes_ = 0;
   DeferredConstants deferred_;

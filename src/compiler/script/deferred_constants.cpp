@@ -83,7 +83,8 @@ void DeferredConstants::check_new_steps() {
     const Step& step = script_.steps[steps_checked_];
     if (!is_constant(step)) {
       for (const Window& write : step.writes) varies_[write.buffer] = true;
-    } else if (step.has_effects() && (step.is_launch() || step.kind == Step::Kind::primitive)) {
+    } else if (step.has_effects() && step.kind != Step::Kind::opaque &&
+               step.kind != Step::Kind::fence) {
       run_check(step);
     }
   }
@@ -170,7 +171,7 @@ bool DeferredConstants::is_constant(const Step& step) const {
     return !read.is_number() && (varies_[read.buffer] ||
                                  script_.buffers[read.buffer].origin == Buffer::Origin::argument);
   };
-  return stream_of(step.primitive).argument < 0 && std::ranges::none_of(step.reads, varies);
+  return !draws_from_argument(step) && std::ranges::none_of(step.reads, varies);
 }
 
 }  // namespace leangrad::detail

@@ -24,15 +24,15 @@ void append(std::vector<std::int64_t>& numbers, const Window& window) {
 }
 
 bool is_same_buffer(const Buffer& a, const Buffer& b) {
-  if (a.origin != b.origin || a.shape != b.shape || a.dtype != b.dtype || a.device != b.device)
-    return false;
-  if (!a.constant.defined() || a.bytes() == 0 ||
-      Access::view(a.constant) == Access::view(b.constant))
-    return true;
-  const auto readable = [](const Buffer& each) {
-    return on_host("compile", *Access::view(each.constant));
-  };
-  return std::memcmp(data_of<void>(readable(a)), data_of<void>(readable(b)), a.bytes()) == 0;
+  return a.origin == b.origin && a.shape == b.shape && a.dtype == b.dtype && a.device == b.device &&
+         (!a.constant.defined() || is_same_constant(a.constant, b.constant));
+}
+
+bool is_same_loop(const ScriptLoop& a, const ScriptLoop& b) {
+  const auto stride = &ScriptLoop::Port::stride;
+  return a.extent == b.extent && a.order == b.order && a.draws == b.draws &&
+         std::ranges::equal(a.ports, b.ports, {}, stride, stride) && is_same_work(a.body, b.body) &&
+         is_same_work(a.rest, b.rest);
 }
 
 }  // namespace
@@ -53,6 +53,46 @@ Window whole_of(const Script& script, std::size_t buffer) {
 Window add_buffer(Script& script, const Shape& shape, DType dtype, Device device) {
   script.buffers.push_back({Buffer::Origin::computed, shape, dtype, device});
   return whole_of(script, script.buffers.size() - 1);
+}
+
+bool draws_from_argument(const Step& step) {
+  const auto is_from_argument = [](const RandomStream& stream) {
+    return stream.argument >= 0 && stream.script == 0;
+  };
+  if (step.loop == nullptr) return is_from_argument(stream_of(step.primitive));
+  return std::ranges::any_of(step.loop->draws, is_from_argument, &ScriptLoop::Draws::first);
+}
+
+bool depends_on_order(const Step& launch) {
+  const auto has_many_terms = [&](const Window& write) {
+    return numel_of(launch.space) > 2 * numel_of(write.shape);
+  };
+  return is_floating_point(launch.dtype) &&
+         (launch.fold == Fold::sum || launch.fold == Fold::product) &&
+         std::ranges::any_of(launch.writes, has_many_terms);
+}
+
+std::size_t argument_for(Script& body, std::size_t port, const Buffer& outer) {
+  const auto known = std::ranges::find_if(body.buffers, [&](const Buffer& each) {
+    return each.origin == Buffer::Origin::argument && each.slot == port;
+  });
+  if (known != body.buffers.end()) return known - body.buffers.begin();
+  body.buffers.push_back(
+      {Buffer::Origin::argument, outer.shape, outer.dtype, outer.device, {}, port});
+  return body.buffers.size() - 1;
+}
+
+Step copy_step(const Script& script, std::vector<const char*> names, const Window& from,
+               const Window& to) {
+  const DType dtype = from.is_number() ? from.number.dtype : script.buffers[from.buffer].dtype;
+  return {.kind = Step::Kind::pinned_kernel,
+          .names = std::move(names),
+          .reads = {from},
+          .writes = {to},
+          .program = {std::shared_ptr<void>(), &identity_program()},
+          .dtype = std::max(unpacked(dtype), i64),
+          .device = script.buffers[to.buffer].device,
+          .space = to.shape};
 }
 
 std::vector<Uses> uses_of(const Script& script) {
@@ -110,10 +150,20 @@ std::vector<std::int64_t> signature_of(const Script& script, const Step& step) {
   return numbers;
 }
 
+bool is_same_constant(const Tensor& a, const Tensor& b) {
+  if (a.numel() == 0 || Access::view(a) == Access::view(b)) return true;
+  if (is_symbolic(a) || is_symbolic(b)) return false;
+  const StepRecorder::Scope pause(nullptr);
+  const auto readable = [](const Tensor& each) { return on_host("compile", *Access::view(each)); };
+  return std::memcmp(data_of<void>(readable(a)), data_of<void>(readable(b)),
+                     bytes_for(a.numel(), a.dtype())) == 0;
+}
+
 bool is_same_work(const Script& a, const Script& b) {
   const auto is_same_step = [&](const Step& x, const Step& y) {
     return signature_of(a, x) == signature_of(b, y) && x.primitive == y.primitive &&
-           (!x.is_kernel() || x.program->graph() == y.program->graph());
+           (!x.is_launch() || x.program->graph() == y.program->graph()) &&
+           (x.loop == nullptr || is_same_loop(*x.loop, *y.loop));
   };
   const auto is_same_result = [](const Window& x, const Window& y) { return x.has_elements_of(y); };
   return std::ranges::equal(a.buffers, b.buffers, is_same_buffer) &&

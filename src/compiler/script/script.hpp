@@ -9,7 +9,7 @@
 
 #include "core/layout.hpp"
 #include "kernel/record/step_recorder.hpp"
-#include "kernel/scalar_compiler.hpp"
+#include "kernel/region_compiler.hpp"
 #include "leangrad/autodiff/apply.hpp"
 
 namespace leangrad::detail {
@@ -53,7 +53,7 @@ struct Window {
   }
 };
 
-struct TileLoop;
+struct ScriptLoop;
 
 struct Step {
   enum class Kind : std::uint8_t {
@@ -82,13 +82,14 @@ struct Step {
   Primitive primitive = {};
   Opaque opaque = nullptr;
   std::size_t opaque_bytes = 0;  // What that held beside its results, when it was recorded.
-  std::shared_ptr<TileLoop> loop = nullptr;
+  std::shared_ptr<ScriptLoop> loop = nullptr;
   // Of a draw in a tile: how far one index of each loop around it moves it in its stream.
   std::vector<std::int64_t> position_strides = {};
 
   bool is_fused = false;   // Its program cannot say whose check has failed.
   bool is_repeat = false;  // It computes again what was not stored.
-  bool is_exact = false;   // It must round as its repeats do, so it keeps even unused results.
+  // It must round as its repeats do, so it keeps even unused results. A sequence stays as recorded.
+  bool is_exact = false;
   bool decides_comparison = false;  // Otherwise it is pinned only for a root or a logarithm.
 
   bool is_kernel() const { return kind == Kind::kernel; }
@@ -115,9 +116,14 @@ struct Step {
 };
 
 /// Machine code that does the steps [begin, end) at once. Only the last of them frees anything.
-struct ScalarRegion {
+struct StepRegion {
   std::size_t begin, end;
-  std::vector<std::size_t> buffers;  // Its bases after its own room and the scratch block.
+  std::vector<std::size_t> buffers;  // Its bases after the scratch block.
+  bool repeats = false;              // It is the whole body of a sequence, with the loop inside it.
+
+  // Or else it may do one row of a large kernel again and again, so that threads can share them.
+  std::int64_t rows = 0;
+  std::vector<std::int64_t> row_bytes = {};  // How far each of those bases moves.
 };
 
 struct Script {
@@ -127,27 +133,72 @@ struct Script {
   std::shared_ptr<const void> skeleton;  // Of the result.
   std::vector<std::uint64_t> advances;   // Of each generator.
   std::size_t scratch_bytes = 0;
-  std::vector<ScalarRegion> regions;
-  ScalarFunctions scalar_code;  // One function for each region.
-  bool is_replayable = true;    // If it is not, it is empty.
+  std::vector<StepRegion> regions;
+  RegionCode region_code;     // One function for each region.
+  bool is_replayable = true;  // If it is not, it is empty.
 };
 
 /// A script that runs for each tile, which is a range of indices of one axis. Its arguments are the
-/// reads of its step, moved on to the tile. The step lists those that it writes among both.
-struct TileLoop {
+/// reads of its step, its *ports*, moved on to the tile. The step lists those that it writes among
+/// both. A port that is no longer used is a number.
+///
+/// A *sequence* takes one index at a time, in order. So what one leaves in a port that does not
+/// move is a state that is carried to the next.
+struct ScriptLoop {
+  enum class Order : std::uint8_t { any, ascending, descending };
+
   struct Port {
-    std::int64_t stride;  // How many elements one index moves it on.
-    bool accumulates;     // Whether all tiles add to it, which they do in their order.
+    std::int64_t stride;       // How many elements one index moves it on.
+    bool accumulates = false;  // Whether all tiles add to it, which they do in their order.
+  };
+
+  /// A generator of a sequence's body. Each index starts it a fixed number of calls further on.
+  struct Draws {
+    RandomStream first;
+    std::uint64_t calls_for_each = 0;
+
+    bool operator==(const Draws&) const = default;
+  };
+
+  /// Two ports of a descending sequence that goes back over the states of an ascending one. Before
+  /// each index, `state` is given its value, from the first and from those saved in `rows`.
+  struct Checkpoints {
+    std::size_t state, rows;  // The second shows only its first row.
+    std::int64_t pitch;       // From one row to the next.
   };
 
   std::int64_t extent, tile;
   std::vector<Port> ports;
   Script body;
-  Script rest;                      // For the last tile, if that is shorter. Otherwise it is empty.
+  // For the last tile, if that is shorter. With checkpoints, it takes their states one index on.
+  Script rest = {};
   std::int64_t most_in_flight = 1;  // How many tiles may run at once, each with its own buffers.
 
+  Order order = Order::any;
+  std::vector<Draws> draws = {};
+  std::vector<Checkpoints> checkpoints = {};
+  std::int64_t slots = 0;  // How many rows each of those has.
+
   std::int64_t tiles() const { return divide_up(extent, tile); }
+  bool is_sequence() const { return order != Order::any; }
 };
+
+inline bool is_sequence(const Step& step) {
+  return step.loop != nullptr && step.loop->is_sequence();
+}
+
+/// Whether the step draws from a generator that is an argument of its script.
+bool draws_from_argument(const Step& step);
+
+/// Whether a launch rounds otherwise if it takes the terms of its totals in another order.
+bool depends_on_order(const Step& launch);
+
+/// Gives a loop's body the argument for a port, or finds the one that it has.
+std::size_t argument_for(Script& body, std::size_t port, const Buffer& outer);
+
+/// A step that copies, converts or fills. No pass changes it.
+Step copy_step(const Script& script, std::vector<const char*> names, const Window& from,
+               const Window& to);
 
 /// All of a computed buffer.
 Window whole_of(const Script& script, std::size_t buffer);
@@ -173,6 +224,9 @@ Script steps_for(const Script& script, const std::vector<Window>& windows, std::
 /// Two steps do the same to their reads if they agree in this, and in their program or primitive,
 /// unless they run host code.
 std::vector<std::int64_t> signature_of(const Script& script, const Step& step);
+
+/// For two whole buffers of one type. A stand-in is the same only as itself.
+bool is_same_constant(const Tensor& a, const Tensor& b);
 
 /// Whether two recordings of one function, from equal arguments, agree.
 bool is_same_work(const Script& a, const Script& b);

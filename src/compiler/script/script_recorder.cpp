@@ -5,6 +5,8 @@
 #include <optional>
 
 #include "autodiff/tape/batch.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/sequences.hpp"
 #include "core/elements.hpp"
 #include "core/layout.hpp"
 #include "core/memory/copies.hpp"
@@ -91,6 +93,32 @@ void ScriptRecorder::record(const Primitive& primitive, Views reads, Views write
   script_.steps.push_back(std::move(step));
 }
 
+void ScriptRecorder::record(ScriptLoop sequence, std::span<const Tensor> ports) {
+  Step step{.kind = Step::Kind::loop, .names = {"scan_over"}};
+  const std::vector<bool> is_written = written_ports(sequence);
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const View* view = Access::view(ports[i]);
+    Window& port = step.reads.emplace_back(view == nullptr ? Window()
+                                           : is_written[i] ? written(*view, true)
+                                                           : window_on(*view));
+    if (const std::int64_t stride = sequence.ports[i].stride; stride != 0) {
+      port.shape.insert(0, sequence.extent);
+      port.strides.insert(0, stride);
+    }
+  }
+  for (ScriptLoop::Draws& each : sequence.draws) each.first.script = 0;
+  step.loop = std::make_shared<ScriptLoop>(std::move(sequence));
+  edit_sequence(step, [](ScriptLoop& loop) {
+    remove_dead_code(loop.body);
+    remove_dead_code(loop.rest);
+  });
+  script_.steps.push_back(std::move(step));
+}
+
+std::optional<std::size_t> ScriptRecorder::room_for_states() const {
+  return outer != nullptr ? static_cast<ScriptRecorder*>(outer)->room_for_states() : std::nullopt;
+}
+
 // An address between this frame and the top is that of a local variable of the function, which may
 // be gone when the copy is used. Mistaking other bytes for one costs only speed.
 void ScriptRecorder::keep(std::span<const std::byte> object) {
@@ -123,6 +151,16 @@ Tensor ScriptRecorder::kept_for_later(const Storage& storage, std::size_t most_c
   return materialise(name_, storage);
 }
 
+Tensor ScriptRecorder::stand_in(const View& view, std::size_t argument) {
+  if (view.numel == 0) return allocate(name_, view.shape, view.dtype, view.device);
+  Tensor standing = allocate_strided(name_, view.shape, view.strides, view.dtype, view.device);
+  const Storage& extent = *Access::view(standing)->storage;
+  add_symbol(extent,
+             {Buffer::Origin::argument, extent.shape, view.dtype, view.device, {}, argument});
+  origins_[extent.symbol->buffer] = window_on(*Access::view(standing)).offset;
+  return standing;
+}
+
 bool ScriptRecorder::owns(const View* view) const {
   return view != nullptr && view->storage->symbol != nullptr && view->storage->symbol->script == id;
 }
@@ -137,8 +175,7 @@ void ScriptRecorder::add_symbol(const Storage& storage, Buffer buffer) {
 Window ScriptRecorder::window_on(const View& view) {
   const std::size_t buffer = buffer_of(*view.storage);
   const auto origin = origins_.find(buffer);
-  const std::int64_t offset =
-      (view.data - view.storage->data) / static_cast<std::int64_t>(element_size(view.dtype));
+  const std::int64_t offset = elements_in(view.data - view.storage->data, view.dtype);
   return {buffer, offset - (origin != origins_.end() ? origin->second : 0), view.shape,
           view.strides};
 }

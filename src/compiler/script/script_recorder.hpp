@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -21,6 +22,15 @@ class ScriptRecorder : public StepRecorder {
   void expect_parts(const View& whole) override;
   void fence() override;
 
+  /// Adds a sequence. Each port is the view for index 0.
+  virtual void record(ScriptLoop sequence, std::span<const Tensor> ports);
+
+  /// Every recorder is one of these.
+  static ScriptRecorder* current() { return static_cast<ScriptRecorder*>(StepRecorder::current()); }
+
+  /// The most that the saved states of a sequence should take, if the steps end up in a plan.
+  virtual std::optional<std::size_t> room_for_states() const;
+
  protected:
   /// The function's local variables lie below `stack_top`.
   ScriptRecorder(const char* name, std::uint64_t script, const void* stack_top)
@@ -36,6 +46,9 @@ class ScriptRecorder : public StepRecorder {
 
   /// An adopted buffer is copied if it has up to `most_copied` bytes, or may be the function's own.
   Tensor kept_for_later(const Storage& storage, std::size_t most_copied) const;
+  /// A stand-in with the layout of `view`, for an argument.
+  Tensor stand_in(const View& view, std::size_t argument);
+
   bool owns(const View* view) const;
   void add_symbol(const Storage& storage, Buffer buffer);
   Window window_on(const View& view);

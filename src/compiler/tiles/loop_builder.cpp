@@ -17,22 +17,8 @@ namespace {
 constexpr std::size_t block_bytes = std::size_t{512} << 10U;
 constexpr std::int64_t most_blocks = 32;
 
-Step launch_of(std::vector<const char*> names, const Program& program, DType dtype, Device device,
-               std::vector<Window> reads, const Window& write) {
-  return {.kind = Step::Kind::pinned_kernel,
-          .names = std::move(names),
-          .reads = std::move(reads),
-          .writes = {write},
-          .program = {std::shared_ptr<void>(), &program},
-          .dtype = dtype,
-          .device = device,
-          .space = write.shape};
-}
-
 Step copy_of(const Script& script, const char* name, const Window& from, const Window& to) {
-  const DType dtype = from.is_number() ? from.number.dtype : script.buffers[from.buffer].dtype;
-  return launch_of({name, from.is_number() ? "(start of totals)" : "(copy)"}, identity_program(),
-                   std::max(unpacked(dtype), i64), script.buffers[to.buffer].device, {from}, to);
+  return copy_step(script, {name, from.is_number() ? "(start of totals)" : "(copy)"}, from, to);
 }
 
 // `window`, which may name a value of a kernel, on other elements.
@@ -55,15 +41,14 @@ Window part_of(Window window, int axis, std::int64_t begin, std::int64_t count) 
 Script LoopBuilder::body(std::int64_t tile) {
   tile_ = tile;
   transients_.clear();
-  arguments_.clear();
   for (const auto& [step, is_repeat] : run_) add_step(step, is_repeat);
   remove_dead_code(body_);
   return std::exchange(body_, {});
 }
 
-std::vector<Step> LoopBuilder::steps_around(TileLoop loop) && {
+std::vector<Step> LoopBuilder::steps_around(ScriptLoop loop) && {
   loop.ports = std::move(ports_);
-  loop_step_.loop = std::make_shared<TileLoop>(std::move(loop));
+  loop_step_.loop = std::make_shared<ScriptLoop>(std::move(loop));
   std::vector<Step> steps = std::move(before_);
   steps.push_back(std::move(loop_step_));
   std::ranges::move(after_, std::back_inserter(steps));
@@ -173,9 +158,10 @@ void LoopBuilder::add_product_to_totals(const Step& product, const Window& total
 
 void LoopBuilder::add_to_totals(const Window& totals, const Window& part, Fold fold,
                                 const char* name) {
-  const Buffer& buffer = body_.buffers[totals.buffer];
-  body_.steps.push_back(launch_of({name, "(add to totals)"}, program_of(function_of(fold)),
-                                  buffer.dtype, buffer.device, {totals, part}, totals));
+  Step& step =
+      body_.steps.emplace_back(copy_step(body_, {name, "(add to totals)"}, totals, totals));
+  step.reads.push_back(part);
+  step.program = {std::shared_ptr<void>(), &program_of(function_of(fold))};
 }
 
 Window LoopBuilder::in_tile(Window window, int axis, bool is_written) {
@@ -208,7 +194,7 @@ Window LoopBuilder::transient(Window window, int axis) {
   return window;
 }
 
-Window LoopBuilder::through_port(Window window, TileLoop::Port port, bool is_written) {
+Window LoopBuilder::through_port(Window window, ScriptLoop::Port port, bool is_written) {
   const Buffer& buffer = script_.buffers[window.buffer];
   if (buffer.dtype == packed_bits) granule_ = std::lcm(granule_, 8 / std::gcd(port.stride, 8));
   const auto [known, is_new] =
@@ -221,12 +207,7 @@ Window LoopBuilder::through_port(Window window, TileLoop::Port port, bool is_wri
   if (is_written && std::ranges::count(loop_step_.writes, window.buffer, &Window::buffer) == 0)
     loop_step_.writes.push_back(whole_of(script_, window.buffer));
 
-  const auto [argument, is_first_use] = arguments_.emplace(known->second, body_.buffers.size());
-  if (is_first_use) {
-    body_.buffers.push_back(
-        {Buffer::Origin::argument, buffer.shape, buffer.dtype, buffer.device, {}, known->second});
-  }
-  window.buffer = argument->second;
+  window.buffer = argument_for(body_, known->second, buffer);
   return window;
 }
 

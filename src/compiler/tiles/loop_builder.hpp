@@ -25,7 +25,7 @@ class LoopBuilder {
   /// A tile must be a multiple of this, since bits are stored in bytes and draws made in pairs.
   std::int64_t granule() const { return granule_; }
   /// The loop, after the steps that start its totals and before those that finish them.
-  std::vector<Step> steps_around(TileLoop loop) &&;
+  std::vector<Step> steps_around(ScriptLoop loop) &&;
 
  private:
   void add_step(std::size_t index, bool is_repeat);
@@ -35,7 +35,7 @@ class LoopBuilder {
 
   Window in_tile(Window window, int axis, bool is_written);
   Window transient(Window window, int axis);
-  Window through_port(Window window, TileLoop::Port port, bool is_written);
+  Window through_port(Window window, ScriptLoop::Port port, bool is_written);
   Window totals_for(const Step& step, const Window& write);
   Window temporary(const Shape& shape, DType dtype, Device device);
 
@@ -45,7 +45,7 @@ class LoopBuilder {
   const TileRun& run_;
 
   Step loop_step_ = {.kind = Step::Kind::loop, .names = {"compile"}};
-  std::vector<TileLoop::Port> ports_;
+  std::vector<ScriptLoop::Port> ports_;
   std::map<std::pair<std::size_t, std::int64_t>, std::size_t> port_of_;  // By buffer and stride.
   std::map<std::pair<std::size_t, std::int64_t>, Window> totals_;        // By buffer and offset.
   std::vector<Step> before_, after_;
@@ -53,7 +53,7 @@ class LoopBuilder {
 
   std::int64_t tile_ = 0;
   Script body_;
-  std::map<std::size_t, std::size_t> transients_, arguments_;  // Its buffers, by ours and by port.
+  std::map<std::size_t, std::size_t> transients_;  // Its buffers, by ours.
 };
 
 }  // namespace leangrad::detail

@@ -148,10 +148,77 @@ class Tiler {
         has_changed = true;
       }
     }
+    for (const std::size_t product : vectors_from_reread_matrices()) {
+      if (visits_ > most_visits) break;
+      if (!index_) index_.emplace(script_, size_);
+      has_changed = try_to_read_once(*index_, product) || has_changed;
+    }
     return has_changed;
   }
 
  private:
+  // The matrix of a product with a vector, if the caches do not hold it.
+  const Window* large_matrix_of(const Step& step) const {
+    if (!step.is<primitive::Matmul>() || size_.is_forced) return nullptr;
+    const Window& out = step.writes[0];
+    const Window& matrix = step.reads[out.shape[-1] == 1 ? 0 : 1];
+    const Buffer& buffer = script_.buffers[matrix.buffer];
+    const bool is_large = bytes_for(numel_of(matrix.shape), buffer.dtype) >= size_.bytes;
+    return is_large && buffer.device == cpu() && std::ranges::max(out.shape) == numel_of(out.shape)
+               ? &matrix
+               : nullptr;
+  }
+
+  // The results of those whose matrix a later one reads again, as a backward pass does.
+  std::vector<std::size_t> vectors_from_reread_matrices() const {
+    std::map<std::size_t, std::size_t> last_products;
+    std::vector<std::size_t> vectors;
+    for (const Step& step : script_.steps) {
+      const Window* matrix = large_matrix_of(step);
+      if (matrix == nullptr) continue;
+      const auto [last, is_first] =
+          last_products.try_emplace(matrix->buffer, step.writes[0].buffer);
+      if (!is_first) vectors.push_back(std::exchange(last->second, step.writes[0].buffer));
+    }
+    return vectors;
+  }
+
+  // If both products fall in one run, the second finds each tile of rows still in the cache.
+  bool try_to_read_once(const IndexedScript& index, std::size_t vector) {
+    const BufferList& users = index.users[vector];
+    const Window* matrix = users.empty() ? nullptr : large_matrix_of(script_.steps[users[0]]);
+    const std::int64_t rows = numel_of(script_.buffers[vector].shape);
+    if (matrix == nullptr || std::ranges::max(matrix->strides) * rows < numel_of(matrix->shape) ||
+        std::ranges::max(matrix->strides) >= rows)
+      return false;
+    const StepGroup group = group_from(index, {vector, rows, 1});
+    if (group.members.empty()) return false;
+    const TileRuns runs = runs_of(index, group);
+    visits_ += runs.levels.size();
+    const auto reads_it = [&](const TileRun::value_type& member) {
+      const Window* other = large_matrix_of(script_.steps[member.first]);
+      return other != nullptr && other->buffer == matrix->buffer;
+    };
+    const std::size_t row_bytes =
+        bytes_for(numel_of(matrix->shape) / rows, script_.buffers[vector].dtype);
+    const auto tile = static_cast<std::int64_t>(size_.bytes / 4 / row_bytes / 16 * 16);
+    std::vector<Sizing> sizings;
+    for (const TileRun& run : runs.runs)
+      sizings.push_back(
+          {tile > 0 && std::ranges::count_if(run, reads_it) > 1 ? tile : rows, false});
+    if (std::ranges::count(sizings, rows, &Sizing::tile) == std::ssize(sizings)) return false;
+
+    for (std::size_t i = 0; i < sizings.size(); ++i) {
+      const std::size_t known_buffers = script_.buffers.size();
+      LoopBuilder probe(index, group, runs, runs.runs[i]);
+      probe.body(tile);
+      script_.buffers.resize(known_buffers);
+      if (sizings[i].tile != rows && tile % probe.granule() != 0) return false;
+    }
+    apply(rewrite_for(index, group, runs, sizings));
+    return true;
+  }
+
   std::optional<Rewrite> best_for(const IndexedScript& index, std::size_t buffer) {
     std::optional<Rewrite> best;
     std::vector<TileSeed> seeds = seeds_of(index, buffer);
@@ -175,7 +242,7 @@ class Tiler {
       const TileRuns runs = with_repeats(index, group, plain, {most_repeats, size_.bytes / 16});
       if (std::exchange(last_transient, runs.transient) == runs.transient) continue;
       const std::size_t known_buffers = script_.buffers.size();
-      Rewrite rewrite = rewrite_for(index, group, runs);
+      Rewrite rewrite = rewrite_for(index, group, runs, sizings_for(index, group, runs));
       const std::optional<Cost> cost = cost_of(index, group, rewrite);
       rewrite.buffers.assign(script_.buffers.begin() + static_cast<std::ptrdiff_t>(known_buffers),
                              script_.buffers.end());
@@ -188,8 +255,8 @@ class Tiler {
   }
 
   // A run stands where its last step stood. What needs it waits, and all else stays in its place.
-  Rewrite rewrite_for(const IndexedScript& index, const StepGroup& group, const TileRuns& runs) {
-    const std::vector<Sizing> sizings = sizings_for(index, group, runs);
+  Rewrite rewrite_for(const IndexedScript& index, const StepGroup& group, const TileRuns& runs,
+                      const std::vector<Sizing>& sizings) {
     Rewrite made;
     std::vector<std::size_t> places{0};
     for (std::size_t i = 0; i < runs.runs.size(); ++i) {
@@ -244,7 +311,7 @@ class Tiler {
       order_steps(body);
       return assigned(std::move(body));
     };
-    TileLoop loop{extent, sizing.tile, {}, body_for(sizing.tile), body_for(extent % sizing.tile)};
+    ScriptLoop loop{extent, sizing.tile, {}, body_for(sizing.tile), body_for(extent % sizing.tile)};
     std::vector<Step> steps = std::move(builder).steps_around(std::move(loop));
     const Step& step = *std::ranges::find(steps, Step::Kind::loop, &Step::kind);
     step.loop->most_in_flight = tiles_in_flight(step.loop->body, step);

@@ -157,7 +157,7 @@ Tensor adopt(const void* data, DType dtype, const Shape& shape, std::unique_ptr<
 Tensor make_view(const View& base, Shape shape, Strides strides, std::int64_t offset) {
   const std::int64_t numel = numel_of(shape);
   const bool contiguous = is_contiguous(shape, strides);
-  const auto byte_offset = offset * static_cast<std::int64_t>(element_size(base.dtype));
+  const auto byte_offset = bytes_of_offset(offset, base.dtype);
   const View* view = new (Pool::allocate(sizeof(View))) View{
       .storage = base.storage,
       .data = numel == 0 ? base.data : base.data + byte_offset,

@@ -18,6 +18,16 @@ inline constexpr std::size_t dtype_count = 5;
 
 constexpr DType unpacked(DType dtype) { return dtype == packed_bits ? boolean : dtype; }
 
+/// From one element to another, which may lie before it. For packed bits it rounds down.
+inline std::int64_t bytes_of_offset(std::int64_t elements, DType dtype) {
+  return dtype == packed_bits ? elements >> 3
+                              : elements * static_cast<std::int64_t>(element_size(dtype));
+}
+
+inline std::int64_t elements_in(std::int64_t bytes, DType dtype) {
+  return dtype == packed_bits ? 8 * bytes : bytes / static_cast<std::int64_t>(element_size(dtype));
+}
+
 constexpr std::size_t bytes_for(std::int64_t numel, DType dtype) {
   const auto count = static_cast<std::size_t>(numel);
   return dtype == packed_bits ? (count + 7) / 8 : count * element_size(dtype);

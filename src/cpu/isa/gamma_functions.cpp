@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "core/non_finite.hpp"
-#include "cpu/isa/logarithm.hpp"
+#include "cpu/isa/elementary.hpp"
 #include "cpu/isa/loops.hpp"
 #include "cpu/isa/piecewise_polynomial.hpp"
 #include "cpu/isa/sleef.hpp"

@@ -57,10 +57,7 @@ void multiply(const Product& product) {
                         rows,
                         accumulate});
   }
-  // In f32 its few chains of additions would lose a digit.
-  if constexpr (std::is_same_v<T, double>) {
-    if (try_thin_product(product)) return;
-  }
+  if (try_thin_product<T>(product)) return;
   Strided<Dense<T, Eigen::RowMajor>> out(static_cast<T*>(product.out), product.rows,
                                          product.columns, product.out_stride);
   if (!product.accumulate) out.setZero();

@@ -13,7 +13,7 @@ class TiledProduct {
  public:
   static bool suits(const Product& p) {
     // For a tiny product, setting Eigen up costs more than the arithmetic.
-    const bool is_tiny = std::max({p.rows, p.columns, p.depth}) <= 16;
+    const bool is_tiny = std::max({p.rows, p.columns, p.depth}) <= largest_tiny_product;
     return is_tiny || (p.rows >= 2 * tile_rows && p.columns >= wide && p.depth >= 4);
   }
 

@@ -1,18 +1,29 @@
 #include "cpu/jit/body_builder.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <stdexcept>
 #include <utility>
 
 namespace leangrad::detail {
+namespace {
 
-BodyBuilder::BodyBuilder(DType dtype)
+bool has_any_order(MachineOp::Kind kind) {
+  using enum MachineOp::Kind;
+  return kind == add || kind == mul || kind == mul_add || kind == bit_and || kind == bit_or ||
+         kind == bit_xor || kind == equal || kind == not_equal;
+}
+
+}  // namespace
+
+BodyBuilder::BodyBuilder(DType dtype, Widths widths)
     : dtype_(dtype),
+      widths_(widths),
       zero_(number(0)),
       one_(number(1)),
       sign_(number(-0.0)),
-      all_(leaf(constant, ~std::uint64_t{0})) {}
+      all_(bits(~std::uint64_t{0})) {}
 
 void BodyBuilder::set_dtype(DType dtype) {
   if (std::exchange(dtype_, dtype) == dtype) return;
@@ -20,66 +31,73 @@ void BodyBuilder::set_dtype(DType dtype) {
   sign_ = number(-0.0);
 }
 
-int BodyBuilder::converted(int value, DType from) {
-  if (from == dtype_) return value;
-  if (const std::optional<double> fixed = known(value, from)) return number(*fixed);
-  if (masks_.contains(value)) return as_number(masks_[value]);
-  // Narrowing undoes widening.
-  return from == f64 && body_[value].kind == convert ? body_[value].operands[0]
-                                                     : op(convert, value);
+int BodyBuilder::number(double value) {
+  const auto single = static_cast<float>(value);
+  const int made = bits(dtype_ == f64 ? std::bit_cast<std::uint64_t>(value)
+                                      : std::bit_cast<std::uint32_t>(single));
+  return std::isnormal(single) ? as_ordinary(made) : made;
 }
 
-int BodyBuilder::number(double value) {
-  const std::uint64_t single = std::bit_cast<std::uint32_t>(static_cast<float>(value));
-  const int made =
-      leaf(constant, dtype_ == f64 ? std::bit_cast<std::uint64_t>(value) : single << 32U | single);
-  return std::isnormal(static_cast<float>(value)) ? as_ordinary(made) : made;
+int BodyBuilder::bits(std::uint64_t pattern) {
+  if (dtype_ == f32) pattern = pattern << 32U | (pattern & UINT32_MAX);
+  return pure({.kind = constant, .lanes = MachineOp::uniform, .immediate = pattern});
 }
 
 std::optional<double> BodyBuilder::known(int value, DType dtype) const {
-  if (body_[value].kind != constant) return std::nullopt;
-  const std::uint64_t bits = body_[value].immediate;
-  return dtype == f64 ? std::bit_cast<double>(bits)
-                      : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  if (body_.ops[value].kind != constant) return std::nullopt;
+  const std::uint64_t pattern = body_.ops[value].immediate;
+  return dtype == f64 ? std::bit_cast<double>(pattern)
+                      : std::bit_cast<float>(static_cast<std::uint32_t>(pattern));
 }
 
-int BodyBuilder::leaf(MachineOp::Kind kind, std::uint64_t immediate) {
-  return intern({.kind = kind,
-                 .dtype = kind == constant ? f64 : dtype_,  // Bits have no type.
-                 .is_invariant = kind == constant || kind == broadcast,
-                 .immediate = immediate});
-}
-
-int BodyBuilder::op(MachineOp::Kind kind, int a, int b, int c) {
-  if (const int same = without_work(kind, a, b, c); same != MachineOp::none) return same;
-  const auto is_invariant = [&](int v) { return v == MachineOp::none || body_[v].is_invariant; };
-  return intern({kind, dtype_, is_invariant(a) && is_invariant(b) && is_invariant(c), {a, b, c}});
-}
-
-int BodyBuilder::effect(MachineOp::Kind kind, int value, std::uint64_t immediate) {
-  body_.push_back({kind, dtype_, false, {value, MachineOp::none, MachineOp::none}, immediate});
-  return static_cast<int>(body_.size()) - 1;
-}
-
-void BodyBuilder::add_to_total(int value, std::uint64_t step) {
-  if (masks_.contains(value)) {
-    effect(count, masks_[value], step);
-  } else {
-    effect(accumulate, value, step);
-  }
+int BodyBuilder::as_ordinary(int value) {
+  facts_[value].is_ordinary = true;
+  return value;
 }
 
 int BodyBuilder::as_number(int mask) {
   const int value = op(bit_and, mask, one_);
-  masks_[value] = mask;
+  facts_[value].mask = mask;
   return value;
 }
 
 int BodyBuilder::as_mask(int value) {
   if (value == zero_) return zero_;
-  if (ordinary_.contains(value)) return all_;
-  const auto made = masks_.find(value);
-  return made != masks_.end() ? made->second : op(not_equal, value, zero_);
+  if (facts_[value].is_ordinary) return all_;
+  return facts_[value].mask != none ? facts_[value].mask : op(not_equal, value, zero_);
+}
+
+int BodyBuilder::op(MachineOp::Kind kind, int a, int b, int c, std::uint64_t immediate) {
+  if (const int same = without_work(kind, a, b, c); same != none) return same;
+  // Only the second operand can be read from memory, where constants and outer values wait.
+  const auto age = [&](int v) { return std::pair(body_.ops[v].kind != constant, facts_[v].depth); };
+  if (has_any_order(kind) && std::pair(age(a), a) < std::pair(age(b), b)) std::swap(a, b);
+
+  std::array operands{a, b, c};
+  const auto is_vector = [&](int v) { return v != none && body_.ops[v].is_vector(); };
+  if (widths_ != Widths::vectors && kind != merge && std::ranges::none_of(operands, is_vector))
+    return pure({kind, dtype_, MachineOp::scalar, operands, none, immediate});
+  for (int& each : operands) each = each == none ? none : as_vector(each);
+  return pure({kind, dtype_, MachineOp::whole_vector, operands, none, immediate});
+}
+
+int BodyBuilder::pure(const MachineOp& wanted) {
+  const auto [found, is_new] = positions_.try_emplace(wanted);
+  if (is_new || !is_visible(found->second)) found->second = append(wanted, 0);
+  return found->second;
+}
+
+int BodyBuilder::as_vector(int value) {
+  const MachineOp& source = body_.ops[value];
+  if (source.lanes != MachineOp::scalar) return value;
+  // A lane that was taken out of a vector goes straight to all lanes.
+  const bool is_lane = source.kind == permute;
+  Permutation same;
+  same.fill(is_lane ? std::bit_cast<Permutation>(source.immediate)[0] : 0);
+  return pure({.kind = permute,
+               .dtype = dtype_,
+               .operands = {is_lane ? source.operands[0] : value, none, none},
+               .immediate = std::bit_cast<std::uint64_t>(same)});
 }
 
 // An arithmetic opcode without a case does not compile.
@@ -122,9 +140,9 @@ int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
       if (a == b) return op(mul, masked(bit_and, as_mask(c), a), masked(bit_and, as_mask(c), a));
       return op(bit_and, as_mask(c), op(mul, a, b));
     case Opcode::minimum:
-      return op(blend, op(unordered, a, b), op(add, a, b), op(min, a, b));
+      return keeping_nan(min, a, b);
     case Opcode::maximum:
-      return op(blend, op(unordered, a, b), op(add, a, b), op(max, a, b));
+      return keeping_nan(max, a, b);
     case Opcode::equal:
       return as_number(op(equal, a, b));
     case Opcode::not_equal:
@@ -161,24 +179,92 @@ int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
 }
 #pragma GCC diagnostic pop
 
-MachineBody BodyBuilder::without_dead_code() && {
-  std::vector<bool> is_needed(body_.size());
-  for (std::size_t v = body_.size(); v-- > 0;) {
-    if (body_[v].is_effect()) is_needed[v] = true;
-    for (const int operand : body_[v].operands) {
-      if (is_needed[v] && operand != MachineOp::none) is_needed[operand] = true;
-    }
+int BodyBuilder::effect(const MachineOp& wanted, int depth) {
+  return append(wanted, std::min(depth, this->depth()));
+}
+
+int BodyBuilder::open_loop(std::int64_t count) {
+  open_.push_back({blocks_++, true});
+  effect({.kind = begin_loop, .immediate = body_.loops.size()});
+  body_.loops.push_back(count);
+  loop_depths_.push_back(depth());
+  return static_cast<int>(body_.loops.size()) - 1;
+}
+
+void BodyBuilder::open_if(int mask) {
+  open_.push_back({blocks_++, false});
+  effect({begin_if, dtype_, body_.ops[mask].lanes, {mask, none, none}});
+}
+
+void BodyBuilder::close_block() {
+  const std::uint64_t loop = body_.ops[open_.back().values[0]].immediate;
+  effect({.kind = open_.back().is_loop ? end_loop : end_if, .immediate = loop});
+  const std::vector<int> values = std::move(open_.back().values);
+  open_.pop_back();
+  open_.back().values.insert(open_.back().values.end(), values.begin(), values.end());
+}
+
+bool BodyBuilder::is_visible(int value) const {
+  return facts_[value].depth <= depth() && open_[facts_[value].depth].serial == facts_[value].block;
+}
+
+int BodyBuilder::add_cursor(const MemoryCursor& cursor) {
+  body_.cursors.push_back(cursor);
+  return static_cast<int>(body_.cursors.size()) - 1;
+}
+
+int BodyBuilder::depth_of_cursor(int cursor) const {
+  const int loop = cursor == Place::in_room ? MemoryCursor::none : body_.cursors[cursor].loop;
+  return loop == MemoryCursor::none ? 0 : loop_depths_[loop];
+}
+
+int BodyBuilder::fetched(int variable, std::uint8_t lanes) {
+  return effect({.kind = fetch, .dtype = dtype_, .lanes = lanes, .variable = variable});
+}
+
+void BodyBuilder::set(int variable, int value, int depth) {
+  effect({assign, dtype_, body_.ops[value].lanes, {value, none, none}, variable}, depth);
+}
+
+MachineBody BodyBuilder::finish(const std::function<bool(int)>& wanted) && {
+  const std::vector<bool> is_needed = needed_values(wanted);
+  std::vector<MachineOp> ordered;
+  std::vector<int> renamed(body_.ops.size());
+  std::vector<int> variables(std::exchange(body_.variables, 0), none);
+  for (const int value : open_[0].values) {
+    if (!is_needed[value]) continue;
+    renamed[value] = static_cast<int>(ordered.size());
+    MachineOp& each = ordered.emplace_back(body_.ops[value]);
+    for (int& operand : each.operands) operand = operand == none ? none : renamed[operand];
+    if (each.variable == none) continue;
+    if (variables[each.variable] == none) variables[each.variable] = body_.variables++;
+    each.variable = variables[each.variable];
   }
-  MachineBody needed;
-  std::vector<int> renamed;
-  for (MachineOp& each : body_) {
-    for (int& operand : each.operands) {
-      if (operand != MachineOp::none) operand = renamed[operand];
-    }
-    renamed.push_back(static_cast<int>(needed.size()));
-    if (is_needed[renamed.size() - 1]) needed.push_back(each);
+  body_.ops = std::move(ordered);
+  return std::move(body_);
+}
+
+// An assignment is needed only once a fetch of its variable is.
+std::vector<bool> BodyBuilder::needed_values(const std::function<bool(int)>& wanted) const {
+  std::vector<std::vector<int>> assignments(body_.variables);
+  std::vector<int> pending;
+  for (int v = 0; v < std::ssize(body_.ops); ++v) {
+    const MachineOp& each = body_.ops[v];
+    if (each.is_effect() && (wanted == nullptr || wanted(v)))
+      (each.variable != none ? assignments[each.variable] : pending).push_back(v);
   }
-  return needed;
+  std::vector<bool> is_needed(body_.ops.size());
+  while (!pending.empty()) {
+    const int v = pending.back();
+    pending.pop_back();
+    if (v == none || is_needed[v]) continue;
+    is_needed[v] = true;
+    const MachineOp& each = body_.ops[v];
+    pending.insert(pending.end(), each.operands.begin(), each.operands.end());
+    if (each.kind == fetch)
+      std::ranges::copy(std::exchange(assignments[each.variable], {}), std::back_inserter(pending));
+  }
+  return is_needed;
 }
 
 std::size_t BodyBuilder::Hash::operator()(const MachineOp& op) const noexcept {
@@ -190,31 +276,42 @@ std::size_t BodyBuilder::Hash::operator()(const MachineOp& op) const noexcept {
 
 // An operand that is the result too, since another has all its bits set or none.
 int BodyBuilder::without_work(MachineOp::Kind kind, int a, int b, int c) const {
-  if (kind == bit_and)
-    return a == all_ || b == zero_ ? b : b == all_ || a == zero_ ? a : MachineOp::none;
-  if (kind == bit_or) return a == zero_ || a == b ? b : b == zero_ ? a : MachineOp::none;
-  if (kind == bit_and_not)
-    return a == zero_ ? b : a == all_ || b == zero_ ? zero_ : MachineOp::none;
-  if (kind == blend) return a == all_ || b == c ? b : a == zero_ ? c : MachineOp::none;
-  return MachineOp::none;
+  if (kind == bit_and) return a == all_ || b == zero_ ? b : b == all_ || a == zero_ ? a : none;
+  if (kind == bit_or) return a == zero_ || a == b ? b : b == zero_ ? a : none;
+  if (kind == bit_and_not) return a == zero_ ? b : a == all_ || b == zero_ ? zero_ : none;
+  if (kind == blend) return a == all_ || b == c ? b : a == zero_ ? c : none;
+  return none;
 }
 
-int BodyBuilder::intern(const MachineOp& wanted) {
-  const auto [found, is_new] = positions_.try_emplace(wanted, static_cast<int>(body_.size()));
-  if (is_new) body_.push_back(wanted);
-  return found->second;
+// Work leaves a conditional block only to leave a loop around that.
+int BodyBuilder::append(const MachineOp& op, int depth) {
+  for (const int operand : op.operands) {
+    if (operand != none) depth = std::max(depth, facts_[operand].depth);
+  }
+  while (op.kind != constant && op.kind != assign && depth < this->depth() &&
+         !open_[depth + 1].is_loop)
+    ++depth;
+  const int value = static_cast<int>(body_.ops.size());
+  body_.ops.push_back(op);
+  facts_.push_back({depth, open_[depth].serial});
+  open_[depth].values.push_back(value);
+  return value;
 }
 
 // A flag stays a mask for as long as it can.
 int BodyBuilder::masked(MachineOp::Kind kind, int mask, int value) {
-  const bool is_flag = value == one_ || masks_.contains(value);
+  const bool is_flag = value == one_ || facts_[value].mask != none;
   return is_flag ? as_number(op(kind, mask, as_mask(value))) : op(kind, mask, value);
 }
 
 int BodyBuilder::times_or_zero(int a, int b) {
   // With an ordinary factor only the sign of a zero differs from a * b, and adding 0 mends that.
-  if (ordinary_.contains(a) || ordinary_.contains(b)) return op(mul_add, a, b, zero_);
+  if (facts_[a].is_ordinary || facts_[b].is_ordinary) return op(mul_add, a, b, zero_);
   return op(bit_and, op(bit_and, as_mask(a), as_mask(b)), op(mul, a, b));
+}
+
+int BodyBuilder::keeping_nan(MachineOp::Kind kind, int a, int b) {
+  return op(blend, op(equal, a, a), op(kind, a, b), a);
 }
 
 }  // namespace leangrad::detail

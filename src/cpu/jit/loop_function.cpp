@@ -25,17 +25,16 @@ class LoopFunction final : public Emitter {
  public:
   LoopFunction(const MachineBody& body, const Allocation& allocation, Width width, DType dtype,
                std::span<std::uint8_t> buffer)
-      : Emitter(body, allocation, width, Xbyak::util::rsp, buffer),
-        iteration_(std::span(allocation.steps).subspan(allocation.loop_start)),
-        is_f64_(dtype == f64) {
+      : Emitter(body, allocation, width, Xbyak::util::rsp, buffer), is_f64_(dtype == f64) {
     for (std::size_t i = first_saved; i < pointers_.size(); ++i) push(pointers_[i]);
     push(rbp);
     mov(rbp, rsp);
     sub(rsp, allocation.slots * width);
     and_(rsp, -width);
-    prepare();
-    loop();
-    add_to_totals();
+    for (const MachineOp& op : body.ops) keep_address(op);
+    mov(r8, ptr[rdi + offsetof(LoopOperands, ahead)]);
+    xor_(ecx, ecx);
+    emit_with_loops(allocation.steps);
     vzeroupper();
     leave();
     for (std::size_t i = pointers_.size(); i-- > first_saved;) pop(pointers_[i]);
@@ -43,45 +42,55 @@ class LoopFunction final : public Emitter {
   }
 
  private:
-  void prepare() {
-    emit(std::span(allocation_.steps).first(allocation_.loop_start));
-    for (const Step& step : iteration_) {
-      if (step.action == Step::Action::compute) keep_address(body_[step.value]);
-      if (!body_[step.value].is_total()) continue;
-      const Vector total = register_of_total(step);
-      vxorps(total, total, total);
-      if (step.held_in == Allocation::in_memory) vmovaps(memory_of(step.value), total);
+  void emit_with_loops(std::span<const Step> steps) {
+    const auto next = [&](Kind kind) {
+      return std::ranges::find_if(steps, [&](const Step& step) {
+        return step.action == Step::Action::compute && body_.ops[step.value].kind == kind;
+      });
+    };
+    for (const std::int64_t vectors : body_.loops) {
+      emit({steps.begin(), next(Kind::begin_loop)});
+      const std::span iteration(next(Kind::begin_loop) + 1, next(Kind::end_loop));
+      loop(iteration, static_cast<int>(vectors));
+      if (vectors == 1) tail(iteration);
+      steps = {next(Kind::end_loop) + 1, steps.end()};
     }
+    emit(steps);
   }
 
   void keep_address(const MachineOp& op) {
     const bool has_block =
         op.kind == Kind::load || op.kind == Kind::load_mask || op.kind == Kind::store;
-    if (!has_block || kept_.size() == pointers_.size()) return;
+    if (!has_block || kept_.size() == pointers_.size() ||
+        std::ranges::count(kept_, place_of(op)) > 0)
+      return;
     mov(pointers_[kept_.size()], ptr[rdi + place_of(op)]);
     kept_.push_back(place_of(op));
   }
 
-  void loop() {
+  void loop(std::span<const Step> iteration, int vectors) {
+    constexpr int line_bytes = 64;
+    constexpr auto ratio = static_cast<int>(Pass::fetch_ratio);
     Xbyak::Label again;
-    Xbyak::Label tail;
     Xbyak::Label done;
-    mov(r8, ptr[rdi + offsetof(LoopOperands, ahead)]);
-    xor_(ecx, ecx);
     mov(rdx, rsi);
-    and_(esi, lanes_ - 1);
-    sub(rdx, rsi);
-    jz(tail, T_NEAR);
+    and_(rdx, -vectors * lanes_);
+    cmp(rcx, rdx);
+    jae(done, T_NEAR);
     nop(-getSize() % width_);  // Aligns the loop.
     L(again);
-    prefetcht1(ptr[r8 + rcx * (element_bytes_ / static_cast<int>(Pass::fetch_ratio))]);
-    emit(iteration_);
-    add(rcx, lanes_);
+    for (int bytes = 0; bytes < vectors * width_ / ratio; bytes += line_bytes)
+      prefetcht1(ptr[r8 + rcx * (element_bytes_ / ratio) + bytes]);
+    emit(iteration);
+    add(rcx, vectors * lanes_);
     cmp(rcx, rdx);
     jb(again, T_NEAR);
+    L(done);
+  }
 
-    L(tail);
-    test(rsi, rsi);
+  void tail(std::span<const Step> iteration) {
+    Xbyak::Label done;
+    sub(rsi, rcx);
     jz(done, T_NEAR);
     if (is_wide_) {
       mov(eax, -1);
@@ -93,13 +102,16 @@ class LoopFunction final : public Emitter {
       add(rsi, rax);
     }
     is_tail_ = true;
-    emit(iteration_);
+    emit(iteration);
     L(done);
   }
 
   void access(const MachineOp& op, const Step& step) override {
-    if (op.is_total()) return accumulate(op, step, vector(step.operands[0]));
-    op.kind == Kind::store ? store(op, vector(step.operands[0])) : load(op, vector(step.held_in));
+    const Vector x = vector(op.is_effect() ? step.operands[0] : step.held_in);
+    part_ = op.place.bytes;
+    if (op.kind == Kind::accumulate || op.kind == Kind::count) return accumulate(op, step, x);
+    if (op.kind == Kind::add_to_total || op.kind == Kind::add_to_count) return add_to_total(op, x);
+    op.kind == Kind::store ? store(op, x) : load(op, x);
   }
 
   void load(const MachineOp& leaf, const Vector& to) {
@@ -116,8 +128,8 @@ class LoopFunction final : public Emitter {
   }
 
   void load_mask(const Vector& to) {
-    is_f64_ ? vpmovzxbq(in_tail(to), ptr[address_ + rcx])
-            : vpmovzxbd(in_tail(to), ptr[address_ + rcx]);
+    const Xbyak::Address bytes = ptr[address_ + rcx + part_ * lanes_];
+    is_f64_ ? vpmovzxbq(in_tail(to), bytes) : vpmovzxbd(in_tail(to), bytes);
     if (is_wide_) {
       is_f64_ ? vptestmq(k1, to, to) : vptestmd(k1, to, to);
       return mask_from_k1(to, is_f64_ ? f64 : f32);
@@ -145,21 +157,15 @@ class LoopFunction final : public Emitter {
     }
     if (is_tail_) term = first_;
     if (op.kind == Kind::accumulate && !is_f64_) term = widened(term, op.kind);
-    const Vector total = fetch_total(step);
+    const bool is_in_memory = step.variable_in == Allocation::in_memory;
+    const Vector total = is_in_memory ? second_ : vector(step.variable_in);
+    if (is_in_memory) vmovaps(total, slot(op.variable));
     if (op.kind == Kind::count) {
       is_f64_ ? vpsubq(total, total, term) : vpsubd(total, total, term);
     } else {
       vaddpd(total, total, term);
     }
-    if (step.held_in == Allocation::in_memory) vmovaps(memory_of(step.value), total);
-  }
-
-  Vector register_of_total(const Step& step) const {
-    return step.held_in == Allocation::in_memory ? second_ : vector(step.held_in);
-  }
-  Vector fetch_total(const Step& step) {
-    if (step.held_in == Allocation::in_memory) vmovaps(second_, memory_of(step.value));
-    return register_of_total(step);
+    if (is_in_memory) vmovaps(slot(op.variable), total);
   }
 
   // Adds the two halves of a vector of floats, or of 32-bit counts, in f64.
@@ -176,33 +182,27 @@ class LoopFunction final : public Emitter {
              : vextractf128(half(to), whole(from), 1);
   }
 
-  void add_to_totals() {
-    for (const Step& step : iteration_) {
-      const MachineOp& op = body_[step.value];
-      if (!op.is_total()) continue;
-      Vector sums = step.held_in == Allocation::in_memory ? first_ : vector(step.held_in);
-      if (step.held_in == Allocation::in_memory) vmovaps(sums, memory_of(step.value));
-      if (op.kind == Kind::count) sums = widened(sums, op.kind);
-      const Xbyak::Xmm total = low(second_);
-      take_upper_half(second_, sums);
-      vaddpd(half(second_), half(second_), half(sums));
-      if (is_wide_) {
-        vextractf64x2(low(first_), whole(half(second_)), 1);
-        vaddpd(total, total, low(first_));
-      }
-      vunpckhpd(low(first_), total, total);
-      vaddsd(total, total, low(first_));
-      point_to(op);
-      vaddsd(total, total, ptr[address_]);
-      vmovsd(ptr[address_], total);
+  void add_to_total(const MachineOp& op, Vector sums) {
+    if (op.kind == Kind::add_to_count) sums = widened(sums, Kind::count);
+    const Xbyak::Xmm total = low(second_);
+    take_upper_half(second_, sums);
+    vaddpd(half(second_), half(second_), half(sums));
+    if (is_wide_) {
+      vextractf64x2(low(first_), whole(half(second_)), 1);
+      vaddpd(total, total, low(first_));
     }
+    vunpckhpd(low(first_), total, total);
+    vaddsd(total, total, low(first_));
+    point_to(op);
+    vaddsd(total, total, ptr[address_]);
+    vmovsd(ptr[address_], total);
   }
 
   // Where the operands hold the address that an instruction uses.
   static std::size_t place_of(const MachineOp& user) {
-    const std::size_t list = user.is_total()            ? offsetof(LoopOperands, totals)
-                             : user.kind == Kind::store ? offsetof(LoopOperands, blocks)
-                                                        : offsetof(LoopOperands, reads);
+    const std::size_t list = user.kind == Kind::store ? offsetof(LoopOperands, blocks)
+                             : user.is_effect()       ? offsetof(LoopOperands, totals)
+                                                      : offsetof(LoopOperands, reads);
     return list + user.immediate * sizeof(void*);
   }
   void point_to(const MachineOp& user) {
@@ -210,18 +210,13 @@ class LoopFunction final : public Emitter {
     address_ = kept != kept_.end() ? pointers_[kept - kept_.begin()] : rax;
     if (kept == kept_.end()) mov(rax, ptr[rdi + place_of(user)]);
   }
-  Xbyak::Address elements() const { return ptr[address_ + rcx * element_bytes_]; }
+  Xbyak::Address elements() const { return ptr[address_ + rcx * element_bytes_ + part_ * width_]; }
   Vector tail_mask() {
     vmovups(second_, ptr[rsi]);
     return second_;
   }
-  static Xbyak::Ymm whole(const Vector& x) {
-    return Xbyak::Ymm(x.getIdx(), x.getKind(), x.getBit());
-  }
   Vector half(const Vector& x) const { return is_wide_ ? Vector(Xbyak::Ymm(x.getIdx())) : low(x); }
-  static Xbyak::Xmm low(const Vector& x) { return Xbyak::Xmm(x.getIdx()); }
 
-  const std::span<const Step> iteration_;
   const bool is_f64_;
   const bool is_wide_ = width_ == avx512;
   const int element_bytes_ = is_f64_ ? 8 : 4;
@@ -229,6 +224,7 @@ class LoopFunction final : public Emitter {
   const Vector first_ = scratch_;
   const Vector second_ = vector(scratch_.getIdx() + 1);
   bool is_tail_ = false;
+  int part_ = 0;                                 // Which vector of an iteration is accessed.
   static constexpr std::size_t first_saved = 3;  // From this one on they belong to the caller.
   const std::array<Xbyak::Reg64, 8> pointers_ = {r9, r10, r11, rbx, r12, r13, r14, r15};
   std::vector<std::size_t> kept_;  // The place that each of those was loaded from.
@@ -246,8 +242,7 @@ std::vector<std::uint8_t> assemble_loop(const MachineBody& body, DType dtype) {
   constexpr std::size_t most_bytes_each = 256;  // In the loop and the tail, with a constant.
   constexpr std::size_t most_bytes_around = 512;
   const auto width = instruction_set() == "avx512" ? Emitter::avx512 : Emitter::avx2;
-  const Allocation allocation =
-      allocate_registers(body, BodyShape::loop, Emitter::value_registers(width));
+  const Allocation allocation = allocate_registers(body, Emitter::value_registers(width));
   std::vector<std::uint8_t> code(allocation.steps.size() * most_bytes_each + most_bytes_around);
   code.resize(LoopFunction(body, allocation, width, dtype, code).getSize());
   return code;

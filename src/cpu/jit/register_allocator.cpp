@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
+#include <map>
+#include <span>
 #include <utility>
 
 namespace leangrad::detail {
@@ -10,131 +11,204 @@ namespace {
 
 class RegisterAllocator {
  public:
-  RegisterAllocator(const MachineBody& body, BodyShape shape, int registers)
-      : body_(body), is_loop_(shape == BodyShape::loop), order_(body.size()), values_(body.size()) {
-    std::iota(order_.begin(), order_.end(), 0);
-    if (is_loop_) {
-      const auto is_invariant = [&](int v) { return body_[v].is_invariant; };
-      first_varying_ =
-          std::stable_partition(order_.begin(), order_.end(), is_invariant) - order_.begin();
-    }
+  RegisterAllocator(const MachineBody& body, int registers)
+      : ops_(body.ops),
+        registers_(registers),
+        values_(ops_.size()),
+        loop_ends_(body.loops.size()),
+        outlive_loop_(body.loops.size()),
+        variables_in_(body.variables, in_memory),
+        holders_(registers, none),
+        made_{{}, std::vector(ops_.size(), none), body.variables} {
     find_uses();
-    holders_.assign(is_loop_ ? pin_to_registers(registers) : registers, none);
   }
 
   Allocation run() && {
-    made_.slot_of.assign(body_.size(), none);
-    made_.steps.reserve(2 * body_.size());
-    for (int time = 0; time < std::ssize(order_); ++time) {
-      if (time == first_varying_) {
-        evict_all();  // Every iteration must find the registers as the first one does.
-        made_.loop_start = made_.steps.size();
-      }
-      place(order_[time]);
+    made_.steps.reserve(2 * ops_.size());
+    for (int v = 0; v < std::ssize(ops_); ++v) {
+      if (ops_[v].kind == Kind::begin_loop) begin_loop(v);
+      if (!is_constant(v)) place(v);
+      if (ops_[v].kind == Kind::end_loop) end_loop(v);
     }
     return std::move(made_);
   }
 
  private:
+  using Kind = MachineOp::Kind;
   using Action = Allocation::Step::Action;
   static constexpr int none = MachineOp::none;
   static constexpr int never = std::numeric_limits<int>::max();
   static constexpr std::int8_t in_memory = Allocation::in_memory;
 
-  // Times are positions in `order_`.
   struct State {
     int next_use = never;
     std::array<int, 3> next_use_of_operand = {};  // After this value's own instruction.
+    int last_loop = none;  // The last that reads it from outside. It lives until that ends.
+    int needed_until = 0;
     std::int8_t held_in = in_memory;
-    bool is_read_in_loop = false;
     bool is_pinned = false;
   };
 
-  bool is_constant(int v) const { return body_[v].kind == MachineOp::Kind::constant; }
-  bool outlives_iteration(int v) const {
-    return body_[v].is_invariant && values_[v].is_read_in_loop;
+  bool is_constant(int v) const { return ops_[v].kind == Kind::constant; }
+
+  std::span<const int> operands_of(int v) const {
+    return {ops_[v].operands.begin(), std::ranges::find(ops_[v].operands, none)};
   }
 
   void find_uses() {
-    for (int time = static_cast<int>(order_.size()) - 1; time >= 0; --time) {
-      const std::array<int, 3>& operands = body_[order_[time]].operands;
-      for (std::size_t i = 0; i < operands.size() && operands[i] != none; ++i)
-        values_[order_[time]].next_use_of_operand[i] = values_[operands[i]].next_use;
-      for (const int operand : operands) {
-        if (operand == none) break;
-        values_[operand].next_use = time;
-        values_[operand].is_read_in_loop |= is_loop_ && time >= first_varying_;
+    for (int v = static_cast<int>(ops_.size()); v-- > 0;) {
+      if (ops_[v].kind == Kind::end_loop) loop_ends_[ops_[v].immediate] = v;
+      for (std::size_t i = 0; const int operand : operands_of(v))
+        values_[v].next_use_of_operand[i++] = values_[operand].next_use;
+      for (const int operand : operands_of(v)) values_[operand].next_use = v;
+    }
+    std::vector<int> open;
+    for (int v = 0; v < std::ssize(ops_); ++v) {
+      if (ops_[v].kind == Kind::begin_loop) open.push_back(v);
+      if (ops_[v].kind == Kind::end_loop) open.pop_back();
+      for (const int operand : operands_of(v)) {
+        const auto later = std::ranges::upper_bound(open, operand);
+        State& value = values_[operand];
+        value.last_loop = later == open.end() ? none : static_cast<int>(ops_[*later].immediate);
+        value.needed_until = later == open.end() ? v : loop_ends_[value.last_loop];
       }
+    }
+    for (int v = 0; v < std::ssize(ops_); ++v) {
+      if (values_[v].last_loop != none) outlive_loop_[values_[v].last_loop].push_back(v);
     }
   }
 
-  int most_varying_at_once() const {
+  // Every iteration must find the registers as the first one does.
+  void begin_loop(int begin) {
+    evict_all();
+    const int end = loop_ends_[ops_[begin].immediate];
+    const auto takes_all = [](const MachineOp& op) {
+      return op.kind == Kind::begin_loop || op.kind == Kind::call;
+    };
+    if (std::any_of(&ops_[begin + 1], &ops_[end], takes_all)) return;
+
+    // They must hold three operands, and one that comes from memory.
+    const int needed = std::max(most_at_once(begin, end) + 1, 4);
+    const auto pin = [&](Action load, int each, std::int8_t& held_in) {
+      if (std::ssize(holders_) <= needed) return false;
+      holders_.pop_back();
+      held_in = static_cast<std::int8_t>(holders_.size());
+      made_.steps.push_back(pins_.emplace_back(Allocation::Step{each, load, held_in}));
+      return true;
+    };
+    for (const int each : carried_in(begin, end))
+      pin(Action::load_variable, each, variables_in_[each]);
+    for (const int each : invariants_in(begin, end))
+      values_[each].is_pinned = pin(Action::reload, each, values_[each].held_in);
+  }
+
+  void end_loop(int end) {
+    for (const Allocation::Step& pin : std::exchange(pins_, {})) {
+      if (pin.action == Action::load_variable) {
+        made_.steps.push_back({pin.value, Action::store_variable, pin.held_in});
+        variables_in_[pin.value] = in_memory;
+      } else {
+        values_[pin.value].is_pinned = false;
+        values_[pin.value].held_in = in_memory;
+      }
+    }
+    holders_.resize(registers_, none);
+    for (const int v : outlive_loop_[ops_[end].immediate]) free_slot_of(v);
+  }
+
+  // Of a loop's own values.
+  int most_at_once(int begin, int end) const {
+    std::vector<int> dying(end - begin + 1);
     int live = 0;
     int most = 0;
-    for (int v = 0; v < std::ssize(body_); ++v) {
-      if (body_[v].is_invariant) continue;
-      const std::array<int, 3>& operands = body_[v].operands;
-      for (int i = 0; i < std::ssize(operands) && operands[i] != none; ++i) {
-        const bool is_repeated = std::ranges::find(operands, operands[i]) != &operands[i];
-        const bool dies = values_[v].next_use_of_operand[i] == never;
-        if (dies && !is_repeated && !body_[operands[i]].is_invariant) --live;
-      }
-      if (!body_[v].is_effect()) most = std::max(most, ++live);
+    for (int v = begin; v < end; ++v) {
+      live -= dying[v - begin];
+      if (ops_[v].is_effect()) continue;
+      most = std::max(most, ++live);
+      ++dying[values_[v].needed_until - begin];
     }
     return most;
   }
 
-  // Returns how many are left. They must hold three operands, and one that comes from memory.
-  int pin_to_registers(int registers) {
-    const int needed = std::max(most_varying_at_once() + 1, 3);
-    for (const bool totals : {true, false}) {
-      for (int v = 0; v < std::ssize(body_) && registers > needed; ++v) {
-        if (totals ? !body_[v].is_total() : !outlives_iteration(v)) continue;
-        values_[v].is_pinned = true;
-        values_[v].held_in = static_cast<std::int8_t>(--registers);
+  // The variables that one iteration hands to the next.
+  std::vector<int> carried_in(int begin, int end) const {
+    std::vector<int> seen, carried;
+    for (int v = begin; v < end; ++v) {
+      const int variable = ops_[v].variable;
+      if (variable == none || std::ranges::count(seen, variable) > 0) continue;
+      seen.push_back(variable);
+      if (ops_[v].kind != Kind::assign) carried.push_back(variable);
+    }
+    return carried;
+  }
+
+  // Those that would need the most loads come first.
+  std::vector<int> invariants_in(int begin, int end) const {
+    std::map<int, int> loads;
+    for (int v = begin; v < end; ++v) {
+      for (int i = 0; const int operand : operands_of(v)) {
+        if (operand < begin) loads[operand] += i == 1 ? 1 : 2;
+        ++i;
       }
     }
-    return registers;
+    std::vector<int> found;
+    for (const auto& [value, count] : loads) found.push_back(value);
+    std::ranges::stable_sort(found, std::greater(), [&](int v) { return loads[v]; });
+    return found;
   }
 
   void place(int v) {
-    const MachineOp& op = body_[v];
-    State& value = values_[v];
-    if (is_constant(v)) {
-      if (value.is_pinned) made_.steps.push_back({v, Action::reload, value.held_in});
-      return;
-    }
+    const MachineOp& op = ops_[v];
+    const std::span<const int> operands = operands_of(v);
     // A value that is used now is the last to be evicted, so each operand stays where it is put.
     std::array<std::int8_t, 3> from = {};
-    const auto count = std::ranges::find(op.operands, none) - op.operands.begin();
-    for (int i = 0; i < count; ++i) {
-      const int operand = op.operands[i];
-      const bool stays = i == 1 && (is_constant(operand) || outlives_iteration(operand));
-      if (values_[operand].held_in == in_memory && !stays)
-        made_.steps.push_back({operand, Action::reload, hold(operand, least_needed())});
-      from[i] = values_[operand].held_in;
+    const std::size_t unloaded = operand_from_memory(v);
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (values_[operands[i]].held_in == in_memory && i != unloaded)
+        made_.steps.push_back({operands[i], Action::reload, hold(operands[i], least_needed())});
+      from[i] = values_[operands[i]].held_in;
     }
-    for (int i = 0; i < count; ++i) note_use(op.operands[i], value.next_use_of_operand[i]);
+    for (std::size_t i = 0; i < operands.size(); ++i)
+      note_use(operands[i], v, values_[v].next_use_of_operand[i]);
+    if (op.kind == Kind::call || op.kind == Kind::begin_if || op.kind == Kind::end_if ||
+        op.kind == Kind::end_loop)
+      evict_all();
 
-    if (op.kind == MachineOp::Kind::call) evict_all();
-    if (op.is_total() && !value.is_pinned) made_.slot_of[v] = made_.slots++;
-    if (!op.is_effect() && !value.is_pinned) {
-      // An instruction of three operands overwrites the last.
-      const bool reuses = count == 3 && from[2] < std::ssize(holders_) && holders_[from[2]] == none;
-      hold(v, reuses ? from[2] : least_needed());
+    if (!op.is_effect()) {
+      // A multiply-add overwrites one of its operands.
+      const auto is_free = [&](int i) {
+        return i >= 0 && i < std::ssize(holders_) && holders_[i] == none;
+      };
+      const auto* reused = std::find_if(from.data(), from.data() + operands.size(), is_free);
+      hold(v, reused != from.data() + operands.size() ? *reused : least_needed());
     }
-    made_.steps.push_back({v, Action::compute, value.held_in, from});
+    made_.steps.push_back({v, Action::compute, values_[v].held_in, from,
+                           op.variable != none ? variables_in_[op.variable] : in_memory});
+    for (const int operand : operands) {
+      if (values_[operand].needed_until == v) free_slot_of(operand);
+    }
   }
 
-  void note_use(int v, int next_use) {
+  // A computation may read its second operand in place. A multiply-add may read its last instead.
+  std::size_t operand_from_memory(int v) const {
+    const std::array<int, 3>& operands = ops_[v].operands;
+    if (!ops_[v].is_computation()) return operands.size();
+    const auto is_held = [&](int i) { return values_[operands[i]].held_in != in_memory; };
+    return ops_[v].kind == Kind::mul_add && is_held(1) && !is_held(2) ? 2 : 1;
+  }
+
+  void note_use(int v, int now, int next_use) {
     State& value = values_[v];
-    if (value.is_pinned) return;
-    const bool was_dead = std::exchange(value.next_use, next_use) == never;
-    // An invariant value leaves at once, so that it never displaces one that would need a store.
-    const bool is_borrowed = outlives_iteration(v) && (is_constant(v) || made_.slot_of[v] != none);
-    if (was_dead || (next_use != never && !is_borrowed)) return;
-    if (value.held_in != in_memory) holders_[std::exchange(value.held_in, in_memory)] = none;
-    if (!is_borrowed && made_.slot_of[v] != none) free_slots_.push_back(made_.slot_of[v]);
+    value.next_use = next_use;
+    if (value.is_pinned || value.held_in == in_memory) return;
+    // A constant stays only for the rest of a bundle, lest it displace a value that needs a store.
+    if (value.needed_until == now || (is_constant(v) && next_use > now + 2))
+      holders_[std::exchange(value.held_in, in_memory)] = none;
+  }
+
+  void free_slot_of(int v) {
+    if (made_.slot_of[v] != none && std::exchange(values_[v].needed_until, 0) != 0)
+      free_slots_.push_back(made_.slot_of[v]);
   }
 
   int least_needed() const {
@@ -166,20 +240,22 @@ class RegisterAllocator {
     for (int i = 0; i < std::ssize(holders_); ++i) evict(i);
   }
 
-  const MachineBody& body_;
-  bool is_loop_;
-  std::vector<int> order_;
-  std::ptrdiff_t first_varying_ = 0;
+  const std::vector<MachineOp>& ops_;
+  int registers_;
   std::vector<State> values_;
+  std::vector<int> loop_ends_;
+  std::vector<std::vector<int>> outlive_loop_;
+  std::vector<std::int8_t> variables_in_;
   std::vector<int> holders_;  // The value in each register that is not pinned.
+  std::vector<Allocation::Step> pins_;
   std::vector<int> free_slots_;
   Allocation made_;
 };
 
 }  // namespace
 
-Allocation allocate_registers(const MachineBody& body, BodyShape shape, int registers) {
-  return RegisterAllocator(body, shape, registers).run();
+Allocation allocate_registers(const MachineBody& body, int registers) {
+  return RegisterAllocator(body, registers).run();
 }
 
 }  // namespace leangrad::detail

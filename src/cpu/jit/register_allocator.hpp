@@ -1,8 +1,7 @@
-// Register allocation, for a loop and for straight-line code.
+// Register allocation for a body with nested blocks.
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -15,25 +14,23 @@ struct Allocation {
   static constexpr std::int8_t in_memory = -1;
 
   struct Step {
-    enum class Action : std::uint8_t { compute, spill, reload };
+    enum class Action : std::uint8_t { compute, spill, reload, store_variable, load_variable };
 
-    int value;
+    int value;  // Or the variable that is moved.
     Action action;
-    std::int8_t held_in;  // The register of the value. Only a total may be in memory.
-    std::array<std::int8_t, 3> operands = {};  // Likewise. Only the second may be in memory.
+    std::int8_t held_in;                       // The register of the value.
+    std::array<std::int8_t, 3> operands = {};  // One of the last two may be in memory.
+    std::int8_t variable_in = in_memory;
   };
 
   std::vector<Step> steps;
-  std::size_t loop_start = 0;  // The steps before it compute a loop's invariant values.
-  std::vector<int> slot_of;    // Where a value lies in memory, unless it is a constant.
+  std::vector<int> slot_of;  // Where a value lies in memory. Each variable has its own number.
   int slots = 0;
 };
 
-enum class BodyShape : std::uint8_t { straight_line, loop };
-
 /// When a register is needed, the value whose next use is furthest off gives its up, which is
-/// Belady's rule. The registers that a loop's varying values leave over go to its totals, and then
-/// to its invariant values, for the whole loop. A call overwrites every register.
-Allocation allocate_registers(const MachineBody& body, BodyShape shape, int registers);
+/// Belady's rule. Between blocks every value is in memory, and a call overwrites every register.
+/// What an innermost loop leaves over goes to its variables, and then to its invariant values.
+Allocation allocate_registers(const MachineBody& body, int registers);
 
 }  // namespace leangrad::detail

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <tuple>
 
+#include "cpu/dispatch.hpp"
 #include "cpu/pointwise/branches.hpp"
 
 namespace leangrad::detail {
@@ -116,7 +117,7 @@ std::vector<Value> schedule(const Graph& graph, const Branches& branches, StepOr
   std::vector<Value> goals = toward(graph.outputs, graph, branches);
   if (order == StepOrder::by_output) return goals;
   const auto turn = [&](Value v) {
-    const bool fusable = is_fusable(graph.code[v].opcode());
+    const bool fusable = is_generated(graph.code[v].opcode());
     return std::tuple(fusable && branches.within[v] == 0, branches.within[v], fusable);
   };
   std::ranges::stable_sort(goals, {}, turn);

@@ -11,8 +11,6 @@
 namespace leangrad::detail {
 namespace {
 
-constexpr std::int64_t least_elements_per_task = std::int64_t{1} << 15;
-
 // Tasks that add to the same sums each get a copy of them. This bounds all the copies.
 constexpr std::int64_t most_copied_sums = std::int64_t{1} << 15;
 

@@ -19,7 +19,7 @@ constexpr std::size_t most_numbers = 1024;
 // A compiler may fuse a product with its sum, and Arm's vectors take -0 to be less than 0.
 constexpr bool has_the_kernels_bits(Opcode opcode) {
   using enum Opcode;
-  return is_fusable(opcode) && opcode != mul_add && opcode != mul_sub && opcode != neg_mul_add &&
+  return is_arithmetic(opcode) && opcode != mul_add && opcode != mul_sub && opcode != neg_mul_add &&
          opcode != minimum && opcode != maximum;
 }
 

@@ -8,8 +8,8 @@
 #include "core/layout.hpp"
 #include "distributions/base/cut.hpp"
 #include "distributions/base/joint_law.hpp"
-#include "transforms/tile_sizer.hpp"
-#include "transforms/tiled_sum.hpp"
+#include "transforms/loops/tile_sizer.hpp"
+#include "transforms/loops/tiled_sum.hpp"
 
 namespace leangrad::detail {
 namespace {

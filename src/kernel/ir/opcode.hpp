@@ -53,14 +53,15 @@ constexpr const OpcodeInfo& info_of(Opcode opcode) {
 /// Whether it costs several times a multiplication.
 constexpr bool is_costly(Opcode opcode) { return info_of(opcode).cost == OpcodeInfo::Cost::costly; }
 
-/// Whether it is a few machine instructions, which generated code can hold.
-constexpr bool is_fusable(Opcode opcode) {
+/// Whether it is a few machine instructions.
+constexpr bool is_arithmetic(Opcode opcode) {
   return info_of(opcode).family == OpcodeFamily::arithmetic;
 }
 
-/// Whether it is a step of softplus or sigmoid.
-constexpr bool is_logistic(Opcode opcode) {
-  return info_of(opcode).family == OpcodeFamily::logistic;
+/// Whether it is an exponential or a logarithm, or a step of softplus or sigmoid.
+constexpr bool is_elementary(Opcode opcode) {
+  const OpcodeFamily family = info_of(opcode).family;
+  return family == OpcodeFamily::elementary || family == OpcodeFamily::logistic;
 }
 
 }  // namespace leangrad::detail

@@ -4,15 +4,16 @@
 
 #include "autodiff/rules/linear.hpp"
 #include "autodiff/tape/batch.hpp"
+#include "compiler/run/binomial.hpp"
 #include "compiler/run/fingerprint.hpp"
 #include "compiler/script/call_recorder.hpp"
 #include "core/fail.hpp"
 #include "core/memory/allocator.hpp"
 #include "kernel/evaluate.hpp"
 #include "leangrad/transforms/scan_over.hpp"
-#include "transforms/binomial.hpp"
+#include "transforms/loops/recurrence.hpp"
+#include "transforms/loops/stacked_outputs.hpp"
 #include "transforms/replay.hpp"
-#include "transforms/stacked_outputs.hpp"
 #include "transforms/tracking_gap.hpp"
 
 namespace leangrad::detail {
@@ -167,11 +168,7 @@ struct Loop {
     const auto least =
         static_cast<std::size_t>(usage.peak_bytes() + 2 * state_bytes) + 2 * stacked_bytes;
     const std::size_t budget = options.budget_bytes;
-    if (budget < least) {
-      fail<OutOfMemory>(name,
-                        stacked_bytes > 0 ? "the outputs and one step need" : "one step needs",
-                        " a budget of ", least, " bytes, got ", budget);
-    }
+    require_budget(name, least, budget, stacked_bytes > 0);
     // With a small state, the handles of a saved frame take more than its elements.
     const std::size_t frame_bytes = state_bytes + handle_bytes * (first.tensors.size() + 1);
     const std::size_t room = budget - least - std::min(budget - least, options.spare_bytes);
@@ -330,8 +327,10 @@ Tensors run_scan_over(const Replay& step, const CallInputs& inputs, std::size_t 
                       std::size_t sequence_size, const ScanOptions& options) {
   const std::int64_t steps =
       length_of(std::span(inputs.tensors).subspan(state_size, sequence_size));
-  return steps == 0 ? with_empty_outputs(step, inputs, state_size, sequence_size)
-                    : run_loop({"scan_over", step, state_size, steps, options}, inputs);
+  if (steps == 0) return with_empty_outputs(step, inputs, state_size, sequence_size);
+  if (auto results = try_as_sequence(step, inputs, {state_size, sequence_size, steps}, options))
+    return *std::move(results);
+  return run_loop({"scan_over", step, state_size, steps, options}, inputs);
 }
 
 Tensors state_and_outputs(const char* name, Tensors state, std::size_t state_size,

@@ -31,4 +31,7 @@ class StackedOutputs {
 void require_same_type(const char* name, const char* what, const Tensor& before,
                        const Tensor& after, std::int64_t step);
 
+/// Throws OutOfMemory if the budget of a loop is under the least that it needs.
+void require_budget(const char* name, std::size_t least, std::size_t budget, bool has_outputs);
+
 }  // namespace leangrad::detail

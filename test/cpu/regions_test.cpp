@@ -1,11 +1,13 @@
-// A compiled function on a few elements runs as straight-line code. The eager kernels check it.
+// A compiled function on a few elements runs as one region of machine code. The eager kernels check
+// it.
 #include "cpu/jit/executable.hpp"
-#include "support.hpp"
+#include "random_program.hpp"
+#include "replay_support.hpp"
 
 namespace {
 
 template <class F>
-void check_replay(F f, const Tensor& x) {
+void check_region(F f, const Tensor& x) {
   const auto with_gradient = lg::value_and_grad(f);
   const auto fast = lg::compile(with_gradient);
   for (const Tensor& at : {x, lg::flip(x * 0.9, 0), x * 0.8}) {
@@ -17,7 +19,7 @@ void check_replay(F f, const Tensor& x) {
 
 }  // namespace
 
-BOOST_FIXTURE_TEST_SUITE(cpu_straight_line, Fixture)
+BOOST_FIXTURE_TEST_SUITE(cpu_regions, Fixture)
 
 BOOST_AUTO_TEST_CASE(more_values_than_registers_live_across_calls) {
   const Tensor weights = lg::randn(rng, 3);
@@ -26,7 +28,7 @@ BOOST_AUTO_TEST_CASE(more_values_than_registers_live_across_calls) {
     for (int step = 0; step < 400; ++step) state = lg::tanh(state * weights + state[step % 3]) + x;
     return lg::sum(state);
   };
-  check_replay(chain, lg::randn(rng, 3));
+  check_region(chain, lg::randn(rng, 3));
 }
 
 BOOST_AUTO_TEST_CASE(flags_and_bits_cross_other_steps) {
@@ -36,14 +38,14 @@ BOOST_AUTO_TEST_CASE(flags_and_bits_cross_other_steps) {
     const Tensor mixed = lg::cumsum(lg::relu(x) + lg::clamp(x, -0.3, 0.4), 1);
     return lg::sum(lg::where(is_large, lg::amax(mixed, 0), lg::prod(lg::floor(3 * x), 0) * x));
   };
-  check_replay(f, lg::randn(rng, {3, 5}));
+  check_region(f, lg::randn(rng, {3, 5}));
 }
 
 BOOST_AUTO_TEST_CASE(a_call_is_skipped_only_if_no_element_needs_it) {
   const auto f = [](const Tensor& x) {
     return lg::sum(lg::where(x > 0, lg::log(x) * lg::lgamma(x), lg::exp(x) + lg::sin(x)));
   };
-  for (const double shift : {-9.0, 0.0, 9.0}) check_replay(f, lg::tensor({-1.5, 0.5, 2.0}) + shift);
+  for (const double shift : {-9.0, 0.0, 9.0}) check_region(f, lg::tensor({-1.5, 0.5, 2.0}) + shift);
 }
 
 BOOST_AUTO_TEST_CASE(small_matrices_are_unrolled_too) {
@@ -51,7 +53,7 @@ BOOST_AUTO_TEST_CASE(small_matrices_are_unrolled_too) {
   const auto f = [&](const Tensor& x) {
     return lg::sum(lg::square(lg::sum(x[0] * lg::exp(gaps * x) + lg::log(gaps), 0)));
   };
-  check_replay(f, lg::randn(rng, 11));
+  check_region(f, lg::randn(rng, 11));
 }
 
 BOOST_AUTO_TEST_CASE(f32_calls_kernels_and_keeps_their_bits) {
@@ -107,6 +109,30 @@ BOOST_AUTO_TEST_CASE(a_failed_check_is_named_and_a_masked_one_is_not) {
   const Tensor scale = lg::tensor({1.0, -2.0});
   CHECK_VALUES(fast(scale, scale > 0), {-0.91893853320467274});
   CHECK_THROWS(DomainError, "scale must be positive, got -2 at index [1]", fast(scale, scale != 0));
+}
+
+// The sizes straddle one, two and four vectors of either dtype.
+BOOST_AUTO_TEST_CASE(random_programs_agree_at_any_length_of_row, CPU_ONLY) {
+  for (std::uint64_t seed = 0; seed < 80; ++seed) {
+    const auto length = static_cast<std::int64_t>(1 + seed % 40);
+    const Shape most = seed < 40 ? Shape{2, 3, length} : Shape{2, length, 5};
+    BOOST_TEST_CONTEXT("seed " << seed) {
+      check_replay(
+          [seed](const Tensors& x) { return lg::sum(lg::square(random_program(seed, x))); },
+          random_arguments(seed, most));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(threads_share_a_region_of_long_rows, CPU_ONLY) {
+  const auto differences = [](const Tensor& x) {
+    return lg::exp(lg::slice(x, 1, 1, 301) - lg::slice(x, 1, 0, 300));
+  };
+  const Tensor x = lg::randn(rng, {1001, 301});
+  for (const int count : {1, 3}) {
+    const Threads threads(count);
+    CHECK_AGREES(lg::compile(differences)(x), differences(x), 0);
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,4 +1,4 @@
-#include "transforms/tiled_sum.hpp"
+#include "transforms/loops/tiled_sum.hpp"
 
 #include <algorithm>
 #include <string>
@@ -15,8 +15,8 @@
 #include "core/memory/storage.hpp"
 #include "kernel/record/step_recorder.hpp"
 #include "leangrad/transforms/tiled_sum.hpp"
+#include "transforms/loops/tile_sizer.hpp"
 #include "transforms/replay.hpp"
-#include "transforms/tile_sizer.hpp"
 
 namespace leangrad::detail {
 namespace {

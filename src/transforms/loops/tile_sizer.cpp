@@ -1,4 +1,4 @@
-#include "transforms/tile_sizer.hpp"
+#include "transforms/loops/tile_sizer.hpp"
 
 #include <algorithm>
 #include <bit>

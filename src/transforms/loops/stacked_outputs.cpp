@@ -1,4 +1,4 @@
-#include "transforms/stacked_outputs.hpp"
+#include "transforms/loops/stacked_outputs.hpp"
 
 #include "autodiff/rules/rerun.hpp"
 #include "autodiff/rules/views.hpp"
@@ -22,6 +22,12 @@ void StackedOutputs::write(std::int64_t step, std::span<const Tensor> outputs) {
     require_same_type(name_, "an output", row, output, step);
     copy_into(name_, Argument::of(output), *Access::view(row));
   }
+}
+
+void require_budget(const char* name, std::size_t least, std::size_t budget, bool has_outputs) {
+  if (budget >= least) return;
+  fail<OutOfMemory>(name, has_outputs ? "the outputs and one step need" : "one step needs",
+                    " a budget of ", least, " bytes, got ", budget);
 }
 
 void require_same_type(const char* name, const char* what, const Tensor& before,

@@ -1,0 +1,46 @@
+// The loops that a region makes of one kernel. Their counts and strides are known, so the vector
+// lanes can lie along whichever axis suits them, and a remainder gets code of its own.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "kernel/region_compiler.hpp"
+
+namespace leangrad::detail {
+
+/// Axes, the outermost first. The body of the loops is written out for one *tile*, and its *packs*
+/// are the runs along the lane axis that fill a vector.
+struct Nest {
+  /// `work` is about the instructions for one pack.
+  Nest(const RegionStep& kernel, std::int64_t work);
+
+  int rank() const { return extents.rank(); }
+  bool is_divided(int axis) const { return tile[axis] < extents[axis]; }
+
+  /// Whether an operand has one element for several indices.
+  bool repeats(std::size_t operand) const { return distinct(operand) < numel_of(extents); }
+  std::int64_t distinct(std::size_t operand) const;
+
+  /// The outermost axis from which on the loops leave an operand where it is.
+  int fixed_from(std::size_t operand) const;
+
+  /// Whether a loop further out than that comes back to the same elements.
+  bool revisits(std::size_t operand) const;
+
+  /// How many packs the code has, with those of the remainders.
+  std::int64_t written_packs() const;
+
+  Shape extents, tile;
+  int lane_axis = 0;
+  int lanes;
+  std::vector<Strides> strides;  // Of the reads, and then the writes.
+
+ private:
+  void permute(const std::vector<int>& order);
+  void join_adjacent_axes();
+  double cost_along(int axis, std::size_t reads, std::int64_t work) const;
+  void choose_tile(std::int64_t work);
+};
+
+}  // namespace leangrad::detail
