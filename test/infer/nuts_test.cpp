@@ -133,6 +133,38 @@ BOOST_AUTO_TEST_CASE(a_density_may_catch_its_own_errors) {
   check_moments(draws["x"], 0, 1);
 }
 
+BOOST_AUTO_TEST_CASE(rejections_for_one_reason_run_the_model_once, CPU_ONLY) {
+  int runs = 0;
+  const auto model = [count = &runs](Context& c) {
+    ++*count;
+    c.observe("y", dist::Exponential(c.sample("rate", dist::Normal(0.0, 1.0))), 0.5);
+  };
+  const Draws draws =
+      NUTS({.num_samples = 2000, .warmup_steps = 100, .num_chains = 1}).run(rng, model);
+  BOOST_REQUIRE_EQUAL(draws.rejections.size(), 1);
+  const auto& [reason, times] = *draws.rejections.begin();
+  BOOST_TEST(reason.starts_with("site 'y': Exponential: rate must be positive"));
+  BOOST_CHECK_GT(times, 50);
+  BOOST_CHECK_LT(runs, 20);
+}
+
+// The second try fails with the same message as the first, but only below -1.
+BOOST_AUTO_TEST_CASE(a_caught_error_is_not_taken_for_the_one_that_follows, CPU_ONLY) {
+  const auto retries = [](In x) {
+    try {
+      lg::cholesky(x * lg::eye(1));
+    } catch (const lg::LinalgError&) {
+      lg::cholesky((x + 1) * lg::eye(1));
+    }
+    return -0.5 * x * x;
+  };
+  const Draws draws =
+      NUTS({.num_samples = 2000, .warmup_steps = 0, .num_chains = 1, .step_size = 0.5})
+          .run_density(rng, retries, lg::scalar(4));
+  // For a standard Normal above -1, P(x < 0) = (1/2 - Phi(-1)) / Phi(1).
+  BOOST_CHECK_SMALL(lg::mean(1.0 * (draws["x"] < 0)).item() - 0.4057, 0.08);
+}
+
 BOOST_AUTO_TEST_CASE(init_values_reach_a_model_that_is_invalid_near_the_origin) {
   const auto model = [](Context& c) {
     c.sample("b", dist::Uniform(50.0, c.sample("a", dist::Normal(100.0, 1.0))));

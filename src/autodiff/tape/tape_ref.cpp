@@ -105,6 +105,7 @@ ReadBarrier::ReadBarrier() noexcept
 ReadBarrier::~ReadBarrier() { newest_unreadable_tape = outer_; }
 
 void require_readable(const char* operation, const TapeRef* ref) {
+  ++this_thread_findings;
   if (first_live(older_than(ref, newest_unreadable_tape + 1)) != nullptr) {
     fail<TapeError>(operation,
                     "a rule must not read a tracked value as a number, which would "

@@ -1,21 +1,19 @@
 #include "leangrad/infer/nuts.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <deque>
 #include <string>
 
-#include "compiler/run/within_budget.hpp"
 #include "core/layout.hpp"
 #include "core/memory/storage.hpp"
 #include "cpu/threads.hpp"
 #include "infer/io/reporter.hpp"
 #include "infer/mcmc/chain.hpp"
+#include "infer/mcmc/replayed.hpp"
 #include "infer/model/run.hpp"
 #include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/views.hpp"
-#include "leangrad/transforms/compile.hpp"
 #include "leangrad/transforms/grad.hpp"
 
 namespace leangrad::infer {
@@ -37,67 +35,21 @@ struct Target {
   std::function<Reals(Reals)> place;  // Makes a start of some offsets.
 };
 
-template <class F>
-auto uncompiled(const NUTSOptions& options, const F& f) {
-  std::optional<decltype(f())> result;
-  run_within_budget(options.budget_bytes, [&] { result.emplace(f()); });
-  return *std::move(result);
-}
-
-// Whether a function is still replayed, and if not why. Chains share it.
-class Compilation {
- public:
-  explicit Compilation(bool is_wanted) : state_(is_wanted ? State::untried : State::uncompiled) {}
-
-  /// The first plan for `x` decides.
-  template <class Compiled>
-  bool replays(const Compiled& function, const Tensor& x) {
-    if (State untried = State::untried; state_ == untried) {
-      if (!function.plan(x).is_compiled) give_up(refers_to_local);
-      state_.compare_exchange_strong(untried, State::compiled);
-    }
-    return state_ == State::compiled;
-  }
-
-  void give_up(std::string obstacle) {
-    if (state_.exchange(State::uncompiled) != State::uncompiled) obstacle_ = std::move(obstacle);
-  }
-
-  /// It may be read once the chains have ended.
-  const std::string& obstacle() const { return obstacle_; }
-
- private:
-  enum class State : std::uint8_t { untried, compiled, uncompiled };
-
-  std::atomic<State> state_;
-  std::string obstacle_;
-};
-
-// A function that compile() cannot take, as one that reads values, runs as it is. So does a call
-// that fails a check: the function may catch that, and otherwise names the site.
-template <class F>
-auto compiled_if_possible(F f, const NUTSOptions& options, Compilation& compilation) {
-  return [f, &options, &compilation,
-          fast = compile(f, {.budget_bytes = options.budget_bytes})](const Tensor& x) {
-    try {
-      if (compilation.replays(fast, x)) return fast(x);
-    } catch (const Error& error) {
-      if (kind_of(error) == ErrorKind::memory && options.budget_bytes != no_memory_limit) throw;
-      if (!depends_on_values(error)) compilation.give_up(error.what());
-    }
-    return uncompiled(options, [&] { return f(x); });
+Replayed with_gradient(const std::function<Tensor(const Tensor&)>& f, const NUTSOptions& options) {
+  const auto evaluate = [both = value_and_grad(f)](const Tensor& x) {
+    const auto [value, grads] = both(x);
+    return Tensors{value, grads[0]};
   };
+  return {evaluate, options.compile, options.budget_bytes};
 }
 
-HostDensity host_density(const std::function<Tensor(const Tensor&)>& f, const Shape& shape,
-                         DType dtype, const NUTSOptions& options, Compilation& compilation) {
-  return [=, device = default_device(),
-          evaluate = compiled_if_possible(value_and_grad(f), options, compilation)](
-             std::span<const double> x, std::span<double> gradient) {
+HostDensity host_density(Replayed& evaluate, const Shape& shape, DType dtype) {
+  return [&evaluate, shape, dtype, device = default_device()](std::span<const double> x,
+                                                              std::span<double> gradient) {
     const DeviceScope scope(device);
-    const auto [value, grads] = evaluate(tensor(x, shape, {.dtype = dtype}));
-    read_elements(nuts_name, grads[0], f64, gradient.data());
-    return value.item();
+    const Tensors results = evaluate(tensor(x, shape, {.dtype = dtype}));
+    read_elements(nuts_name, results[1], f64, gradient.data());
+    return results[0].item();
   };
 }
 
@@ -194,16 +146,15 @@ Draws sample(Generator& generator, const Target& target, const NUTSOptions& opti
 // The sites for each row of `u`. With no rows, only their shapes come from `example`.
 Samples sites_at(const UnconstrainedModel& model, const Tensor& u, const Tensor& example,
                  const NUTSOptions& options) {
-  Compilation compilation(options.compile);
-  const auto values_at = compiled_if_possible(
+  Replayed values_at(
       [&](const Tensor& row) {
         std::vector<Tensor> values;
         for (const auto& site : model.constrain(row)) values.push_back(site.second);
         return values;
       },
-      options, compilation);
-  Samples sites =
-      uncompiled(options, [&] { return model.constrain(u.numel() > 0 ? u[0][0] : example); });
+      options.compile, options.budget_bytes);
+  Samples sites = uncompiled(options.budget_bytes,
+                             [&] { return model.constrain(u.numel() > 0 ? u[0][0] : example); });
   std::vector<Tensor> columns;
   for (const auto& [name, value] : sites) {
     columns.push_back(allocate(nuts_name, joined(nuts_name, {u.size(0), u.size(1)}, value.shape()),
@@ -251,24 +202,24 @@ NUTS::NUTS(NUTSOptions options) : options_(std::move(options)) {
 Draws NUTS::run_model(Generator& generator, const ModelCall& call) const try {
   const Device device = device_for(generator, call);
   const DeviceScope scope(device);
-  const UnconstrainedModel model = uncompiled(options_, [&] {
+  const UnconstrainedModel model = uncompiled(options_.budget_bytes, [&] {
     return UnconstrainedModel(options_.init_values, ModelCall{call.function, device});
   });
   Tensor last_start;
   const auto place = [&](const Reals& offsets) {
-    last_start = uncompiled(options_, [&] {
+    last_start = uncompiled(options_.budget_bytes, [&] {
       return model.unconstrain(options_.init_values, tensor(offsets, {.device = device}));
     });
     return last_start.to_vector();
   };
-  Compilation compilation(options_.compile);
+  Replayed density = with_gradient(std::cref(model), options_);
   const Target target{static_cast<std::size_t>(model.size()),
-                      host_density(std::cref(model), model.size(), f64, options_, compilation),
-                      options_.init_radius.value_or(2), place};
+                      host_density(density, model.size(), f64), options_.init_radius.value_or(2),
+                      place};
   Generator advanced = generator;
   Draws draws = sample(advanced, target, options_);
   draws.samples = sites_at(model, draws["x"].to(device), last_start, options_);
-  draws.why_not_compiled = compilation.obstacle();
+  draws.why_not_compiled = density.obstacle();
   generator = advanced;
   return draws;
 } catch (const std::bad_alloc&) {
@@ -281,12 +232,9 @@ Draws NUTS::run_tensor(Generator& generator,
   if (!is_floating_point(view_of(nuts_name, start).dtype))
     fail<TypeError>(nuts_name, "the start must be f32 or f64, got ", start.dtype());
   const DeviceScope scope(start.device());
-  Compilation compilation(options_.compile);
-  Draws draws = run_host(
-      generator,
-      host_density(std::cref(log_density), start.shape(), start.dtype(), options_, compilation),
-      start);
-  draws.why_not_compiled = compilation.obstacle();
+  Replayed density = with_gradient(std::cref(log_density), options_);
+  Draws draws = run_host(generator, host_density(density, start.shape(), start.dtype()), start);
+  draws.why_not_compiled = density.obstacle();
   return draws;
 } catch (const std::bad_alloc&) {
   throw_out_of_memory(nuts_name);

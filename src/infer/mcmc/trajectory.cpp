@@ -7,6 +7,7 @@
 
 #include "core/error_kind.hpp"
 #include "core/non_finite.hpp"
+#include "infer/mcmc/replayed.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -16,11 +17,6 @@ constexpr std::size_t most_reasons = 100;
 
 double log_add(double a, double b) {
   return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
-}
-
-// The message without the value, which would make each one differ.
-std::string reason_for(std::string_view message) {
-  return std::string(message.substr(0, std::min(message.find(", got"), message.find(", but"))));
 }
 
 }  // namespace
