@@ -12,6 +12,7 @@
 #include "core/fail.hpp"
 #include "core/memory/storage.hpp"
 #include "leangrad/autodiff/apply.hpp"
+#include "leangrad/autodiff/imminent_backward.hpp"
 #include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/views.hpp"
 #include "leangrad/scalar/derivatives.hpp"
@@ -260,7 +261,7 @@ struct ScalarFunctionRule {
     Linearisation call{n, m, {}, function, {}, {}};
     const std::size_t stream_bytes = sizeof(Stream) + stream->saved_bytes() + m * sizeof(Real);
     const bool is_small = std::min(m, n) <= most_sweeps && m * n * sizeof(double) <= stream_bytes;
-    if (m == 1 || is_small) {
+    if (m == 1 || (is_small && !ImminentBackward::claim())) {
       const Tensor jacobian = allocate(name, m * n, f64, cpu());
       Sweeper(*stream, y).jacobian(elements_of(jacobian));
       return {values, {call, {jacobian}}};

@@ -92,21 +92,28 @@ std::span<const double> Sweeper::backward(std::span<const double> weights) {
   return pull(0, weights);
 }
 
-void Sweeper::forward(std::span<const double> direction, std::span<double> tangents) {
+template <class Multiply>
+void Sweeper::push(std::span<const double> direction, std::span<double> tangents,
+                   Multiply multiply) {
   std::ranges::copy(direction, nodes_.begin());
-  const auto push = [&](const Stream::Run& run) {
+  const auto push_run = [&](const Stream::Run& run) {
     double* next = nodes_.data() + run.first;
     for (const auto& [partial_a, partial_b, a, b] : run.statements) {
-      *next++ = product0(partial_a, nodes_[a]) + product0(partial_b, nodes_[b]);
+      *next++ = multiply(partial_a, nodes_[a]) + multiply(partial_b, nodes_[b]);
     }
     if (run.rule == nullptr) return;
     read_elements(stream_.operation_, run.rule->forward(nodes_.data()), f64, next);
   };
-  std::ranges::for_each(stream_.runs_, push);
-  push(stream_.last_);
+  std::ranges::for_each(stream_.runs_, push_run);
+  push_run(stream_.last_);
   std::ranges::transform(outputs_, tangents.begin(), [&](const Real& y) {
     return y.is_constant() ? 0 : ChainRule::slope(y) * nodes_[ChainRule::node(y) - stream_.base_];
   });
+}
+
+void Sweeper::forward(std::span<const double> direction, std::span<double> tangents) {
+  push(direction, tangents, std::multiplies());
+  if (std::ranges::any_of(tangents, is_nan)) push(direction, tangents, product0);
 }
 
 void Sweeper::jacobian(std::span<double> matrix) {

@@ -71,6 +71,29 @@ BOOST_AUTO_TEST_CASE(few_outputs_keep_their_gradients_and_many_the_stream) {
   BOOST_CHECK_EQUAL(peak_bytes_of([&] { last_filtered(x); }), 8);
 }
 
+BOOST_AUTO_TEST_CASE(under_grad_one_call_keeps_its_stream_for_one_sweep) {
+  const auto twice = [](const Tensor& x) {
+    const auto both = [](const auto& v) { return std::vector{filter(v).back(), v[0] * v[1]}; };
+    return lg::apply_scalar<std::vector>(both, x);
+  };
+  const Tensor x = lg::randn(rng, 1000);
+  std::vector<std::size_t> kept;
+  const auto f = [&](const Tensor& at) {
+    Tensor total = lg::scalar(0.0);
+    for (int call = 0; call < 3; ++call) {
+      const std::size_t before = live_bytes();
+      total = total + twice(at)[0];
+      kept.push_back(live_bytes() - before);
+    }
+    return total;
+  };
+  CHECK_AGREES(lg::grad(f)(x), 3 * lg::grad(last_filtered)(x));
+  const std::size_t jacobian = 2 * x.logical_bytes();
+  BOOST_CHECK_GT(kept[0], jacobian);
+  BOOST_CHECK_EQUAL(kept[1], jacobian);
+  BOOST_CHECK_EQUAL(kept[2], jacobian);
+}
+
 BOOST_AUTO_TEST_CASE(an_unused_output_contributes_zero) {
   const auto first_root = [](const Tensor& x) {
     return on_vectors(

@@ -110,6 +110,8 @@ class Sweeper {
   std::span<const double> pull(std::size_t first_output, std::span<const double> weights);
   template <class Multiply>
   void pull(std::size_t first_output, std::span<const double> weights, Multiply multiply);
+  template <class Multiply>
+  void push(std::span<const double> direction, std::span<double> tangents, Multiply multiply);
 
   const Stream& stream_;
   std::span<const Real> outputs_;

@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "leangrad/autodiff/imminent_backward.hpp"
 #include "leangrad/transforms/differentiation.hpp"
 
 namespace leangrad {
@@ -57,6 +58,7 @@ auto grad(F f) {
     try {
       auto x = as_variable(std::forward<First>(first), rest...);
       const Derivatives<decltype(x)> gradient(x);
+      const ImminentBackward imminent;
       Differentiation pass("grad", first_argument);
       return gradient.with(
           pass.gradient(pass.call_at(f.function, std::move(x), std::forward<Rest>(rest)...)));
@@ -76,6 +78,7 @@ template <class F>
 auto value_and_grad(F f, GradOptions options = {}) {
   return [f = detail::Mutable<F>{std::move(f)},
           options = std::move(options)]<class... Arguments>(Arguments&&... arguments) {
+    const detail::ImminentBackward imminent;
     detail::Differentiation pass("value_and_grad", options.argnums);
     ValueAndGrad result{pass.call(f.function, std::forward<Arguments>(arguments)...), {}};
     result.grads = pass.gradient(result.value);

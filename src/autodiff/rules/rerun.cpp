@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "kernel/record/step_recorder.hpp"
+#include "leangrad/autodiff/imminent_backward.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -35,6 +36,7 @@ Tensors watch_needed(Tape& tape, const std::vector<bool>& needed, Tensors& input
 Tensors pull_back(const Opaque& function, const std::vector<bool>& needed, Tensors inputs,
                   Tensors cotangents, Tensors totals) {
   fence();
+  const ImminentBackward imminent;
   Tape tape;
   const Tensors sources = watch_needed(tape, needed, inputs);
   Tensors outputs = function(inputs);
