@@ -106,6 +106,7 @@ def bessel_gap(r: Real) -> Real:
 
 FITS = [
     Fit("exp_rest", "(e^r - 1 - r) / r^2, in r", exp_rest, -0.347, 0.347, share=0.08),
+    Fit("expm1_rest", "The same, but closer", exp_rest, -0.347, 0.347, share=0.4),
     Fit("atanh_ratio", "2 atanh(u / 2) / u, in u^2", atanh_ratio, 0, 0.118, about_zero=True),
     Fit("atanh_rest", "2 (atanh(s) - s) / s^3, in s^2", atanh_rest, 0, 0.0295, True, share=0.01),
     Fit("lgamma_near_two", "lgamma(2 + t) / t, in t", lgamma_near_two, -0.75, 0.25),

@@ -1,5 +1,5 @@
-// Exponentials and logarithms without a branch or a table. The vector kernels and generated code
-// both instantiate these, so an element has the same bits in either.
+// Exponentials, logarithms and tanh without a branch or a table. The vector kernels and generated
+// code both instantiate these, so an element has the same bits in either.
 //
 // `V` has an `Element` type, converts from a double, and has + - * / and <, and the other
 // functions that appear here. Those named for bits treat each element
@@ -58,6 +58,19 @@ class Elementary {
   /// 1 / (1 + e^-x), for e = decay(x).
   static V sigmoid_given(const V& x, const V& e) { return V::select(x < 0, e, 1) / (e + 1); }
 
+  /// t / (t + 2), for t = e^2|x| - 1. Both are carried in two words, which needs fused products.
+  static V tanh(const V& x) {
+    const V sign = and_bits(x, -0.0);
+    const V size = at_most(sub_bits(x, sign), 20);
+    const auto [t, t_low] = expm1_in_words(size + size);
+    const V sum = t + 2;
+    const V sum_low = (at_most(t, 2) - (sum - at_least(t, 2))) + t_low;
+    const V inverse = V(-1) / sum;
+    const V minus_quotient = t * inverse;
+    const V residual = mul_add(minus_quotient, sum_low, mul_add(minus_quotient, sum, t) + t_low);
+    return or_bits(V(0) - mul_add(residual, inverse, minus_quotient), sign);
+  }
+
  private:
   using T = typename V::Element;
   using Limits = std::numeric_limits<T>;
@@ -87,6 +100,27 @@ class Elementary {
     const V n = shifted - shifter;
     const V r = mul_add(n, -log_two_low, mul_add(n, -log_two_high, x));
     return {shifted, r, mul_add(polynomial(coefficients::exp_rest, r), r, 1)};
+  }
+
+  struct Words {
+    V high, low;
+  };
+
+  // For x from 0 to 40, e^x - 1 = 2^n p + (2^n - 1), where p = e^r - 1 = r + r w.
+  static Words expm1_in_words(const V& x) {
+    constexpr double shifter = 1.5 * integers + bias;
+    const V shifted = mul_add(x, std::numbers::log2e, shifter);
+    const V n = shifted - shifter;
+    const V exact = mul_add(n, -log_two_high, x);
+    const V r = mul_add(n, -log_two_low, exact);
+    const V r_low = mul_add(n, -log_two_low, exact - r);
+
+    const V w = r * polynomial(coefficients::expm1_rest, r);
+    const V p = mul_add(r, w, r);
+    const V p_low = mul_add(r, w, r - p) + mul_add(r_low, p, r_low);
+    const V power = shift_left(shifted, fraction_bits);
+    const V high = mul_add(power, p, power - 1);
+    return {high, mul_add(power, p_low, mul_add(power, p, (power - 1) - high))};
   }
 
   // The logarithm of what is not positive and finite, or else `usual`.

@@ -6,6 +6,7 @@
 
 #include "core/elements.hpp"
 #include "cpu/panels.hpp"
+#include "kernel/primitive.hpp"
 #include "kernel/special/clamped_index.hpp"
 
 namespace leangrad::detail {

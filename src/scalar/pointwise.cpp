@@ -48,10 +48,11 @@ struct ScalarCode {
 namespace {
 
 // The C library is faster than a vector kernel on one element, and Real's inline functions use it.
+// But its tanh can be two ulps away.
 constexpr bool is_computed_in_place(Opcode opcode) {
   using enum Opcode;
-  return is_arithmetic(opcode) || is_elementary(opcode) || opcode == pow || opcode == sin ||
-         opcode == cos;
+  return is_arithmetic(opcode) || (is_elementary(opcode) && opcode != tanh) || opcode == pow ||
+         opcode == sin || opcode == cos;
 }
 
 [[gnu::noinline]] double by_kernel(Opcode opcode, double a, double b, double c) {

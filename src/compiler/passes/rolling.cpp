@@ -11,6 +11,7 @@
 #include "compiler/analysis/repetitions.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/sequences.hpp"
+#include "core/elements.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/launch.hpp"
 

@@ -13,9 +13,11 @@ constexpr void define_elementary(Definer<T>& define) {
   using Formulas = FormulasFor<V>;
   if constexpr (HWY_NATIVE_FMA) {
     define.cheap(Opcode::exp, [](V a) { return Formulas::exp(a).vector; });
+    define.cheap(Opcode::tanh, [](V a) { return Formulas::tanh(a).vector; });
   } else {
-    // Without fused multiply-adds, the formula would err by more than one ulp.
+    // Without fused multiply-adds, the formulas would err by more than one ulp.
     define.costly(Opcode::exp, [](V a) { return sleef::exp(a); });
+    define.costly(Opcode::tanh, [](V a) { return sleef::unless_tiny(a, sleef::tanh(a)); });
   }
   define.cheap(Opcode::log, [](V a) { return Formulas::log(a).vector; });
   define.cheap(Opcode::log1p, [](V a) { return Formulas::log1p(a).vector; });

@@ -59,4 +59,11 @@ LEANGRAD_SLEEF(hypot, u05)
 LEANGRAD_SLEEF(sinpi, u05)
 LEANGRAD_SLEEF(cospi, u05)
 
+/// Near 0, where tanh(x) and atanh(x) round to x, SLEEF's can be a whole unit away.
+template <class V>
+HWY_INLINE V unless_tiny(V x, V y) {
+  return hn::IfThenElse(hn::Abs(x) < splat<V>(sizeof(hn::TFromV<V>) == 8 ? 0x1p-27 : 0x1p-13), x,
+                        y);
+}
+
 }  // namespace leangrad::detail::isa::sleef

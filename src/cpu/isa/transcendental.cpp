@@ -74,12 +74,6 @@ HWY_INLINE V acosh(V x) {
   return patch(x > splat<V>(logarithmic_from), huge, sleef::acosh(x));
 }
 
-// Near 0, where tanh(x) and atanh(x) round to x, SLEEF's can be a whole unit away.
-template <class V>
-HWY_INLINE V unless_tiny(V x, V y) {
-  return hn::IfThenElse(hn::Abs(x) < splat<V>(is_f64<V> ? 0x1p-27 : 0x1p-13), x, y);
-}
-
 // a b - product, exactly. Without a fused multiply-add it is Dekker's sum of half-width products.
 template <class V>
 HWY_INLINE V product_error(V a, V b, V product) {
@@ -124,10 +118,9 @@ constexpr void define_transcendental(Definer<T>& define) {
   define.costly(Opcode::atan2, [](V a, V b) { return sleef::atan2(a, b); });
   define.costly(Opcode::sinh, [](V a) { return sinh(a); });
   define.costly(Opcode::cosh, [](V a) { return cosh(a); });
-  define.costly(Opcode::tanh, [](V a) { return unless_tiny(a, sleef::tanh(a)); });
   define.costly(Opcode::asinh, [](V a) { return asinh(a); });
   define.costly(Opcode::acosh, [](V a) { return acosh(a); });
-  define.costly(Opcode::atanh, [](V a) { return unless_tiny(a, sleef::atanh(a)); });
+  define.costly(Opcode::atanh, [](V a) { return sleef::unless_tiny(a, sleef::atanh(a)); });
 }
 
 }  // namespace

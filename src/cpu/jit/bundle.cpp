@@ -72,6 +72,7 @@ V formula_for(Opcode opcode, const V& a, const V& b) {
     case Opcode::exp: return Elementary<V>::exp(a);
     case Opcode::log: return Elementary<V>::log(a);
     case Opcode::log1p: return Elementary<V>::log1p(a);
+    case Opcode::tanh: return Elementary<V>::tanh(a);
     case Opcode::decay: return Elementary<V>::decay(a);
     case Opcode::softplus_given: return Elementary<V>::softplus_given(a, b);
     case Opcode::sigmoid_given: return Elementary<V>::sigmoid_given(a, b);

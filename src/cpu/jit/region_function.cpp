@@ -9,9 +9,11 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <utility>
 
 #include "cpu/dispatch.hpp"
 #include "cpu/jit/emitter.hpp"
+#include "kernel/ir/function.hpp"
 #include "leangrad/cpu/runtime.hpp"
 
 namespace leangrad::detail {

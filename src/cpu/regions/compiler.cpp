@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "core/layout.hpp"
+#include "core/memory/storage.hpp"
 #include "cpu/jit/executable.hpp"
 #include "cpu/regions/kernel_writer.hpp"
 #include "cpu/regions/small_primitives.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/memory/storage.hpp"
 #include "cpu/dispatch.hpp"
 #include "cpu/regions/nest.hpp"
 #include "cpu/regions/pack_evaluator.hpp"
@@ -77,7 +78,7 @@ class KernelWriter final : PackOperands {
   }
 
  private:
-  using Origin = std::vector<Element>;  // Of each operand.
+  using Origin = std::vector<ArrayElement>;  // Of each operand.
 
   std::size_t operand_for(std::size_t output) const { return kernel_.reads.size() + output; }
 

@@ -29,7 +29,7 @@ Lanes lanes_of(const BodyBuilder& build, int value, int count);
 
 /// A value in the builder's dtype that starts with these elements. It is a scalar if they are all
 /// the same one.
-int packed(BodyBuilder& build, std::span<const Lane> lanes);
+int packed(BodyBuilder& build, std::span<const Lane> given);
 
 /// `value`, with the scalar `filler` in its lanes from `count` to `wanted`.
 int padded(BodyBuilder& build, int value, int count, int filler, int wanted);

@@ -52,7 +52,8 @@ Nest::Nest(const RegionStep& kernel, std::int64_t work)
       if (!repeats(i) || distinct(i) <= most) continue;
       most = distinct(i);
       order = axes_up_to(rank());
-      std::ranges::stable_partition(order, [&](int axis) { return strides[i][axis] != 0; });
+      std::stable_partition(order.begin(), order.end(),
+                            [&](int axis) { return strides[i][axis] != 0; });
     }
     permute(order);
     lane_axis = std::ranges::min(axes_up_to(rank()), {}, [&](int axis) {

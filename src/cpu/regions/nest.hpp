@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/layout.hpp"
 #include "kernel/region_compiler.hpp"
 
 namespace leangrad::detail {

@@ -7,17 +7,18 @@
 
 namespace leangrad::detail {
 
-Element RegionMemory::start_of(const RegionArray& array) const {
+ArrayElement RegionMemory::start_of(const RegionArray& array) const {
   const auto moved = cursors_.find(array.base);
   return {moved != cursors_.end() ? moved->second : array.base, array.offset};
 }
 
-Lanes RegionMemory::read(const RegionArray& array, Element first, std::int64_t stride, int count) {
+Lanes RegionMemory::read(const RegionArray& array, ArrayElement first, std::int64_t stride,
+                         int count) {
   if (array.number) return lanes_of(build_, build_.number(*array.number), count);
   const int most = lanes_in(dtype_in_registers(array));
   Lanes lanes;
   while (std::ssize(lanes) < count) {
-    const Element next = first + std::ssize(lanes) * stride;
+    const ArrayElement next = first + std::ssize(lanes) * stride;
     if (const Lane* known = find(array, next)) {
       lanes.push_back(*known);
       continue;
@@ -31,7 +32,7 @@ Lanes RegionMemory::read(const RegionArray& array, Element first, std::int64_t s
   return lanes;
 }
 
-void RegionMemory::write(const RegionArray& array, Element first, std::int64_t stride,
+void RegionMemory::write(const RegionArray& array, ArrayElement first, std::int64_t stride,
                          std::span<const Lane> lanes) {
   // Another cursor may reach the same elements.
   auto& contents = buffers_[array.buffer].contents;
@@ -46,7 +47,7 @@ void RegionMemory::write(const RegionArray& array, Element first, std::int64_t s
   }
 }
 
-int RegionMemory::read_by(MachineOp op, const RegionArray& array, Element first) {
+int RegionMemory::read_by(MachineOp op, const RegionArray& array, ArrayElement first) {
   Known& buffer = buffers_[array.buffer];
   buffer.is_loaded = true;
   const bool is_indexed = op.place.is_indexed;
@@ -57,13 +58,13 @@ int RegionMemory::read_by(MachineOp op, const RegionArray& array, Element first)
                                  : std::max(buffer.depth, build_.depth_of_cursor(first.cursor)));
 }
 
-void RegionMemory::remember(const RegionArray& array, Element first, std::int64_t stride,
+void RegionMemory::remember(const RegionArray& array, ArrayElement first, std::int64_t stride,
                             std::span<const Lane> lanes) {
   auto& contents = buffers_[array.buffer].contents;
   for (const Lane& lane : lanes) contents[std::exchange(first, first + stride).key()] = lane;
 }
 
-Place RegionMemory::place_of(const RegionArray& array, Element element) {
+Place RegionMemory::place_of(const RegionArray& array, ArrayElement element) {
   return {
       element.cursor,
       static_cast<std::int32_t>(array.base_bytes + bytes_of_offset(element.offset, array.dtype)),
@@ -76,7 +77,7 @@ bool RegionMemory::is_needed(int effect) const {
   return store == optional_stores_.end() || buffers_.at(store->second).is_loaded;
 }
 
-const Lane* RegionMemory::find(const RegionArray& array, Element element) {
+const Lane* RegionMemory::find(const RegionArray& array, ArrayElement element) {
   const auto& contents = buffers_[array.buffer].contents;
   const auto known = contents.find(element.key());
   return known != contents.end() && build_.is_visible(known->second.value) ? &known->second
@@ -87,7 +88,7 @@ DType RegionMemory::dtype_in_registers(const RegionArray& array) const {
   return unpacked(array.dtype) == boolean ? build_.dtype() : array.dtype == f32 ? f32 : f64;
 }
 
-Lanes RegionMemory::load(const RegionArray& array, Element first, int count) {
+Lanes RegionMemory::load(const RegionArray& array, ArrayElement first, int count) {
   const InDType held(build_, dtype_in_registers(array));
   MachineOp op{MachineOp::Kind::load, build_.dtype(), static_cast<std::uint8_t>(count)};
   if (unpacked(array.dtype) == boolean) {
@@ -99,7 +100,8 @@ Lanes RegionMemory::load(const RegionArray& array, Element first, int count) {
   return lanes_of(build_, array.dtype == i64 ? from_integers(value) : value, count);
 }
 
-void RegionMemory::store(const RegionArray& array, Element first, std::span<const Lane> lanes) {
+void RegionMemory::store(const RegionArray& array, ArrayElement first,
+                         std::span<const Lane> lanes) {
   const bool is_flag = unpacked(array.dtype) == boolean;
   const auto count = static_cast<int>(lanes.size());
   const int value = packed(build_, lanes);

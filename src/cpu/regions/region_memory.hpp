@@ -12,11 +12,11 @@
 namespace leangrad::detail {
 
 /// An element of an array's buffer, counted from where a cursor has moved that to.
-struct Element {
+struct ArrayElement {
   int cursor;
   std::int64_t offset;
 
-  Element operator+(std::int64_t more) const { return {cursor, offset + more}; }
+  ArrayElement operator+(std::int64_t more) const { return {cursor, offset + more}; }
   auto key() const { return std::pair(cursor, offset); }
 };
 
@@ -24,7 +24,7 @@ class RegionMemory {
  public:
   explicit RegionMemory(BodyBuilder& build) : build_(build) {}
 
-  Element start_of(const RegionArray& array) const;
+  ArrayElement start_of(const RegionArray& array) const;
 
   /// From here on, a base has this cursor.
   void move_base(int base, int cursor) { cursors_[base] = cursor; }
@@ -34,18 +34,18 @@ class RegionMemory {
   int changing_depth(std::size_t buffer) { return buffers_[buffer].depth; }
 
   /// Flags and integers become numbers. Only counts may be written as integers.
-  Lanes read(const RegionArray& array, Element first, std::int64_t stride, int count);
-  void write(const RegionArray& array, Element first, std::int64_t stride,
+  Lanes read(const RegionArray& array, ArrayElement first, std::int64_t stride, int count);
+  void write(const RegionArray& array, ArrayElement first, std::int64_t stride,
              std::span<const Lane> lanes);
 
   /// Adds an instruction that reads memory itself, from this element on.
-  int read_by(MachineOp op, const RegionArray& array, Element first);
+  int read_by(MachineOp op, const RegionArray& array, ArrayElement first);
 
-  void remember(const RegionArray& array, Element first, std::int64_t stride,
+  void remember(const RegionArray& array, ArrayElement first, std::int64_t stride,
                 std::span<const Lane> lanes);
   void forget(std::size_t buffer) { buffers_[buffer].contents.clear(); }
 
-  static Place place_of(const RegionArray& array, Element element);
+  static Place place_of(const RegionArray& array, ArrayElement element);
 
   /// Whether an effect is anything but a store that is never read.
   bool is_needed(int effect) const;
@@ -57,10 +57,10 @@ class RegionMemory {
     bool is_loaded = false;
   };
 
-  const Lane* find(const RegionArray& array, Element element);
+  const Lane* find(const RegionArray& array, ArrayElement element);
   DType dtype_in_registers(const RegionArray& array) const;
-  Lanes load(const RegionArray& array, Element first, int count);
-  void store(const RegionArray& array, Element first, std::span<const Lane> lanes);
+  Lanes load(const RegionArray& array, ArrayElement first, int count);
+  void store(const RegionArray& array, ArrayElement first, std::span<const Lane> lanes);
   int to_integers(int counts);
   int from_integers(int bits);
 

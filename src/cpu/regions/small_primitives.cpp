@@ -4,6 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "core/layout.hpp"
+#include "core/memory/storage.hpp"
 #include "cpu/dispatch.hpp"
 
 namespace leangrad::detail {
@@ -61,7 +63,7 @@ class SmallProduct {
     const RegionArray* array;
     std::int64_t rows, columns, down, across;
 
-    Element at(const RegionMemory& memory, std::int64_t row, std::int64_t column) const {
+    ArrayElement at(const RegionMemory& memory, std::int64_t row, std::int64_t column) const {
       return memory.start_of(*array) + (row * down + column * across);
     }
   };

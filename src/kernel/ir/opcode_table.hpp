@@ -61,6 +61,7 @@
   X(exp,               1, costly, elementary, exp(a))                                              \
   X(log,               1, costly, elementary, log(a))                                              \
   X(log1p,             1, costly, elementary, log1p(a))                                            \
+  X(tanh,              1, costly, elementary, tanh(a))                                             \
   X(pow,               2, costly, transcendental, pow(a, b))                                       \
   /* a^(b - 1) and e^(a b), without rounding the exponent. */                                      \
   X(pow_less_one,      2, costly, transcendental, pow_less_one(a, b))                              \
@@ -78,7 +79,6 @@
   X(atan2,             2, costly, transcendental, atan2(a, b))                                     \
   X(sinh,              1, costly, transcendental, sinh(a))                                         \
   X(cosh,              1, costly, transcendental, cosh(a))                                         \
-  X(tanh,              1, costly, transcendental, tanh(a))                                         \
   X(asinh,             1, costly, transcendental, asinh(a))                                        \
   X(acosh,             1, costly, transcendental, acosh(a))                                        \
   X(atanh,             1, costly, transcendental, atanh(a))                                        \

@@ -15,6 +15,7 @@
 #include "compiler/script/sequence_recorder.hpp"
 #include "core/fail.hpp"
 #include "kernel/evaluate.hpp"
+#include "leangrad/ops/views.hpp"
 #include "random/generator_access.hpp"
 #include "transforms/loops/stacked_outputs.hpp"
 #include "transforms/replay.hpp"
