@@ -51,6 +51,18 @@ BOOST_AUTO_TEST_CASE(a_stencil_in_a_sequence_agrees) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_stencil_may_follow_a_sequence) {
+  const Loss f = [](const Tensors& a) {
+    const auto step = [](const Tensor& last, const Tensor& x) {
+      return std::pair(lg::sin(last + x), last);
+    };
+    const Tensor padded = lg::pad(lg::scan_over(step, a[0][0], a[0]).second, {1, 1});
+    const auto from = [&](std::int64_t first) { return lg::slice(padded, 1, first, first + 40); };
+    return lg::sum(lg::square(from(0) + from(1) + from(2)));
+  };
+  check_replay(f, {lg::randn(rng, {20, 40})});
+}
+
 BOOST_AUTO_TEST_CASE(an_array_may_be_joined_sliced_and_used_again) {
   const std::vector<Loss> losses{
       [](const Tensors& a) {
@@ -87,6 +99,18 @@ BOOST_AUTO_TEST_CASE(work_on_a_small_table_is_done_before_the_gather, CPU_ONLY) 
   const Tensors table{lg::randn(rng, 7)};
   check_replay(f, table);
   BOOST_CHECK_EQUAL(kernels_in(lg::compile(f).plan(table), "lgamma", 7), 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_lookup_at_one_position_is_not_work_on_the_table) {
+  const auto f = [](const Tensor& table, const Tensor& index, const Tensor& p, const Tensor& q) {
+    const auto at = [&](const Tensor& where) {
+      return lg::gather(table, 0, lg::expand(where, {200}));
+    };
+    return lg::exp(at(index) + at(p) * at(q));
+  };
+  const Tensor table = lg::randn(rng, 5), index = random_indices(rng, 200, 5);
+  const Tensor one = lg::ones(1).to(lg::i64);
+  CHECK_AGREES(lg::compile(f)(table, index, one, 3 * one), f(table, index, one, 3 * one), 0);
 }
 
 BOOST_AUTO_TEST_CASE(an_entry_that_is_never_gathered_has_no_effect) {

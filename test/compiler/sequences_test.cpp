@@ -45,7 +45,14 @@ Tensors loop_arguments(lg::Generator& rng, std::int64_t steps, std::int64_t size
   return {lg::randn(rng, size), lg::randn(rng, {steps, size}), lg::randn(rng, {size, size}) / size};
 }
 
-const std::vector<Transition> transitions{filter_step, network_step, delay_step, reversing_step};
+// The gather needs a constant of its own inside the loop.
+std::pair<Tensor, Tensor> choosing_step(Given state, Given x, Given w) {
+  const Tensor chosen = lg::gather(w * state, 1, lg::unsqueeze(lg::argmax(w + x, 1), 1));
+  return {lg::tanh(lg::squeeze(chosen, 1) + x), lg::relu(state)};
+}
+
+const std::vector<Transition> transitions{filter_step, network_step, delay_step, reversing_step,
+                                          choosing_step};
 
 }  // namespace
 

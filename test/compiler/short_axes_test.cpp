@@ -33,6 +33,19 @@ BOOST_AUTO_TEST_CASE(every_fold_agrees_in_every_layout) {
   check_columns(f, lg::randn(rng, {600, 3}).to(lg::f32), 1e-5);
 }
 
+BOOST_AUTO_TEST_CASE(a_product_may_take_every_other_row) {
+  for (const std::int64_t step : {1, 2, 3}) {
+    for (const std::int64_t columns : {1, 3}) {
+      const Loss f = [=](const Tensors& a) {
+        return lg::sum(
+            lg::square(lg::matmul(lg::slice(lg::exp(a[0] * a[1]), 0, 0, 400, step), a[2])));
+      };
+      check_replay(f,
+                   {lg::rand(rng, {400, 1}), lg::rand(rng, {1, 4}), lg::randn(rng, {4, columns})});
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(f32_rows_are_still_totalled_in_f64) {
   const Tensor rows = lg::ones({100, 3}) * lg::tensor({1e8, 1.0, -1e8});
   const auto fast = lg::compile([](const Tensor& x) { return lg::sum(x, -1); });

@@ -148,6 +148,22 @@ BOOST_AUTO_TEST_CASE(rejections_for_one_reason_run_the_model_once, CPU_ONLY) {
   BOOST_CHECK_LT(runs, 20);
 }
 
+BOOST_AUTO_TEST_CASE(each_site_of_a_loop_has_its_own_rejections, CPU_ONLY) {
+  const auto model = [](Context& c) {
+    const Tensor x = c.sample("x", dist::Normal(0.0, 1.0));
+    for (int i = 0; i < 200; ++i) {
+      const Tensor slope = lg::scalar(i == 50 ? 1 : i == 120 ? -1 : 0);
+      c.observe("y" + std::to_string(i), dist::Exponential(1 + slope * x), 0.0);
+    }
+  };
+  const Draws draws =
+      NUTS({.num_samples = 300, .warmup_steps = 0, .num_chains = 1, .step_size = 0.9})
+          .run(rng, model);
+  BOOST_REQUIRE_EQUAL(draws.rejections.size(), 2);
+  BOOST_TEST(draws.rejections.begin()->first.starts_with("site 'y120'"));
+  BOOST_TEST(draws.rejections.rbegin()->first.starts_with("site 'y50'"));
+}
+
 // The second try fails with the same message as the first, but only below -1.
 BOOST_AUTO_TEST_CASE(a_caught_error_is_not_taken_for_the_one_that_follows, CPU_ONLY) {
   const auto retries = [](In x) {

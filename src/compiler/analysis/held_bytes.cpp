@@ -73,6 +73,10 @@ std::size_t constant_bytes_from(const Script& script, std::size_t first) {
   std::size_t bytes = 0;
   for (const Buffer& buffer : std::span(script.buffers).subspan(first))
     bytes += buffer.constant.defined() ? buffer.bytes() : 0;
+  for (const Step& step : script.steps) {
+    if (step.loop != nullptr)
+      bytes += constant_bytes_from(step.loop->body, 0) + constant_bytes_from(step.loop->rest, 0);
+  }
   return bytes;
 }
 

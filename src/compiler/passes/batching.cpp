@@ -98,7 +98,7 @@ class BatchPlanner {
       has_changed_ = body->has_spread(spread) || has_changed_;
       for (std::size_t i = 0; i < body->script_.buffers.size(); ++i) {
         const Buffer& buffer = body->script_.buffers[i];
-        if (buffer.is_computed() || sequence->reads[buffer.slot].is_number()) continue;
+        if (!buffer.is_argument() || sequence->reads[buffer.slot].is_number()) continue;
         raise(sequence->reads[buffer.slot], body->plan_.forms[i]);
         body->raise({i}, form_of(sequence->reads[buffer.slot]));
       }

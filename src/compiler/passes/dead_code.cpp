@@ -24,7 +24,7 @@ void note_reads(const Step& step, IsRead& is_read) {
 IsRead read_through(const Script& body, const std::vector<bool>& is_port_read) {
   IsRead is_read;
   for (const Buffer& buffer : body.buffers)
-    is_read.push_back(buffer.origin == Buffer::Origin::argument && is_port_read[buffer.slot]);
+    is_read.push_back(buffer.is_argument() && is_port_read[buffer.slot]);
   return is_read;
 }
 
@@ -40,7 +40,7 @@ std::vector<bool> ports_read(const Step& sequence, const IsRead& is_read_later) 
         if (!is_dead(step, is_read)) note_reads(step, is_read);
       });
       for (std::size_t i = 0; i < is_read.size(); ++i) {
-        if (is_read[i] && !body->buffers[i].is_computed())
+        if (is_read[i] && body->buffers[i].is_argument())
           is_port_read[body->buffers[i].slot] = true;
       }
     }
@@ -86,8 +86,7 @@ void keep_only(Script& script, IsRead is_read) {
 void remove_dead_code(Script& script) {
   // The body of a loop writes to its arguments.
   IsRead is_read;
-  for (const Buffer& buffer : script.buffers)
-    is_read.push_back(buffer.origin == Buffer::Origin::argument);
+  for (const Buffer& buffer : script.buffers) is_read.push_back(buffer.is_argument());
   for (const Window& result : script.results) is_read[result.buffer] = true;
   keep_only(script, std::move(is_read));
 }

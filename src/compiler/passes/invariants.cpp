@@ -103,7 +103,8 @@ class Hoister {
                                         : have_one_table_size(domain.lookup, each.lookup));
     }
     if (!is_of_table || domain.is_constant) domain.lookup = Domain::no_table;
-    if (code(v).opcode() == Opcode::lookup && !domain.is_constant) return {domain.axes, false, v};
+    if (code(v).opcode() == Opcode::lookup && !domain.is_constant && domain.axes != 0)
+      return {domain.axes, false, v};
     domain.work = code(v).is_leaf() ? 0 : work_for_each(Graph{{code(v)}, {}, {}});
     for (const Value operand : code(v).arguments())
       domain.work += domains_[operand].key() == domain.key() ? domains_[operand].work : 0;

@@ -97,7 +97,7 @@ class StencilFinder {
       return step.reads[0].has_elements_of(part) && is_box(part, sum.shape) &&
              is_most_of(part.shape, sum.shape) && !term.is_number() && term.buffer != buffer &&
              term.shape == part.shape && script_.buffers[term.buffer].dtype == sum.dtype &&
-             users_.writers[term.buffer].size() == 1;
+             users_.writers[term.buffer].size() == 1 && users_.writers[term.buffer][0] < index;
     };
     const auto comes_later = [&](std::size_t reader) {
       return reader > writers.back() || std::ranges::binary_search(writers, reader);
@@ -107,7 +107,8 @@ class StencilFinder {
            std::ranges::all_of(users_.readers[buffer], comes_later);
   }
 
-  // The one box that the later steps read, or else the whole.
+  // The one box that the later steps read, if they are kernels, which take any strides. Or else the
+  // whole.
   Window wanted_of(std::size_t buffer, std::vector<Window*>& reads) const {
     for (const std::size_t reader : users_.readers[buffer]) {
       for (Window& read : script_.steps[reader].reads) {
@@ -115,8 +116,10 @@ class StencilFinder {
       }
     }
     const auto is_first = [&](const Window* each) { return each->has_elements_of(*reads[0]); };
-    const bool is_one_box = !reads.empty() && std::ranges::all_of(reads, is_first) &&
-                            is_box(*reads[0], script_.buffers[buffer].shape);
+    const auto is_kernel = [&](std::size_t reader) { return script_.steps[reader].is_kernel(); };
+    const bool is_one_box =
+        !reads.empty() && std::ranges::all_of(users_.readers[buffer], is_kernel) &&
+        std::ranges::all_of(reads, is_first) && is_box(*reads[0], script_.buffers[buffer].shape);
     if (is_one_box) return *reads[0];
     reads.clear();
     return whole_of(script_, buffer);

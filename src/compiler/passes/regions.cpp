@@ -51,7 +51,7 @@ class RegionFinder {
   bool takes_turns(const Step& step) const {
     return setting_.loop != nullptr && std::ranges::any_of(step.writes, [&](const Window& write) {
              const Buffer& buffer = script_.buffers[write.buffer];
-             return !buffer.is_computed() && setting_.loop->ports[buffer.slot].accumulates;
+             return buffer.is_argument() && setting_.loop->ports[buffer.slot].accumulates;
            });
   }
 
@@ -191,7 +191,7 @@ class RegionFinder {
     const auto position = std::ranges::find(region.buffers, window.buffer) - region.buffers.begin();
     if (position == std::ssize(region.buffers)) region.buffers.push_back(window.buffer);
     array.base = static_cast<int>(1 + position);
-    if (region.repeats && buffer.origin == Buffer::Origin::argument) {
+    if (region.repeats && buffer.is_argument()) {
       const std::int64_t stride = setting_.loop->ports[buffer.slot].stride;
       array.step_bytes = setting_.direction * bytes_of_offset(stride, buffer.dtype);
     }

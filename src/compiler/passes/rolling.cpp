@@ -111,7 +111,7 @@ class LoopRoller {
     write_body();
     for (const Family& family : families_) settle(family);
     sequence_.loop = std::make_shared<ScriptLoop>(std::move(loop_));
-    edit_sequence(sequence_, [](ScriptLoop& /*as_it_is*/) {});
+    close_sequence(sequence_);
     script_.steps.push_back(std::move(sequence_));
     all_.next = run_.end();
   }

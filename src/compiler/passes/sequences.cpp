@@ -88,6 +88,10 @@ void edit_sequence(Step& step, const std::function<void(ScriptLoop&)>& edit) {
   forget_assignment(step.loop->body);
   forget_assignment(step.loop->rest);
   edit(*step.loop);
+  close_sequence(step);
+}
+
+void close_sequence(Step& step) {
   for (Script* script : {&step.loop->body, &step.loop->rest}) {
     // In one block, a small body's buffers need no allocation, and so part no region.
     const bool is_small = peak_bytes(footprints_of(*script), bytes_of_buffers(*script)) <=

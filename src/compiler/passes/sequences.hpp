@@ -8,8 +8,11 @@
 namespace leangrad::detail {
 
 /// Gives a step a copy of its sequence, which other scripts may share, and lets `edit` change that.
-/// The buffers of its scripts are assigned afterwards, and the ports that they no longer use go.
+/// It is closed afterwards.
 void edit_sequence(Step& step, const std::function<void(ScriptLoop&)>& edit);
+
+/// Assigns the buffers of its scripts, and drops the ports that they do not use.
+void close_sequence(Step& step);
 
 /// Undoes assign_buffers().
 void forget_assignment(Script& script);

@@ -42,6 +42,12 @@ bool follows_rows(const Window& window, std::int64_t length) {
   return !window.is_table && first >= 0 && last < length;
 }
 
+// A product needs a stride of 1, which such a window has before and after.
+bool is_matrix_of_adjacent_rows(const Window& window, std::int64_t length) {
+  return window.shape.rank() == 2 && std::ranges::count(window.strides, length) == 1 &&
+         std::ranges::count(window.strides, 1) == 1;
+}
+
 void transpose(Window& window, std::int64_t length, std::int64_t rows) {
   window.offset = window.offset % length * rows + window.offset / length;
   for (int axis = 0; axis < window.shape.rank(); ++axis) {
@@ -90,11 +96,11 @@ class ColumnChooser {
         const Buffer& buffer = script_.buffers[window.buffer];
         const std::int64_t length = lengths_[window.buffer];
         const bool is_read = i < step.reads.size();
-        const bool takes_strides =
-            step.is_kernel()
-                ? is_read || !step.is_total(window)
-                : is_read && (step.is<primitive::ScatterAdd>() ||
-                              (step.is<primitive::Matmul>() && window.shape.rank() == 2));
+        const bool takes_strides = step.is_kernel()
+                                       ? is_read || !step.is_total(window)
+                                       : is_read && (step.is<primitive::ScatterAdd>() ||
+                                                     (step.is<primitive::Matmul>() &&
+                                                      is_matrix_of_adjacent_rows(window, length)));
         if (!takes_strides || !buffer.is_computed() || buffer.dtype == packed_bits ||
             numel_of(buffer.shape) % length != 0 || !follows_rows(window, length))
           lengths_[window.buffer] = 0;

@@ -16,6 +16,9 @@ class LoopRunner {
   /// `ports` are the step's reads, and `outer` the inputs of the script that it is in.
   virtual void run(Views ports, const Inputs& outer) = 0;
 
+  /// As in ScriptRunner, for a sequence.
+  virtual void add_position(std::vector<std::int64_t>& /*position*/) const {}
+
   /// The heap that it keeps between calls.
   virtual std::size_t record_bytes() const = 0;
 };

@@ -162,11 +162,11 @@ std::optional<Plan::Failure> Plan::first_failure(const Inputs& inputs) const {
   if (!may_run_verbatim_) return std::nullopt;
   std::unique_ptr<ScriptRunner> runner = verbatim_runners_.take(verbatim_);
   std::optional<Failure> found;
-  std::size_t step = 0;
+  runner->start(inputs);
   try {
-    for (runner->start(inputs); step < verbatim_.steps.size(); ++step) runner->run_step(step);
+    runner->run_steps(0, verbatim_.steps.size());
   } catch (const Error& error) {
-    found = {step, error.what()};
+    runner->add_position(found.emplace(Failure{{}, error.what()}).position);
   }
   runner->finish();
   verbatim_runners_.put_back(std::move(runner));

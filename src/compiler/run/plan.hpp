@@ -75,7 +75,7 @@ class Plan {
   void run_optimised(const Inputs& inputs, std::span<Tensor> results) const;
 
   struct Failure {
-    std::size_t step;  // Among those that were recorded.
+    std::vector<std::int64_t> position;  // Among the recorded steps, as ScriptRunner gives it.
     std::string message;
   };
 

@@ -216,6 +216,7 @@ void ScriptRunner::provide(const char* name, const Buffer& buffer) {
 }
 
 void ScriptRunner::run_step(std::size_t index) {
+  last_begun_ = index;
   const Step& step = script_.steps[index];
   if (step.kind == Step::Kind::opaque) {
     call_opaque(step);
@@ -244,6 +245,12 @@ void ScriptRunner::run_step(std::size_t index) {
     }
   }
   for (const std::size_t buffer : step.frees) release(buffer);
+}
+
+void ScriptRunner::add_position(std::vector<std::int64_t>& position) const {
+  position.push_back(static_cast<std::int64_t>(last_begun_));
+  if (last_begun_ < operands_.size() && operands_[last_begun_].loop != nullptr)
+    operands_[last_begun_].loop->add_position(position);
 }
 
 std::size_t ScriptRunner::record_bytes() const {

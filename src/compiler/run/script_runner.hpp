@@ -52,6 +52,9 @@ class ScriptRunner {
   void release(std::size_t buffer);
   void finish() noexcept;
 
+  /// Appends the step that it began last. For a sequence, its index and its own step follow.
+  void add_position(std::vector<std::int64_t>& position) const;
+
   /// The heap that it keeps between calls.
   std::size_t record_bytes() const;
 
@@ -92,6 +95,7 @@ class ScriptRunner {
 
   const Script& script_;
   Inputs inputs_;
+  std::size_t last_begun_ = 0;
   Tensor scratch_;
   std::vector<Tensor> slots_;
   std::vector<Operands> operands_;

@@ -37,6 +37,11 @@ void SequenceRunner::run(Views ports, const Inputs& outer) {
   run_range(loop_.body, ascends ? 0 : loop_.extent - 1, loop_.extent, ascends ? 1 : -1);
 }
 
+void SequenceRunner::add_position(std::vector<std::int64_t>& position) const {
+  position.push_back(index_);
+  body_.add_position(position);
+}
+
 std::size_t SequenceRunner::record_bytes() const {
   return malloc_bytes(sizeof *this) + body_.record_bytes() + advance_.record_bytes() +
          ports_.record_bytes() + 2 * list_bytes(generators_) + list_bytes(addresses_);
@@ -53,6 +58,7 @@ void SequenceRunner::run_range(const Script& script, std::int64_t first, std::in
 }
 
 void SequenceRunner::move_to(std::int64_t index) {
+  index_ = index;
   ports_.move_to(index);
   for (std::size_t i = 0; i < generators_.size(); ++i) {
     generators_[i] = first_generators_[i];

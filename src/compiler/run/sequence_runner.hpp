@@ -13,6 +13,7 @@ class SequenceRunner final : public LoopRunner {
   explicit SequenceRunner(const ScriptLoop& loop);
 
   void run(Views ports, const Inputs& outer) override;
+  void add_position(std::vector<std::int64_t>& position) const override;
   std::size_t record_bytes() const override;
 
  private:
@@ -23,6 +24,7 @@ class SequenceRunner final : public LoopRunner {
   const ScriptLoop& loop_;
   ScriptRunner body_, advance_;
   MovingPorts ports_;
+  std::int64_t index_ = 0;
   std::vector<Generator> first_generators_, generators_;
   std::vector<Generator*> addresses_;
 };

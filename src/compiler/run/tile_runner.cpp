@@ -121,7 +121,7 @@ std::vector<TileRunner::Turns> TileRunner::turns_in(const Script& body) const {
   for (std::size_t i = 0; i < body.steps.size(); ++i) {
     for (const Window& write : body.steps[i].writes) {
       const Buffer& buffer = body.buffers[write.buffer];
-      if (!buffer.is_computed() && loop_.ports[buffer.slot].accumulates)
+      if (buffer.is_argument() && loop_.ports[buffer.slot].accumulates)
         spans.try_emplace(buffer.slot, i, i).first->second.second = i;
     }
   }

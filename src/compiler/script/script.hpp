@@ -30,6 +30,7 @@ struct Buffer {
   bool is_compared = false;
 
   std::size_t bytes() const;
+  bool is_argument() const { return origin == Origin::argument; }
   bool is_computed() const { return origin == Origin::computed; }
 };
 
@@ -140,7 +141,8 @@ struct Script {
 
 /// A script that runs for each tile, which is a range of indices of one axis. Its arguments are the
 /// reads of its step, its *ports*, moved on to the tile. The step lists those that it writes among
-/// both. A port that is no longer used is a number.
+/// both. A port that is no longer used is a number. The body knows a port's strides, so a pass may
+/// move its elements, but not lay them out anew.
 ///
 /// A *sequence* takes one index at a time, in order. So what one leaves in a port that does not
 /// move is a state that is carried to the next.

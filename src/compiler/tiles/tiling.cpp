@@ -85,7 +85,7 @@ Sizing sizing_for(LoopBuilder& builder, std::int64_t extent, const TileSize& siz
 std::int64_t tiles_in_flight(const Script& body, const Step& step) {
   const auto accumulates = [&](const Window& write) {
     const Buffer& buffer = body.buffers[write.buffer];
-    return !buffer.is_computed() && step.loop->ports[buffer.slot].accumulates;
+    return buffer.is_argument() && step.loop->ports[buffer.slot].accumulates;
   };
   const auto is_serial = [&](const Step& each) {
     return each.loop != nullptr && std::ranges::any_of(each.writes, accumulates);

@@ -1,5 +1,5 @@
-// Matrix products: in tiles, or by Eigen if they are long and thin. Transposed operands need no
-// copy.
+// Matrix products: in tiles, by thin_products.hpp with a vector, or else by Eigen if they are long
+// and thin. Transposed operands need no copy.
 #include <Eigen/Core>
 
 #include "cpu/isa/thin_products.hpp"

@@ -43,6 +43,7 @@ class Emitter : public Xbyak::CodeGenerator {
 
   Vector vector(int index) const;
   static Xbyak::Xmm low(const Vector& x) { return Xbyak::Xmm(x.getIdx()); }
+  /// Xbyak takes a Zmm as a Ymm of another kind.
   static Xbyak::Ymm whole(const Vector& x) {
     return Xbyak::Ymm(x.getIdx(), x.getKind(), x.getBit());
   }

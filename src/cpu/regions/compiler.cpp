@@ -55,14 +55,21 @@ class FunctionWriter {
     return -array.step_bytes / bytes_of_offset(1, array.dtype);
   }
 
+  // The first repetition loads them, so its reads must show that both ends exist.
   bool is_read_next_time(const RegionArray& write) const {
-    const std::int64_t first = write.offset + lag_of(write);
-    const auto reads_it = [&](const RegionArray& read) {
-      return !read.number && read.buffer == write.buffer && read.offset >= first &&
-             read.offset < first + numel_of(write.shape);
+    const auto is_read = [&](std::int64_t element) {
+      const auto has_it = [&](const RegionArray& read) {
+        if (read.number || read.buffer != write.buffer) return false;
+        const std::int64_t count =
+            is_contiguous(read.shape, read.strides) ? numel_of(read.shape) : 1;
+        return read.offset <= element && element < read.offset + count;
+      };
+      return std::ranges::any_of(
+          steps_, [&](const RegionStep& step) { return std::ranges::any_of(step.reads, has_it); });
     };
-    return std::ranges::any_of(
-        steps_, [&](const RegionStep& step) { return std::ranges::any_of(step.reads, reads_it); });
+    const std::int64_t first = write.offset + lag_of(write);
+    const std::int64_t last = first + numel_of(write.shape) - 1;
+    return is_read(first) && (lag_of(write) == 0 || is_read(last));
   }
 
   void open_loop() {

@@ -24,10 +24,12 @@ constexpr std::int64_t most_narrow_elements = 8192;
 
 const Code& code_of_step(const RegionStep& kernel) { return code_of(kernel.program->expanded(0)); }
 
-Nest nest_of(const RegionStep& kernel) {
+std::int64_t work_for_each_pack(const RegionStep& kernel) {
   const Code& code = code_of_step(kernel);
-  return {kernel, instructions_for(code.steps) + static_cast<std::int64_t>(code.inputs)};
+  return instructions_for(code.steps) + static_cast<std::int64_t>(code.inputs);
 }
+
+Nest nest_of(const RegionStep& kernel) { return {kernel, work_for_each_pack(kernel)}; }
 
 const RegionArray& operand_of(const RegionStep& kernel, std::size_t i) {
   return i < kernel.reads.size() ? kernel.reads[i] : kernel.writes[i - kernel.reads.size()];
@@ -298,7 +300,7 @@ bool moves_by_bytes(const Nest& nest, std::size_t operand) {
 
 std::optional<std::int64_t> code_for_kernel(const RegionStep& kernel, bool has_threads) {
   const Code& code = code_of_step(kernel);
-  const std::int64_t work = instructions_for(code.steps) + static_cast<std::int64_t>(code.inputs);
+  const std::int64_t work = work_for_each_pack(kernel);
   if (!writes_only_counts_as_integers(kernel)) return std::nullopt;
   if (numel_of(kernel.space) == 1) return work;
   const Nest nest = nest_of(kernel);

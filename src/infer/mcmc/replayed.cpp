@@ -57,7 +57,7 @@ Tensors Replayed::after_failed_check(const Inputs& inputs) {
   const std::optional<Plan::Failure> failure = plan_->first_failure(inputs);
   if (!failure) return as_it_is(x);
 
-  const std::pair key(failure->step, reason_for(failure->message));
+  const std::pair key(failure->position, reason_for(failure->message));
   if (const std::lock_guard lock(mutex_); uncaught_.contains(key))
     std::rethrow_exception(uncaught_.at(key));
   const std::uint64_t before_function = this_thread_findings;

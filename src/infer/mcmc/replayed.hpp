@@ -55,7 +55,7 @@ class Replayed {
 
   // For a step and its reason, what the function threw when that step last failed first.
   Mutex mutex_;
-  std::map<std::pair<std::size_t, std::string>, std::exception_ptr> uncaught_;
+  std::map<std::pair<std::vector<std::int64_t>, std::string>, std::exception_ptr> uncaught_;
 };
 
 }  // namespace leangrad::detail

@@ -36,7 +36,7 @@ void extend(Tensors& list, std::span<const Tensor> more) {
 }
 
 // How a descending recurrence finds the states of an ascending one that were not all saved.
-struct Replayed {
+struct Recomputed {
   RecordedBody advance;
   Tensors first_states;
   std::int64_t slots;
@@ -48,14 +48,14 @@ struct Recurrence : LoopSizes {
   std::vector<Generator> generators;  // As they are for row 0.
   std::size_t budget_bytes;
 
-  bool is_sequence(std::size_t input) const {
+  bool takes_rows_of(std::size_t input) const {
     return input >= states && input < states + sequences;
   }
 
   RecordedBody body_for(Tensors examples) const {
     for (std::size_t i = 0; i < examples.size(); ++i) {
       examples[i] = untracked(examples[i]);
-      if (is_sequence(i)) examples[i] = select_at(examples[i], 0, 0);
+      if (takes_rows_of(i)) examples[i] = select_at(examples[i], 0, 0);
     }
     return record_body(examples, generators, step, states);
   }
@@ -73,28 +73,28 @@ struct Recurrence : LoopSizes {
     return made;
   }
 
-  /// Records the loop, and gives the last states and the stacked outputs. With `replayed`, the
+  /// Records the loop, and gives the last states and the stacked outputs. With `recomputed`, the
   /// first sequences are not read, and those after them and the parameters are its inputs too.
   Tensors record(RecordedBody body, const Tensors& inputs,
-                 std::optional<Replayed> replayed = {}) const;
+                 std::optional<Recomputed> recomputed = {}) const;
 };
 
 Tensors Recurrence::record(RecordedBody body, const Tensors& inputs,
-                           std::optional<Replayed> replayed) const {
+                           std::optional<Recomputed> recomputed) const {
   SequenceBuilder sequence({.extent = steps, .tile = 1, .ports = {}, .body = {}, .order = order});
   for (std::size_t i = 0; i < generators.size(); ++i) {
     sequence.loop.draws.push_back(
         {GeneratorAccess::stream(recurrence_name, generators[i]), body.script.advances[i]});
   }
-  const std::size_t found = replayed ? replayed->first_states.size() : 0;
+  const std::size_t found = recomputed ? recomputed->first_states.size() : 0;
   std::vector<std::size_t> arguments, results;
   Tensors made;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     arguments.push_back(i < states ? sequence.add_state(inputs[i])
                         : i < states + found
-                            ? sequence.add_state(replayed->first_states[i - states])
-                        : is_sequence(i) ? sequence.add_rows(inputs[i])
-                                         : sequence.add_fixed(inputs[i]));
+                            ? sequence.add_state(recomputed->first_states[i - states])
+                        : takes_rows_of(i) ? sequence.add_rows(inputs[i])
+                                           : sequence.add_fixed(inputs[i]));
   }
   for (const Window& result : body.script.results) {
     const Buffer& like = body.script.buffers[result.buffer];
@@ -107,20 +107,20 @@ Tensors Recurrence::record(RecordedBody body, const Tensors& inputs,
   }
   sequence.loop.body = sequence.bound(std::move(body), arguments, results);
 
-  if (replayed) {
+  if (recomputed) {
     const std::vector shared(arguments.begin() + static_cast<std::ptrdiff_t>(states),
                              arguments.end());
-    sequence.loop.slots = replayed->slots;
+    sequence.loop.slots = recomputed->slots;
     for (const std::size_t port : std::span(shared).first(found)) {
       const Tensor state = sequence.port(port);
       const Tensor rows = SequenceBuilder::unwritten(
-          joined(recurrence_name, replayed->slots, state.shape()), state.dtype(), state.device());
+          joined(recurrence_name, recomputed->slots, state.shape()), state.dtype(), state.device());
       if (state.numel() > 0)
         sequence.loop.checkpoints.push_back(
             {port, sequence.add_fixed(select_at(rows, 0, 0)), state.numel()});
     }
     sequence.loop.rest =
-        sequence.bound(std::move(replayed->advance), shared, std::span(shared).first(found));
+        sequence.bound(std::move(recomputed->advance), shared, std::span(shared).first(found));
   }
   std::move(sequence).record();
   return made;
@@ -136,7 +136,7 @@ class Adjoint {
           std::span<const Tensor> cotangents)
       : forward_(forward), needed_(needed), inputs_(std::move(inputs)), saved_(std::move(saved)) {
     for (std::size_t i = 0; i < needed.size(); ++i) {
-      if (!needed[i] || forward.is_sequence(i)) continue;
+      if (!needed[i] || forward.takes_rows_of(i)) continue;
       const bool is_seeded = i < forward.states && cotangents[i].defined();
       carried_.push_back(is_seeded ? cotangents[i] : zeros_like(inputs_[i]));
     }
@@ -154,14 +154,14 @@ class Adjoint {
 
     Tensors found;
     if (slots < forward_.steps && !is_tracked && forward_.order == ScriptLoop::Order::ascending) {
-      found = backward.record(std::move(body), inputs_with(first_states()), replayed(slots));
+      found = backward.record(std::move(body), inputs_with(first_states()), recomputed(slots));
     } else {
       found = run_recurrence(backward, std::move(body), inputs_with(all_states()));
     }
     Tensors gradients(needed_.size());
     for (std::size_t i = 0, carried = 0, stacked = carried_.size(); i < needed_.size(); ++i) {
       if (needed_[i])
-        gradients[i] = std::move(found[forward_.is_sequence(i) ? stacked++ : carried++]);
+        gradients[i] = std::move(found[forward_.takes_rows_of(i) ? stacked++ : carried++]);
     }
     return gradients;
   }
@@ -196,7 +196,7 @@ class Adjoint {
       auto next = std::make_move_iterator(given.begin());
       Tensors cotangents(forward.states), totals(needed.size());
       for (std::size_t i = 0; i < needed.size(); ++i) {
-        if (needed[i] && !forward.is_sequence(i))
+        if (needed[i] && !forward.takes_rows_of(i))
           (i < forward.states ? cotangents : totals)[i] = *next++;
       }
       Tensors inputs(next, next + static_cast<std::ptrdiff_t>(rows));
@@ -209,7 +209,7 @@ class Adjoint {
       Tensors results;
       for (const bool of_sequences : {false, true}) {
         for (std::size_t i = 0; i < needed.size(); ++i) {
-          if (needed[i] && forward.is_sequence(i) == of_sequences)
+          if (needed[i] && forward.takes_rows_of(i) == of_sequences)
             results.push_back(std::move(found[i]));
         }
       }
@@ -228,7 +228,7 @@ class Adjoint {
     const std::size_t state_bytes = std::max<std::size_t>(logical_bytes_of(first_states()), 1);
     std::size_t stacked_bytes = 2 * logical_bytes_of(seeds_);
     for (std::size_t i = 0; i < needed_.size(); ++i)
-      stacked_bytes += needed_[i] && forward_.is_sequence(i) ? inputs_[i].logical_bytes() : 0;
+      stacked_bytes += needed_[i] && forward_.takes_rows_of(i) ? inputs_[i].logical_bytes() : 0;
     const std::size_t least = peak_bytes(footprints_of(body), bytes_of_buffers(body)) +
                               logical_bytes_of(carried_) + 4 * state_bytes + stacked_bytes;
     require_budget(recurrence_name, least, forward_.budget_bytes, stacked_bytes > 0);
@@ -250,7 +250,7 @@ class Adjoint {
     return {results.data() + forward_.states, results.data() + results.size()};
   }
 
-  Replayed replayed(std::int64_t slots) const {
+  Recomputed recomputed(std::int64_t slots) const {
     Recurrence advance = forward_.with_outputs(false);
     advance.sequences += seeds_.size();
     advance.step = [step = advance.step, rows = forward_.states + forward_.sequences,
