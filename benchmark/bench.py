@@ -67,13 +67,22 @@ def find_binaries(given: Path | None, names: set[str]) -> Path:
     return folder
 
 
+def describe_processor() -> str:
+    """A virtual machine may give only the maker, so the family and the vectors are named too."""
+    text = Path("/proc/cpuinfo").read_text()
+    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", text, re.MULTILINE))
+    if "model name" not in facts:
+        return platform.machine()
+    vectors = "AVX-512" if " avx512f" in text else "AVX2" if " avx2" in text else "SSE"
+    return f"{facts['model name']}, family {facts['cpu family']} model {facts['model']}, {vectors}"
+
+
 def describe_run(peers: Path, pattern: str) -> dict[str, str]:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     packages = (path.name.rsplit("-", 2) for path in peers.glob("*/conda-meta/*-*-*.json"))
     versions = {f"{name} {version}" for name, version, _ in packages if name in PEER_PACKAGES}
     facts = {
         "Date": time.strftime("%Y-%m-%d"),
-        "Processor": model[1] if model else platform.machine(),
+        "Processor": describe_processor(),
         "Peers": ", ".join(sorted(versions)),
         "Filter": pattern and f"`{pattern}`",
     }

@@ -136,6 +136,28 @@ BOOST_AUTO_TEST_CASE(both_kinds_of_budget_are_kept, CPU_ONLY) {
   }
 }
 
+// Under a budget, or if they are large, such zeros are not folded.
+BOOST_AUTO_TEST_CASE(a_step_may_write_over_a_constant_that_it_makes, CPU_ONLY) {
+  const Transition diagonal = [](Given state, Given x, Given w) {
+    return std::pair(lg::tanh(lg::diagonal(w * lg::sum(state)) * x), state);
+  };
+  const Tensors a = loop_arguments(rng, 13, 20);
+  const Tensor expected = in_one_vector(lg::grad(by_loop(diagonal))(a));
+  for (const std::size_t budget : {22'000, 26'000, 30'000, 40'000}) {
+    const auto fast = lg::compile(lg::grad(by_scan(diagonal)), {.budget_bytes = budget});
+    CHECK_AGREES(in_one_vector(fast(a)), expected);
+  }
+
+  const auto shift = [](Given state, Given x) { return lg::ones(state.shape()) * x + state; };
+  const auto shifted =
+      lg::compile([&](Given start, Given xs) { return lg::scan_over(shift, start, xs); });
+  const Tensor start = lg::zeros(600'000), xs = lg::tensor({1.0, 2.0, 4.0});
+  CHECK_AGREES(shifted(start, xs), start + 7, 0);
+  BOOST_CHECK_EQUAL(kernels_in(shifted.plan(start, xs), "sequence"), 1);
+  const auto each = lg::compile(lg::vmap([&](Given x) { return lg::sum(shift(start, x)); }));
+  CHECK_VALUES(each(xs), {600'000, 1'200'000, 2'400'000});
+}
+
 BOOST_AUTO_TEST_CASE(it_nests_in_vmap_and_in_itself) {
   const Tensors a = loop_arguments(rng, 6, 3);
   const Tensor batch = lg::randn(rng, {4, 6, 3});

@@ -14,7 +14,7 @@ void mark_ports(const ScriptLoop& loop, std::vector<Window> Step::*windows,
   for (const Script* script : {&loop.body, &loop.rest}) {
     for (const Step& step : script->steps) {
       for (const Window& each : step.*windows) {
-        if (!each.is_number() && script->buffers[each.buffer].origin == Buffer::Origin::argument)
+        if (!each.is_number() && script->buffers[each.buffer].is_argument())
           marks[script->buffers[each.buffer].slot] = true;
       }
     }
@@ -40,7 +40,7 @@ std::vector<bool> invariant_steps(const ScriptLoop& loop, const Script& body) {
   const std::vector<Uses> uses = uses_of(body);
   std::vector<bool> varies;
   for (const Buffer& buffer : body.buffers) {
-    varies.push_back(buffer.origin == Buffer::Origin::argument &&
+    varies.push_back(buffer.is_argument() &&
                      (is_written[buffer.slot] || loop.ports[buffer.slot].stride != 0));
   }
   const auto is_varying = [&](const Window& each) {

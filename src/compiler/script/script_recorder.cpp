@@ -35,7 +35,13 @@ std::optional<Scalar> as_number(const char* name, const Argument& input) {
 
 // A copy of a buffer. If its elements are known to be all alike, as zeros are, it has just one.
 Tensor snapshot_of(const char* name, const Storage& storage) {
-  if (storage.symbol != nullptr) return materialise(name, storage);
+  if (storage.symbol != nullptr) {
+    // The buffer is about to leave its script, so that one must make the copy.
+    const bool is_of_members = storage.symbol->members.defined();
+    StepRecorder* maker = is_of_members ? nullptr : StepRecorder::of_script(storage.symbol->script);
+    const StepRecorder::Scope scope(maker != nullptr ? maker : StepRecorder::current());
+    return materialise(name, storage);
+  }
   const StepRecorder::Scope pause(nullptr);
   const std::size_t size = element_size(storage.dtype);
   const Tensor readable = on_host(name, storage);
