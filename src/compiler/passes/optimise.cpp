@@ -40,7 +40,8 @@ void fuse(Script& script, const TileSize& size, std::size_t budget) {
       }
     });
   }
-  fuse_parts(script);
+  turn_sums_into_stencils(script);
+  compute_parts_in_place(script);
   open_kernels(script);
   turn_gathers_into_lookups(
       script, {.least_tiled_bytes = size.least_tiled_bytes(), .constant_bytes = budget / 8});

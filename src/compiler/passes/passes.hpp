@@ -19,9 +19,11 @@ void hoist_out_of_sequences(Script& script);
 /// Lets a step that repeats an earlier one use its results.
 void merge_common_steps(Script& script);
 
-/// Computes an array where pad or cat would copy it to, and turns a sum into shifted slices, which
-/// is the gradient of a stencil, into a stencil too.
-void fuse_parts(Script& script);
+/// Turns a sum into shifted slices, which is the gradient of a stencil, into a stencil too.
+void turn_sums_into_stencils(Script& script);
+
+/// Computes an array where pad or cat would copy it to.
+void compute_parts_in_place(Script& script);
 
 /// Keeps the later passes from changing the rounding of values that decide a sign or a comparison.
 void pin_rounding(Script& script);

@@ -270,7 +270,8 @@ bool calls_for_each(const Code& code, const Nest& nest) {
 
 bool is_better_alone(const Code& code, const Nest& nest, bool has_threads) {
   const std::int64_t count = numel_of(nest.extents);
-  if (has_threads && count >= 2 * least_elements_per_task) return true;
+  // A launch takes twice as long over lookups, so it needs more tasks to gain from threads.
+  if (has_threads && count >= (code.has_lookup ? 8 : 2) * least_elements_per_task) return true;
   if (count > most_called_elements && calls_for_each(code, nest)) return true;
   return count > most_narrow_elements && nest.rank() == 1 && instruction_set() == "avx512";
 }
