@@ -18,6 +18,12 @@ inline bool is_generated(Opcode opcode) {
   return is_arithmetic(opcode) || (is_elementary(opcode) && kernels_have_fma());
 }
 
+/// The same for a loop over a block. There the kernel of a logarithm is faster, since it can skip
+/// the special cases.
+inline bool joins_loops(Opcode opcode) {
+  return is_generated(opcode) && opcode != Opcode::log && opcode != Opcode::log1p;
+}
+
 /// The result of a vector kernel for one element, which has the kernels' own type.
 template <class T>
 T run_on_one(const TypedKernels& kernels, Opcode opcode, T a, T b, T c) {

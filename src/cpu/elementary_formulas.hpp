@@ -41,9 +41,13 @@ class Elementary {
   /// With u = 1 + x rounded, log(1 + x) = log(u) - ((u - 1) - x) / u.
   static V log1p(const V& x) {
     const V u = x + 1;
-    const V correction = ((u - 1) - x) / u;
+    const V correction = excess_of(u, x);
     return log_plus(u, or_end(u, 0)) - V::select(V::equal(correction, correction), correction, 0);
   }
+
+  /// The same bits in fewer steps, where x or else 1 + x is positive, normal and finite.
+  static V usual_log(const V& x) { return log_plus(x, 0); }
+  static V usual_log1p(const V& x) { return usual_log(x + 1) - excess_of(x + 1, x); }
 
   /// max(x, 0) + log(1 + e), for e = decay(x).
   static V softplus_given(const V& x, const V& e) {
@@ -122,6 +126,8 @@ class Elementary {
     const V high = mul_add(power, p, power - 1);
     return {high, mul_add(power, p_low, mul_add(power, p, (power - 1) - high))};
   }
+
+  static V excess_of(const V& u, const V& x) { return ((u - 1) - x) / u; }
 
   // The logarithm of what is not positive and finite, or else `usual`.
   static V or_end(const V& x, const V& usual) {

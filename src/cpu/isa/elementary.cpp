@@ -7,6 +7,12 @@
 namespace leangrad::detail::isa {
 namespace {
 
+template <class V>
+HWY_INLINE auto is_positive_normal(V x) {
+  using Limits = std::numeric_limits<hn::TFromV<V>>;
+  return hn::And(x >= splat<V>(Limits::min()), x <= splat<V>(Limits::max()));
+}
+
 template <class T>
 constexpr void define_elementary(Definer<T>& define) {
   using V = Vector<T>;
@@ -19,8 +25,13 @@ constexpr void define_elementary(Definer<T>& define) {
     define.costly(Opcode::exp, [](V a) { return sleef::exp(a); });
     define.costly(Opcode::tanh, [](V a) { return sleef::unless_tiny(a, sleef::tanh(a)); });
   }
-  define.cheap(Opcode::log, [](V a) { return Formulas::log(a).vector; });
-  define.cheap(Opcode::log1p, [](V a) { return Formulas::log1p(a).vector; });
+  define.mostly_usual(
+      Opcode::log, [](V a) { return Formulas::log(a).vector; },
+      [](V a) { return is_positive_normal(a); }, [](V a) { return Formulas::usual_log(a).vector; });
+  define.mostly_usual(
+      Opcode::log1p, [](V a) { return Formulas::log1p(a).vector; },
+      [](V a) { return is_positive_normal(a + splat<V>(1)); },
+      [](V a) { return Formulas::usual_log1p(a).vector; });
   define.cheap(Opcode::decay, [](V a) { return Formulas::decay(a).vector; });
   define.summable(Opcode::softplus_given,
                   [](V a, V b) { return Formulas::softplus_given(a, b).vector; });

@@ -115,6 +115,33 @@ struct UnrolledMapLoop {
   }
 };
 
+/// A map by `F`, which `Usual` equals wherever `IsUsual` holds. Without a branch between them the
+/// compiler can interleave four vectors, and each hides the latency of the others.
+template <class T, class F, class IsUsual, class Usual>
+struct MostlyUsualLoop {
+  static HWY_INLINE void run(const Pass pass, const Reader<T> any) {
+    constexpr std::size_t width = lanes<T>;
+    T* out = static_cast<T*>(pass.out);
+    if (pass.n == width && hn::AllTrue(Tag<T>(), IsUsual()(any(0, width))))
+      return hn::StoreU(Usual()(any(0, width)), Tag<T>(), out);
+    const BlockReader<T> read{any.data};
+    for (std::size_t i = 0; i < pass.n;) {
+      for (; !any.uniform && i + 4 * width <= pass.n; i += 4 * width) {
+        fetch_ahead<T, 4>(pass, i);
+        const Vector<T> x[] = {read(i), read(i + width), read(i + 2 * width), read(i + 3 * width)};
+        const auto is_usual = hn::And(hn::And(IsUsual()(x[0]), IsUsual()(x[1])),
+                                      hn::And(IsUsual()(x[2]), IsUsual()(x[3])));
+        if (!hn::AllTrue(Tag<T>(), is_usual)) break;
+        const Vector<T> y[] = {Usual()(x[0]), Usual()(x[1]), Usual()(x[2]), Usual()(x[3])};
+        for (std::size_t k = 0; k < 4; ++k) hn::StoreU(y[k], Tag<T>(), out + i + k * width);
+      }
+      const std::size_t end = std::min(pass.n, i + 16 * width);
+      map_range<T, F>(pass, i, end, any);
+      i = end;
+    }
+  }
+};
+
 template <class T, class F>
 struct SumLoop {
   template <class... Readers>
@@ -167,6 +194,11 @@ class Definer {
   constexpr void summable(Opcode opcode, F f) {
     cheap(opcode, f);
     table_.add_to_total[static_cast<std::size_t>(opcode)] = kernel<T, SumLoop<T, F>, arity<F>()>;
+  }
+
+  template <class F, class IsUsual, class Usual>
+  constexpr void mostly_usual(Opcode opcode, F /*f*/, IsUsual /*is_usual*/, Usual /*usual*/) {
+    add<MostlyUsualLoop<T, F, IsUsual, Usual>, 1>(opcode);
   }
 
   template <class F>

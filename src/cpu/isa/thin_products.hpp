@@ -28,15 +28,23 @@ struct ThinMatrix {
       const std::int64_t first = std::min(done, rows - width);  // The last rows overlap others.
       const T* corner = data + first * stride;
       Vector<T> sums[width];
-      unrolled<width, 1>([&](auto r, auto /*once*/) {
-        const Vector<T> part = load_before(corner + r * stride + whole, end);
-        sums[r] = hn::MulAdd(hn::IfThenElseZero(is_in_row, part), last, hn::Zero(Tag<T>()));
-      });
+      unrolled<width, 1>([&](auto r, auto /*once*/) { sums[r] = hn::Zero(Tag<T>()); });
       for (std::int64_t j = 0; j < whole; j += width) {
         const Vector<T> factors = hn::LoadU(Tag<T>(), x + j);
         unrolled<width, 1>([&](auto r, auto /*once*/) {
           sums[r] = hn::MulAdd(hn::LoadU(Tag<T>(), corner + r * stride + j), factors, sums[r]);
         });
+      }
+      const auto add_last_parts = [&](const auto& load) {
+        unrolled<width, 1>([&](auto r, auto /*once*/) {
+          const Vector<T> part = load(corner + r * stride + whole);
+          sums[r] = hn::MulAdd(hn::IfThenElseZero(is_in_row, part), last, sums[r]);
+        });
+      };
+      if (end - (corner + (width - 1) * stride + whole) >= width) {
+        add_last_parts([](const T* from) { return hn::LoadU(Tag<T>(), from); });
+      } else {
+        add_last_parts([&](const T* from) { return load_before(from, end); });
       }
       hn::StoreU(across_lanes<width>(sums), Tag<T>(), out + first);
     }

@@ -117,7 +117,7 @@ std::vector<Value> schedule(const Graph& graph, const Branches& branches, StepOr
   std::vector<Value> goals = toward(graph.outputs, graph, branches);
   if (order == StepOrder::by_output) return goals;
   const auto turn = [&](Value v) {
-    const bool fusable = is_generated(graph.code[v].opcode());
+    const bool fusable = joins_loops(graph.code[v].opcode());
     return std::tuple(fusable && branches.within[v] == 0, branches.within[v], fusable);
   };
   std::ranges::stable_sort(goals, {}, turn);

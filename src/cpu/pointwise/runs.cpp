@@ -11,7 +11,7 @@ StepRun longest_run(std::span<const KernelCall> steps) {
   StepRun run{steps.first(0)};
   do {
     const KernelCall& step = steps[run.steps.size()];
-    const bool may_join = is_generated(steps[0].opcode) && is_generated(step.opcode) &&
+    const bool may_join = joins_loops(steps[0].opcode) && joins_loops(step.opcode) &&
                           step.within == steps[0].within &&
                           run.reads.size() + max_arity <= StepRun::most_reads;
     if (!run.steps.empty() && !may_join) break;
