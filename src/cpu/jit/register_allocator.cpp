@@ -152,6 +152,7 @@ class RegisterAllocator {
       }
     }
     std::vector<int> found;
+    found.reserve(loads.size());
     for (const auto& [value, count] : loads) found.push_back(value);
     std::ranges::stable_sort(found, std::greater(), [&](int v) { return loads[v]; });
     return found;
