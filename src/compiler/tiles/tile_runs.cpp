@@ -146,6 +146,12 @@ class Repeater {
            });
   }
 
+  // A source that many steps read, as every iteration of a loop does, is kept once for them all.
+  std::size_t share_of(std::size_t source) const {
+    constexpr std::size_t many_users = 8;
+    return bytes_of(source) / std::max<std::size_t>(index_.users[source].size() / many_users, 1);
+  }
+
   bool is_negligible(std::size_t buffer) const {
     return bytes_of(buffer) <= std::max(limits_.negligible_bytes, largest_ / vastly_smaller) &&
            bytes_of(buffer) < largest_ / far_smaller;
@@ -199,7 +205,7 @@ class Repeater {
         for (const std::size_t read : index_.footprints[step].reads) {
           if (!seen.insert(read).second) continue;
           if (!made_.transient.contains(read)) {
-            slice.prolonged_bytes += lives_until(read, run) ? 0 : bytes_of(read);
+            slice.prolonged_bytes += lives_until(read, run) ? 0 : share_of(read);
           } else if (!writes(step, read) && is_negligible(read) && may_store(read)) {
             slice.stored.push_back(read);
           } else {
