@@ -4,6 +4,7 @@
 #include <map>
 
 #include "malloc_figures.hpp"
+#include "replay_support.hpp"
 
 namespace {
 
@@ -49,6 +50,8 @@ BOOST_AUTO_TEST_CASE(their_plans_meet_the_targets, CPU_ONLY) {
     const lg::PlanReport plan = lg::compile(gradient_of(each), options).plan(parameters, data);
     BOOST_TEST(plan.peak_bytes <= 1e6 * peak_targets().at(each.name).megabytes,
                each.name << " holds " << plan.peak_bytes);
+    // Without tiles it also keeps to its budget, but in twice the time.
+    if (std::string_view(each.name) == "sinkhorn") BOOST_CHECK_GT(kernels_in(plan, "loop"), 0);
   }
 }
 
