@@ -51,8 +51,8 @@ class BatchPlanner {
   explicit BatchPlanner(const Script& script)
       : script_(script), plan_{{}, std::vector<bool>(script.steps.size())} {
     for (const Buffer& buffer : script.buffers) {
-      const bool varies = buffer.origin == Buffer::Origin::argument && buffer.constant.defined() &&
-                          buffer.constant.strides()[0] != 0;
+      const bool varies =
+          buffer.is_argument() && buffer.constant.defined() && buffer.constant.strides()[0] != 0;
       plan_.forms.push_back(varies ? BatchForm::stacked : BatchForm::shared);
     }
     for (const Step& step : script.steps) {

@@ -79,7 +79,7 @@ void pin_steps(Script& script, std::vector<Demand>& demands);
 void pin_sequence(Step& step, std::vector<Demand>& outer) {
   const auto has_raised = [&](Script& body) {
     const auto port_of = [&](const Buffer& buffer) {
-      const bool is_port = buffer.origin == Buffer::Origin::argument;
+      const bool is_port = buffer.is_argument();
       return is_port ? step.reads[buffer.slot].buffer : nowhere;
     };
     std::vector<Demand> demands;

@@ -85,8 +85,7 @@ ScriptRunner::Operands ScriptRunner::operands_for(const Step& step) const {
 const View& ScriptRunner::base_of(const Buffer& buffer) const {
   if (buffer.scratch_offset != nowhere) return *Access::view(scratch_);
   if (buffer.origin == Buffer::Origin::computed) return *Access::view(slots_[buffer.slot]);
-  return *Access::view(buffer.origin == Buffer::Origin::argument ? *inputs_.tensors[buffer.slot]
-                                                                 : buffer.constant);
+  return *Access::view(buffer.is_argument() ? *inputs_.tensors[buffer.slot] : buffer.constant);
 }
 
 void ScriptRunner::point(const Anchor& anchor) const {

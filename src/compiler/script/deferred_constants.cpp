@@ -168,8 +168,8 @@ void DeferredConstants::fold_if_room(const View& constant) {
 
 bool DeferredConstants::is_constant(const Step& step) const {
   const auto varies = [&](const Window& read) {
-    return !read.is_number() && (varies_[read.buffer] ||
-                                 script_.buffers[read.buffer].origin == Buffer::Origin::argument);
+    return !read.is_number() &&
+           (varies_[read.buffer] || script_.buffers[read.buffer].is_argument());
   };
   return !draws_from_argument(step) && std::ranges::none_of(step.reads, varies);
 }

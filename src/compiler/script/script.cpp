@@ -73,9 +73,8 @@ bool depends_on_order(const Step& launch) {
 }
 
 std::size_t argument_for(Script& body, std::size_t port, const Buffer& outer) {
-  const auto known = std::ranges::find_if(body.buffers, [&](const Buffer& each) {
-    return each.origin == Buffer::Origin::argument && each.slot == port;
-  });
+  const auto known = std::ranges::find_if(
+      body.buffers, [&](const Buffer& each) { return each.is_argument() && each.slot == port; });
   if (known != body.buffers.end()) return known - body.buffers.begin();
   body.buffers.push_back(
       {Buffer::Origin::argument, outer.shape, outer.dtype, outer.device, {}, port});
