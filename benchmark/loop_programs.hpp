@@ -1,6 +1,6 @@
-// Programs with long loops or short axes, written the natural way. The benchmark and the tests
-// share them, and peers/jax_loops_peer.py holds the same programs on the same numbers. Each takes
-// its parameters `p` and its data `d`, in either precision.
+// Programs with long loops or short axes, written the natural way. peers/jax_loops_peer.py holds
+// the same programs on the same numbers. Each takes its parameters `p` and its data `d`, in either
+// precision.
 #pragma once
 
 #include <cstdint>
