@@ -22,8 +22,8 @@ namespace {
 
 constexpr const char* name = "apply_scalar";
 
-// A Jacobian is formed only if it takes no more sweeps than this.
-constexpr std::size_t most_sweeps = 8;
+// A Jacobian is formed only if it has no more rows, or no more columns, than this.
+constexpr std::size_t most_directions = 8;
 
 using Tensors = std::vector<Tensor>;
 
@@ -52,26 +52,28 @@ class SecondRun {
  public:
   SecondRun(ScalarFunction& function, const std::vector<double>& x,
             const std::vector<double>& direction)
-      : stream_(name),
-        y_(function.call(watched<Dual>(stream_, x, direction.data())).elements),
-        tangents_(y_.size()) {
-    std::ranges::transform(y_, tangents_.begin(), ChainRule::tangent);
-    stream_.close(tangents_);
+      : stream_(name, std::type_identity<Jet<double>>()),
+        inputs_(x.size()),
+        y_(function.call(watched_along(stream_, x, direction.data())).elements) {
+    close<Dual>(stream_, y_);
   }
 
   const std::vector<Dual>& outputs() const { return y_; }
 
   /// The Hessian of a weighted sum of the outputs, times the direction.
-  std::vector<double> curvature(std::span<const double> weights) const {
-    Sweeper sweeper(stream_, tangents_);
-    const std::span<const double> product = sweeper.backward(weights);
-    return {product.begin(), product.end()};
+  std::vector<double> curvature(const std::vector<double>& weights) const {
+    std::vector<double> product(inputs_);
+    LinearMap<Jet<double>>(stream_, inputs_, y_)
+        .pull(flattened<Jet<double>>(weights), [&](std::size_t j, const Jet<double>& slope) {
+          product[j] = ChainRule<Jet<double>>::tangent(slope);
+        });
+    return product;
   }
 
  private:
   Stream stream_;
+  std::size_t inputs_;
   std::vector<Dual> y_;
-  std::vector<Real> tangents_;
 };
 
 /// Fixed numbers in [1, 2), with no pattern that a function's terms could cancel in.
@@ -103,7 +105,7 @@ std::uint64_t fingerprint_of(const SecondRun& run) {
   };
   for (const Dual& y : run.outputs()) {
     mix(y.value());
-    mix(ChainRule::tangent(y).value());
+    mix(ChainRule<Jet<double>>::tangent(inner(y)));
   }
   std::ranges::for_each(run.curvature(patternless(run.outputs().size())), mix);
   return hash;
@@ -197,10 +199,10 @@ struct JacobianProduct {
     const std::span<double> result = elements_of(product);
     if (call.stream == nullptr) {
       multiply(data_of<double>(buffers[0]), given, result);
-    } else if (Sweeper sweeper(*call.stream, *call.results); transposed) {
-      std::ranges::copy(sweeper.backward(given), result.begin());
     } else {
-      sweeper.forward(given, result);
+      const LinearMap<double> map(*call.stream, call.inputs, *call.results);
+      const auto write = [&](std::size_t i, double slope) { result[i] = slope; };
+      transposed ? map.pull(given, write) : map.push(given, write);
     }
     return product;
   }
@@ -249,21 +251,26 @@ struct ScalarFunctionRule {
 
   WithResidual<Tensor, Recorded> forward(Needs needs, const Tensor& x) const {
     const std::vector<double> point = x.to_vector();
-    const auto stream = std::make_shared<Stream>(name);
+    const auto stream = std::make_shared<Stream>(name, std::type_identity<double>());
     auto [shape, y] =
-        function->call(needs(0) ? watched<Real>(*stream, point) : flattened<Real>(point));
-    stream->close(y);
-    Tensor values = tensor(flattened<double>(y), shape, {.device = cpu()});
+        function->call(needs(0) ? watched<double>(*stream, point) : flattened<Real>(point));
+    close<Real>(*stream, y);
+    Tensor values = tensor(values_of(y), shape, {.device = cpu()});
     if (!needs(0)) return {values, {}};
 
     const std::size_t m = y.size();
     const std::size_t n = point.size();
     Linearisation call{n, m, {}, function, {}, {}};
     const std::size_t stream_bytes = sizeof(Stream) + stream->saved_bytes() + m * sizeof(Real);
-    const bool is_small = std::min(m, n) <= most_sweeps && m * n * sizeof(double) <= stream_bytes;
+    const bool is_small =
+        std::min(m, n) <= most_directions && m * n * sizeof(double) <= stream_bytes;
     if (m == 1 || (is_small && !ImminentBackward::claim())) {
       const Tensor jacobian = allocate(name, m * n, f64, cpu());
-      Sweeper(*stream, y).jacobian(elements_of(jacobian));
+      LinearMap<double>(*stream, n, y)
+          .for_each_element(
+              [matrix = elements_of(jacobian), n](std::size_t i, std::size_t j, double slope) {
+                matrix[i * n + j] = slope;
+              });
       return {values, {call, {jacobian}}};
     }
     call.stream = stream;

@@ -67,7 +67,7 @@ BOOST_AUTO_TEST_CASE(scalar_and_tensor_code_mix) {
 BOOST_AUTO_TEST_CASE(few_outputs_keep_their_gradients_and_many_the_stream) {
   const Tensor x = lg::randn(rng, {10'000});
   BOOST_CHECK_EQUAL(saved_by(last_filtered, x), 80'000);
-  BOOST_CHECK_EQUAL(saved_by(filtered, x), 10 * 2048 * 24);
+  BOOST_CHECK_EQUAL(saved_by(filtered, x), 7 * 49'152);
   BOOST_CHECK_EQUAL(peak_bytes_of([&] { last_filtered(x); }), 8);
 }
 

@@ -1,3 +1,4 @@
+#include <memory>
 #include <thread>
 
 #include "scalar/generic.hpp"
@@ -34,6 +35,29 @@ BOOST_AUTO_TEST_CASE(a_real_from_another_thread_throws) {
     return x[0] * x[0];
   };
   CHECK_VALUES(lg::tensor(lg::gradient(lends, Numbers{3})), {6});
+}
+
+BOOST_AUTO_TEST_CASE(each_thread_has_its_own_real_tape) {
+  struct Pricer {
+    Real spot;
+    std::unique_ptr<lg::RealTape> tape;
+
+    void run() {
+      tape = std::make_unique<lg::RealTape>();
+      tape->watch(spot);
+      const auto mark = tape->mark();
+      for (int path = 0; path < 1000; ++path) tape->accumulate(spot * (spot + 1) + spot, mark);
+    }
+  };
+  Pricer here{1, nullptr};
+  Pricer there{2, nullptr};
+  std::thread other(&Pricer::run, &there);
+  here.run();
+  other.join();
+  BOOST_CHECK_EQUAL(here.tape->adjoint(here.spot), 4000);
+  BOOST_CHECK_EQUAL(there.tape->adjoint(there.spot), 6000);
+  CHECK_THROWS(TapeError, "only on the thread that made it", there.tape->mark());
+  CHECK_THROWS(TapeError, "another thread", here.spot * there.spot);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -101,7 +101,7 @@ BOOST_AUTO_TEST_CASE(every_family_matches_mpmath_and_the_tensors_hessian) {
 BOOST_AUTO_TEST_CASE(it_keeps_only_its_partial_derivatives) {
   const auto f = [](const std::vector<Real>& x) {
     const Real y = dist::log_prob<dist::Normal>(x[0], x[1], x[2]);
-    BOOST_CHECK_EQUAL(lg::stream_memory().logical_bytes, 2 * 24);
+    BOOST_CHECK_EQUAL(lg::stream_memory().logical_bytes, 24 + 16);
     return y;
   };
   CHECK_VALUES(lg::tensor(lg::gradient(f, Numbers{5, 1, 2})), {-1, 1, 1.5});

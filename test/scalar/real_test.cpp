@@ -170,6 +170,14 @@ BOOST_AUTO_TEST_CASE(special_points_follow_the_tensors) {
            TWIN(lg::log(x[0]) * 2 + lg::exp(x[1])),
            TWIN(lg::log1p(x[0]) + lg::square(x[1])),
            TWIN(lg::sin(x[0]) + lg::cos(x[1])),
+           TWIN(lg::expm1(x[0]) + lg::log2(x[1])),
+           TWIN(lg::log10(x[0]) + lg::tan(x[1])),
+           TWIN(lg::asin(x[0]) + 2 * lg::acos(x[1])),
+           TWIN(lg::atan(x[0]) + lg::sinh(x[1])),
+           TWIN(lg::cosh(x[0]) + lg::tanh(x[1])),
+           TWIN(lg::asinh(x[0]) + lg::acosh(x[1])),
+           TWIN(lg::atanh(x[0]) + lg::erf(x[1])),
+           TWIN(lg::erfc(x[0]) + lg::tanh(8 * x[1])),
            TWIN(x[0] / x[1]),
            TWIN(lg::pow(x[0], x[1])),
            TWIN(lg::mul0(x[0], x[1])),
@@ -203,6 +211,8 @@ BOOST_AUTO_TEST_CASE(special_functions_keep_their_tails) {
   CHECK_VALUES(lg::scalar(lg::gradient(GENERIC(lg::log_ndtr(x[0])), Numbers{-45}, gradient)),
                {-1017.2260942419524});
   CHECK_VALUES(lg::tensor(gradient), {45.022200328343595});
+  CHECK_VALUES(lg::tensor(lg::gradient(GENERIC(tanh(x[0]) + erfc(x[1])), Numbers{20, 26.1})),
+               {1.6993417021166356e-17, -1.6095743479277809e-296}, 1e-15);
   BOOST_CHECK_CLOSE(digamma(Real(1)).value(), -std::numbers::egamma, 1e-12);
 }
 

@@ -81,8 +81,8 @@ BOOST_AUTO_TEST_CASE(a_long_stream_is_counted_and_reused) {
   };
   CHECK_VALUES(lg::scalar(gradient_of(f, {1, 0x1p-20})[0]), {1.1000629287977000}, 1e-10);
   BOOST_CHECK_EQUAL(report.rows.at(0).entries, 200'000);
-  BOOST_CHECK_EQUAL(report.logical_bytes, 200'000 * 24);
-  BOOST_CHECK_EQUAL(report.record_bytes, 200'002 * 8);
+  BOOST_CHECK_EQUAL(report.logical_bytes, 100'000 * (24 + 8));
+  BOOST_CHECK_LE(report.record_bytes, (65'536 + 1024) * 8);
   BOOST_CHECK_LT(report.saved_bytes, report.logical_bytes + 50'000);
 
   const std::size_t cached = lg::memory_stats().cached_bytes;
@@ -159,6 +159,16 @@ BOOST_AUTO_TEST_CASE(an_external_function_brings_its_own_gradient) {
   CHECK_VALUES(lg::tensor(lg::gradient(f, Numbers{3, 5})), {60, 19});
   CHECK_VALUES(matrix_of(lg::hessian(f, Numbers{3, 5})), {20, 12, 12, 0});
 
+  const auto on_real = lg::with_gradient(opaque, [](const Real& a, const Real& b) {
+    return std::array{2 * a * b, a * a};
+  });
+  CHECK_VALUES(matrix_of(lg::hessian([&](auto& x) { return on_real(x[0], x[1]); }, Numbers{3, 5})),
+               {10, 6, 6, 0});
+  const auto curvature = [](const auto& x) {
+    return lg::hessian([](const auto& z) { return to_any_order(z[0], z[1]); }, x)[0][0];
+  };
+  CHECK_VALUES(lg::tensor(lg::gradient(curvature, Numbers{3, 5})), {0, 2});
+
   const Generic g = GENERIC(to_first_order(x[0], x[1]));
   CHECK_VALUES(lg::tensor(lg::gradient(g, Numbers{3, 5})), {30, 9});
   CHECK_THROWS(TapeError, "with_gradient: for a second derivative", lg::hessian(g, Numbers{3, 5}));
@@ -171,13 +181,41 @@ BOOST_AUTO_TEST_CASE(an_external_function_brings_its_own_gradient) {
   CHECK_THROWS(ShapeError, "each of the 3 elements", gradient_of(twice, {1, 2, 3}));
 }
 
+BOOST_AUTO_TEST_CASE(a_vector_function_brings_its_own_adjoint) {
+  const auto sums = lg::with_vjp(
+      [](const Numbers& x) {
+        return Numbers{x[0] * x[1], x[0] + x[1], 7};
+      },
+      [](const Numbers& x, const Numbers& y, const Numbers& dy) {
+        return Numbers{dy[0] * y[0] / x[0] + dy[1], dy[0] * x[0] + dy[1]};
+      });
+  const auto f = [&](const auto& x) { return sums(std::array{2 * x[0], x[0] * x[1]}); };
+  CHECK_VALUES(lg::tensor(f(Numbers{3, 5})), {90, 21, 7});
+  CHECK_VALUES(matrix_of(lg::jacobian(f, Numbers{3, 5})), {60, 18, 7, 3, 0, 0});
+  CHECK_VALUES(matrix_of(lg::forward_jacobian(f, Numbers{3, 5})), {60, 18, 7, 3, 0, 0});
+  const auto on_tensors = [&](const Tensor& x) { return lg::apply_scalar<std::vector>(f, x); };
+  CHECK_VALUES(lg::jvp(on_tensors, lg::tensor({3.0, 5.0}), lg::tensor({1.0, 1.0})).tangent,
+               {78, 10, 0});
+
+  const Function counted = [&](const Reals& x) {
+    const Real y = sums(x)[0];
+    BOOST_CHECK_EQUAL(lg::stream_memory().saved_bytes, 2 * 12 + (2 + 3) * 8);
+    return y;
+  };
+  CHECK_VALUES(lg::tensor(gradient_of(counted, {3, 5})), {5, 3});
+  CHECK_THROWS(TapeError, "with_vjp: its functions take double",
+               lg::hessian([&](const auto& x) { return sums(x)[0]; }, Numbers{3, 5}));
+  CHECK_THROWS(ShapeError, "each of the 3 of the argument, got 2",
+               gradient_of([&](const Reals& x) { return sums(x)[0]; }, {1, 2, 3}));
+}
+
 BOOST_AUTO_TEST_CASE(preaccumulation_keeps_only_the_jacobian) {
   const Generic f = GENERIC(
       lg::preaccumulate([](const auto& z, int steps) { return compound(z, steps); }, x, 1000) *
       x[0]);
   const Function counted = [&](const Reals& x) {
     const Real y = f(x);
-    BOOST_CHECK_EQUAL(lg::stream_memory().logical_bytes, 2 * 24);
+    BOOST_CHECK_EQUAL(lg::stream_memory().logical_bytes, 24 + 24);
     return y;
   };
   CHECK_VALUES(lg::tensor(gradient_of(counted, {3, 0})), {6, 9000});

@@ -7,8 +7,7 @@
 /// @endcode
 #pragma once
 
-#include <array>
-#include <span>
+#include <cstddef>
 
 #include "leangrad/distributions/family.hpp"
 #include "leangrad/scalar/real.hpp"
@@ -17,9 +16,8 @@ namespace leangrad {
 
 namespace detail {
 
-/// `inputs` are the value, then the parameters. `T` is double, Real or Dual.
-template <class T>
-T scalar_log_prob(const distributions::Family& family, std::span<const T> inputs);
+/// Its inputs are the value, then the parameters.
+const ScalarCode& log_prob_code(const distributions::Family& family, std::size_t parameters);
 
 }  // namespace detail
 
@@ -27,16 +25,16 @@ namespace distributions {
 
 /// The log-density or log-mass of one value.
 /// @param family Such as `Bernoulli::logits_family()`.
-/// @param value A number, a Real or a Dual.
+/// @param value A built-in number, or an active one such as a Real.
 /// @param parameters All of the family's, in its order, even those that have a default in its
-///   constructor. Each is a number, a Real or a Dual.
-/// @return A Dual if any argument is one, or else a Real if any is one, or else a `double`.
+///   constructor. Each is a built-in or an active number.
+/// @return An active number if any argument is one, or else a `double`.
 /// @throws DomainError If a parameter is out of range, or the value is outside the support.
 /// @throws TypeError If the family takes another number of parameters.
 template <detail::ScalarOperand Value, detail::ScalarOperand... Parameters>
 auto log_prob(const Family& family, const Value& value, const Parameters&... parameters) {
-  using T = detail::Widest<Value, Parameters...>;
-  return detail::scalar_log_prob<T>(family, std::array{T(value), T(parameters)...});
+  return detail::call_scalar(detail::log_prob_code(family, sizeof...(Parameters)), value,
+                             parameters...);
 }
 
 /// The log-density or log-mass of one value under `D::family()`, as in

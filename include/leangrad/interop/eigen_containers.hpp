@@ -34,7 +34,9 @@ struct WithScalar<T, Dense<Old, Rows, Columns, Options, MostRows, MostColumns>> 
 template <EigenDense X>
 struct Adapter<X> {
   static constexpr int rank = X::IsVectorAtCompileTime ? 1 : 2;
-  using Table = Eigen::MatrixXd;
+  static constexpr std::size_t fixed_size = X::SizeAtCompileTime > 0 ? X::SizeAtCompileTime : 0;
+  template <class T>
+  using Table = Eigen::MatrixX<T>;
 
   static MatrixSize extent(const X& x) {
     return {static_cast<std::size_t>(x.rows()), static_cast<std::size_t>(x.cols())};
@@ -67,6 +69,16 @@ struct Adapter<X> {
       }
     }
     return x.rows() == rows && x.cols() == columns;
+  }
+
+  static auto& at(X& x, MatrixSize extent, std::size_t i, std::size_t j) {
+    const auto row = static_cast<Eigen::Index>(i);
+    const auto column = static_cast<Eigen::Index>(j);
+    if constexpr (rank == 1) {
+      return x.coeffRef(row * static_cast<Eigen::Index>(extent.columns) + column);
+    } else {
+      return x.coeffRef(row, column);
+    }
   }
 
   template <class T>

@@ -14,6 +14,7 @@
 #include <Eigen/Core>
 
 #include "leangrad/interop/eigen_traits.hpp"
+#include "leangrad/scalar/matrix.hpp"
 
 /// @cond
 namespace leangrad::detail {
@@ -51,11 +52,10 @@ struct rsqrt_impl<std::complex<T>> {
 template <leangrad::detail::Active T>
 struct log1p_impl<std::complex<T>> {
   static std::complex<T> run(const std::complex<T>& z) {
-    using leangrad::detail::ChainRule;
+    using leangrad::detail::shifted;
     const std::complex<double> value = numext::log1p(leangrad::detail::plain_value(z));
     const std::complex<T> rounded = std::log(1.0 + z);
-    return {ChainRule::shifted(value.real(), rounded.real()),
-            ChainRule::shifted(value.imag(), rounded.imag())};
+    return {shifted(value.real(), rounded.real()), shifted(value.imag(), rounded.imag())};
   }
 };
 
@@ -93,7 +93,8 @@ struct redux_impl<Operation, Evaluator, leangrad::detail::hypot_traversal, NoUnr
 
 // Only blueNorm() walks a dense object with this. It ignores tiny elements, and their curvature.
 template <class X>
-requires leangrad::detail::Is<leangrad::detail::PartOf<typename traits<X>::Scalar>, leangrad::Dual>
+requires leangrad::detail::Active<
+    leangrad::detail::Inner<leangrad::detail::PartOf<typename traits<X>::Scalar>>>
 class inner_iterator_selector<X, IndexBased> {
  public:
   inner_iterator_selector(const evaluator<X>& elements, Index outer, Index size)

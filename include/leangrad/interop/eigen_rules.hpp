@@ -1,5 +1,5 @@
 /// @file
-/// Sends Eigen's products, triangular solves, LLT and LU of Real and Dual to the matrix rules, by
+/// Sends Eigen's products, triangular solves, LLT and LU of active numbers to the library, by
 /// specialising the templates through which Eigen reaches its own kernels.
 /// Include leangrad/eigen.hpp.
 #pragma once
@@ -165,19 +165,19 @@ struct partial_lu_impl<T, Order, int, Size> {
 
 namespace leangrad {
 
-/// Solves `A X = B` for Eigen matrices of `double`, Real or Dual.
+/// Solves `A X = B` for Eigen matrices of `double` or of active numbers.
 ///
-/// It records one rule, whose backward pass is one more solve. That is quicker than
+/// On Real or Dual it records one rule, whose backward pass is one more solve. That is quicker than
 /// `a.partialPivLu().solve(b)`, which differentiates the factors too.
 /// @throws LinalgError If `a` is singular.
 /// @throws ShapeError If it is not square, or `b` has another number of rows.
 template <class A, class B>
 auto solve(const Eigen::MatrixBase<A>& a, const Eigen::MatrixBase<B>& b) {
   using T = detail::Widest<typename A::Scalar, typename B::Scalar>;
-  using Solution =
-      Eigen::Matrix<detail::Widest<T, Real>, B::RowsAtCompileTime, B::ColsAtCompileTime>;
+  using Solution = Eigen::Matrix<std::conditional_t<detail::Active<T>, T, Real>,
+                                 B::RowsAtCompileTime, B::ColsAtCompileTime>;
   Solution x = b;
-  const auto& matrix = detail::in_memory(a.derived());
+  const auto& matrix = detail::operand_beside<typename Solution::Scalar>(a.derived());
   detail::solve_in_place(detail::strided(matrix).read_only(), detail::strided(x));
   if constexpr (detail::Active<T>) {
     return x;

@@ -1,9 +1,11 @@
 /// @file
-/// Makes Real and Dual scalars of Eigen, and their complex numbers too. All mix with `double`.
+/// Makes the active types scalars of Eigen, and their complex numbers too. All mix with `double`.
 /// Include leangrad/eigen.hpp.
 #pragma once
 
 #include <complex>
+#include <cstddef>
+#include <type_traits>
 
 #include <Eigen/Core>
 
@@ -36,10 +38,12 @@ struct EigenTraits : Eigen::NumTraits<double> {
 
 namespace Eigen {
 
-template <>
-struct NumTraits<leangrad::Real> : leangrad::detail::EigenTraits<leangrad::Real> {};
-template <>
-struct NumTraits<leangrad::Dual> : leangrad::detail::EigenTraits<leangrad::Dual> {};
+template <class S>
+struct NumTraits<leangrad::reals::Taped<S>>
+    : leangrad::detail::EigenTraits<leangrad::reals::Taped<S>> {};
+template <class S, std::size_t Width, class Tag>
+struct NumTraits<leangrad::reals::Forward<S, Width, Tag>>
+    : leangrad::detail::EigenTraits<leangrad::reals::Forward<S, Width, Tag>> {};
 
 template <leangrad::detail::Active T, class Operation>
 struct ScalarBinaryOpTraits<T, double, Operation> {
@@ -51,15 +55,11 @@ struct ScalarBinaryOpTraits<double, T, Operation> {
   using ReturnType = T;
 };
 
-// With these a function of Real matrices compiles for Dual too, and throws only if it is run so.
-template <class Operation>
-struct ScalarBinaryOpTraits<leangrad::Real, leangrad::Dual, Operation> {
-  using ReturnType = leangrad::Dual;
-};
-
-template <class Operation>
-struct ScalarBinaryOpTraits<leangrad::Dual, leangrad::Real, Operation> {
-  using ReturnType = leangrad::Dual;
+// A nested call meets the matrices of enclosing ones. And with this a function of Real matrices
+// compiles for Dual too, and throws only if it is run so.
+template <leangrad::detail::Active A, leangrad::detail::Active B, class Operation>
+requires(!std::is_same_v<A, B>) struct ScalarBinaryOpTraits<A, B, Operation> {
+  using ReturnType = leangrad::detail::Widest<A, B>;
 };
 
 template <class A, class B, class Operation>

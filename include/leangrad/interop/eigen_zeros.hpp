@@ -46,7 +46,7 @@ T without_derivative_in(const T& x, const T& value) {
     const auto either = without_derivative_in(x.real(), {}) + without_derivative_in(x.imag(), {});
     return value + T(either, either);
   } else {
-    return value + ChainRule::shifted(0, x * std::numeric_limits<double>::quiet_NaN());
+    return value + shifted(0, x * std::numeric_limits<double>::quiet_NaN());
   }
 }
 
@@ -69,6 +69,23 @@ void make_rotation(const T& p, const T& q, T& c, T& s, T* r) {
   c = p * turn / length;
   s = -q * turn / length;
   if (r != nullptr) *r = phase * length;
+}
+
+/// The smaller of the rotations that make `((x, y), (y^*, z))` diagonal. Says whether it turns.
+template <class T>
+bool make_diagonalising_rotation(const PartOf<T>& x, const T& y, const PartOf<T>& z, T& c, T& s) {
+  c = 1;
+  s = 0;
+  const PartOf<T> size = abs(y);
+  if (2 * size.value() < std::numeric_limits<double>::min()) return false;
+  // The tangent of the angle is the smaller root of t^2 + 2 t cot(2 angle) = 1.
+  const PartOf<T> cotangent = (x - z) / (2 * size);
+  const PartOf<T> root = sqrt(square(cotangent) + 1);
+  const PartOf<T> tangent = 1 / (cotangent.value() > 0 ? cotangent + root : cotangent - root);
+  const PartOf<T> cosine = 1 / sqrt(square(tangent) + 1);
+  c = cosine;
+  s = -(Eigen::numext::conj(y) / size) * tangent * cosine;
+  return true;
 }
 
 /// Eigen does not apply a rotation whose sine is zero, so one that varies becomes the least number
@@ -108,22 +125,41 @@ class VectorBlock<Vector, Size> : public leangrad::detail::SegmentOf<Vector, Siz
   }
 };
 
-#define LEANGRAD_SPECIALISE(T)                                                                 \
-  template <>                                                                                  \
-  inline void JacobiRotation<T>::makeGivens(const T& p, const T& q, std::add_pointer_t<T> r) { \
-    leangrad::detail::make_rotation(p, q, m_c, m_s, r);                                        \
-  }                                                                                            \
-  template <>                                                                                  \
-  inline T JacobiRotation<T>::s() const {                                                      \
-    return leangrad::detail::sine_to_apply(m_c, m_s);                                          \
+template <leangrad::detail::ActiveParts T>
+class JacobiRotation<T> {
+ public:
+  using RealScalar = leangrad::detail::PartOf<T>;
+
+  JacobiRotation() = default;
+  JacobiRotation(const T& cosine, const T& sine) : c_(cosine), s_(sine) {}
+
+  T& c() { return c_; }
+  T& s() { return s_; }
+  T c() const { return c_; }
+  T s() const { return leangrad::detail::sine_to_apply(c_, s_); }
+
+  JacobiRotation operator*(const JacobiRotation& next) const {
+    using numext::conj;
+    return {c_ * next.c_ - conj(s_) * next.s_, conj(c_) * next.s_ + s_ * next.c_};
+  }
+  JacobiRotation transpose() const { return {c_, -numext::conj(s_)}; }
+  JacobiRotation adjoint() const { return {numext::conj(c_), -s_}; }
+
+  void makeGivens(const T& p, const T& q, T* r = nullptr) {
+    leangrad::detail::make_rotation(p, q, c_, s_, r);
   }
 
-LEANGRAD_SPECIALISE(leangrad::Real)
-LEANGRAD_SPECIALISE(leangrad::Dual)
-LEANGRAD_SPECIALISE(std::complex<leangrad::Real>)
-LEANGRAD_SPECIALISE(std::complex<leangrad::Dual>)
+  bool makeJacobi(const RealScalar& x, const T& y, const RealScalar& z) {
+    return leangrad::detail::make_diagonalising_rotation(x, y, z, c_, s_);
+  }
+  template <class Derived>
+  bool makeJacobi(const MatrixBase<Derived>& a, Index p, Index q) {
+    return makeJacobi(numext::real(a.coeff(p, p)), a.coeff(p, q), numext::real(a.coeff(q, q)));
+  }
 
-#undef LEANGRAD_SPECIALISE
+ private:
+  T c_, s_;
+};
 
 }  // namespace Eigen
 /// @endcond

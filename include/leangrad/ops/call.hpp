@@ -16,7 +16,7 @@ namespace detail {
 template <class T, class Plain>
 concept Is = std::same_as<std::remove_cvref_t<T>, Plain>;
 
-// The scalar folder completes these two for Real and Dual.
+// The scalar folder completes these two for Real and its relatives.
 template <class T>
 inline constexpr bool is_active = false;
 template <class... Operands>

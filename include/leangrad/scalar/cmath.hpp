@@ -1,5 +1,5 @@
 /// @file
-/// The functions that an unqualified call finds for Real and Dual: those of `<cmath>`, with the
+/// The functions that an unqualified call finds for active numbers: those of `<cmath>`, with the
 /// values that they have for `double`, and the library's special functions.
 ///
 /// Each takes a parameter pack, so that any template of the caller's own is the better match.
@@ -33,18 +33,18 @@ T fdim(const T& a, const T& b) {
 
 template <class T>
 T fma(const T& a, const T& b, const T& c) {
-  return ChainRule::shifted(std::fma(a.value(), b.value(), c.value()), a * b + c);
+  return shifted(std::fma(a.value(), b.value(), c.value()), a * b + c);
 }
 
 template <class T>
 T lerp(const T& a, const T& b, const T& t) {
-  return ChainRule::shifted(std::lerp(a.value(), b.value(), t.value()), (1 - t) * a + t * b);
+  return shifted(std::lerp(a.value(), b.value(), t.value()), (1 - t) * a + t * b);
 }
 
 /// What is left of `a` after a whole number of `b`.
 template <class T>
 T leftover(double left, const T& a, const T& b) {
-  return ChainRule::shifted(left, a - std::round((a.value() - left) / b.value()) * b);
+  return shifted(left, a - std::round((a.value() - left) / b.value()) * b);
 }
 
 template <class T>
@@ -64,7 +64,7 @@ T copysign(const T& a, const T& b) {
 
 template <class T>
 T nextafter(const T& a, const T& b) {
-  return ChainRule::shifted(std::nextafter(a.value(), b.value()), a);
+  return shifted(std::nextafter(a.value(), b.value()), a);
 }
 
 template <class T>
@@ -81,26 +81,24 @@ T hypot(const T& a, const T& b, const T& c) {
 
 template <class T>
 T exp2(const T& x) {
-  return ChainRule::shifted(std::exp2(x.value()), leangrad::pow(2.0, x));
+  return elementary::at<elementary::Exp2>(x);
 }
 
 template <class T>
 T cbrt(const T& x) {
-  const double sign = x < 0 ? -1 : 1;
-  return ChainRule::shifted(std::cbrt(x.value()), sign * leangrad::pow(sign * x, 1.0 / 3));
+  return elementary::at<elementary::Cbrt>(x);
 }
 
 // Gamma(x + h) = Gamma(x) exp(lgamma(x + h) - lgamma(x)), whatever its sign.
 template <class T>
 T tgamma(const T& x) {
-  return std::tgamma(x.value()) * leangrad::exp(ChainRule::shifted(0, leangrad::lgamma(x)));
+  return std::tgamma(x.value()) * leangrad::exp(shifted(0, leangrad::lgamma(x)));
 }
 
 template <class T>
 T ldexp(const T& x, const T& exponent) {
   const int n = static_cast<int>(exponent);
-  return ChainRule::shifted(std::ldexp(x.value(), n),
-                            x * std::ldexp(1.0, n / 2) * std::ldexp(1.0, n - n / 2));
+  return shifted(std::ldexp(x.value(), n), x * std::ldexp(1.0, n / 2) * std::ldexp(1.0, n - n / 2));
 }
 
 }  // namespace leangrad::detail::cmath
@@ -116,7 +114,8 @@ namespace leangrad::reals {
 #define LEANGRAD_DEFINE(name, result) LEANGRAD_DEFINE_IF(true, name, result)
 #define LEANGRAD_OF_ONE(name, result) LEANGRAD_DEFINE_IF(sizeof...(X) == 1, name, result)
 #define LEANGRAD_AS_FOR_TENSORS(name) LEANGRAD_DEFINE(name, leangrad::name(x...))
-#define LEANGRAD_AS_ABOVE(name) LEANGRAD_DEFINE(name, detail::cmath::name(T(x)...))
+#define LEANGRAD_AS_ABOVE(name) \
+  LEANGRAD_DEFINE(name, detail::cmath::name(detail::converted_to<T>(x)...))
 #define LEANGRAD_STEP(name) LEANGRAD_DEFINE(name, T(std::name(value_of(x)...)))
 #define LEANGRAD_QUERY(name) LEANGRAD_DEFINE(name, std::name(value_of(x)...))
 #define LEANGRAD_BY_BITS(name) LEANGRAD_DEFINE(name, detail::ieee::name(value_of(x)...))
@@ -235,7 +234,7 @@ LEANGRAD_DEFINE(scalbn, detail::cmath::ldexp(T(x)...))
 template <detail::Active T>
 T frexp(const T& x, int* exponent) {
   const double fraction = std::frexp(x.value(), exponent);
-  return detail::ChainRule::shifted(fraction, detail::cmath::ldexp(x, T(-*exponent)));
+  return detail::shifted(fraction, detail::cmath::ldexp(x, T(-*exponent)));
 }
 
 template <detail::Active T>
@@ -243,7 +242,7 @@ T modf(T x, T* whole) {
   double integer = 0;
   const double fraction = std::modf(x.value(), &integer);
   *whole = integer;
-  return detail::ChainRule::shifted(fraction, x);
+  return detail::shifted(fraction, x);
 }
 
 }  // namespace leangrad::reals

@@ -1,233 +1,143 @@
 /// @file
-/// `std::complex` of Real and Dual, which mixes with numbers and with `std::complex<double>`.
+/// `std::complex` of active numbers, which mixes with numbers and with `std::complex<double>`.
 ///
 /// The standard library's generic formulas branch on zeros, and so drop derivatives on the axes.
-/// Here each function takes its value from `std::complex<double>`, and its derivative from the
-/// closed form. On a branch cut both belong to the side that the sign of the zero names.
+/// Here each function is computed on the inner numbers, down to `std::complex<double>`, and so is
+/// its complex derivative. The Cauchy-Riemann equations give the four real partials from that. On a
+/// branch cut the value and the derivative belong to the side that the sign of the zero names.
 #pragma once
 
 #include <complex>
-#include <concepts>
-#include <type_traits>
+#include <numbers>
 
-#include "leangrad/scalar/real.hpp"
+#include "leangrad/scalar/elementary.hpp"
+#include "leangrad/scalar/numbers/complex_class.hpp"
 
 /// @cond
 namespace leangrad::detail {
 
-template <class X>
-struct Parts {
-  using Type = X;
-};
 template <class T>
-struct Parts<std::complex<T>> {
-  using Type = T;
-};
-
-/// The type of the parts of a complex number, and any other type itself.
-template <class X>
-using PartOf = typename Parts<X>::Type;
-
-template <class X>
-concept ComplexNumber = !std::same_as<X, PartOf<X>>;
-
-/// Real, Dual, or a complex number of either.
-template <class X>
-concept ActiveParts = Active<PartOf<X>>;
-
-template <class X>
-concept ActiveComplex = ComplexNumber<X> && ActiveParts<X>;
-
-/// Operands that the standard library would refuse, because their parts differ in type.
-template <class A, class B>
-concept MixedParts = Mixed<PartOf<A>, PartOf<B>> && !std::same_as<PartOf<A>, PartOf<B>>;
-
-template <class A, class B>
-concept MixedComplex = MixedParts<A, B> &&(ComplexNumber<A> || ComplexNumber<B>);
-
-template <class A, class B>
-using WidestComplex = std::complex<Widest<PartOf<A>, PartOf<B>>>;
-
-/// `x` with parts that also hold those of an `Other`.
-template <class Other, class X>
-auto widened(const X& x) {
-  using Wide = WidestComplex<X, Other>;
-  return static_cast<std::conditional_t<ComplexNumber<X>, Wide, PartOf<Wide>>>(x);
-}
-
-template <class X>
-bool has_derivative(const X& x) {
-  if constexpr (ComplexNumber<X>) {
-    return has_derivative(x.real()) || has_derivative(x.imag());
-  } else if constexpr (Active<X>) {
-    return !x.is_constant();
-  } else {
-    return false;
-  }
-}
-
-/// The value of a number, which is complex if that is.
-template <class X>
-auto plain_value(const X& x) {
-  if constexpr (ComplexNumber<X>) {
-    return std::complex<double>(value_of(x.real()), value_of(x.imag()));
-  } else {
-    return value_of(x);
-  }
+std::complex<Inner<T>> inner_parts(const std::complex<T>& z) {
+  return {inner(z.real()), inner(z.imag())};
 }
 
 template <class T>
-std::complex<T> complex_quotient(const std::complex<T>& a, const std::complex<T>& b);
+std::complex<T> constant_parts(const std::complex<Inner<T>>& z) {
+  return {ChainRule<T>::constant(z.real()), ChainRule<T>::constant(z.imag())};
+}
 
 template <class T>
-std::complex<T> complex_power(const std::complex<T>& base, const std::complex<T>& exponent);
+bool parts_vary(const std::complex<T>& z) {
+  return ChainRule<T>::varies(z.real()) || ChainRule<T>::varies(z.imag());
+}
 
-}  // namespace leangrad::detail
+template <class S>
+std::complex<S> complex_product0(const std::complex<S>& a, const std::complex<S>& b) {
+  return {product0(a.real(), b.real()) - product0(a.imag(), b.imag()),
+          product0(a.real(), b.imag()) + product0(a.imag(), b.real())};
+}
 
-namespace std {
+/// `y`, varying also as `slope` times `z` does.
+template <class T>
+std::complex<T> chained(const std::complex<T>& y, const std::complex<T>& z,
+                        const std::complex<Inner<T>>& slope) {
+  return {chained(chained(y.real(), z.real(), slope.real()), z.imag(), -slope.imag()),
+          chained(chained(y.imag(), z.real(), slope.imag()), z.imag(), slope.real())};
+}
 
-// It differs from the general template in taking a plain number implicitly, and in its division.
-template <leangrad::detail::Active T>
-class complex<T> {
- public:
-  using value_type = T;
+template <class T>
+std::complex<T> complex_quotient(const std::complex<T>& a, const std::complex<T>& b) {
+  const auto divisor = inner_parts(b);
+  const auto y = inner_parts(a) / divisor;
+  const auto inverse = 1.0 / divisor;
+  const std::complex<T> result = chained(constant_parts<T>(y), a, inverse);
+  return parts_vary(b) ? chained(result, b, -complex_product0(y, inverse)) : result;
+}
 
-  constexpr complex(const T& re = T(), const T& im = T()) : real_(re), imag_(im) {}
-  template <class U>
-  requires leangrad::Number<U> || leangrad::detail::Active<U>
-  constexpr complex(const U& re) : real_(re) {}
-  template <class U>
-  constexpr complex(const complex<U>& z) : real_(z.real()), imag_(z.imag()) {}
+template <>
+std::complex<double> complex_power(const std::complex<double>& base,
+                                   const std::complex<double>& exponent);
 
-  constexpr T real() const { return real_; }
-  constexpr T imag() const { return imag_; }
-  constexpr void real(const T& re) { real_ = re; }
-  constexpr void imag(const T& im) { imag_ = im; }
+template <class T>
+std::complex<T> complex_power(const std::complex<T>& base, const std::complex<T>& exponent) {
+  const auto z = inner_parts(base);
+  const auto w = inner_parts(exponent);
+  const auto y = complex_power(z, w);
+  std::complex<T> result = constant_parts<T>(y);
+  if (parts_vary(base))
+    result = chained(result, base, complex_product0(w, complex_power(z, w - 1.0)));
+  if (parts_vary(exponent)) result = chained(result, exponent, complex_product0(y, std::log(z)));
+  return result;
+}
 
-  complex& operator+=(const T& x) { return *this = {real_ + x, imag_}; }
-  complex& operator-=(const T& x) { return *this = {real_ - x, imag_}; }
-  complex& operator*=(const T& x) { return *this = {real_ * x, imag_ * x}; }
-  complex& operator/=(const T& x) { return *this = {real_ / x, imag_ / x}; }
+extern template std::complex<Real> complex_quotient(const std::complex<Real>&,
+                                                    const std::complex<Real>&);
+extern template std::complex<Dual> complex_quotient(const std::complex<Dual>&,
+                                                    const std::complex<Dual>&);
+extern template std::complex<Real> complex_power(const std::complex<Real>&,
+                                                 const std::complex<Real>&);
+extern template std::complex<Dual> complex_power(const std::complex<Dual>&,
+                                                 const std::complex<Dual>&);
 
-  template <class U>
-  complex& operator+=(const complex<U>& z) {
-    return *this = {real_ + z.real(), imag_ + z.imag()};
+template <class T>
+struct ComplexFunctions {
+  using Z = std::complex<T>;
+  using InnerZ = std::complex<Inner<T>>;
+
+  static T abs(const Z& z) { return leangrad::hypot(z.real(), z.imag()); }
+
+  static T arg(const Z& z) {
+    return shifted(std::arg(plain_value(z)), leangrad::atan2(z.imag(), z.real()));
   }
-  template <class U>
-  complex& operator-=(const complex<U>& z) {
-    return *this = {real_ - z.real(), imag_ - z.imag()};
+
+  static Z proj(const Z& z) {
+    const bool is_infinite = leangrad::isinf(z.real()) || leangrad::isinf(z.imag());
+    return is_infinite ? Z(std::proj(plain_value(z))) : z;
   }
-  template <class U>
-  complex& operator*=(const complex<U>& z) {
-    return *this = {real_ * z.real() - imag_ * z.imag(), real_ * z.imag() + imag_ * z.real()};
+
+// The slope is written in the argument x and the value y.
+#define LEANGRAD_HOLOMORPHIC(name, slope)                                                          \
+  static Z name(const Z& z) {                                                                      \
+    const InnerZ x = inner_parts(z);                                                               \
+    const InnerZ y = std::name(x);                                                                 \
+    return parts_vary(z) ? chained(constant_parts<T>(y), z, InnerZ(slope)) : constant_parts<T>(y); \
   }
-  template <class U>
-  complex& operator/=(const complex<U>& z) {
-    return *this = leangrad::detail::complex_quotient<T>(*this, z);
-  }
+
+  LEANGRAD_HOLOMORPHIC(sqrt, 0.5 / y)
+  LEANGRAD_HOLOMORPHIC(exp, y)
+  LEANGRAD_HOLOMORPHIC(log, 1.0 / x)
+  LEANGRAD_HOLOMORPHIC(log10, std::numbers::log10e / x)
+  LEANGRAD_HOLOMORPHIC(sin, std::cos(x))
+  LEANGRAD_HOLOMORPHIC(cos, -std::sin(x))
+  LEANGRAD_HOLOMORPHIC(tan, tanh_slope(times_i(x)))
+  LEANGRAD_HOLOMORPHIC(asin, asin_slope(x))
+  LEANGRAD_HOLOMORPHIC(acos, -asin_slope(x))
+  LEANGRAD_HOLOMORPHIC(atan, atanh_slope(times_i(x)))
+  LEANGRAD_HOLOMORPHIC(sinh, std::cosh(x))
+  LEANGRAD_HOLOMORPHIC(cosh, std::sinh(x))
+  LEANGRAD_HOLOMORPHIC(tanh, tanh_slope(x))
+  LEANGRAD_HOLOMORPHIC(asinh, asin_slope(times_i(x)))
+  LEANGRAD_HOLOMORPHIC(acosh, 1.0 / std::sqrt(x - 1.0) / std::sqrt(x + 1.0))
+  LEANGRAD_HOLOMORPHIC(atanh, atanh_slope(x))
+
+#undef LEANGRAD_HOLOMORPHIC
 
  private:
-  T real_, imag_;
+  static InnerZ times_i(const InnerZ& z) { return {-z.imag(), z.real()}; }
+
+  // One root for each cut keeps the sign of a zero, which 1 - z^2 would lose.
+  static InnerZ asin_slope(const InnerZ& z) {
+    return 1.0 / std::sqrt(1.0 - z) / std::sqrt(1.0 + z);
+  }
+
+  static InnerZ atanh_slope(const InnerZ& z) { return 1.0 / (1.0 - z) / (1.0 + z); }
+
+  // Unlike 1 - tanh^2, it does not cancel in the tails.
+  static InnerZ tanh_slope(const InnerZ& z) {
+    const InnerZ inverse = 1.0 / std::cosh(z);
+    return inverse * inverse;
+  }
 };
 
-// Specialisations serve every call, even a qualified one in a template that came before them.
-#define LEANGRAD_SPECIALISE(T, Result, name) \
-  template <>                                \
-  Result name(const complex<T>& z);
-
-#define LEANGRAD_SPECIALISE_ALL(T)                                            \
-  LEANGRAD_SPECIALISE(T, T, abs)                                              \
-  LEANGRAD_SPECIALISE(T, T, arg)                                              \
-  LEANGRAD_SPECIALISE(T, complex<T>, proj)                                    \
-  LEANGRAD_SPECIALISE(T, complex<T>, sqrt)                                    \
-  LEANGRAD_SPECIALISE(T, complex<T>, exp)                                     \
-  LEANGRAD_SPECIALISE(T, complex<T>, log)                                     \
-  LEANGRAD_SPECIALISE(T, complex<T>, log10)                                   \
-  LEANGRAD_SPECIALISE(T, complex<T>, sin)                                     \
-  LEANGRAD_SPECIALISE(T, complex<T>, cos)                                     \
-  LEANGRAD_SPECIALISE(T, complex<T>, tan)                                     \
-  LEANGRAD_SPECIALISE(T, complex<T>, asin)                                    \
-  LEANGRAD_SPECIALISE(T, complex<T>, acos)                                    \
-  LEANGRAD_SPECIALISE(T, complex<T>, atan)                                    \
-  LEANGRAD_SPECIALISE(T, complex<T>, sinh)                                    \
-  LEANGRAD_SPECIALISE(T, complex<T>, cosh)                                    \
-  LEANGRAD_SPECIALISE(T, complex<T>, tanh)                                    \
-  LEANGRAD_SPECIALISE(T, complex<T>, asinh)                                   \
-  LEANGRAD_SPECIALISE(T, complex<T>, acosh)                                   \
-  LEANGRAD_SPECIALISE(T, complex<T>, atanh)                                   \
-  template <>                                                                 \
-  inline complex<T> pow(const complex<T>& base, const complex<T>& exponent) { \
-    return leangrad::detail::complex_power<T>(base, exponent);                \
-  }
-
-// Only libstdc++ has these forms. Its last would silently take std::pow(z, 1.5) as std::pow(z, 1),
-// and is chosen only where a qualified call cannot see the overloads in this file.
-#define LEANGRAD_SPECIALISE_POWERS(T)                                                          \
-  template <>                                                                                  \
-  inline complex<T> pow(const complex<T>& base, const T& exponent) {                           \
-    return leangrad::detail::complex_power<T>(base, exponent);                                 \
-  }                                                                                            \
-  template <>                                                                                  \
-  inline complex<T> pow(const T& base, const complex<T>& exponent) {                           \
-    return leangrad::detail::complex_power<T>(base, exponent);                                 \
-  }                                                                                            \
-  template <>                                                                                  \
-  [[deprecated(                                                                                \
-      "leangrad: this makes the exponent an int. Call pow without std::.")]] inline complex<T> \
-  pow<T>(const complex<T>& base, int exponent) {                                               \
-    return leangrad::detail::complex_power<T>(base, exponent);                                 \
-  }
-
-#ifdef __GLIBCXX__
-LEANGRAD_SPECIALISE_POWERS(leangrad::Real)
-LEANGRAD_SPECIALISE_POWERS(leangrad::Dual)
-#endif
-LEANGRAD_SPECIALISE_ALL(leangrad::Real)
-LEANGRAD_SPECIALISE_ALL(leangrad::Dual)
-
-#undef LEANGRAD_SPECIALISE_POWERS
-#undef LEANGRAD_SPECIALISE_ALL
-#undef LEANGRAD_SPECIALISE
-
-// With its return type spelled out, it would have the same symbol as the one that it outranks.
-template <leangrad::detail::Active T>
-auto pow(const complex<T>& base, int exponent) {
-  return leangrad::detail::complex_power<T>(base, exponent);
-}
-
-template <class A, class B>
-requires leangrad::detail::MixedComplex<A, B>
-auto pow(const A& base, const B& exponent) {
-  using Wide = leangrad::detail::WidestComplex<A, B>;
-  return leangrad::detail::complex_power(Wide(base), Wide(exponent));
-}
-
-template <leangrad::detail::ScalarOperand A, leangrad::detail::ScalarOperand B>
-requires leangrad::detail::MixedParts<A, B>
-auto polar(const A& length, const B& angle) {
-  using T = leangrad::detail::Widest<A, B>;
-  return std::polar(T(length), T(angle));
-}
-
-}  // namespace std
-
-namespace leangrad::reals {
-
-#define LEANGRAD_MIX(op)                                          \
-  template <class A, class B>                                     \
-  requires detail::MixedComplex<A, B> detail::WidestComplex<A, B> \
-  operator op(const A& a, const B& b) { return detail::widened<B>(a) op detail::widened<A>(b); }
-
-LEANGRAD_MIX(+)
-LEANGRAD_MIX(-)
-LEANGRAD_MIX(*)
-LEANGRAD_MIX(/)
-
-#undef LEANGRAD_MIX
-
-template <class A, class B>
-requires detail::MixedComplex<A, B>
-bool operator==(const A& a, const B& b) { return detail::widened<B>(a) == detail::widened<A>(b); }
-
-}  // namespace leangrad::reals
+}  // namespace leangrad::detail
 /// @endcond

@@ -8,116 +8,142 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "leangrad/autodiff/memory_report.hpp"
 #include "leangrad/scalar/real.hpp"
+#include "leangrad/scalar/stream_rule.hpp"
 
 namespace leangrad {
 
-/// What the scalar function that calls this has recorded so far.
+/// What the scalar function that calls this, or else the thread's newest RealTape, has recorded.
 ///
-/// There is one row for its arithmetic, and one for each kind of matrix rule. `saved_bytes` is the
-/// storage that it has taken from the allocator, `logical_bytes` is what the records fill, and
-/// `record_bytes` is what the backward pass will add.
-/// @throws TapeError Unless it is called from a function that is being run on Real.
+/// There is one row for its arithmetic, and one for each kind of rule. `saved_bytes` is the storage
+/// that it has taken from the allocator, `logical_bytes` is what the records fill, and
+/// `record_bytes` is what the backward pass will add. Finding that takes a pass over the records.
+/// @throws TapeError If nothing is being recorded.
 MemoryReport stream_memory();
 
 namespace detail {
 
-class MatrixRule;
+/// Node 0 stands for any constant, and the inputs follow it.
+inline constexpr std::uint32_t first_input = 1;
 
-/// Statements and matrix rules, in order. Nodes count from the inputs, which come first.
+/// Statements and rules, in order. Each type of partial derivative has its own open stream.
 class Stream {
  public:
-  /// Makes it the thread's open stream, in place of any other until it is closed.
-  explicit Stream(const char* operation);
+  /// Consecutive statements, the first of which makes the node `first`, and then perhaps a rule.
+  struct Run {
+    std::span<const Statement> statements;
+    std::uint32_t first = 0;
+    std::span<const std::byte> partials;  // The last statement's come first.
+    std::unique_ptr<const StreamRule> rule;
+
+    std::uint32_t end() const { return first + static_cast<std::uint32_t>(statements.size()); }
+  };
+
+  /// What precedes a place between two runs.
+  struct Position {
+    std::size_t runs = 0;
+    std::uint32_t nodes = 0;
+  };
+
+  /// Makes it the thread's open stream for `S`, in place of any other until it is closed.
+  template <class S>
+  Stream(const char* operation, std::type_identity<S> /*partials*/)
+      : Stream(operation, cursor_for<S>(), sizeof(S)) {}
   ~Stream();
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
-  /// The open stream.
-  static Stream& current();
+  /// The open stream for `S`.
+  template <class S>
+  static Stream& current() {
+    Stream* const stream = cursor_for<S>().stream;
+    if (stream == nullptr) throw_foreign_real();
+    return *stream;
+  }
 
-  /// Makes room for inputs, before anything is recorded, and gives the node of the first.
+  /// Makes nodes that depend on nothing, and gives the first. Each next one is 2 more.
   NodeId add_inputs(std::size_t count);
-  /// Appends a rule, and gives the node of its first output.
-  NodeId add_rule(std::unique_ptr<const MatrixRule> rule);
-  /// Holds storage that a rule refers to.
-  const View& hold(Tensor buffer);
+  /// Holds storage for the operands of a rule, which must then be linked.
+  template <class S>
+  void reserve_operands(RuleOf<S>& rule, std::size_t count) {
+    rule.slopes = static_cast<S*>(reserve_links(rule, count));
+  }
+  /// Holds other storage for it.
+  const View& hold(StreamRule& rule, Tensor buffer);
+  /// Appends it, and gives the node of its first output.
+  NodeId add_rule(std::unique_ptr<const StreamRule> rule);
   /// Starts a new chunk of statements.
   void extend();
 
-  /// Stops recording. Throws unless the outputs are constants or its own.
-  void close(std::span<const Real> outputs);
+  /// Ends the current run, if it is open, so that all that it has recorded can be swept.
+  Position position();
+  /// Gives the number of a mark at the current position.
+  std::size_t mark();
+  Position position_of(std::size_t mark) const { return marks_[mark].position; }
+  /// The ticket of the nodes just before a mark, or else 0 if there is no such mark any more.
+  std::uint32_t ticket_before(std::size_t mark) const;
+  /// Frees what follows a mark. Numbers that refer to that become another stream's.
+  void rewind(std::size_t mark);
+
+  /// Stops recording.
+  void close() noexcept;
 
   /// Hands over its storage, which must then outlive any sweep.
   std::vector<Tensor> release_buffers() { return std::exchange(buffers_, {}); }
 
+  /// Where it ends, once it is closed.
+  Position end() const { return {runs_.size() + 1, last_.end()}; }
+  const Run& run(std::size_t i) const { return i < runs_.size() ? runs_[i] : last_; }
+  /// For each page, the last page with a node that is made from one of its own.
+  std::vector<std::uint32_t> last_readers() const;
+  /// Whether a sweep forwards costs about what one backwards does.
+  bool has_forward_form() const;
+
   const char* operation() const { return operation_; }
-  std::size_t inputs() const { return inputs_; }
+  bool is_current() const { return is_open_ && cursor_->stream == this; }
+  bool has_ticket(std::uint32_t ticket) const;
+  std::uint32_t nodes() const;
   MemoryReport memory() const;
-  std::size_t saved_bytes() const;
+  std::size_t saved_bytes() const { return saved_bytes_; }
   std::size_t heap_bytes() const;
 
  private:
-  friend class Sweeper;
-
-  /// Consecutive statements, the first of which makes the node `first`, and then perhaps a rule.
-  struct Run {
-    std::span<const Statement> statements;
-    std::uint32_t first;
-    std::unique_ptr<const MatrixRule> rule;
+  struct Mark {
+    Position position;
+    Cursor cursor;  // As it was just before.
+    std::size_t buffers, saved_bytes;
   };
 
-  NodeId skip_nodes(std::size_t count);
-  void require_room(std::size_t nodes) const;
+  Stream(const char* operation, Cursor& cursor, std::size_t partial_bytes);
+
+  const Cursor& own_cursor() const;
+  Stream* successor() const;
   Run open_run() const;
-  void leave() noexcept;
+  void start_run(const std::byte* statements, std::byte* partials_end, NodeId next);
+  void restart_run(NodeId next);
+  void end_run();
+  void draw_ticket();
+  void require_room(std::size_t nodes) const;
+  void* reserve_links(StreamRule& rule, std::size_t count);
+  const View& hold(Tensor buffer);
 
   const char* operation_;
-  Stream* outer_;
+  Cursor* cursor_;
+  std::size_t partial_bytes_;
   Cursor outer_cursor_;
-  std::size_t depth_;
+  Stream* outer_;  // The thread's open stream before this one, of any type.
   bool is_open_ = true;
-  NodeId base_;
-  std::size_t inputs_ = 0;
-  std::size_t nodes_ = 0;  // Once it is closed.
   std::vector<Run> runs_;
   Run last_;  // While it is open, the cursor knows the end of this one.
+  std::vector<Mark> marks_;
   std::vector<Tensor> buffers_;
-  std::array<Statement, 256> first_chunk_;  // So a small function allocates nothing.
-};
-
-/// Multiplies by the Jacobian of some outputs of a closed stream. A result lasts until the next.
-class Sweeper {
- public:
-  Sweeper(const Stream& stream, std::span<const Real> outputs);
-
-  /// The gradient of a weighted sum of the outputs.
-  std::span<const double> backward(std::span<const double> weights);
-  /// The gradient of one output.
-  std::span<const double> backward(std::size_t output) { return pull(output, {&one, 1}); }
-  /// Writes each output's derivative along `direction`.
-  void forward(std::span<const double> direction, std::span<double> tangents);
-  /// Writes the Jacobian in row-major order, by rows or by columns, whichever are fewer.
-  void jacobian(std::span<double> matrix);
-
- private:
-  static constexpr double one = 1;
-
-  std::span<const double> pull(std::size_t first_output, std::span<const double> weights);
-  template <class Multiply>
-  void pull(std::size_t first_output, std::span<const double> weights, Multiply multiply);
-  template <class Multiply>
-  void push(std::span<const double> direction, std::span<double> tangents, Multiply multiply);
-
-  const Stream& stream_;
-  std::span<const Real> outputs_;
-  std::span<double> nodes_;
-  Tensor many_;
-  std::array<double, 512> few_;
+  std::size_t saved_bytes_ = 0;
+  alignas(double) std::array<std::byte, 6144> first_chunk_;  // A small function allocates nothing.
 };
 
 }  // namespace detail

@@ -16,6 +16,8 @@
 #include <utility>
 #include <vector>
 
+#include "leangrad/testing/check_result.hpp"
+#include "leangrad/testing/gradient_checker.hpp"
 #include "leangrad/transforms/differentiation.hpp"
 
 /// Tools for test suites.
@@ -29,15 +31,6 @@ struct RuleOptions {
   std::vector<std::size_t> constants = {};   ///< Arguments that are never differentiated.
   int order = 2;                             ///< The highest derivative to check.
   double tolerance = 1e-6;                   ///< The relative error allowed; in f32, at least 1e-3.
-};
-
-/// The outcome of check_rule().
-struct CheckResult {
-  std::string
-      failure;  ///< The first failure, with its worst element. It is empty if there is none.
-
-  /// Whether the check passed.
-  explicit operator bool() const noexcept { return failure.empty(); }
 };
 
 /// A function of any number of tensors, with any number of results.

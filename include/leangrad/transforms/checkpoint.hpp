@@ -2,8 +2,8 @@
 /// Trades time for memory: computes again instead of saving.
 ///
 /// @code
-/// auto layer = [](const lg::Tensor& x, const lg::Tensor& w) { return lg::tanh(lg::matmul(w, x));
-/// }; lg::Tensor hidden = lg::checkpoint(layer)(x, w);  // the tape holds only x and w
+/// auto layer = [](const auto& x, const auto& w) { return lg::tanh(lg::matmul(w, x)); };
+/// lg::Tensor hidden = lg::checkpoint(layer)(x, w);  // the tape holds only x and w
 /// @endcode
 #pragma once
 
@@ -12,6 +12,7 @@
 
 #include "leangrad/transforms/replay.hpp"
 #include "leangrad/transforms/results.hpp"
+#include "leangrad/transforms/scalar_rerun.hpp"
 
 namespace leangrad {
 
@@ -29,6 +30,20 @@ constexpr bool converts_numbers() {
   } else {
     return true;
   }
+}
+
+/// Whether a call has containers or active numbers, and neither takes nor gives a tensor.
+template <class F, class... Arguments>
+constexpr bool is_scalar_call() {
+  if constexpr (((Container<Arguments> || Active<Arguments>) || ...) &&
+                HoldNoTensor<Arguments...> && !(Is<Arguments, Generator> || ...)) {
+    if constexpr (std::is_invocable_v<const F&, const Arguments&...>) {
+      return HoldNoTensor<std::invoke_result_t<const F&, const Arguments&...>>;
+    } else {
+      return (HoldsActive<Arguments> || ...);
+    }
+  }
+  return false;
 }
 
 template <class F, class... Arguments>
@@ -56,21 +71,28 @@ auto call_checkpointed(const F& f, Arguments&&... arguments) {
 ///
 /// Tracking alone can change the rounding. So if the second run differs from the first, `f` runs
 /// untracked once more, and must then repeat every bit.
+///
+/// It serves scalar code too. Called with Real or Dual, alone or in containers, `f` must return a
+/// number or a container, and the stream keeps only the arguments and the results.
 /// @param f Takes and returns tensors and numbers, alone or in containers and structs, and may take
 ///   `Generator&`. What it captures is constant, and must outlive the backward pass unchanged.
-/// @throws TapeError from the call if `f` captures a tracked tensor, and from the backward pass if
-///   its result has changed.
+/// @throws TapeError from the call if `f` captures a tracked tensor or an active number, and from
+///   the backward pass if its result has changed.
 /// @throws TypeError from the call, if a struct in the result has a member that could hide a
 /// tensor.
 template <class F>
 auto checkpoint(F f) {
   return [f = std::move(f)]<class... Arguments>(Arguments&&... arguments) {
     using namespace detail;
-    [[maybe_unused]] constexpr bool convert = converts_numbers<const F&, Arguments...>();
-    [[maybe_unused]] const TensorOptions type = type_for_numbers(arguments...);
     try {
-      return call_checkpointed(f,
-                               hold_argument<convert>(std::forward<Arguments>(arguments), type)...);
+      if constexpr (is_scalar_call<F, Arguments...>()) {
+        return checkpoint_scalars(f, arguments...);
+      } else {
+        [[maybe_unused]] constexpr bool convert = converts_numbers<const F&, Arguments...>();
+        [[maybe_unused]] const TensorOptions type = type_for_numbers(arguments...);
+        return call_checkpointed(
+            f, hold_argument<convert>(std::forward<Arguments>(arguments), type)...);
+      }
     } catch (const std::bad_alloc&) {
       throw_out_of_memory("checkpoint");
     }

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "leangrad/transforms/replay.hpp"
+#include "leangrad/transforms/scalar_scan.hpp"
 
 namespace leangrad {
 
@@ -93,6 +94,42 @@ auto scan(Step step, const State& initial, std::int64_t steps, const ScanOptions
       inputs.bind(std::move(body), initial,
                   hold_argument<convert>(std::forward<Parameters>(parameters), type)...);
   return Skeleton(initial).with(run_scan(replay, inputs, state_size, steps, options));
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("scan");
+}
+
+/// The same for scalar code, which is generic in its number type.
+///
+/// On Real or Dual it records one rule, and the backward pass records a few steps at a time. It
+/// measures the first step, and gives the saved states half of the budget that this leaves. On
+/// plain numbers and in forward mode it is a plain loop.
+/// @code
+/// auto step = [](auto y, std::int64_t i, const auto& rate) { return y - 1e-3 * rate * y * y; };
+/// auto f = [&](const auto& x) { return lg::scan(step, x[0], 1000, {}, x[1]); };
+/// @endcode
+/// @param step Gives the next state. It is copied, and what it refers to must last, unchanged,
+/// until
+///   the backward pass. That comes after the function that calls scan() has returned.
+/// @param initial A number, or a container of numbers.
+/// @param steps How many times to call `step`.
+/// @param options The budget.
+/// @param parameters Active numbers and containers of them. Anything else is copied as data.
+/// @return The last state, with elements that can hold those of the parameters.
+/// @throws OutOfMemory if the budget is too small for the first step or, in the backward pass, for
+/// a
+///   later one.
+/// @throws ShapeError if a step changes the size of the state.
+/// @throws DomainError if `steps` is negative.
+/// @throws TapeError if `step` computes with an active number that is not among its arguments, and
+///   from the backward pass if its results have changed.
+template <class Step, class State, class... Parameters>
+requires(detail::Container<State> || detail::ScalarOperand<State>) &&
+    detail::HoldNoTensor<Parameters...> auto scan(Step step, const State& initial,
+                                                  std::int64_t steps,
+                                                  const ScanOptions& options = {},
+                                                  const Parameters&... parameters) try {
+  return detail::scan_scalars(std::move(step), initial, steps, options.budget_bytes,
+                              options.spare_bytes, parameters...);
 } catch (const std::bad_alloc&) {
   detail::throw_out_of_memory("scan");
 }

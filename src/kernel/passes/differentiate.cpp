@@ -23,7 +23,7 @@ Graph differentiate(const Graph& graph, OperandSet needed, OperandSet differenti
   std::size_t next_seed = graph.inputs;
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
     results.push_back(values[graph.outputs[i]]);
-    if (!contains(differentiable, i)) continue;
+    if (i >= max_operands || !contains(differentiable, i)) continue;
     accumulate(graph.outputs[i], seed == Seed::one ? Expr(1) : trace.inputs()[next_seed++]);
   }
 

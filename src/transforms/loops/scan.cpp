@@ -316,7 +316,7 @@ Tensors with_empty_outputs(const Replay& step, const CallInputs& call, std::size
 
 Tensors run_scan(const Replay& step, const CallInputs& inputs, std::size_t state_size,
                  std::int64_t steps, const ScanOptions& options) try {
-  if (steps < 0) fail<DomainError>("scan", "the number of steps must not be negative, got ", steps);
+  require_scan_steps(steps);
   if (steps == 0) return {inputs.tensors.data(), inputs.tensors.data() + state_size};
   return run_loop({"scan", step, state_size, steps, options}, inputs);
 } catch (const std::bad_alloc&) {

@@ -20,6 +20,9 @@ constexpr bool isnan(double x) { return magnitude(x) > infinity_bits; }
 constexpr bool isinf(double x) { return magnitude(x) == infinity_bits; }
 constexpr bool isfinite(double x) { return magnitude(x) < infinity_bits; }
 constexpr bool isnormal(double x) { return isfinite(x) && magnitude(x) >= least_normal_bits; }
+constexpr bool is_finite_nonzero(double x) {
+  return (std::bit_cast<std::uint64_t>(x) << 1) - 1 < (infinity_bits << 1) - 1;
+}
 constexpr bool isunordered(double a, double b) { return isnan(a) || isnan(b); }
 
 constexpr int fpclassify(double x) {

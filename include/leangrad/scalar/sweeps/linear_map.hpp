@@ -1,0 +1,154 @@
+/// @file
+/// The Jacobian that a closed stream stands for. Nothing here is public.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "leangrad/scalar/sweeps/sweep.hpp"
+
+namespace leangrad::detail {
+
+/// In which order a forward sweep reads its outputs and frees its pages.
+struct ForwardSchedule {
+  /// An output or a page, and the number of nodes after which its turn has come.
+  struct Event {
+    std::uint32_t nodes, which;
+  };
+
+  /// Adds the pages' events, and sorts those of both kinds.
+  void complete(const Stream& stream);
+
+  std::vector<Event> outputs, pages;
+};
+
+/// The Jacobian of some outputs of a closed stream, for the inputs that it starts with.
+template <class S>
+class LinearMap {
+ public:
+  using T = reals::Taped<S>;
+
+  LinearMap(const Stream& stream, std::size_t inputs, std::span<const T> outputs)
+      : stream_(stream), inputs_(static_cast<std::uint32_t>(inputs)), outputs_(outputs) {}
+
+  /// Calls `use(j, slope)` with the gradient of a weighted sum of the outputs.
+  template <class Use>
+  void pull(std::span<const S> weights, Use use) const {
+    Pages<S> adjoints(stream_.operation(), stream_.end().nodes);
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      if (Rule::varies(outputs_[i])) seed(adjoints[node_of(i)], outputs_[i], weights[i]);
+    }
+    sweep_backward<S>(stream_, stream_.end(), {0, first_input + inputs_}, adjoints);
+    for (std::uint32_t j = 0; j < inputs_; ++j) use(j, adjoints[first_input + j]);
+  }
+
+  /// Calls `use(i, slope)` with each output's derivative along `direction`.
+  template <class Use>
+  void push(std::span<const S> direction, Use use) const {
+    Pages<S> tangents(stream_.operation(), stream_.end().nodes);
+    for (std::uint32_t j = 0; j < inputs_; ++j) tangents[first_input + j] = direction[j];
+    push(schedule(), tangents, 1,
+         [&](std::size_t i, std::size_t /*k*/, const S& slope) { use(i, slope); });
+  }
+
+  /// Calls `use(i, j, slope)` for each element. It sweeps by rows or by columns, whichever are
+  /// fewer, and takes several in each sweep.
+  template <class Use>
+  void for_each_element(Use use) const {
+    const bool is_by_rows = outputs_.size() <= inputs_ || !stream_.has_forward_form();
+    const auto sweep = [&]<class A>(std::type_identity<A> /*numbers*/) {
+      is_by_rows ? by_rows<A>(use) : by_columns<A>(use);
+    };
+    if constexpr (!Active<S>) {
+      const std::size_t directions = is_by_rows ? outputs_.size() : inputs_;
+      if (directions > 2) return sweep(std::type_identity<Block>());
+    }
+    sweep(std::type_identity<S>());
+  }
+
+ private:
+  using Rule = ChainRule<T>;
+
+  std::uint32_t node_of(std::size_t output) const { return index_of(Rule::node(outputs_[output])); }
+
+  ForwardSchedule schedule() const {
+    ForwardSchedule schedule;
+    schedule.outputs.reserve(outputs_.size());
+    for (std::uint32_t i = 0; i < outputs_.size(); ++i) {
+      schedule.outputs.push_back({node_of(i) + 1, i});
+    }
+    schedule.complete(stream_);
+    return schedule;
+  }
+
+  /// Calls `use(i, k, slope)` for each output and the first `count` directions.
+  template <class A, class Use>
+  void push(const ForwardSchedule& schedule, Pages<A>& tangents, std::size_t count, Use use) const {
+    auto output = schedule.outputs.begin();
+    auto page = schedule.pages.begin();
+    sweep_forward<S>(stream_, tangents, [&](std::uint32_t nodes) {
+      for (; output != schedule.outputs.end() && output->nodes <= nodes; ++output) {
+        const T& y = outputs_[output->which];
+        const S slope = Rule::varies(y) ? Rule::slope(y) : S();
+        A& tangent = tangents[node_of(output->which)];
+        // An ordinary slope needs no care for zeros.
+        for (std::size_t k = 0; k < count; ++k) {
+          const S& lane = Pages<A>::lane(tangent, k);
+          use(output->which, k, Active<S> ? product0(lane, slope) : lane * slope);
+        }
+      }
+      for (; page != schedule.pages.end() && page->nodes <= nodes; ++page) {
+        tangents.release(page->which * page_nodes, page->which * page_nodes + 1);
+      }
+    });
+  }
+
+  template <class A, class Use>
+  void by_rows(Use& use) const {
+    Pages<A> adjoints(stream_.operation(), stream_.end().nodes);
+    for (std::size_t first = 0; first < outputs_.size(); first += adjoints.lanes()) {
+      const std::size_t count = std::min(adjoints.lanes(), outputs_.size() - first);
+      if (first > 0) adjoints.clear(0, stream_.end().nodes);
+      for (std::size_t k = 0; k < count; ++k) {
+        const T& y = outputs_[first + k];
+        if (Rule::varies(y)) seed(Pages<A>::lane(adjoints[node_of(first + k)], k), y, S(1));
+      }
+      sweep_backward<S>(stream_, stream_.end(), {0, first_input + inputs_}, adjoints);
+      for (std::uint32_t j = 0; j < inputs_; ++j) {
+        A& slopes = adjoints[first_input + j];
+        for (std::size_t k = 0; k < count; ++k) use(first + k, j, Pages<A>::lane(slopes, k));
+      }
+    }
+  }
+
+  template <class A, class Use>
+  void by_columns(Use& use) const {
+    // The fewest passes, as nearly equal as they can be.
+    const auto parts = [](std::size_t whole, std::size_t part) {
+      return (whole + part - 1) / part;
+    };
+    const std::size_t blocks = parts(std::max<std::size_t>(inputs_, 1), Pages<A>::block_lanes);
+    Pages<A> tangents(stream_.operation(), stream_.end().nodes,
+                      Pages<A>::block_lanes > 1 ? parts(blocks, parts(blocks, most_blocks)) : 1);
+    const ForwardSchedule order = schedule();
+    for (std::size_t first = 0; first < inputs_; first += tangents.lanes()) {
+      const std::size_t count = std::min(tangents.lanes(), inputs_ - first);
+      if (first > 0) tangents.clear(0, first_input + inputs_);
+      for (std::size_t k = 0; k < count; ++k)
+        Pages<A>::lane(tangents[first_input + first + k], k) = 1;
+      push(order, tangents, count,
+           [&](std::size_t i, std::size_t k, const S& slope) { use(i, first + k, slope); });
+    }
+  }
+
+  const Stream& stream_;
+  std::uint32_t inputs_;
+  std::span<const T> outputs_;
+};
+
+}  // namespace leangrad::detail

@@ -1,0 +1,201 @@
+#include "leangrad/scalar/real_tape.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "core/fail.hpp"
+#include "leangrad/scalar/sweeps/sweep.hpp"
+
+namespace leangrad {
+namespace detail {
+
+struct RealTapeState {
+  /// A number that was watched. Its adjoint is complete once a sweep has come to `after`.
+  struct Input {
+    NodeId node;
+    double value;
+    const Real* address;  // It is only compared.
+    Stream::Position after;
+    double adjoint = 0;
+  };
+
+  /// The input that `x` is, if it is any.
+  const Input* find(const Real& x) const {
+    const NodeId node = ChainRule<Real>::node(x);
+    const auto found = std::ranges::lower_bound(
+        inputs, index_of(node), {}, [](const Input& each) { return index_of(each.node); });
+    const bool is_same =
+        found != inputs.end() && found->node == node &&
+        std::bit_cast<std::uint64_t>(found->value) == std::bit_cast<std::uint64_t>(x.value());
+    return is_same ? &*found : nullptr;
+  }
+
+  void require_whole(const char* operation) const {
+    if (is_sweeping) {
+      fail<TapeError>(operation,
+                      "the tape's adjoints are incomplete, since a sweep of it has failed "
+                      "or is still running");
+    }
+  }
+
+  void require_recording(const char* operation) const {
+    if (owner != std::this_thread::get_id()) {
+      fail<TapeError>(operation, "a RealTape records only on the thread that made it");
+    }
+    require_whole(operation);
+    if (!stream.is_current()) {
+      fail<TapeError>(operation,
+                      "the tape must be the newest on its thread, but a newer RealTape "
+                      "or a call of gradient() has not ended");
+    }
+  }
+
+  /// Runs `work`, in which a rule may call a user's function, and which is not undone if it throws.
+  template <class Work>
+  void sweeping(Work work) {
+    const Stream apart(stream.operation(), std::type_identity<double>());
+    is_sweeping = true;
+    work();
+    is_sweeping = false;
+  }
+
+  void add_seed(const Real& y) {
+    ChainRule<Real>::require_usable(y);
+    const Stream::Position end = stream.position();
+    adjoints.cover(end.nodes);
+    if (!y.is_constant()) seed(adjoints[index_of(ChainRule<Real>::node(y))], y, 1.0);
+    pending = end;
+  }
+
+  /// Pulls all that is pending to the inputs.
+  void finish() {
+    if (pending.nodes == 0) return;
+    sweeping([&] {
+      for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
+        if (input->after.nodes > pending.nodes) continue;
+        sweep_to(input->after);
+        input->adjoint += adjoints[index_of(input->node)];
+      }
+      sweep_to({});
+    });
+  }
+
+  void sweep_to(Stream::Position to) {
+    sweep_backward<double>(stream, pending, to, adjoints);
+    adjoints.clear(to.nodes, pending.nodes);
+    pending = to;
+  }
+
+  Stream stream{"RealTape", std::type_identity<double>()};
+  Pages<double> adjoints{"RealTape"};
+  Stream::Position pending;  // No later node has an adjoint.
+  std::vector<Input> inputs;
+  std::thread::id owner = std::this_thread::get_id();
+  bool is_sweeping = false;
+};
+
+namespace {
+
+/// A stream can be closed only on its own thread. So that thread shares each of its tapes, and
+/// closes on its way out any that has been handed to another.
+struct OpenRealTapes {
+  ~OpenRealTapes() {
+    for (const auto& state : states) state->stream.close();
+    have_closed = true;
+  }
+
+  std::vector<std::shared_ptr<RealTapeState>> states;
+  static inline constinit thread_local bool have_closed = false;
+};
+
+thread_local OpenRealTapes open_real_tapes;
+
+}  // namespace
+}  // namespace detail
+
+RealTape::RealTape() try : state_(std::make_shared<detail::RealTapeState>()) {
+  if (!detail::OpenRealTapes::have_closed) detail::open_real_tapes.states.push_back(state_);
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("RealTape");
+}
+
+RealTape::~RealTape() {
+  if (!detail::OpenRealTapes::have_closed) std::erase(detail::open_real_tapes.states, state_);
+}
+
+void RealTape::watch(Real& x) try {
+  using namespace detail;
+  using Rule = ChainRule<Real>;
+  RealTapeState& state = *state_;
+  state.require_recording("RealTape::watch");
+  if (const auto* input = state.find(x); input != nullptr && input->address == &x) return;
+
+  // What it was computed from on this tape must still get its share.
+  const NodeId old = Rule::node(x);
+  const NodeId node = !x.is_constant() && state.stream.has_ticket(ticket_of(old))
+                          ? StatementWriter<double>().sum(old, Rule::slope(x), old, 0)
+                          : state.stream.add_inputs(1);
+  state.inputs.push_back({node, x.value(), &x, state.stream.position()});
+  x = Rule::at_node(x.value(), node);
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("RealTape::watch");
+}
+
+RealTape::Mark RealTape::mark() try {
+  state_->require_recording("RealTape::mark");
+  const std::size_t number = state_->stream.mark();
+  return {number, state_->stream.ticket_before(number)};
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("RealTape::mark");
+}
+
+void RealTape::accumulate(const Real& y) try {
+  state_->require_recording("RealTape::accumulate");
+  state_->add_seed(y);
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("RealTape::accumulate");
+}
+
+void RealTape::accumulate(const Real& y, Mark mark) try {
+  using namespace detail;
+  RealTapeState& state = *state_;
+  state.require_recording("RealTape::accumulate");
+  if (mark.ticket_ == 0 || state.stream.ticket_before(mark.number_) != mark.ticket_) {
+    fail<TapeError>("RealTape::accumulate",
+                    "the mark must be one of this tape's, and not past one that it has rewound to");
+  }
+  state.add_seed(y);
+  const Stream::Position to = state.stream.position_of(mark.number_);
+  state.sweeping([&] { state.sweep_to(to); });
+  while (!state.inputs.empty() && index_of(state.inputs.back().node) >= to.nodes) {
+    state.inputs.pop_back();
+  }
+  state.stream.rewind(mark.number_);
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("RealTape::accumulate");
+}
+
+double RealTape::adjoint(const Real& x) const try {
+  state_->require_whole("RealTape::adjoint");
+  const auto* input = state_->find(x);
+  if (input == nullptr) {
+    detail::fail<TapeError>(
+        "RealTape::adjoint",
+        "the number must be one that this tape watches, but it was not watched, "
+        "has changed since, or was watched past a mark that the tape rewound to");
+  }
+  state_->finish();
+  return input->adjoint;
+} catch (const std::bad_alloc&) {
+  detail::throw_out_of_memory("RealTape::adjoint");
+}
+
+MemoryReport RealTape::memory() const {
+  state_->require_recording("RealTape::memory");
+  return state_->stream.memory();
+}
+
+}  // namespace leangrad
