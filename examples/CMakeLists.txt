@@ -1,6 +1,9 @@
 add_executable(memory_profile memory_profile.cpp)
 target_link_libraries(memory_profile PRIVATE leangrad::leangrad)
 
+add_executable(greeks greeks.cpp)
+target_link_libraries(greeks PRIVATE leangrad::leangrad)
+
 add_executable(single_cell single_cell.cpp)
 target_link_libraries(single_cell PRIVATE leangrad::leangrad)
 
