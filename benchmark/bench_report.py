@@ -10,6 +10,7 @@ from loop_tables import compiling_table, loops_table, models_table, sweeps_table
 from memory_tables import peak_table, saved_table
 from processes import Figures
 from program_tables import compiled_table, eager_table, time_table
+from scalar_tables import forms_table, scalar_table
 from scaling_tables import long_fit_table, scaling_table
 from speed_tables import speed_table, threads_table
 from tables import Table
@@ -35,6 +36,7 @@ SECTIONS: dict[str, dict[str, Callable[[Any], Table]]] = {
     },
     "loops": {"loops": loops_table, "loops_sweeps": sweeps_table, "compiling": compiling_table},
     "models": {"models": models_table},
+    "scalar": {"scalar": scalar_table, "scalar_forms": forms_table},
 }
 CHARTS = [f"{chart}.svg" for tables in SECTIONS.values() for chart in tables]
 

@@ -22,6 +22,8 @@ from processes import (
 )
 from program_tables import differing_forms
 from program_targets import PROGRAMS
+from scalar_targets import REPROJECTION_FORMS, SCALAR_PROGRAMS, SCAN_FORMS, ScalarProgram
+from scalar_timing import time_forms, time_program
 from scaling_tables import SCALE
 from speed_workloads import COMPUTE_BOUND, WORKLOADS, Workload, is_runnable
 from timing import BATCHES, Result, check_agreement, time_beside_peers, time_leangrad
@@ -179,6 +181,23 @@ def loop_measurements() -> Iterator[Measurement]:
         yield Measurement(f"loops/{name}", "loops_benchmark", partial(first_call, name))
 
 
+def scalar_program(program: ScalarProgram, bench: Bench, binary: Path) -> Figures:
+    return time_program(program, binary, [bench.peers[peer] for peer in program.peers])
+
+
+def in_forms(forms: tuple[str, ...], _: Bench, binary: Path) -> Figures:
+    return time_forms({form: (binary, form) for form in forms})
+
+
+def scalar_measurements() -> Iterator[Measurement]:
+    binary = "scalar_programs_benchmark"
+    for each in SCALAR_PROGRAMS:
+        yield Measurement(f"scalar/{each.name}", binary, partial(scalar_program, each), each.peers)
+    yield Measurement("scalar/scan", binary, partial(in_forms, SCAN_FORMS))
+    take = partial(in_forms, REPROJECTION_FORMS)
+    yield Measurement("scalar/reprojection", "reprojection_benchmark", take)
+
+
 def all_measurements() -> Iterator[Measurement]:
     programs = tuple(MEMORY_PEERS.values())
     for take, targets in ((saved, SAVED), (peak, PEAK)):
@@ -209,3 +228,4 @@ def all_measurements() -> Iterator[Measurement]:
         take_one = partial(whole_program, name)
         yield Measurement(f"programs/{name}", "whole_programs_benchmark", take_one, programs)
     yield from loop_measurements()
+    yield from scalar_measurements()

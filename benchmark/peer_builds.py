@@ -7,6 +7,7 @@ from pathlib import Path
 from processes import BUILD, SOURCES, Command, log, run
 from speed_workloads import POSTERIORS, SCALAR_PEERS
 
+RELEASE = "d64c371"
 ENVIRONMENTS = {"libtorch": "torch", "numpyro": "jax"} | dict.fromkeys(
     ("adept", "cppad", "adolc"), "scalar"
 )
@@ -74,6 +75,24 @@ def build_scalar(name: str, prefix: Path) -> Path:
     library = "-lcppad_lib" if name == "cppad" else f"-l{name}"
     eigen = run(["pkg-config", "--cflags", "eigen3"]).split()
     return build(f"{name}_peer", prefix, ["-std=c++17", f"-I{prefix}/include", *eigen, library])
+
+
+def build_on_release(source: Path) -> Path:
+    """Compiles one of leangrad's benchmarks against the library as it was at the last release."""
+    folder = BUILD / f"leangrad_{RELEASE}"
+    library, binary = folder / "build/src/libleangrad.a", folder / source.stem
+    if not library.exists():
+        log(f"building leangrad at {RELEASE}")
+        folder.mkdir(parents=True, exist_ok=True)
+        run(["git", "-C", SOURCES.parents[1], "archive", f"--output={folder}.tar", RELEASE])
+        run(["tar", "--extract", f"--file={folder}.tar", f"--directory={folder}"])
+        options = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_UNITY_BUILD=ON", "-DLEANGRAD_CUDA=OFF"]
+        run(["cmake", "-S", folder, "-B", folder / "build", "-G", "Ninja", *options])
+        run(["cmake", "--build", folder / "build", "--target", "leangrad"])
+    flags = ["-std=c++20", "-O3", "-march=native", "-DNDEBUG", f"-I{folder}/include"]
+    libraries = ["-lbenchmark_main", "-lbenchmark", "-lsleef", "-lgomp"]
+    run(["g++", *flags, source, library, *libraries, "-o", binary])
+    return binary
 
 
 def prepare(program: str, peers: Path) -> Command:

@@ -34,6 +34,26 @@ class Adept {
   std::vector<Scalar> x_;
 };
 
+void skin(const std::string& workload, int /*size*/) {
+  const scalar_programs::Skin f;
+  const std::vector<double> point = f.start();
+  adept::Stack stack;
+  const std::vector<adept::adouble> x(point.begin(), point.end());
+  std::vector<double> jacobian(2 * f.points * x.size());
+  harness::measure_call(workload, Adept::kName, "jacobian", jacobian, [&] {
+    stack.new_recording();
+    const std::vector<adept::adouble> y = f(x);
+    stack.independent(x.data(), x.size());
+    stack.dependent(y.data(), y.size());
+    stack.jacobian(jacobian.data());
+    return y[0].value();
+  });
+}
+
 }  // namespace
 
-int main(int argc, char** argv) { return harness::scalar_main<Adept>(argc, argv); }
+int main(int argc, char** argv) {
+  auto programs = harness::program_gradients<Adept>();
+  programs["skin"] = skin;
+  return harness::scalar_main<Adept>(argc, argv, programs);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <numeric>
 #include <string>
 #include <type_traits>
@@ -10,6 +11,7 @@
 #include <Eigen/LU>
 
 #include "harness.h"
+#include "scalar_programs.h"
 #include "scalar_workloads.h"
 
 namespace harness {
@@ -48,9 +50,33 @@ void lu(const std::string& workload, int /*size*/) {
                 [](const auto& p) { return workloads::lu_by_loops(p); });
 }
 
+template <class Peer, class Program>
+void gradient_of(const std::string& workload, int /*size*/) {
+  measure<Peer>(workload, "generic", Program::start(), Program());
+}
+
+// `more` has the workloads that only some peers can run.
 template <class Peer>
-int scalar_main(int argc, char** argv) {
-  return main(argc, argv, {{"recurrence", recurrence<Peer>}, {"rk4", rk4<Peer>}, {"lu", lu<Peer>}});
+int scalar_main(int argc, char** argv, std::map<std::string, Workload> more = {}) {
+  more.insert({{"recurrence", recurrence<Peer>}, {"rk4", rk4<Peer>}, {"lu", lu<Peer>}});
+  return main(argc, argv, more);
+}
+
+// The gradients of scalar_programs.h.
+template <class Peer>
+std::map<std::string, Workload> program_gradients() {
+  return {{"burgers", gradient_of<Peer, scalar_programs::Burgers>},
+          {"libor", gradient_of<Peer, scalar_programs::Libor>},
+          {"cells", gradient_of<Peer, scalar_programs::Cells>}};
+}
+
+// `call()` gives the value, and leaves a derivative in `slopes`.
+template <class Call>
+void measure_call(const std::string& workload, const char* peer, const char* form,
+                  const std::vector<double>& slopes, Call call) {
+  double value = 0;
+  const double seconds = seconds_per_call([&] { value = call(); });
+  report(workload, peer, form, seconds, value, std::accumulate(slopes.begin(), slopes.end(), 0.0));
 }
 
 }  // namespace harness
