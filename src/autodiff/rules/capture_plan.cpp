@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "kernel/ir/flush.hpp"
 #include "kernel/passes/differentiate.hpp"
 
 namespace leangrad::detail {
@@ -120,6 +121,11 @@ class Planner {
     }
     const Graph partials = differentiate(program_.graph(), computed, differentiable_, Seed::one);
     plan.forward = forward_program(partials, partials.outputs);
+    if (const double least = program_.graph().least_gradient; least > 0) {
+      Trace trace(2);
+      const Expr gradient = fn::flush(fn::mul0(trace.inputs()[0], trace.inputs()[1]), least);
+      plan.scale = derive(trace.finish({&gradient, 1}), 0);
+    }
     return plan;
   }
 
@@ -142,6 +148,7 @@ class Planner {
                                                  const std::vector<Value>& outputs) const {
     Subgraph part =
         extract(graph, {.outputs = outputs, .checks = graph.checks, .kept_inputs = inputs_});
+    part.graph.least_gradient = program_.graph().least_gradient;
     return derive(std::move(part.graph), std::min(outputs_, program_.graph().first_factorable));
   }
 

@@ -42,6 +42,9 @@ struct CapturePlan {
   std::unique_ptr<const Program> backward;
   std::vector<std::size_t> seeds;
 
+  /// From a kept partial and the cotangent to a gradient. It is null if that is just their mul0.
+  std::unique_ptr<const Program> scale = nullptr;
+
   bool keeps_partials() const { return backward == nullptr && !computed.empty(); }
 };
 

@@ -73,14 +73,14 @@ class Backward {
     Tensor& dy = cotangents_[plan_.seeds[0]];
     for (std::size_t i = 0; i < plan_.computed.size(); ++i) {
       Holding& partial = *closure_.slots()[i].held;
-      if (is_constant_one(dy)) {
+      if (plan_.scale == nullptr && is_constant_one(dy)) {
         rebuild(sweep_.operation(), partial);
         sweep_.add_unchecked(plan_.computed[i], sweep_.type_of(plan_.computed[i])(partial.tensor));
         continue;
       }
       std::array inputs{argument_for(closure_.slots()[i]), argument_for(dy)};
-      compute(program_of(fn::mul0), saved_shape(partial), closure_.slots().subspan(i, 1), inputs,
-              std::span(plan_.computed).subspan(i, 1));
+      compute(plan_.scale != nullptr ? *plan_.scale : program_of(fn::mul0), saved_shape(partial),
+              closure_.slots().subspan(i, 1), inputs, std::span(plan_.computed).subspan(i, 1));
     }
   }
 

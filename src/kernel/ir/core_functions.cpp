@@ -1,4 +1,5 @@
 // The functions that the passes themselves use, each with its partial derivatives.
+#include "kernel/ir/flush.hpp"
 #include "kernel/ir/function.hpp"
 
 namespace leangrad::detail::fn {
@@ -61,6 +62,13 @@ constinit const Function select{
     .typing = selection,
     .partials = {0, [](const At& at) { return piecewise(at.a, 1, 0); },
                  [](const At& at) { return piecewise(at.a, 0, 1); }},
+};
+
+constinit const Function flush{
+    .name = "flush",
+    .arity = 2,
+    .formula = [](const At& at) { return select(abs(at.a) < at.b, 0, at.a); },
+    .partials = {1, 0},
 };
 
 }  // namespace leangrad::detail::fn

@@ -55,6 +55,9 @@ struct Graph {
   /// A sum of any output from this one on may be taken term by term, as for cotangents.
   std::size_t first_factorable = std::numeric_limits<std::size_t>::max();
 
+  /// A smaller gradient of an input is flushed to zero.
+  double least_gradient = 0;
+
   Value append(const Instruction& instruction) {
     code.push_back(instruction);
     return static_cast<Value>(code.size() - 1);

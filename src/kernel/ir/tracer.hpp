@@ -27,6 +27,7 @@ class Trace {
   void require(Expr ok, const char* requirement, Expr reported, Expr active = true);
   void require_real() { graph_.real = true; }
   void allow_factored_sums() { graph_.first_factorable = 0; }
+  void flush_gradients_below(double least) { graph_.least_gradient = least; }
 
   /// Appends the code and checks of another graph, and returns all of its values.
   std::vector<Expr> replay(const Graph& graph, std::span<const Expr> inputs);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/layout.hpp"
+#include "kernel/ir/flush.hpp"
 #include "kernel/ir/tracer.hpp"
 #include "kernel/passes/simplify.hpp"
 
@@ -39,8 +40,12 @@ Graph differentiate(const Graph& graph, OperandSet needed, OperandSet differenti
     }
   }
 
+  // A partial derivative is never flushed, since a huge cotangent may yet multiply it.
+  const bool flushes = seed == Seed::inputs && graph.least_gradient > 0;
   for (std::size_t i = 0; i < graph.inputs; ++i) {
-    if (contains(needed, i)) results.push_back(cotangents[i].value_or(0));
+    if (!contains(needed, i)) continue;
+    const Expr gradient = cotangents[i].value_or(0);
+    results.push_back(flushes ? fn::flush(gradient, graph.least_gradient) : gradient);
   }
   Graph joint = trace.finish(results);
   joint.first_factorable = std::min(graph.first_factorable, graph.outputs.size());

@@ -268,6 +268,7 @@ Graph simplify(const Graph& graph, const SimplifyOptions& options) {
   }
   Graph result = extract(rebuilt, needed).graph;
   result.first_factorable = graph.first_factorable;
+  result.least_gradient = graph.least_gradient;
   return result;
 }
 

@@ -1,6 +1,9 @@
+// Weights underflow wherever the arguments are far apart, and a subnormal gradient would slow every
+// product after it. So each pullback flushes its product of a weight and a cotangent.
 #include <limits>
 
 #include "autodiff/rules/pointwise.hpp"
+#include "kernel/ir/flush.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/operators.hpp"
 #include "ops/pointwise/excess.hpp"
@@ -14,13 +17,19 @@ namespace {
 
 using Inputs = std::span<const Expr>;
 
-// log(sum(exp(x - top))) for the constant maximum `top`. The maximum's own term, 1, is kept out of
-// the sum, so that log1p sees the smaller terms.
-Tensor log_of_sum(const Tensor& x, const Tensor& top, const Reduction& over) {
-  const Program& terms = static_program("logsumexp", 2, [](Inputs in) {
+// The maximum's own term, 1, is kept out of the sum, so that log1p sees the smaller terms.
+template <DType Type>
+const Program& terms_of_sum() {
+  return static_program("logsumexp", 2, [](Inputs in) {
+    Trace::current().flush_gradients_below(least_normal(Type));
     const Expr is_top = in[0] == in[1];
     return std::array{fn::exp(fn::excess(in[0], in[1])) - is_top, is_top};
   });
+}
+
+// log(sum(exp(x - top))) for the constant maximum `top`.
+Tensor log_of_sum(const Tensor& x, const Tensor& top, const Reduction& over) {
+  const Program& terms = x.dtype() == f32 ? terms_of_sum<f32>() : terms_of_sum<f64>();
   const Program& logarithm =
       static_program("logsumexp", 2, [](Inputs in) { return fn::log1p(in[0] + (in[1] - 1)); });
   std::array<Tensor, 2> sums;
@@ -52,10 +61,11 @@ struct Softmax {
   // dx = y (dy - sum(y dy))
   auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& y) const {
     return [y = capture.save(y), kept = PackedShape(over.kept)](const Tensor& dy) {
-      const Program& adjoint =
-          static_program(name, 3, [](Inputs in) { return fn::mul0(in[0], in[1] - in[2]); });
+      const Program& adjoint = static_program(
+          name, 4, [](Inputs in) { return fn::flush(fn::mul0(in[0], in[1] - in[2]), in[3]); });
       return pointwise(adjoint, *y, dy,
-                       pointwise_sum(name, program_of(fn::mul0), kept.unpack(), *y, dy));
+                       pointwise_sum(name, program_of(fn::mul0), kept.unpack(), *y, dy),
+                       least_normal(dy.dtype()));
     };
   }
 };
@@ -74,9 +84,11 @@ struct LogSoftmax {
   // dx = dy - exp(y) sum(dy)
   auto pullback(Capture& capture, const Tensor& /*x*/, const Tensor& y) const {
     return [y = capture.save(y), kept = PackedShape(over.kept)](const Tensor& dy) {
-      const Program& adjoint = static_program(
-          name, 3, [](Inputs in) { return in[1] - fn::mul0(fn::exp(in[0]), in[2]); });
-      return pointwise(adjoint, *y, dy, sum_to(name, dy, kept.unpack(), dy.dtype()));
+      const Program& adjoint = static_program(name, 4, [](Inputs in) {
+        return in[1] - fn::flush(fn::mul0(fn::exp(in[0]), in[2]), in[3]);
+      });
+      return pointwise(adjoint, *y, dy, sum_to(name, dy, kept.unpack(), dy.dtype()),
+                       least_normal(dy.dtype()));
     };
   }
 };
