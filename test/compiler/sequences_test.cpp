@@ -158,6 +158,35 @@ BOOST_AUTO_TEST_CASE(a_step_may_write_over_a_constant_that_it_makes, CPU_ONLY) {
   CHECK_VALUES(each(xs), {600'000, 1'200'000, 2'400'000});
 }
 
+BOOST_AUTO_TEST_CASE(small_tiles_do_not_unroll_a_step_that_makes_a_constant) {
+  const auto shift = [](Given state, Given x) { return lg::ones(state.shape()) * x + state; };
+  const auto shifted = lg::compile(
+      [&](Given start, Given xs) { return lg::scan_over(shift, start, xs); }, {.tile_bytes = 1024});
+  const Tensor start = lg::zeros(2000), xs = lg::tensor({1.0, 2.0, 4.0});
+  CHECK_AGREES(shifted(start, xs), start + 7, 0);
+  BOOST_CHECK_EQUAL(kernels_in(shifted.plan(start, xs), "sequence"), 1);
+}
+
+// Unrolled, each step would keep its 16 x 16 weights too.
+BOOST_AUTO_TEST_CASE(its_rule_saves_the_inputs_and_as_many_states_as_there_is_room_for) {
+  constexpr std::size_t steps = 400, size = 16, state_bytes = size * sizeof(double);
+  const auto step = [](Given state, Given x, Given w) { return filter_step(state, x, w).first; };
+  const auto saved_bytes_within = [&](std::size_t budget) {
+    std::size_t saved = 0;
+    lg::compile([&](const Tensors& a) {
+      lg::Tape tape;
+      Tensor last = lg::scan_over(step, tape.watch(a[0]), tape.watch(a[1]),
+                                  {.budget_bytes = budget}, tape.watch(a[2]));
+      saved = tape.memory().saved_bytes;
+      return lg::detach(last);
+    })(loop_arguments(rng, steps, size));
+    return saved;
+  };
+  const std::size_t input_bytes = (1 + steps + size) * state_bytes;
+  BOOST_CHECK_EQUAL(saved_bytes_within(lg::no_memory_limit), input_bytes + steps * state_bytes);
+  BOOST_CHECK_EQUAL(saved_bytes_within(steps * state_bytes - 1), input_bytes);
+}
+
 BOOST_AUTO_TEST_CASE(it_nests_in_vmap_and_in_itself) {
   const Tensors a = loop_arguments(rng, 6, 3);
   const Tensor batch = lg::randn(rng, {4, 6, 3});

@@ -124,6 +124,7 @@ class CallRecorder final : public ScriptRecorder {
   }
 
   std::optional<std::size_t> room_for_states() const override { return foldable_bytes_; }
+  TileSize tile_size() const override { return limits_.tile_size(); }
 
   bool defers(Views writes) override { return !deferred_.may_fold(writes); }
 

@@ -125,6 +125,10 @@ std::optional<std::size_t> ScriptRecorder::room_for_states() const {
   return outer != nullptr ? static_cast<ScriptRecorder*>(outer)->room_for_states() : std::nullopt;
 }
 
+TileSize ScriptRecorder::tile_size() const {
+  return outer != nullptr ? static_cast<ScriptRecorder*>(outer)->tile_size() : TileSize();
+}
+
 // An address between this frame and the top is that of a local variable of the function, which may
 // be gone when the copy is used. Mistaking other bytes for one costs only speed.
 void ScriptRecorder::keep(std::span<const std::byte> object) {

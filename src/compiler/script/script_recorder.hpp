@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/script/script.hpp"
+#include "compiler/tiles/tiling.hpp"
 
 namespace leangrad::detail {
 
@@ -30,6 +31,9 @@ class ScriptRecorder : public StepRecorder {
 
   /// The most that the saved states of a sequence should take, if the steps end up in a plan.
   virtual std::optional<std::size_t> room_for_states() const;
+
+  /// Of the plan that the steps end up in, or else the default.
+  virtual TileSize tile_size() const;
 
  protected:
   /// The function's local variables lie below `stack_top`.

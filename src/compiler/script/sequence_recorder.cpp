@@ -4,7 +4,6 @@
 
 #include "autodiff/rules/views.hpp"
 #include "compiler/script/script_recorder.hpp"
-#include "compiler/tiles/tiling.hpp"
 #include "core/fail.hpp"
 #include "kernel/launch.hpp"
 #include "random/generator_access.hpp"
@@ -68,8 +67,8 @@ class BodyRecorder final : public ScriptRecorder {
 
   // A constant that the outer script deferred would be another one in each recording.
   bool defers(Views writes) override {
-    const auto is_large = [](const View* view) {
-      return TileSize().is_large(bytes_for(view->numel, f64));
+    const auto is_large = [size = tile_size()](const View* view) {
+      return size.is_large(bytes_for(view->numel, f64));
     };
     return reads_symbol_ || std::ranges::any_of(writes, is_large) || outer->defers(writes);
   }
