@@ -31,7 +31,7 @@ bool tile_and_order(Script& script, const TileSize& size) {
 // For a script whose roundings have been pinned.
 void fuse(Script& script, const TileSize& size, std::size_t budget) {
   for (Step& step : script.steps) {
-    if (!is_sequence(step) || step.is_exact) continue;
+    if (!is_sequence(step) || step.is_verbatim) continue;
     edit_sequence(step, [&](ScriptLoop& loop) {
       for (Script* body : {&loop.body, &loop.rest}) {
         merge_common_steps(*body);

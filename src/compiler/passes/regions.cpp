@@ -210,7 +210,7 @@ void add_regions_in(Script& script, const Setting& setting) {
   if (compiler == nullptr || !script.regions.empty()) return;
   RegionFinder(script, setting, *compiler).run();
   for (const Step& step : script.steps) {
-    if (step.loop == nullptr || (is_sequence(step) && step.is_exact)) continue;
+    if (step.loop == nullptr || step.is_verbatim) continue;
     ScriptLoop& loop = *step.loop;
     const int forward = loop.is_sequence() ? 1 : 0;
     const bool has_threads = setting.has_threads && loop.most_in_flight == 1;

@@ -127,7 +127,7 @@ void hoist_out_of_sequences(Script& script) {
         (is_invariant[i] ? steps : body.steps).push_back(std::move(all[i]));
       }
     };
-    if (is_sequence(step) && !step.is_exact) {
+    if (is_sequence(step) && !step.is_verbatim) {
       edit_sequence(step, [&](ScriptLoop& loop) {
         hoist_from(loop.body);
         hoist_from(loop.rest);

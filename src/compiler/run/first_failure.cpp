@@ -91,7 +91,7 @@ void throw_failure_of(const Script& recorded, std::size_t index, const Inputs& i
   // sequence name their own failures, as long as they stay as they were recorded.
   Script script = steps_for(recorded, step.reads, index);
   Step& last = script.steps.emplace_back(step);
-  last.is_exact = is_sequence(last);
+  last.is_verbatim = is_sequence(last);
   if (last.is<primitive::Host>()) std::get<primitive::Host>(last.primitive).whole_axes = -1;
   run_within(std::move(script), inputs, limits);
 }

@@ -100,7 +100,7 @@ void Plan::build(const Inputs& inputs, std::size_t foldable_bytes) {
   limits_.constant_bytes += constant_bytes_from(fused_.script, verbatim_.buffers.size());
   reverse_plans.counters->kernels_built += kernels_built;
   assign_buffers(verbatim_);
-  may_run_verbatim_ = may_run_verbatim();
+  may_run_verbatim_ = has_room_for_verbatim();
   shrink_to_fit(verbatim_);
   shrink_to_fit(fused_.script);
 }
@@ -122,7 +122,7 @@ std::size_t Plan::record_bytes() const {
 }
 
 // It holds what the function would uncompiled, and a bit for each element of the step that fails.
-bool Plan::may_run_verbatim() const {
+bool Plan::has_room_for_verbatim() const {
   const Workspace workspace = limits_.has_budget() ? Workspace::counted : Workspace::ignored;
   std::int64_t most_elements = 0;
   for (const Step& step : verbatim_.steps)

@@ -107,7 +107,7 @@ class Plan {
   const Runnable& absorbing() const;
   void build(const Inputs& inputs, std::size_t foldable_bytes);
   void tidy(Script& recorded) const;
-  bool may_run_verbatim() const;
+  bool has_room_for_verbatim() const;
 
   PlanLimits limits_;  // With its own constants, which count against its first call.
   std::size_t foldable_bytes_ = 0;

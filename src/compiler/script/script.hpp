@@ -87,10 +87,10 @@ struct Step {
   // Of a draw in a tile: how far one index of each loop around it moves it in its stream.
   std::vector<std::int64_t> position_strides = {};
 
-  bool is_fused = false;   // Its program cannot say whose check has failed.
-  bool is_repeat = false;  // It computes again what was not stored.
-  // It must round as its repeats do, so it keeps even unused results. A sequence stays as recorded.
-  bool is_exact = false;
+  bool is_fused = false;     // Its program cannot say whose check has failed.
+  bool is_repeat = false;    // It computes again what was not stored.
+  bool is_exact = false;     // It must round as its repeats do, so it keeps even unused results.
+  bool is_verbatim = false;  // It is a sequence whose steps stay as they were recorded.
   bool decides_comparison = false;  // Otherwise it is pinned only for a root or a logarithm.
 
   bool is_kernel() const { return kind == Kind::kernel; }
