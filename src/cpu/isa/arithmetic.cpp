@@ -77,6 +77,8 @@ constexpr void define_arithmetic(Definer<T>& define) {
   define.summable(Opcode::copy, [](V a) { return a; });
   define.cheap(Opcode::neg, [](V a) { return hn::Neg(a); });
   define.cheap(Opcode::abs, [](V a) { return hn::Abs(a); });
+  define.cheap(Opcode::flush,
+               [](V a, V b) { return hn::IfThenZeroElse(hn::Lt(hn::Abs(a), b), a); });
   define.cheap(Opcode::add, [](V a, V b) { return hn::Add(a, b); });
   define.cheap(Opcode::sub, [](V a, V b) { return hn::Sub(a, b); });
   define.summable(Opcode::mul, [](V a, V b) { return times(a, b); });

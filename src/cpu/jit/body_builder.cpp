@@ -109,6 +109,8 @@ int BodyBuilder::result_of(Opcode opcode, int a, int b, int c) {
       return op(bit_xor, a, sign_);
     case Opcode::abs:
       return op(bit_and_not, sign_, a);
+    case Opcode::flush:
+      return op(bit_and_not, op(less, op(bit_and_not, sign_, a), b), a);
     case Opcode::add:
       return op(add, a, b);
     case Opcode::sub:

@@ -22,6 +22,7 @@ bool passes_on_nan(Opcode opcode, int position) {
   constexpr std::array arithmetic{neg, add,  sub,     mul,     div,        sqrt,
                                   abs, copy, mul_add, mul_sub, neg_mul_add};
   if (opcode == select) return position > 0;
+  if (opcode == flush) return position == 0;
   if (opcode == mul_where) return position < 2;
   if (opcode == unless_equal || opcode == unless_less || opcode == unless_less_equal)
     return position == 2;

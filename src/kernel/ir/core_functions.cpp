@@ -32,6 +32,7 @@ constinit const Function div = Function::of(
 constinit const Function abs = Function::of(Opcode::abs, arithmetic, [](const At& at) {
   return piecewise(at.a > 0, 1, piecewise(at.a < 0, -1, 0));
 });
+constinit const Function flush = Function::of(Opcode::flush, 1, 0);
 constinit const Function minimum =
     Function::of(Opcode::minimum, arithmetic, if_a_is_less, if_b_is_less);
 constinit const Function maximum =
@@ -62,13 +63,6 @@ constinit const Function select{
     .typing = selection,
     .partials = {0, [](const At& at) { return piecewise(at.a, 1, 0); },
                  [](const At& at) { return piecewise(at.a, 0, 1); }},
-};
-
-constinit const Function flush{
-    .name = "flush",
-    .arity = 2,
-    .formula = [](const At& at) { return select(abs(at.a) < at.b, 0, at.a); },
-    .partials = {1, 0},
 };
 
 }  // namespace leangrad::detail::fn

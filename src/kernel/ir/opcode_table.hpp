@@ -29,6 +29,7 @@
   X(div,               2, costly, arithmetic, a / b)                                               \
   X(sqrt,              1, costly, arithmetic, sqrt(a))                                             \
   X(abs,               1, cheap,  arithmetic, fabs(a))                                             \
+  X(flush,             2, cheap,  arithmetic, fabs(a) < b ? 0 : a)                                 \
   X(minimum,           2, cheap,  arithmetic, a < b || a != a ? a : b)                             \
   X(maximum,           2, cheap,  arithmetic, a > b || a != a ? a : b)                             \
   X(floor,             1, cheap,  arithmetic, floor(a))                                            \
