@@ -35,6 +35,10 @@ inline void check_replay(const Loss& f, const Tensors& arguments,
   }
 }
 
+inline Tensor random_indices(lg::Generator& rng, const Shape& shape, std::int64_t size) {
+  return lg::floor(lg::rand(rng, shape) * size).to(lg::i64);
+}
+
 inline std::int64_t elements_of(const lg::PlanReport::Kernel& kernel) {
   return std::accumulate(kernel.shape.begin(), kernel.shape.end(), std::int64_t{1},
                          std::multiplies());

@@ -96,7 +96,8 @@ bool has_few_places(const Terms<T>& terms) {
 template <class T>
 void add_through_copies(const Terms<T> terms, const Fibers<T> totals) {
   std::array<std::array<double, table_copies>, most_copied_places> sums;
-  std::fill_n(sums.begin(), terms.size, std::array<double, table_copies>{});
+  std::fill_n(sums.begin(), terms.size,
+              std::array{-0.0, -0.0, -0.0, -0.0});  // Keeps a zero's sign.
   for_each_term(terms, [&](std::int64_t k, std::int64_t place, T term) { sums[place][k] += term; });
   for (std::int64_t i = 0; i < terms.size; ++i) {
     const auto [a, b, c, d] = sums[i];

@@ -13,19 +13,32 @@
 
 namespace leangrad::detail {
 
+/// How indices choose an operand's elements, which a read then gathers and a write adds to. Each
+/// lies `stride` times its index beyond the one that the operand's own strides lead to.
+struct IndexedAccess {
+  std::size_t indices = 0;  // The read that holds them, which follows those of the program.
+  std::int64_t stride = 1;
+  std::int64_t last = 0;  // An index outside [0, last] stands for this one.
+
+  // An addition to memory waits for the last one to the same place. So neighbouring terms may go to
+  // several copies of the operand, which lie this far apart.
+  std::int64_t copies = 1, copy_stride = 0;
+};
+
 /// An operand of a step. It lies at one of the *bases*, the addresses that the function is given.
 struct RegionArray {
   std::optional<double> number = {};  // If it is one, nothing else matters.
   DType dtype = f64;
   Shape shape = {};
   Strides strides = {};
+  std::optional<IndexedAccess> access = {};
 
   std::size_t buffer = 0;  // Tells it from others that have had the same address.
   int base = 0;
   std::int64_t base_bytes = 0;  // From the base to the buffer.
   std::int64_t offset = 0;      // From there to its first element.
   std::int64_t step_bytes = 0;  // How far its base moves on each time that the steps repeat.
-  bool is_used_later = false;   // If not, it may never be stored.
+  bool is_used_later = true;    // If not, it may never be stored.
 };
 
 /// A launch of a program, or else a primitive.

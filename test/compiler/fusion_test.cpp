@@ -12,10 +12,6 @@ Tensor shifted_sum(const Tensor& u, std::int64_t reach) {
   return at(-reach, 0) + at(reach, 0) + 2 * at(0, -reach) + at(0, reach) - 4 * u;
 }
 
-Tensor random_indices(lg::Generator& rng, const Shape& shape, std::int64_t size) {
-  return lg::floor(lg::rand(rng, shape) * size).to(lg::i64);
-}
-
 }  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(compiler_fusion, Fixture)

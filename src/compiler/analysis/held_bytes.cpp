@@ -43,7 +43,8 @@ std::size_t own_bytes_of(const Script& script, const Step& step, Workspace works
     return std::max(most_held_bytes(step.loop->body, workspace),
                     most_held_bytes(step.loop->rest, workspace));
   }
-  if (workspace != Workspace::counted || step.operands() == 0 || step.kind == Step::Kind::opaque)
+  if (workspace != Workspace::counted || step.operands() == 0 || step.kind == Step::Kind::opaque ||
+      !step.accesses.empty())
     return step.opaque_bytes;
   return workspace_of_step(script, step);
 }

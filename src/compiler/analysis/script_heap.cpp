@@ -15,7 +15,8 @@ std::size_t bytes_of_windows(const std::vector<Window>& windows) {
 std::size_t bytes_of_step(const Step& step) {
   const std::size_t own = list_bytes(step.names) + bytes_of_windows(step.reads) +
                           bytes_of_windows(step.writes) + list_bytes(step.frees) +
-                          list_bytes(step.position_strides) + outside_bytes(step.space);
+                          list_bytes(step.accesses) + list_bytes(step.position_strides) +
+                          outside_bytes(step.space);
   if (step.loop == nullptr) return own;
   return own + shared_bytes<ScriptLoop> + list_bytes(step.loop->ports) +
          record_bytes_of(step.loop->body) + record_bytes_of(step.loop->rest);

@@ -25,6 +25,7 @@ Window counter(Script& script, const Shape& space, int axis, Device device) {
                 std::vector(space.rank(), 0)};
   window.shape[axis] = space[axis];
   window.strides[axis] = 1;
+  window.is_counter = true;
   return window;
 }
 
@@ -75,6 +76,18 @@ void turn_into_reduction(Script& script, Step& gather, LookupLimits& limits) {
   gather = std::move(kernel);
 }
 
+// Kernels fuse only over one space, so a gather that is read transposed takes its reader's order.
+void take_axis_order(Step& kernel, const Step& reader) {
+  const Window out = kernel.writes[0];
+  const auto read = std::ranges::find(reader.reads, out.buffer, &Window::buffer);
+  const auto axes =
+      reader.is_kernel() && read->shape == reader.space ? matching_axes(*read, out) : std::nullopt;
+  if (!axes) return;
+  kernel.space = reader.space;
+  for (std::size_t i = 0; i < kernel.operands(); ++i)
+    kernel.operand(i) = permuted(kernel.operand(i), *axes);
+}
+
 void turn_into_lookup(Script& script, Step& gather, LookupLimits& limits) {
   const Window& x = gather.reads[0];
   const Window& out = gather.writes[0];
@@ -114,16 +127,24 @@ void turn_into_lookup(Script& script, Step& gather, LookupLimits& limits) {
 
 void turn_gathers_into_lookups(Script& script, LookupLimits limits) {
   std::vector<int> gathers_from(script.buffers.size());
+  std::vector<const Step*> first_readers(script.buffers.size());
   for (const Step& step : script.steps) {
     if (step.is<primitive::Gather>()) ++gathers_from[step.reads[0].buffer];
+    for (const Window& read : step.reads) {
+      if (!read.is_number() && first_readers[read.buffer] == nullptr)
+        first_readers[read.buffer] = &step;
+    }
   }
   for (Step& step : script.steps) {
     if (!step.is<primitive::Gather>()) continue;
     // A reduction reads its whole table, which is cheap only beside the one pass that makes it.
-    if (!may_tile_table(script, step, limits))
+    if (!may_tile_table(script, step, limits)) {
       turn_into_lookup(script, step, limits);
-    else if (gathers_from[step.reads[0].buffer] == 1)
+      const Step* reader = first_readers[step.writes[0].buffer];
+      if (step.is_kernel() && reader != nullptr) take_axis_order(step, *reader);
+    } else if (gathers_from[step.reads[0].buffer] == 1) {
       turn_into_reduction(script, step, limits);
+    }
   }
 }
 

@@ -33,20 +33,53 @@ Window aligned(Window window, const Shape& space) {
   return window;
 }
 
+std::optional<std::vector<int>> matching_axes(const Window& first, const Window& second) {
+  if (first.buffer != second.buffer || first.offset != second.offset ||
+      numel_of(first.shape) != numel_of(second.shape))
+    return std::nullopt;
+  std::vector<int> axes;
+  for (int own = 0; own < first.shape.rank(); ++own) {
+    const auto matches = [&](int axis) {
+      return second.shape[axis] == first.shape[own] && second.strides[axis] == first.strides[own] &&
+             std::ranges::count(axes, axis) == 0;
+    };
+    int axis = 0;
+    while (axis < second.shape.rank() && !matches(axis)) ++axis;
+    if (axis == second.shape.rank()) return std::nullopt;
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+Window permuted(Window window, const std::vector<int>& axes) {
+  if (window.is_number()) return window;
+  const Shape shape = std::exchange(window.shape, {});
+  const Strides strides = std::exchange(window.strides, {});
+  for (const int axis : axes) {
+    const bool varies = shape[axis] > 1 && strides[axis] != 0;
+    window.shape.push_back(varies ? shape[axis] : 1);
+    window.strides.push_back(varies ? strides[axis] : 0);
+  }
+  return window;
+}
+
+void open_kernel(Step& kernel) {
+  kernel.graph = kernel.program->graph();
+  for (std::size_t i = 0; i < kernel.reads.size(); ++i) {
+    kernel.reads[i] = aligned(kernel.reads[i], kernel.space);
+    kernel.reads[i].value = static_cast<Value>(i);
+  }
+  for (std::size_t i = 0; i < kernel.writes.size(); ++i) {
+    kernel.writes[i] = aligned(kernel.writes[i], kernel.space);
+    kernel.writes[i].value = kernel.graph.outputs[i];
+    kernel.writes[i].is_factorable = i >= kernel.graph.first_factorable;
+  }
+  kernel.space = without_unit_axes(kernel.space);
+}
+
 void open_kernels(Script& script) {
   for (Step& step : script.steps) {
-    if (!step.is_kernel()) continue;
-    step.graph = step.program->graph();
-    for (std::size_t i = 0; i < step.reads.size(); ++i) {
-      step.reads[i] = aligned(step.reads[i], step.space);
-      step.reads[i].value = static_cast<Value>(i);
-    }
-    for (std::size_t i = 0; i < step.writes.size(); ++i) {
-      step.writes[i] = aligned(step.writes[i], step.space);
-      step.writes[i].value = step.graph.outputs[i];
-      step.writes[i].is_factorable = i >= step.graph.first_factorable;
-    }
-    step.space = without_unit_axes(step.space);
+    if (step.is_kernel()) open_kernel(step);
   }
 }
 
@@ -122,24 +155,29 @@ void trim(Step& kernel) {
   kernel.graph = std::move(part.graph);
 }
 
-std::size_t close_kernels(Script& script) {
+bool close_kernel(Step& kernel) {
   auto& programs = once([] { return ProgramCache(4096); });
+  bool is_built = false;
+  kernel.is_fused = true;
+  const auto factorable =
+      std::stable_partition(kernel.writes.begin(), kernel.writes.end(),
+                            [](const Window& each) { return !each.is_factorable; });
+  const auto first_factorable = static_cast<std::size_t>(factorable - kernel.writes.begin());
+  trim(kernel);
+  kernel.graph.first_factorable = first_factorable;
+  kernel.program = programs.find_or_make(std::exchange(kernel.graph, {}), [&](const Graph& graph) {
+    is_built = true;
+    return std::make_shared<const Program>(Program::Untyped(), "compile", simplify(graph));
+  });
+  return is_built;
+}
+
+std::size_t close_kernels(Script& script) {
   std::size_t built = 0;
   for (Step& step : script.steps) {
     if (step.loop != nullptr)
       built += close_kernels(step.loop->body) + close_kernels(step.loop->rest);
-    if (step.graph.code.empty()) continue;
-    step.is_fused = true;
-    const auto factorable =
-        std::stable_partition(step.writes.begin(), step.writes.end(),
-                              [](const Window& each) { return !each.is_factorable; });
-    const auto first_factorable = static_cast<std::size_t>(factorable - step.writes.begin());
-    trim(step);
-    step.graph.first_factorable = first_factorable;
-    step.program = programs.find_or_make(std::exchange(step.graph, {}), [&](const Graph& graph) {
-      ++built;
-      return std::make_shared<const Program>(Program::Untyped(), "compile", simplify(graph));
-    });
+    if (!step.graph.code.empty() && close_kernel(step)) ++built;
   }
   return built;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "compiler/script/script.hpp"
@@ -17,6 +18,17 @@ inline constexpr std::size_t most_fused_instructions = 2048;
 Window aligned(Window window, const Shape& space);
 
 Shape without_unit_axes(const Shape& space);
+
+/// If two windows have the same elements, the axis of the second for each axis of the first, which
+/// must have no unit axes.
+std::optional<std::vector<int>> matching_axes(const Window& first, const Window& second);
+
+/// A window with these of its axes, which has size 1 wherever it is broadcast.
+Window permuted(Window window, const std::vector<int>& axes);
+
+/// As open_kernels() and close_kernels(). The second says whether it had to build a program.
+void open_kernel(Step& kernel);
+bool close_kernel(Step& kernel);
 
 /// The value that a window feeds. It becomes a read of the kernel unless it is one already.
 Value load(Step& kernel, Window window);

@@ -11,6 +11,7 @@
 #include "compiler/analysis/liveness.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/sequences.hpp"
+#include "compiler/regions/fused_indexing.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 
@@ -210,6 +211,10 @@ Optimised within_budget(const Script& recorded, const TileSize& size, const Plan
                       " bytes; the least found holds ", found.peak,
                       " bytes: ", holders_at_peak(found.script, found.constant_bytes));
   }
+  Script indexed = found.script;
+  search.kernels_built += fuse_indexing(indexed);
+  if (found.constant_bytes + most_held_bytes(indexed, Workspace::counted) <= budget)
+    found.script = std::move(indexed);
   const std::vector<std::size_t> held = held_bytes(found.script, Workspace::counted);
   for (std::size_t i = 0; i < held.size(); ++i)
     cap_tiles_in_flight(found.script, found.script.steps[i],
@@ -229,6 +234,7 @@ Optimised optimise(Script script, const PlanLimits& limits) {
     tile_and_order(made.script, size);
     made.kernels_built = close_kernels(made.script);
     assign_buffers(made.script);
+    made.kernels_built += fuse_indexing(made.script);
   }
   return made;
 }

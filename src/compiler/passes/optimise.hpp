@@ -21,7 +21,7 @@ struct PlanLimits {
 };
 
 struct Optimised {
-  Script script;  // Ready to run, though regions would make it faster.
+  Script script;  // Ready to run, once it has its regions.
   std::size_t kernels_built = 0;
 };
 

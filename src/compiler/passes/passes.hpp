@@ -72,13 +72,4 @@ enum class ScratchUse : std::uint8_t { small, all };
 /// Lets each step write over what dies at it, and frees or reuses other buffers at their last use.
 void assign_buffers(Script& script, ScratchUse use = ScratchUse::small);
 
-/// Makes machine code for each run of small steps, where the system allows that.
-/// With plain products, as RegionStep has them, a NaN may make the script fail.
-void add_regions(Script& script, bool has_plain_products);
-
-bool has_regions(const Script& script);
-
-/// A copy whose regions are made again, without plain products.
-Script with_absorbing_products(Script script);
-
 }  // namespace leangrad::detail

@@ -110,6 +110,7 @@ void pin_steps(Script& script, std::vector<Demand>& demands) {
     for (const Window& read : step.reads) {
       if (!read.is_number()) demands[read.buffer] = std::max(demands[read.buffer], needed);
     }
+    if (given >= Demand::bits_for_sign && step.is<primitive::ScatterAdd>()) step.is_exact = true;
     if (given >= Demand::bits_for_sign && step.is_launch() && depends_on_order(step)) {
       step.kind = Step::Kind::pinned_kernel;
       step.decides_comparison = given == Demand::bits;

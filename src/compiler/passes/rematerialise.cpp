@@ -323,8 +323,9 @@ void adopt_schedule(Script& script, const Schedule& schedule) {
     const auto is_row_total = [&](const Window& write) {
       return step.is_total(write) && numel_of(write.shape) > 1;
     };
-    step.is_exact =
-        step.is_exact || (times[original] > 1 && std::ranges::any_of(step.writes, is_row_total));
+    const bool has_row_totals =
+        step.is<primitive::ScatterAdd>() || std::ranges::any_of(step.writes, is_row_total);
+    step.is_exact = step.is_exact || (times[original] > 1 && has_row_totals);
     step.is_repeat = step.is_repeat || has_run[original];
     if (has_run[original] && !step.is_exact) step.graph.checks.clear();
     has_run[original] = true;

@@ -8,6 +8,7 @@
 
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/sequences.hpp"
+#include "compiler/regions/regions.hpp"
 #include "core/error_kind.hpp"
 #include "core/memory/copies.hpp"
 #include "core/mutex.hpp"

@@ -6,6 +6,7 @@
 #include "compiler/analysis/held_bytes.hpp"
 #include "compiler/analysis/script_heap.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/regions/regions.hpp"
 #include "compiler/run/first_failure.hpp"
 #include "compiler/script/call_recorder.hpp"
 #include "compiler/script/forward.hpp"

@@ -46,6 +46,8 @@ struct Window {
   Value value = 0;             // What it feeds, or gets, in the graph.
   bool is_factorable = false;  // Whether its sum may be taken term by term.
   bool is_table = false;       // Whether a lookup reads on from this one element.
+  bool is_counter = false;     // Whether it holds 0, 1, 2, ... along its one axis.
+  std::uint8_t access = 0;     // Which of its step's indexed accesses it has, from 1 on.
 
   bool is_number() const { return buffer == nowhere; }
   bool has_elements_of(const Window& other) const {
@@ -79,6 +81,7 @@ struct Step {
   Device device = cpu();
   Shape space = {};
   Fold fold = Fold::sum;
+  std::vector<IndexedAccess> accesses = {};  // Only a region can run a kernel that has any.
 
   Primitive primitive = {};
   Opaque opaque = nullptr;
@@ -87,10 +90,12 @@ struct Step {
   // Of a draw in a tile: how far one index of each loop around it moves it in its stream.
   std::vector<std::int64_t> position_strides = {};
 
-  bool is_fused = false;     // Its program cannot say whose check has failed.
-  bool is_repeat = false;    // It computes again what was not stored.
-  bool is_exact = false;     // It must round as its repeats do, so it keeps even unused results.
-  bool is_verbatim = false;  // It is a sequence whose steps stay as they were recorded.
+  bool is_fused = false;   // Its program cannot say whose check has failed.
+  bool is_repeat = false;  // It computes again what was not stored.
+  // It must round as its repeats do, so it keeps even unused results. A pinned scatter is exact
+  // too.
+  bool is_exact = false;
+  bool is_verbatim = false;         // It is a sequence whose steps stay as they were recorded.
   bool decides_comparison = false;  // Otherwise it is pinned only for a root or a logarithm.
 
   bool is_kernel() const { return kind == Kind::kernel; }

@@ -74,6 +74,7 @@ void LoopBuilder::add_step(std::size_t index, bool is_repeat) {
   for (std::size_t i = 0; i < step.reads.size() - (scatters ? 1 : 0); ++i)
     step.reads[i] = in_tile(whole.reads[i], axis.of_operand[i], false);
 
+  if (step.is<primitive::ScatterAdd>() && !scatters && runs_.needs_same_bits) step.is_exact = true;
   if (scatters) {
     step.reads.back() = step.writes[0] = totals_for(whole, whole.writes[0]);
     const Buffer totals = body_.buffers[step.writes[0].buffer];
@@ -170,6 +171,7 @@ Window LoopBuilder::in_tile(Window window, int axis, bool is_written) {
   const std::int64_t each = window.shape[axis] / group_.extent;
   const std::int64_t stride = each * window.strides[axis];
   window.shape[axis] = each * tile_;
+  window.is_counter = false;
   return runs_.transient.contains(window.buffer)
              ? transient(std::move(window), axis)
              : through_port(std::move(window), {stride, false}, is_written);

@@ -136,6 +136,8 @@ void Emitter::compute(const MachineOp& op, const Step& step, const Xbyak::Operan
     case Kind::convert: return convert(op, to, a);
     case Kind::permute: return permute(op, step);
     case Kind::merge: return is_f64 ? vblendpd(to, a, b, immediate) : vblendps(to, a, b, immediate);
+    case Kind::interleave: return immediate == 0 ? vunpcklpd(to, a, b) : vunpckhpd(to, a, b);
+    case Kind::join_halves: return vperm2f128(whole(to), whole(a), b, immediate == 0 ? 0x20 : 0x31);
     case Kind::sqrt:
       if (op.is_vector()) return is_f64 ? vsqrtpd(to, a) : vsqrtps(to, a);
       return is_f64 ? vsqrtsd(to, a, a) : vsqrtss(to, a, a);

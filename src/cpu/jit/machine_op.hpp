@@ -59,15 +59,16 @@ struct MachineOp {
     add_to_count,
 
     // Only in a region.
-    call,  // The immediate is an opcode, whose kernel it runs.
-    // The element a places on, but at most b, which is a 32-bit integer. If the immediate is 1,
-    // a holds 64-bit integers.
-    lookup,
+    call,     // The immediate is an opcode, whose kernel it runs.
+    lookup,   // The element a places on, but at most b, which is a 32-bit integer.
     index,    // Reads an i64. The immediate is a packed Indexing.
     fail_if,  // Notes whether some lane of the mask is set.
     convert,  // The first four lanes, from the other dtype.
     permute,  // The immediate is a packed Permutation.
     merge,    // Takes b in the lanes that the immediate has a bit for, and otherwise a.
+    // These transpose f64. The immediate is 0 for the first of each two, and 1 for the second.
+    interleave,   // From each half, that lane of a and that of b.
+    join_halves,  // That half of a, and that of b.
 
     add,
     sub,

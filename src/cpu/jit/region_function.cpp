@@ -62,9 +62,20 @@ class RegionFunction final : public Emitter {
     std::for_each(saved.rbegin(), saved.rend(), [&](const Xbyak::Reg64& each) { pop(each); });
     sete(al);
     ret();
+    for (Clamp& each : clamps_) {
+      L(each.start);
+      mov(ecx, each.last);
+      jmp(each.end, T_NEAR);
+    }
   }
 
  private:
+  // Code for an index that is out of range. It follows the function, so the branch is never taken.
+  struct Clamp {
+    Xbyak::Label start, end;
+    std::int32_t last = 0;
+  };
+
   static bool has_place(const MachineOp& op) {
     return (op.kind >= Kind::broadcast && op.kind <= Kind::store_mask) || op.kind == Kind::lookup ||
            op.kind == Kind::index;
@@ -198,7 +209,7 @@ class RegionFunction final : public Emitter {
       start = rdx;
       in_rdx_ = MemoryCursor::none;
     }
-    return place.is_indexed ? start + place.bytes + rcx : start + place.bytes;
+    return place.is_indexed ? start + place.bytes + rcx * index_scale_ : start + place.bytes;
   }
 
   // Numbers
@@ -232,10 +243,13 @@ class RegionFunction final : public Emitter {
 
   void read_index(const Indexing& indexing, const Xbyak::RegExp& from) {
     mov(rcx, ptr[from]);
-    mov(eax, indexing.last);
-    cmp(rcx, rax);
-    cmova(rcx, rax);
-    imul(rcx, rcx, indexing.stride_bytes);
+    Clamp& clamp = clamps_.emplace_back();
+    clamp.last = indexing.last;
+    cmp(rcx, indexing.last);
+    ja(clamp.start, T_NEAR);
+    L(clamp.end);
+    index_scale_ = indexing.stride_bytes % 8 == 0 ? 8 : 4;
+    if (indexing.stride_bytes != index_scale_) imul(rcx, rcx, indexing.stride_bytes / index_scale_);
   }
 
   // Plain loads are as fast as a gather instruction, and on many processors faster.
@@ -243,14 +257,12 @@ class RegionFunction final : public Emitter {
     const Vector to = vector(step.held_in);
     const Vector positions = vector(step.operands[0]);
     const bool is_f64 = op.dtype == f64;
-    const bool has_integers = op.immediate == 1;
-    if (!has_integers)
-      is_f64 ? vcvttpd2dq(low(scratch_), positions) : vcvttps2dq(scratch_, positions);
-    vpminud(scratch_, has_integers ? positions : scratch_, vector(step.operands[1]));
+    is_f64 ? vcvttpd2dq(low(scratch_), positions) : vcvttps2dq(scratch_, positions);
+    vpminud(scratch_, scratch_, vector(step.operands[1]));
     vmovups(ptr[rbp], scratch_);
     const Xbyak::RegExp table = locate(op.place, true);
     for (int lane = 0; lane < std::max<int>(op.lanes, 1); ++lane) {
-      mov(eax, ptr[rbp + lane * (has_integers ? 8 : 4)]);
+      mov(eax, ptr[rbp + lane * sizeof(std::int32_t)]);
       load_uniform(op.dtype, lane == 0 ? to : scratch_, table + rax * (is_f64 ? 8 : 4));
       const auto bit = static_cast<std::uint8_t>(1U << lane);
       if (lane > 0) is_f64 ? vblendpd(to, to, scratch_, bit) : vblendps(to, to, scratch_, bit);
@@ -329,6 +341,8 @@ class RegionFunction final : public Emitter {
   const int first_cursor_;
   std::vector<std::vector<int>> cursors_of_;  // Of each loop, those that are used.
   std::deque<Xbyak::Label> labels_;           // Of the open blocks.
+  std::deque<Clamp> clamps_;
+  int index_scale_ = 1;  // The bytes that each unit of rcx stands for.
 
   bool is_innermost_ = false;
   int innermost_loop_ = 0;

@@ -5,6 +5,7 @@
 
 #include "core/memory/storage.hpp"
 #include "cpu/dispatch.hpp"
+#include "cpu/regions/indexed_bundle.hpp"
 #include "cpu/regions/nest.hpp"
 #include "cpu/regions/pack_evaluator.hpp"
 #include "cpu/regions/running_total.hpp"
@@ -24,9 +25,15 @@ constexpr std::int64_t most_narrow_elements = 8192;
 
 const Code& code_of_step(const RegionStep& kernel) { return code_of(kernel.program->expanded(0)); }
 
+std::int64_t indexed_among(const std::vector<RegionArray>& arrays) {
+  return std::ranges::count_if(arrays, [](const RegionArray& x) { return x.access.has_value(); });
+}
+
 std::int64_t work_for_each_pack(const RegionStep& kernel) {
+  constexpr std::int64_t of_access = 16;
   const Code& code = code_of_step(kernel);
-  return instructions_for(code.steps) + static_cast<std::int64_t>(code.inputs);
+  return instructions_for(code.steps) + static_cast<std::int64_t>(code.inputs) +
+         of_access * (indexed_among(kernel.reads) + indexed_among(kernel.writes));
 }
 
 Nest nest_of(const RegionStep& kernel) { return {kernel, work_for_each_pack(kernel)}; }
@@ -119,7 +126,7 @@ class KernelWriter final : PackOperands {
 
   void visit(int axis, const Origin& origin, Shape tile) {
     const auto starts_here = [&](std::size_t output) {
-      return nest_.repeats(operand_for(output)) && nest_.fixed_from(operand_for(output)) == axis;
+      return nest_.is_total(operand_for(output)) && nest_.fixed_from(operand_for(output)) == axis;
     };
     for (std::size_t i = 0; i < targets_.size(); ++i) {
       if (starts_here(i)) totals_[i].emplace(build_, kernel_.fold, lane_stride(operand_for(i)));
@@ -185,7 +192,18 @@ class KernelWriter final : PackOperands {
     }
   }
 
+  IndexedBundle indexed(std::size_t operand) {
+    const std::size_t indices = array(operand).access->indices;
+    IndexedBundle bundle(array(operand), array(indices), build_, memory_);
+    for (std::size_t i = 0; i < packs_.size(); ++i) {
+      bundle.add_pack({packs_[i][operand], lane_stride(operand)},
+                      {packs_[i][indices], lane_stride(indices)}, counts_[i]);
+    }
+    return bundle;
+  }
+
   Bundle read(std::size_t input) override {
+    if (array(input).access) return indexed(input).gather();
     Bundle values;
     for (std::size_t i = 0; i < packs_.size(); ++i) {
       const Lanes lanes =
@@ -195,45 +213,24 @@ class KernelWriter final : PackOperands {
     return values;
   }
 
-  int looked_up(std::size_t input, int positions, int count, std::int32_t last, bool has_integers) {
-    const int limit = build_.bits(static_cast<std::uint64_t>(last) * 0x1'0000'0001);
-    const bool varies = build_[positions].is_vector() && count > 1;
-    const MachineOp op{.kind = MachineOp::Kind::lookup,
-                       .dtype = kernel_.dtype,
-                       .lanes = varies ? static_cast<std::uint8_t>(count) : MachineOp::uniform,
-                       .operands = {positions, limit, MachineOp::none},
-                       .immediate = has_integers ? 1U : 0U};
-    return memory_.read_by(op, array(input), packs_[0][input]);
-  }
-
   Bundle look_up(std::size_t input, const Bundle& positions, std::int32_t last) override {
-    Bundle values;
-    for (std::size_t i = 0; i < packs_.size(); ++i)
-      values.push_back(looked_up(input, positions[i], counts_[i], last, false));
-    return values;
-  }
-
-  std::optional<Bundle> look_up_at(std::size_t input, std::size_t indices,
-                                   std::int32_t last) override {
-    if (array(indices).dtype != i64 || lane_stride(indices) != 1) return std::nullopt;
+    const int limit = build_.bits(static_cast<std::uint64_t>(last) * 0x1'0000'0001);
     Bundle values;
     for (std::size_t i = 0; i < packs_.size(); ++i) {
-      Lanes lanes;
-      for (int first = 0; first < counts_[i]; first += lanes_in(f64)) {
-        const int count = std::min(counts_[i] - first, lanes_in(f64));
-        const int integers =
-            memory_.read_by({MachineOp::Kind::load, f64, static_cast<std::uint8_t>(count)},
-                            array(indices), packs_[i][indices] + first);
-        std::ranges::copy(lanes_of(build_, looked_up(input, integers, count, last, true), count),
-                          std::back_inserter(lanes));
-      }
-      values.push_back(packed(build_, span_of(lanes)));
+      const bool varies = build_[positions[i]].is_vector() && counts_[i] > 1;
+      const MachineOp op{
+          .kind = MachineOp::Kind::lookup,
+          .dtype = kernel_.dtype,
+          .lanes = varies ? static_cast<std::uint8_t>(counts_[i]) : MachineOp::uniform,
+          .operands = {positions[i], limit, MachineOp::none}};
+      values.push_back(memory_.read_by(op, array(input), packs_[0][input]));
     }
     return values;
   }
 
   void write(std::size_t output, const Bundle& values) override {
     const std::size_t operand = operand_for(output);
+    if (array(operand).access) return indexed(operand).scatter_add(values);
     for (std::size_t i = 0; i < packs_.size(); ++i) {
       const Lanes lanes = lanes_of(build_, values[i], counts_[i]);
       if (totals_[output]) {
@@ -268,11 +265,15 @@ bool calls_for_each(const Code& code, const Nest& nest) {
   });
 }
 
-bool is_better_alone(const Code& code, const Nest& nest, bool has_threads) {
+bool is_better_alone(const RegionStep& kernel, const Nest& nest, bool has_threads) {
+  const Code& code = code_of_step(kernel);
   const std::int64_t count = numel_of(nest.extents);
+  const bool gathers = indexed_among(kernel.reads) > 0;
   // A launch takes twice as long over lookups, so it needs more tasks to gain from threads.
-  if (has_threads && count >= (code.has_lookup ? 8 : 2) * least_elements_per_task) return true;
+  if (has_threads && count >= (gathers || code.has_lookup ? 8 : 2) * least_elements_per_task)
+    return true;
   if (count > most_called_elements && calls_for_each(code, nest)) return true;
+  if (gathers || indexed_among(kernel.writes) > 0) return false;
   return count > most_narrow_elements && nest.rank() == 1 && instruction_set() == "avx512";
 }
 
@@ -300,7 +301,6 @@ bool moves_by_bytes(const Nest& nest, std::size_t operand) {
 }  // namespace
 
 std::optional<std::int64_t> code_for_kernel(const RegionStep& kernel, bool has_threads) {
-  const Code& code = code_of_step(kernel);
   const std::int64_t work = work_for_each_pack(kernel);
   if (!writes_only_counts_as_integers(kernel)) return std::nullopt;
   if (numel_of(kernel.space) == 1) return work;
@@ -310,7 +310,7 @@ std::optional<std::int64_t> code_for_kernel(const RegionStep& kernel, bool has_t
     if (operand_of(kernel, i).dtype == packed_bits && !moves_by_bytes(nest, i)) return std::nullopt;
     if (i >= kernel.reads.size()) room += room_for_totals(kernel, nest, i);
   }
-  if (room > most_room_bytes || is_better_alone(code, nest, has_threads)) return std::nullopt;
+  if (room > most_room_bytes || is_better_alone(kernel, nest, has_threads)) return std::nullopt;
   return nest.written_packs() * work;
 }
 

@@ -54,6 +54,26 @@ int in_place(BodyBuilder& build, int source, std::span<const Lane> lanes) {
   return moves ? permuted(build, source, sources, MachineOp::whole_vector) : source;
 }
 
+// Whether these are one lane of several vectors, which is a row of their transpose.
+bool is_column(const BodyBuilder& build, const Lanes& lanes) {
+  return build.dtype() == f64 && std::ranges::all_of(lanes, [&](const Lane& each) {
+           return each.position == lanes[0].position && build[each.value].is_vector();
+         });
+}
+
+// Four columns share their first steps, so they take eight instructions in all.
+int transposed(BodyBuilder& build, const Lanes& column) {
+  const auto position = static_cast<std::uint64_t>(column[0].position);
+  const auto pair_from = [&](std::size_t i) {
+    const int second = column[std::min(i + 1, column.size() - 1)].value;
+    return build.op(Kind::interleave, column[i].value, second, MachineOp::none, position % 2);
+  };
+  const int low = pair_from(0);
+  if (column.size() == 2 && position < 2) return low;
+  const int high = column.size() > 2 ? pair_from(2) : low;
+  return build.op(Kind::join_halves, low, high, MachineOp::none, position / 2);
+}
+
 }  // namespace
 
 Lanes lanes_of(const BodyBuilder& build, int value, int count) {
@@ -72,6 +92,7 @@ int packed(BodyBuilder& build, std::span<const Lane> given) {
     one[0] = static_cast<std::uint8_t>(first.position);
     return permuted(build, first.value, one, MachineOp::scalar);
   }
+  if (is_column(build, lanes)) return transposed(build, lanes);
   int result = MachineOp::none;
   for (auto lane = lanes.begin(); lane != lanes.end(); ++lane) {
     if (std::ranges::find(lanes, lane->value, &Lane::value) != lane) continue;

@@ -32,14 +32,17 @@ std::vector<int> axes_up_to(int rank) {
 Nest::Nest(const RegionStep& kernel, std::int64_t work)
     : extents(kernel.space.empty() ? Shape(1) : kernel.space), lanes(lanes_in(kernel.dtype)) {
   for (const auto* arrays : {&kernel.reads, &kernel.writes}) {
-    for (const RegionArray& each : *arrays) strides.push_back(strides_over(each, extents));
+    for (const RegionArray& each : *arrays) {
+      indices_.push_back(each.access ? each.access->indices : strides.size());
+      strides.push_back(strides_over(each, extents));
+    }
   }
   if (rank() > 1) {
     // The axes follow the memory of the last operand that has them all.
     std::vector<int> order = axes_up_to(rank());
     for (std::size_t i = 0; i < strides.size(); ++i) {
       const auto stride = [&](int axis) { return std::abs(strides[i][axis]); };
-      if (!repeats(i)) std::ranges::stable_sort(order, std::greater(), stride);
+      if (!repeats(i) && !is_indexed(i)) std::ranges::stable_sort(order, std::greater(), stride);
     }
     permute(order);
     join_adjacent_axes();
@@ -49,7 +52,7 @@ Nest::Nest(const RegionStep& kernel, std::int64_t work)
     std::int64_t most = 0;
     std::vector<int> order = axes_up_to(rank());
     for (std::size_t i = kernel.reads.size(); i < strides.size(); ++i) {
-      if (!repeats(i) || distinct(i) <= most) continue;
+      if (!is_total(i) || distinct(i) <= most) continue;
       most = distinct(i);
       order = axes_up_to(rank());
       std::stable_partition(order.begin(), order.end(),
@@ -66,7 +69,7 @@ Nest::Nest(const RegionStep& kernel, std::int64_t work)
 std::int64_t Nest::distinct(std::size_t operand) const {
   std::int64_t count = 1;
   for (int axis = 0; axis < rank(); ++axis)
-    count *= strides[operand][axis] != 0 ? extents[axis] : 1;
+    count *= strides[operand][axis] != 0 || index_varies(operand, axis) ? extents[axis] : 1;
   return count;
 }
 
@@ -77,6 +80,7 @@ int Nest::fixed_from(std::size_t operand) const {
 }
 
 bool Nest::revisits(std::size_t operand) const {
+  if (is_indexed(operand)) return false;
   for (int axis = 0; axis < fixed_from(operand); ++axis) {
     if (is_divided(axis) && strides[operand][axis] == 0) return true;
   }
@@ -126,9 +130,22 @@ double Nest::cost_along(int axis, std::size_t reads, std::int64_t work) const {
   for (std::size_t i = 0; i < strides.size(); ++i) {
     const auto count = static_cast<double>(distinct(i));
     const std::int64_t stride = strides[i][axis];
+    if (index_varies(i, axis)) {
+      cost += 2 * count;
+      continue;
+    }
     cost += stride == 1 ? packs_for(distinct(i)) : count * (stride != 0 ? 2 : i < reads ? 1 : 6);
   }
   return cost;
+}
+
+// The most packs that an operand's other axes have with the same indices in their lanes.
+std::int64_t Nest::packs_for_each_index() const {
+  std::int64_t most = 1;
+  for (std::size_t i = 0; i < strides.size(); ++i) {
+    if (index_varies(i, lane_axis)) most = std::max(most, distinct(i) / distinct(indices_[i]));
+  }
+  return most;
 }
 
 // A tile has a bundle of packs, unless all of them are few enough to need no loop.
@@ -138,7 +155,8 @@ void Nest::choose_tile(std::int64_t work) {
   const std::int64_t wanted = bundle * work > 2 * most_work_in_tile ? bundle / 2 : bundle;
   if (written_packs() <= wanted || written_packs() * work <= most_work_in_tile) return;
 
-  if (extents[lane_axis] >= 2 * wanted * lanes) tile[lane_axis] = wanted * lanes;
+  const std::int64_t along_lanes = std::max<std::int64_t>(wanted / packs_for_each_index(), 1);
+  if (extents[lane_axis] >= 2 * along_lanes * lanes) tile[lane_axis] = along_lanes * lanes;
   std::int64_t left = divide_up(wanted, divide_up(tile[lane_axis], lanes));
   for (int axis = rank() - 1; axis >= 0; --axis) {
     if (axis == lane_axis) continue;

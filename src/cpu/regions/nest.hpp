@@ -23,6 +23,9 @@ struct Nest {
   bool repeats(std::size_t operand) const { return distinct(operand) < numel_of(extents); }
   std::int64_t distinct(std::size_t operand) const;
 
+  /// Whether a write is summed in registers, which one that indices choose is not.
+  bool is_total(std::size_t operand) const { return repeats(operand) && !is_indexed(operand); }
+
   /// The outermost axis from which on the loops leave an operand where it is.
   int fixed_from(std::size_t operand) const;
 
@@ -38,10 +41,17 @@ struct Nest {
   std::vector<Strides> strides;  // Of the reads, and then the writes.
 
  private:
+  bool is_indexed(std::size_t operand) const { return indices_[operand] != operand; }
+  bool index_varies(std::size_t operand, int axis) const {
+    return is_indexed(operand) && strides[indices_[operand]][axis] != 0;
+  }
+  std::int64_t packs_for_each_index() const;
   void permute(const std::vector<int>& order);
   void join_adjacent_axes();
   double cost_along(int axis, std::size_t reads, std::int64_t work) const;
   void choose_tile(std::int64_t work);
+
+  std::vector<std::size_t> indices_;  // Of each operand, the one with its indices, or else itself.
 };
 
 }  // namespace leangrad::detail

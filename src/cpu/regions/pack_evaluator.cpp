@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "cpu/dispatch.hpp"
@@ -212,9 +213,7 @@ class PackEvaluator {
   Bundle looked_up(std::size_t table, std::size_t positions, std::size_t limit) {
     const auto last =
         static_cast<std::int32_t>(build_.known(in_slot(limit)[0], build_.dtype()).value());
-    const auto found =
-        positions < code_.inputs ? operands_.look_up_at(table, positions, last) : std::nullopt;
-    return found ? *found : operands_.look_up(table, in_slot(positions), last);
+    return operands_.look_up(table, in_slot(positions), last);
   }
 
   std::optional<double> folded(Opcode opcode, const Bundle& a, const Bundle& b, const Bundle& c) {

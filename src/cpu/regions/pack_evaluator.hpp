@@ -1,7 +1,6 @@
 // Computes a program for a bundle of packs.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -20,9 +19,6 @@ class PackOperands {
   virtual Bundle read(std::size_t input) = 0;
   /// `positions` count from the input's element, and go up to `last`.
   virtual Bundle look_up(std::size_t input, const Bundle& positions, std::int32_t last) = 0;
-  /// The same for the positions in another input, if that holds adjacent integers.
-  virtual std::optional<Bundle> look_up_at(std::size_t input, std::size_t indices,
-                                           std::int32_t last) = 0;
   virtual void write(std::size_t output, const Bundle& values) = 0;
 
  protected:

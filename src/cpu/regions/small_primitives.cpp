@@ -1,12 +1,11 @@
 #include "cpu/regions/small_primitives.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "core/layout.hpp"
-#include "core/memory/storage.hpp"
 #include "cpu/dispatch.hpp"
+#include "cpu/regions/indexed_bundle.hpp"
 
 namespace leangrad::detail {
 namespace {
@@ -85,27 +84,21 @@ class SmallProduct {
 
 void write_scatter(const RegionStep& step, BodyBuilder& build, RegionMemory& memory) {
   const int axis = std::get<primitive::ScatterAdd>(*step.primitive).axis;
-  const RegionArray &x = step.reads[0], &index = step.reads[1], &out = step.writes[0];
-  const Indexing indexing{static_cast<std::int32_t>(out.shape[axis] - 1),
-                          static_cast<std::int32_t>(bytes_of_offset(out.strides[axis], out.dtype))};
+  const RegionArray &x = step.reads[0], &index = step.reads[1];
+  RegionArray out = step.writes[0];
+  out.access = {.stride = out.strides[axis], .last = out.shape[axis] - 1};
+  out.strides[axis] = 0;
   for (std::int64_t i = 0; i < numel_of(index.shape); ++i) {
-    Shape at = index_of(i, index.shape);
+    const Shape at = index_of(i, index.shape);
     const auto element_of = [&](const RegionArray& array) {
       return memory.start_of(array) +
              std::inner_product(at.begin(), at.end(), array.strides.begin(), std::int64_t{0});
     };
     const Lanes term = memory.read(x, element_of(x), 0, 1);
-    memory.read_by({.kind = Kind::index, .immediate = std::bit_cast<std::uint64_t>(indexing)},
-                   index, element_of(index));
-    at[axis] = 0;
-    MachineOp op{.kind = Kind::load, .dtype = out.dtype, .lanes = 1, .place = {.is_indexed = true}};
-    const int earlier = memory.read_by(op, out, element_of(out));
-    op = build[earlier];
-    op.operands[0] = build.op(Kind::add, earlier, packed(build, span_of(term)));
-    op.kind = Kind::store;
-    build.effect(op);
+    IndexedBundle place(out, index, build, memory);
+    place.add_pack({element_of(out), 0}, {element_of(index), 0}, 1);
+    place.scatter_add({packed(build, span_of(term))});
   }
-  memory.forget(out.buffer);
 }
 
 }  // namespace

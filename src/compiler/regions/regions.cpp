@@ -1,7 +1,8 @@
+#include "compiler/regions/regions.hpp"
+
 #include <algorithm>
 #include <map>
 
-#include "compiler/passes/passes.hpp"
 #include "core/layout.hpp"
 #include "cpu/threads.hpp"
 
@@ -11,9 +12,7 @@ namespace {
 // It bounds the bases of one function, and the memory that making it takes.
 constexpr std::size_t most_region_steps = 512;
 
-// Code that runs once must still be fetched, so beyond what a second-level cache holds, only the
-// steps that are no longer than the start of a launch become code.
-constexpr std::int64_t most_code_in_script = 100'000;
+// In instructions.
 constexpr std::int64_t code_of_launch = 400;
 
 // A shorter row does not fill a bundle of vectors twice.
@@ -29,11 +28,18 @@ struct Setting {
 
 class RegionFinder {
  public:
-  RegionFinder(Script& script, const Setting& setting, RegionCompiler& compiler)
-      : script_(script), setting_(setting), compiler_(compiler), uses_(uses_of(script)) {}
+  RegionFinder(const Script& script, const Setting& setting, RegionCompiler& compiler)
+      : script_(script), setting_(setting), compiler_(compiler) {}
 
-  void run() && {
+  std::optional<std::int64_t> code_for(const Step& step) const {
+    if (!may_be_rewritten(step) || !has_plain_types(step)) return std::nullopt;
+    StepRegion unused{};
+    return compiler_.code_for(described(step, unused), setting_.has_threads);
+  }
+
+  std::vector<StepRegion> run() && {
     const std::vector<bool> suits = suitable_steps();
+    const std::vector<Uses> uses = uses_of(script_);
     const std::vector<Step>& steps = script_.steps;
     for (std::size_t begin = 0, end = 0; begin < steps.size(); begin = end) {
       const auto continues = [&] {
@@ -41,9 +47,9 @@ class RegionFinder {
                takes_turns(steps[end]) == takes_turns(steps[begin]);
       };
       for (++end; suits[begin] && end < steps.size() && continues();) ++end;
-      suits[begin] ? add_region(begin, end) : try_region_of_rows(begin);
+      suits[begin] ? add_region(begin, end, uses) : try_region_of_rows(begin);
     }
-    if (!script_.regions.empty()) script_.region_code = compiler_.finish();
+    return std::move(regions_);
   }
 
  private:
@@ -80,7 +86,7 @@ class RegionFinder {
 
   // A region takes the terms of a sum in an order of its own.
   static bool may_be_rewritten(const Step& step) {
-    if (step.kind == Step::Kind::primitive) return true;
+    if (step.kind == Step::Kind::primitive) return !step.is_exact;
     return step.is_launch() && !step.is_exact && (step.is_kernel() || !depends_on_order(step));
   }
 
@@ -88,25 +94,28 @@ class RegionFinder {
     std::vector<std::optional<std::int64_t>> code;
     std::int64_t total = 0;
     for (const Step& step : script_.steps) {
-      StepRegion unused{};
-      const bool may = may_be_rewritten(step) && has_plain_types(step);
-      code.push_back(may ? compiler_.code_for(described(step, unused), setting_.has_threads)
-                         : std::nullopt);
+      code.push_back(code_for(step));
       total += code.back().value_or(0);
     }
     std::vector<bool> suits;
     for (std::size_t i = 0; i < code.size(); ++i) {
       const bool is_short = code[i] <= code_of_launch || numel_of(script_.steps[i].space) == 1;
-      suits.push_back(code[i].has_value() && (total <= most_code_in_script || is_short));
+      suits.push_back(!script_.steps[i].accesses.empty() ||
+                      (code[i].has_value() && (total <= most_code_in_script || is_short)));
     }
     return suits;
   }
 
-  void add_region(std::size_t begin, std::size_t end) {
-    StepRegion& region = script_.regions.emplace_back(StepRegion{begin, end, {}});
+  void add_region(std::size_t begin, std::size_t end, const std::vector<Uses>& uses) {
+    StepRegion& region = regions_.emplace_back(StepRegion{begin, end, {}});
     region.repeats = setting_.direction != 0 && end - begin == script_.steps.size();
     std::vector<RegionStep> steps;
     for (std::size_t i = begin; i < end; ++i) steps.push_back(described(script_.steps[i], region));
+    for (RegionStep& step : steps) {
+      for (RegionArray& each : step.writes)
+        each.is_used_later =
+            !script_.buffers[each.buffer].is_computed() || uses[each.buffer].last_read >= end;
+    }
     compiler_.add_function(steps, region.repeats);
   }
 
@@ -147,7 +156,7 @@ class RegionFinder {
       if (base > 0) region.row_bytes.push_back(bytes);
     }
     compiler_.add_function({&row, 1}, true);
-    script_.regions.push_back(std::move(region));
+    regions_.push_back(std::move(region));
   }
 
   RegionStep described(const Step& step, StepRegion& region) const {
@@ -158,9 +167,9 @@ class RegionFinder {
     } else {
       made.primitive = &step.primitive;
     }
-    for (const Window& read : step.reads) made.reads.push_back(array_of(read, region));
+    for (const Window& read : step.reads) made.reads.push_back(array_of(step, read, region));
     for (const Window& write : step.writes) {
-      made.writes.push_back(array_of(write, region));
+      made.writes.push_back(array_of(step, write, region));
       made.overwrites = made.overwrites || std::ranges::any_of(step.reads, [&](const Window& read) {
                           return !read.is_number() && share_elements(read.buffer, write.buffer);
                         });
@@ -174,16 +183,15 @@ class RegionFinder {
            (a.scratch_offset != nowhere || a.slot == b.slot);
   }
 
-  RegionArray array_of(const Window& window, StepRegion& region) const {
+  RegionArray array_of(const Step& step, const Window& window, StepRegion& region) const {
     if (window.is_number()) return {.number = window.number.real()};
     const Buffer& buffer = script_.buffers[window.buffer];
-    RegionArray array{
-        .dtype = buffer.dtype,
-        .shape = window.shape,
-        .strides = window.strides,
-        .buffer = window.buffer,
-        .offset = window.offset,
-        .is_used_later = !buffer.is_computed() || uses_[window.buffer].last_read >= region.end};
+    RegionArray array{.dtype = buffer.dtype,
+                      .shape = window.shape,
+                      .strides = window.strides,
+                      .buffer = window.buffer,
+                      .offset = window.offset};
+    if (window.access > 0) array.access = step.accesses[window.access - 1];
     if (buffer.scratch_offset != nowhere) {
       array.base_bytes = static_cast<std::int64_t>(buffer.scratch_offset);
       return array;
@@ -198,17 +206,18 @@ class RegionFinder {
     return array;
   }
 
-  Script& script_;
+  const Script& script_;
   const Setting& setting_;
   RegionCompiler& compiler_;
-  std::vector<Uses> uses_;
+  std::vector<StepRegion> regions_;
 };
 
 void add_regions_in(Script& script, const Setting& setting) {
   const auto compiler = cpu_backend().region_compiler();
   // A loop that is repeated for a budget is met twice.
   if (compiler == nullptr || !script.regions.empty()) return;
-  RegionFinder(script, setting, *compiler).run();
+  script.regions = RegionFinder(script, setting, *compiler).run();
+  if (!script.regions.empty()) script.region_code = compiler->finish();
   for (const Step& step : script.steps) {
     if (step.loop == nullptr || step.is_verbatim) continue;
     ScriptLoop& loop = *step.loop;
@@ -233,6 +242,14 @@ void drop_regions(Script& script) {
 }
 
 }  // namespace
+
+std::optional<std::int64_t> region_code_for(const Script& script, const Step& step,
+                                            bool has_threads) {
+  const auto compiler = cpu_backend().region_compiler();
+  if (compiler == nullptr) return std::nullopt;
+  const Setting setting{.has_plain_products = false, .has_threads = has_threads};
+  return RegionFinder(script, setting, *compiler).code_for(step);
+}
 
 void add_regions(Script& script, bool has_plain_products) {
   add_regions_in(script, {has_plain_products});
