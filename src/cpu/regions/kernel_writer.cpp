@@ -23,6 +23,10 @@ constexpr std::size_t most_room_bytes = 4096;
 constexpr std::int64_t most_called_elements = 512;
 constexpr std::int64_t most_narrow_elements = 8192;
 
+// So does one with exponentials or logarithms, from this much work on rows of this length.
+constexpr std::int64_t most_narrow_work = 200'000;
+constexpr std::int64_t least_wide_row = 256;
+
 const Code& code_of_step(const RegionStep& kernel) { return code_of(kernel.program->expanded(0)); }
 
 std::int64_t indexed_among(const std::vector<RegionArray>& arrays) {
@@ -265,6 +269,20 @@ bool calls_for_each(const Code& code, const Nest& nest) {
   });
 }
 
+// A launch reads flags and strided elements in passes of their own, which would cost it the gain.
+bool has_long_formulas(const RegionStep& kernel, const Nest& nest) {
+  const Code& code = code_of_step(kernel);
+  for (std::size_t i = 0; i < nest.strides.size(); ++i) {
+    const std::int64_t stride = nest.strides[i][nest.lane_axis];
+    if (stride != 0 &&
+        (stride != 1 || (!nest.repeats(i) && operand_of(kernel, i).dtype != kernel.dtype)))
+      return false;
+  }
+  return !code.has_lookup && nest.extents[nest.lane_axis] >= least_wide_row &&
+         numel_of(nest.extents) * work_for_each_pack(kernel) > most_narrow_work &&
+         std::ranges::any_of(code.steps, is_elementary, &KernelCall::opcode);
+}
+
 bool is_better_alone(const RegionStep& kernel, const Nest& nest, bool has_threads) {
   const Code& code = code_of_step(kernel);
   const std::int64_t count = numel_of(nest.extents);
@@ -273,8 +291,8 @@ bool is_better_alone(const RegionStep& kernel, const Nest& nest, bool has_thread
   if (has_threads && count >= (gathers || code.has_lookup ? 8 : 2) * least_elements_per_task)
     return true;
   if (count > most_called_elements && calls_for_each(code, nest)) return true;
-  if (gathers || indexed_among(kernel.writes) > 0) return false;
-  return count > most_narrow_elements && nest.rank() == 1 && instruction_set() == "avx512";
+  if (gathers || indexed_among(kernel.writes) > 0 || instruction_set() != "avx512") return false;
+  return (count > most_narrow_elements && nest.rank() == 1) || has_long_formulas(kernel, nest);
 }
 
 bool writes_only_counts_as_integers(const RegionStep& kernel) {
