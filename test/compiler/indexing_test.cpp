@@ -48,25 +48,44 @@ std::string message_of(const Call& call) try {
 
 BOOST_FIXTURE_TEST_SUITE(compiler_indexing, Fixture)
 
-// The widths straddle the vectors of either dtype, and few nodes get copies of their table.
+// The widths straddle the vectors of either dtype, few nodes get copies of their table, and many
+// get none.
 BOOST_AUTO_TEST_CASE(sums_over_neighbours_agree_with_a_loop_over_the_edges) {
   for (const std::int64_t width : {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 70}) {
-    for (const std::int64_t nodes : {1, 5, 150}) {
+    for (const std::int64_t nodes : {1, 5, 150, 400}) {
       const std::int64_t edges = 301 + width;
       const Tensor from = random_indices(rng, edges, nodes), to = random_indices(rng, edges, nodes);
       const auto by_rows = lg::grad([&](const Tensor& x) { return roughness(x, 0, from, to); });
       const auto by_columns = lg::grad([&](const Tensor& x) { return roughness(x, 1, from, to); });
       for (const lg::DType dtype : {lg::f64, lg::f32}) {
-        const Tensor x = lg::randn(rng, {nodes, width}).to(dtype);
+        const Tensor x =
+            lg::floor(100 * lg::randn(rng, {nodes, width})).to(dtype);  // So sums are exact.
         const Tensor expected = roughness_gradient(x, from, to);
-        const double tolerance = dtype == lg::f64 ? 1e-13 : 1e-6;
         BOOST_TEST_CONTEXT(dtype << ' ' << x.shape()) {
-          CHECK_AGREES(lg::compile(by_rows)(x), expected, tolerance);
+          CHECK_AGREES(lg::compile(by_rows)(x), expected, 0);
           for (const Tensor& columns : {lg::transpose(x), lg::transpose(x) + 0.0})
-            CHECK_AGREES(lg::compile(by_columns)(columns), lg::transpose(expected), tolerance);
+            CHECK_AGREES(lg::compile(by_columns)(columns), lg::transpose(expected), 0);
         }
       }
     }
+  }
+}
+
+// A tile has fewer terms than there are places, so it adds them straight to the totals.
+BOOST_AUTO_TEST_CASE(tiles_add_rows_to_a_large_target_in_their_order, CPU_ONLY) {
+  const Tensor from = random_indices(rng, 20'001, 2000), to = random_indices(rng, 20'001, 2000);
+  const auto gradient = lg::grad([&](const Tensor& x) { return roughness(x, 0, from, to); });
+  for (const lg::DType dtype : {lg::f64, lg::f32}) {
+    const Tensor x = lg::randn(rng, {2000, 7}).to(dtype);
+    const auto fast = lg::compile(gradient, {.tile_bytes = 12'000});
+    BOOST_CHECK_GE(kernels_in(fast.plan(x), "loop"), 1);
+    BOOST_CHECK_EQUAL(kernels_in(fast.plan(x), "scatter_add") == 0, fuses_indexing());
+    const auto found_with = [&](int count) {
+      const Threads threads(count);
+      return fast(x);
+    };
+    CHECK_AGREES(found_with(1), roughness_gradient(x, from, to), dtype == lg::f64 ? 1e-13 : 1e-6);
+    CHECK_AGREES(found_with(3), found_with(1), 0);
   }
 }
 

@@ -24,6 +24,9 @@ constexpr std::int64_t row_granule = 4;
 constexpr std::int64_t copies_of_table = 4;
 constexpr std::int64_t most_copied_sums = 2048;
 
+// With this many terms for each place, a scatter without a table is left to make its own copies.
+constexpr std::int64_t least_crowd = 8;
+
 bool has_lookup(const Step& kernel) {
   return std::ranges::count(kernel.code().code, Opcode::lookup, &Instruction::opcode) > 0;
 }
@@ -63,6 +66,9 @@ class IndexingFuser {
       const Step& step = script_.steps[i];
       if (may_index(step) && (scatters_.contains(i) || has_lookup(step))) try_to_fuse(i);
     }
+    for (const Scatter& each : all_scatters_) {
+      if (!replacements_.contains(each.step)) try_to_add_in_place(each);
+    }
     std::vector<Step> steps;
     for (std::size_t i = 0; i < script_.steps.size(); ++i) {
       if (const auto found = replacements_.find(i); found != replacements_.end()) {
@@ -92,6 +98,7 @@ class IndexingFuser {
     const Step& step = script_.steps[index];
     return step.kind == Step::Kind::pinned_kernel && step.program.get() == &identity_program() &&
            step.writes[0].has_elements_of(terms) && step.reads[0].shape == terms.shape &&
+           step.dtype == f32 && only_writer_of(step.reads[0]) < index &&
            script_.buffers[terms.buffer].dtype == f64 && readers_[terms.buffer] == 1;
   }
 
@@ -120,9 +127,10 @@ class IndexingFuser {
       writer = only_writer_of(scatter.terms);
     }
     const Window& indices = script_.steps[scatter.step].reads[1];
-    if (writer < scatter.step && uses_[indices.buffer].is_settled_before(writer) &&
-        numel_of(indices.shape) >= least_fused_terms)
-      scatters_[writer].push_back(std::move(scatter));
+    if (numel_of(indices.shape) < least_fused_terms) return;
+    if (writer < scatter.step && uses_[indices.buffer].is_settled_before(writer))
+      scatters_[writer].push_back(scatter);
+    all_scatters_.push_back(std::move(scatter));
   }
 
   // A larger table than the terms would take longer to fill and add than they take to store.
@@ -197,19 +205,52 @@ class IndexingFuser {
     if (!kernel.has_accesses()) return;
 
     const Step& fused = replaced[index].emplace_back(std::move(kernel).closed(built_));
-    if (const std::optional<std::int64_t> code = region_code_for(script_, fused, has_threads_)) {
-      code_ += *code;
+    if (suits_region(fused)) {
       replacements_.merge(replaced);
     } else {
       script_.buffers.resize(known_buffers);
     }
   }
 
+  // A scatter with too many places for a table still moves its rows faster as a kernel of its own.
+  void try_to_add_in_place(const Scatter& found) {
+    const Step& scatter = script_.steps[found.step];
+    const int axis = std::get<primitive::ScatterAdd>(scatter.primitive).axis;
+    Window target = scatter.writes[0];
+    const Buffer& buffer = script_.buffers[target.buffer];
+    if (buffer.dtype != f64 || target.shape[axis] * least_crowd <= found.terms.shape[axis] ||
+        code_ >= most_code_in_script)
+      return;
+    Step kernel{.kind = Step::Kind::kernel,
+                .names = scatter.names,
+                .reads = {found.terms, scatter.reads[1]},
+                .program = {std::shared_ptr<void>(), &identity_program()},
+                .dtype = script_.buffers[found.terms.buffer].dtype,
+                .space = found.terms.shape,
+                .accesses = {{1, target.strides[axis], target.shape[axis] - 1}},
+                .is_fused = true,
+                .is_repeat = scatter.is_repeat};
+    target.shape[axis] = 1;
+    target.strides[axis] = 0;
+    target.access = 1;
+    kernel.writes.push_back(std::move(target));
+    if (!suits_region(kernel)) return;
+    replacements_[found.step].push_back(std::move(kernel));
+    if (found.widening != nowhere) replacements_[found.widening] = {};
+  }
+
+  bool suits_region(const Step& kernel) {
+    const std::optional<std::int64_t> code = region_code_for(script_, kernel, has_threads_);
+    code_ += code.value_or(0);
+    return code.has_value();
+  }
+
   Script& script_;
   bool has_threads_;
   std::size_t& built_;
   std::vector<Uses> uses_;
-  std::vector<std::size_t> readers_;                       // How many each buffer has.
+  std::vector<std::size_t> readers_;  // How many each buffer has.
+  std::vector<Scatter> all_scatters_;
   std::map<std::size_t, std::vector<Scatter>> scatters_;   // By the kernel that makes their terms.
   std::map<std::size_t, std::vector<Step>> replacements_;  // By step.
   std::int64_t code_ = 0;

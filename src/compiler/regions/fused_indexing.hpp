@@ -4,6 +4,7 @@
 //
 // Such a table is in f64, and has the elements of one index side by side. What is left of the
 // scatter adds it to the target. So no step moves, and tiles take turns only at that addition.
+// A scatter without a table may still become a kernel, which adds straight to its target.
 #pragma once
 
 #include <cstddef>

@@ -287,9 +287,12 @@ bool is_better_alone(const RegionStep& kernel, const Nest& nest, bool has_thread
   const Code& code = code_of_step(kernel);
   const std::int64_t count = numel_of(nest.extents);
   const bool gathers = indexed_among(kernel.reads) > 0;
-  // A launch takes twice as long over lookups, so it needs more tasks to gain from threads.
-  if (has_threads && count >= (gathers || code.has_lookup ? 8 : 2) * least_elements_per_task)
-    return true;
+  // A launch takes twice as long over lookups, and eight times over those of whole rows. So it
+  // needs more tasks to gain from threads.
+  const std::int64_t least_tasks = gathers && nest.has_indexed_rows() ? 32
+                                   : gathers || code.has_lookup       ? 8
+                                                                      : 2;
+  if (has_threads && count >= least_tasks * least_elements_per_task) return true;
   if (count > most_called_elements && calls_for_each(code, nest)) return true;
   if (gathers || indexed_among(kernel.writes) > 0 || instruction_set() != "avx512") return false;
   return (count > most_narrow_elements && nest.rank() == 1) || has_long_formulas(kernel, nest);

@@ -73,6 +73,13 @@ std::int64_t Nest::distinct(std::size_t operand) const {
   return count;
 }
 
+bool Nest::has_indexed_rows() const {
+  for (std::size_t i = 0; i < strides.size(); ++i) {
+    if (distinct(i) > distinct(indices_[i])) return true;
+  }
+  return false;
+}
+
 int Nest::fixed_from(std::size_t operand) const {
   int axis = rank();
   while (axis > 0 && !(is_divided(axis - 1) && strides[operand][axis - 1] != 0)) --axis;

@@ -26,6 +26,9 @@ struct Nest {
   /// Whether a write is summed in registers, which one that indices choose is not.
   bool is_total(std::size_t operand) const { return repeats(operand) && !is_indexed(operand); }
 
+  /// Whether one index chooses several elements of some operand.
+  bool has_indexed_rows() const;
+
   /// The outermost axis from which on the loops leave an operand where it is.
   int fixed_from(std::size_t operand) const;
 
