@@ -89,14 +89,15 @@ void IndexedKernel::try_to_gather(Value lookup) {
   const auto [first, position, last] = step_.graph.code[lookup].operands;
   Terms terms;
   if (!find_terms(position, 1, terms)) return;
-  const auto counters =
-      std::ranges::partition(terms, [](const auto& each) { return !each.first.is_counter; });
-  const auto& [indices, stride] = terms[0];
-  if (counters.size() + 1 != terms.size() || script_.buffers[indices.buffer].dtype != i64) return;
+  const auto is_index = [](const auto& each) { return !each.first.is_counter; };
+  if (std::ranges::count_if(terms, is_index) != 1) return;
+  const auto& [indices, stride] = *std::ranges::find_if(terms, is_index);
+  if (script_.buffers[indices.buffer].dtype != i64) return;
 
   Window table = *read_of(first);
   std::int64_t reach = read_of(last)->number.bits;
-  for (const auto& [counter, step] : counters) {
+  for (const auto& [counter, step] : terms) {
+    if (!counter.is_counter) continue;
     const int axis =
         static_cast<int>(std::ranges::max_element(counter.shape) - counter.shape.begin());
     table.shape[axis] = counter.shape[axis];
