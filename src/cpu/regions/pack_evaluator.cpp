@@ -164,8 +164,11 @@ class PackEvaluator {
   void evaluate(const KernelCall& step) {
     Bundle values = computed(step);
     if (std::cmp_equal(step.output, code_.outputs)) {
-      for (std::size_t i = 0; i < values.size(); ++i)
-        add_to(failures_, counts_[i], build_.as_mask(values[i]));
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        // A check of what the packs broadcast is the same for them all.
+        if (i == 0 || values[i] != values[i - 1] || counts_[i] != counts_[i - 1])
+          add_to(failures_, counts_[i], build_.as_mask(values[i]));
+      }
     } else if (step.output != KernelCall::no_output) {
       operands_.write(step.output, values);
     }
