@@ -185,6 +185,11 @@ void primitive::Gather::on_cpu(Views reads, Views writes) const {
       const auto to = panel.of<T>(*writes[0]);
       const std::int64_t width = panel.width(), size = x.shape[axis];
       for (std::int64_t t = 0, length = index.shape[axis]; t < length; ++t) {
+        if (indices.across == 0) {
+          const std::int64_t row = clamped_index(indices(t, 0), size);
+          for (std::int64_t fiber = 0; fiber < width; ++fiber) to(t, fiber) = from(row, fiber);
+          continue;
+        }
         for (std::int64_t fiber = 0; fiber < width; ++fiber)
           to(t, fiber) = from(clamped_index(indices(t, fiber), size), fiber);
       }

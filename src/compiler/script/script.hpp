@@ -92,8 +92,7 @@ struct Step {
 
   bool is_fused = false;   // Its program cannot say whose check has failed.
   bool is_repeat = false;  // It computes again what was not stored.
-  // It must round as its repeats do, so it keeps even unused results. A pinned scatter is exact
-  // too.
+  // It must round as its repeats do, so it keeps even unused results. So must a pinned scatter.
   bool is_exact = false;
   bool is_verbatim = false;         // It is a sequence whose steps stay as they were recorded.
   bool decides_comparison = false;  // Otherwise it is pinned only for a root or a logarithm.
