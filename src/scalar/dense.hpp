@@ -112,14 +112,15 @@ inline Matrix product(const Matrix& a, const Matrix& b, Zeros zeros = Zeros::abs
 /// The part of a matrix that is read. The rest counts as constant zeros.
 enum class Part : std::uint8_t { whole, lower, strictly_lower };
 
-inline bool is_in(Part part, std::int64_t i, std::int64_t j) {
-  return part == Part::whole || j < i || (j == i && part == Part::lower);
+/// How many of the first elements of a row it has.
+inline std::int64_t columns_in(Part part, std::int64_t row, std::int64_t columns) {
+  return part == Part::whole ? columns : row + (part == Part::lower ? 1 : 0);
 }
 
 template <class X>
 Matrix inner_matrix(Strided<const X> x, Part part = Part::whole) {
-  return Matrix::of(x.rows, x.columns, [&](std::int64_t i, std::int64_t j) -> Inner<X> {
-    if (!is_in(part, i, j)) return {};
+  return Matrix::of(x.rows, x.columns, [x, part](std::int64_t i, std::int64_t j) -> Inner<X> {
+    if (j >= columns_in(part, i, x.columns)) return {};
     if constexpr (Active<X>) {
       return inner(x(i, j));
     } else {

@@ -74,8 +74,8 @@ struct Input {
   explicit Input(Strided<const X> x, Part read = Part::whole) : elements(x), part(read) {
     if constexpr (Active<X>) {
       for (std::int64_t i = 0; i < x.rows && !varies; ++i) {
-        for (std::int64_t j = 0; j < x.columns; ++j) {
-          varies |= is_in(part, i, j) && ChainRule<X>::varies(x(i, j));
+        for (std::int64_t j = 0; j < columns_in(part, i, x.columns); ++j) {
+          varies |= ChainRule<X>::varies(x(i, j));
         }
       }
     }
@@ -99,8 +99,8 @@ class MatrixRule : public RuleOf<S> {
     this->outputs = static_cast<std::size_t>(result.values.numel());
     this->has_forward_form = true;
     Stream::current<S>().reserve_operands(*this, (inputs.links() + ...));
-    std::size_t next = 0;
-    (link_all(inputs, next), ...);
+    auto link = this->linker();
+    (link_all(inputs, link), ...);
   }
 
   const View* hold(const Tensor& x) {
@@ -114,13 +114,15 @@ class MatrixRule : public RuleOf<S> {
   Shape shape_;
 
  private:
-  template <class X>
-  void link_all(const Input<X>& input, std::size_t& next) {
+  template <class X, class Link>
+  LEANGRAD_INLINE static void link_all(const Input<X>& input, [[maybe_unused]] Link& link) {
     if constexpr (Active<X>) {
-      if (!input.varies) return;
-      for_each_index(input.elements, [&](std::int64_t i, std::int64_t j) {
-        this->link(next++, is_in(input.part, i, j) ? input.elements(i, j) : X());
-      });
+      const Strided<const X> x = input.elements;
+      for (std::int64_t i = 0; input.varies && i < x.rows; ++i) {
+        const std::int64_t read = columns_in(input.part, i, x.columns);
+        for (std::int64_t j = 0; j < read; ++j) link(x(i, j));
+        for (std::int64_t j = read; j < x.columns; ++j) link(X());
+      }
     }
   }
 };
@@ -259,8 +261,8 @@ void record(bool varies, Strided<T> out, Use use, const Matrix& result, const Mo
   }
   const auto element = result.elements<S>();
   for_each_index(out, [&](std::int64_t i, std::int64_t j) {
-    use(out(i, j), ChainRule<T>::at_node(element(i * out.columns + j), node));
-    node += varies ? 2 : 0;
+    use(out(i, j),
+        ChainRule<T>::at_node(element(i * out.columns + j), varies ? take_node(node) : no_node));
   });
 }
 

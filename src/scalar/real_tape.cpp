@@ -1,6 +1,7 @@
 #include "leangrad/scalar/real_tape.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <thread>
 #include <utility>
@@ -13,6 +14,8 @@ namespace leangrad {
 namespace detail {
 
 struct RealTapeState {
+  static constexpr char name[] = "RealTape";
+
   /// A number that was watched. Its adjoint is complete once a sweep has come to `after`.
   struct Input {
     NodeId node;
@@ -56,17 +59,17 @@ struct RealTapeState {
   /// Runs `work`, in which a rule may call a user's function, and which is not undone if it throws.
   template <class Work>
   void sweeping(Work work) {
-    const Stream apart(stream.operation(), std::type_identity<double>());
     is_sweeping = true;
-    work();
+    run_apart<double>(name, work);
     is_sweeping = false;
   }
 
   void add_seed(const Real& y) {
     ChainRule<Real>::require_usable(y);
+    if (y.is_constant()) return;
     const Stream::Position end = stream.position();
     adjoints.cover(end.nodes);
-    if (!y.is_constant()) seed(adjoints[index_of(ChainRule<Real>::node(y))], y, 1.0);
+    seed(adjoints[index_of(ChainRule<Real>::node(y))], y, 1.0);
     pending = end;
   }
 
@@ -89,22 +92,31 @@ struct RealTapeState {
     pending = to;
   }
 
-  Stream stream{"RealTape", std::type_identity<double>()};
-  Pages<double> adjoints{"RealTape"};
+  Stream stream{name, std::type_identity<double>()};
+  Pages<double> adjoints{name};
   Stream::Position pending;  // No later node has an adjoint.
   std::vector<Input> inputs;
   std::thread::id owner = std::this_thread::get_id();
   bool is_sweeping = false;
+  std::atomic<bool> has_ended = false;
 };
 
 namespace {
 
 /// A stream can be closed only on its own thread. So that thread shares each of its tapes, and
-/// closes on its way out any that has been handed to another.
+/// closes one that has ended on another when it next starts or ends a tape, or on its way out.
 struct OpenRealTapes {
   ~OpenRealTapes() {
     for (const auto& state : states) state->stream.close();
     have_closed = true;
+  }
+
+  void drop_ended() {
+    std::erase_if(states, [](const auto& state) {
+      if (!state->has_ended) return false;
+      state->stream.close();
+      return true;
+    });
   }
 
   std::vector<std::shared_ptr<RealTapeState>> states;
@@ -117,13 +129,17 @@ thread_local OpenRealTapes open_real_tapes;
 }  // namespace detail
 
 RealTape::RealTape() try : state_(std::make_shared<detail::RealTapeState>()) {
-  if (!detail::OpenRealTapes::have_closed) detail::open_real_tapes.states.push_back(state_);
+  if (detail::OpenRealTapes::have_closed) return;
+  detail::open_real_tapes.drop_ended();
+  detail::open_real_tapes.states.push_back(state_);
 } catch (const std::bad_alloc&) {
   detail::throw_out_of_memory("RealTape");
 }
 
 RealTape::~RealTape() {
-  if (!detail::OpenRealTapes::have_closed) std::erase(detail::open_real_tapes.states, state_);
+  state_->has_ended = true;
+  state_ = nullptr;
+  if (!detail::OpenRealTapes::have_closed) detail::open_real_tapes.drop_ended();
 }
 
 void RealTape::watch(Real& x) try {
@@ -133,9 +149,11 @@ void RealTape::watch(Real& x) try {
   state.require_recording("RealTape::watch");
   if (const auto* input = state.find(x); input != nullptr && input->address == &x) return;
 
-  // What it was computed from on this tape must still get its share.
   const NodeId old = Rule::node(x);
-  const NodeId node = !x.is_constant() && state.stream.has_ticket(ticket_of(old))
+  const Stream* owner = x.is_constant() ? nullptr : Stream::owner_of(old);
+  if (owner != nullptr && owner->operation() != RealTapeState::name) throw_foreign_real();
+  // What it was computed from on this tape must still get its share.
+  const NodeId node = owner == &state.stream
                           ? StatementWriter<double>().sum(old, Rule::slope(x), old, 0)
                           : state.stream.add_inputs(1);
   state.inputs.push_back({node, x.value(), &x, state.stream.position()});
@@ -159,23 +177,32 @@ void RealTape::accumulate(const Real& y) try {
   detail::throw_out_of_memory("RealTape::accumulate");
 }
 
-void RealTape::accumulate(const Real& y, Mark mark) try {
-  using namespace detail;
-  RealTapeState& state = *state_;
-  state.require_recording("RealTape::accumulate");
-  if (mark.ticket_ == 0 || state.stream.ticket_before(mark.number_) != mark.ticket_) {
-    fail<TapeError>("RealTape::accumulate",
-                    "the mark must be one of this tape's, and not past one that it has rewound to");
-  }
-  state.add_seed(y);
-  const Stream::Position to = state.stream.position_of(mark.number_);
-  state.sweeping([&] { state.sweep_to(to); });
-  while (!state.inputs.empty() && index_of(state.inputs.back().node) >= to.nodes) {
+void RealTape::accumulate(const Real& y, Mark mark) {
+  require_own("RealTape::accumulate", mark);
+  accumulate(y);
+  rewind(mark);
+}
+
+void RealTape::rewind(Mark mark) try {
+  require_own("RealTape::rewind", mark);
+  detail::RealTapeState& state = *state_;
+  const detail::Stream::Position to = state.stream.position_of(mark.number_);
+  if (state.pending.runs > to.runs || state.pending.nodes > to.nodes)
+    state.sweeping([&] { state.sweep_to(to); });
+  while (!state.inputs.empty() && detail::index_of(state.inputs.back().node) >= to.nodes) {
     state.inputs.pop_back();
   }
   state.stream.rewind(mark.number_);
 } catch (const std::bad_alloc&) {
-  detail::throw_out_of_memory("RealTape::accumulate");
+  detail::throw_out_of_memory("RealTape::rewind");
+}
+
+void RealTape::require_own(const char* operation, Mark mark) const {
+  state_->require_recording(operation);
+  if (mark.ticket_ == 0 || state_->stream.ticket_before(mark.number_) != mark.ticket_) {
+    detail::fail<TapeError>(
+        operation, "the mark must be one of this tape's, and not past one that it has rewound to");
+  }
 }
 
 double RealTape::adjoint(const Real& x) const try {

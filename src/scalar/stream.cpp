@@ -58,10 +58,26 @@ constinit thread_local Cursor real_cursor;
 constinit thread_local Cursor dual_cursor;
 
 void throw_foreign_real() {
-  fail<TapeError>(innermost_stream != nullptr ? innermost_stream->operation() : "Real",
-                  "a Real must be used within the call that made it, on its thread, but this one "
-                  "is from a call that has returned, an enclosing call or another thread, or from "
-                  "a RealTape that has ended or rewound");
+  fail<TapeError>(
+      innermost_stream != nullptr ? innermost_stream->operation() : "Real",
+      "a Real must be used within the call that made it, on its thread, but this one "
+      "is from a call that has returned, an enclosing call or another thread, or from "
+      "a RealTape that has ended or rewound. A nested call can capture it only if its own point is "
+      "active, and scan and checkpoint must get it as an argument");
+}
+
+// Four bits, one in each quarter, so that no pass's are among those of the next 65,535.
+Passes draw_pass() {
+  const std::uint32_t ticket = next_ticket();
+  Passes pass;
+  for (int k = 0; k < 4; ++k) pass.bits |= std::uint64_t{1} << (16 * k + (ticket >> 4 * k) % 16);
+  return pass;
+}
+
+void throw_stale_tangent(const char* operation) {
+  fail<TapeError>(operation,
+                  "a number must be used within the call of the function that made it, but a "
+                  "result depends on one that was kept from another call");
 }
 
 void throw_dual_as_real() {
@@ -147,8 +163,8 @@ void Stream::start_run(const std::byte* statements, std::byte* partials_end, Nod
   last_.first = index_of(next);
   last_.partials = {partials_end, 0};
   cursor_->last = Cursor::Node{next - 2};
-  cursor_->origin = 0;
-  cursor_->origin = reinterpret_cast<std::uintptr_t>(statements) - cursor_->address_after(next - 2);
+  cursor_->origin +=
+      reinterpret_cast<std::uintptr_t>(statements) - cursor_->address_after(next - 2);
   cursor_->partials = partials_end - 2 * partial_bytes_;
 }
 
@@ -170,10 +186,16 @@ void Stream::draw_ticket() {
 }
 
 bool Stream::has_ticket(std::uint32_t ticket) const {
-  return ticket == ticket_of(node_at(*cursor_)) ||
+  return ticket == ticket_of(node_at(own_cursor())) ||
          std::ranges::any_of(marks_, [ticket](const Mark& mark) {
            return ticket == ticket_of(node_at(mark.cursor));
          });
+}
+
+const Stream* Stream::owner_of(NodeId node) {
+  const Stream* stream = innermost_stream;
+  while (stream != nullptr && !stream->has_ticket(ticket_of(node))) stream = stream->outer_;
+  return stream;
 }
 
 void Stream::require_room(std::size_t nodes) const {
@@ -261,7 +283,7 @@ void Stream::rewind(std::size_t mark) {
 }
 
 std::vector<std::uint32_t> Stream::last_readers() const {
-  std::vector<std::uint32_t> readers((nodes() + page_nodes - 1) / page_nodes);
+  std::vector<std::uint32_t> readers(parts_to_cover(nodes(), page_nodes));
   const Run last = open_run();
   for (std::size_t i = 0; i <= runs_.size(); ++i) {
     const Run& run = i < runs_.size() ? runs_[i] : last;

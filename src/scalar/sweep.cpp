@@ -9,7 +9,7 @@ namespace leangrad::detail {
 namespace {
 
 constexpr std::uint32_t pages_for(std::uint32_t nodes) {
-  return (nodes + page_nodes - 1) / page_nodes;
+  return static_cast<std::uint32_t>(parts_to_cover(nodes, page_nodes));
 }
 
 }  // namespace

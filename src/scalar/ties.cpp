@@ -15,10 +15,8 @@ TieCounter::TieCounter() : outer_(std::exchange(tie_counter, this)) {}
 
 TieCounter::~TieCounter() { tie_counter = outer_; }
 
-void note_tie(double value, NodeId a, double slope_a, NodeId b, double slope_b) noexcept {
-  // Numbers that vary alike stay tied, so no nearby point takes another branch.
-  if (tie_counter == nullptr || ((a ^ b) <= scaled && slope_a == slope_b)) return;
-  if (tie_counter->count++ == 0) tie_counter->first_value = value;
+void note_tie(double value) noexcept {
+  if (tie_counter != nullptr && tie_counter->count++ == 0) tie_counter->first_value = value;
 }
 
 }  // namespace leangrad::detail

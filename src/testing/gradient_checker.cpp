@@ -30,8 +30,27 @@ std::string sentence(const Parts&... parts) {
 class ScalarDifferences {
  public:
   ScalarDifferences(const RealsFunction& f, const std::vector<double>& x,
-                    const std::vector<double>& direction, std::size_t results)
-      : f_(f), x_(x), direction_(direction), best_(results, {0, INFINITY}) {}
+                    const std::vector<Real>& y, const std::vector<double>& direction)
+      : f_(f),
+        x_(x),
+        y_(y),
+        direction_(direction),
+        noise_(y.size()),
+        best_(y.size(), {0, INFINITY}) {}
+
+  /// Measures the rounding errors of the results, which cancellation can make far larger than their
+  /// last digits. Over so short a step, nothing else bends them.
+  void measure_noise(double step) {
+    for (const double multiple : {1.0, 1.3, 1.7, 2.3}) {
+      const std::vector<Real> above = values_at(multiple * step);
+      const std::vector<Real> below = values_at(-multiple * step);
+      for (std::size_t i = 0; i < std::min(above.size(), below.size()); ++i) {
+        const double y = y_[i].value();
+        const double bend = std::abs(above[i].value() + below[i].value() - 2 * y);
+        if (bend < most_noise * (1 + std::abs(y))) noise_[i] = std::max(noise_[i], bend);
+      }
+    }
+  }
 
   /// Keeps, for each result, whichever step so far has changed its slope least. That choice owes
   /// nothing to the gradient.
@@ -48,35 +67,37 @@ class ScalarDifferences {
   const Estimate& operator[](std::size_t result) const { return best_[result]; }
 
  private:
-  std::vector<Real> values_at(double step) const {
+  // More than this is a jump or a kink.
+  static constexpr double most_noise = 1e-10;
+
+  /// None if the function fails there. A shorter step may stay inside its domain.
+  std::vector<Real> values_at(double step) const try {
     std::vector<Real> point(x_.size());
     for (std::size_t j = 0; j < x_.size(); ++j) point[j] = x_[j] + step * direction_[j];
-    try {
-      return f_(point);
-    } catch (const DomainError&) {
-      return {};  // A shorter step may stay inside the domain.
-    } catch (const LinalgError&) {
-      return {};
-    }
+    std::vector<Real> values = f_(point);
+    return values.size() == y_.size() ? values : std::vector<Real>();
+  } catch (const std::exception&) {
+    return {};
   }
 
   std::vector<Estimate> central(double step) const {
     const std::vector<Real> above = values_at(step);
     const std::vector<Real> below = values_at(-step);
     std::vector<Estimate> slopes;
-    if (above.size() != best_.size() || below.size() != best_.size()) return slopes;
-    for (std::size_t i = 0; i < above.size(); ++i) {
+    for (std::size_t i = 0; i < std::min(above.size(), below.size()); ++i) {
       const double a = above[i].value();
       const double b = below[i].value();
       const double rounding = std::numeric_limits<double>::epsilon() * (std::abs(a) + std::abs(b));
-      slopes.push_back({(a - b) / (2 * step), rounding / step});
+      slopes.push_back({(a - b) / (2 * step), (rounding + noise_[i]) / step});
     }
     return slopes;
   }
 
   const RealsFunction& f_;
   const std::vector<double>& x_;
+  const std::vector<Real>& y_;
   const std::vector<double>& direction_;
+  std::vector<double> noise_;
   std::vector<Estimate> best_;
 };
 
@@ -94,8 +115,7 @@ class GradientTrial {
     if (ties.count == 0) return;
     result.warning =
         sentence("a branch was taken on an exact tie of active values, ", ties.count,
-                 ties.count == 1 ? " time, at " : " times, first at ", ties.first_value,
-                 ". Derivatives are those of the branch taken, and may not be the function's.");
+                 ties.count == 1 ? " time, at " : " times, first at ", ties.first_value, ".");
   }
 
   /// @param size That of the elements that the direction moves, in its own units.
@@ -105,7 +125,8 @@ class GradientTrial {
       slopes[i] = slope;
     });
 
-    ScalarDifferences differences(f_, x_, direction, y_.size());
+    ScalarDifferences differences(f_, x_, y_, direction);
+    differences.measure_noise(0x1p-28 * size);
     // An element may be tiny because of its units, or because it is near zero.
     for (const double scale : {size, 1.0}) {
       for (double step = 0x1p-7; step > 0x1p-28; step /= 16) differences.try_step(step * scale);
@@ -131,7 +152,7 @@ class GradientTrial {
             ? sentence("the derivative", whose, " for ", name, " is ", slope,
                        ", but differences give ", estimate.slope, " +- ", estimate.uncertainty, ".")
             : sentence("the derivative", whose, " for ", name, " is ", slope,
-                       ", but the function is not finite on both sides of the point.");
+                       ", but the function is not finite, or throws, beside the point.");
   }
 
   const RealsFunction& f_;

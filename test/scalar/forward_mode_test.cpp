@@ -1,5 +1,5 @@
+#include <any>
 #include <array>
-#include <random>
 
 #include "scalar/generic.hpp"
 
@@ -68,6 +68,19 @@ BOOST_AUTO_TEST_CASE(a_zero_tangent_contributes_zero) {
   CHECK_VALUES(matrix_of(lg::forward_jacobian(f, Numbers{0, 1, 2})), {inf, 1, 0, 0, 0, 1, 0, 0, 0});
   CHECK_VALUES(matrix_of(lg::jacobian(f, Numbers{0, 1, 2})), {inf, 1, 0, 0, 0, 1, 0, 0, 0});
   BOOST_CHECK_EQUAL(lg::derivative([](auto x) { return sqrt(x * 0) + x; }, 1.0), 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_number_from_another_pass_throws) {
+  std::any cache;
+  const auto warm = [&]<class T>(const T& x) {
+    if (!cache.has_value()) cache = T(digamma(x));
+    return x * std::any_cast<T>(cache);
+  };
+  lg::derivative(warm, 2.0);
+  CHECK_THROWS(TapeError, "derivative: a number must be used within", lg::derivative(warm, 2.0));
+  cache.reset();
+  CHECK_THROWS(TapeError, "kept from another call",
+               lg::forward_jacobian([&](const auto& x) { return warm(x[9]); }, Numbers(10, 2)));
 }
 
 BOOST_AUTO_TEST_CASE(sizes_that_do_not_fit_throw) {

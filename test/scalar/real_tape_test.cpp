@@ -112,7 +112,7 @@ BOOST_AUTO_TEST_CASE(only_watched_numbers_have_adjoints) {
   tape.accumulate(early + middle * middle);
   BOOST_CHECK_EQUAL(tape.adjoint(middle), 48);
   BOOST_CHECK_EQUAL(tape.adjoint(x), 6 + 48 * 8);
-  CHECK_VALUES(lg::tensor(tape.adjoint(grid.back())), {0, 48 * 6});
+  CHECK_VALUES(lg::tensor(tape.adjoint(grid).back()), {0, 48 * 6});
   for (const Real& other : {Real(3), early, x + 1, 2 * x}) {
     CHECK_THROWS(TapeError, "must be one that this tape watches", tape.adjoint(other));
   }
@@ -135,6 +135,28 @@ BOOST_AUTO_TEST_CASE(tapes_need_not_end_in_order) {
   BOOST_CHECK_EQUAL(tape->adjoint(x), 18);
   tape = nullptr;
   CHECK_THROWS(TapeError, "stream_memory", lg::stream_memory());
+}
+
+BOOST_AUTO_TEST_CASE(a_path_that_runs_out_of_memory_can_be_dropped) {
+  Market market;
+  lg::RealTape tape;
+  tape.watch(market.spot);
+  const auto mark = tape.mark();
+  tape.accumulate(price(market, market.spot, 0), mark);
+  const Headroom headroom(200'000);
+  BOOST_CHECK_THROW(price(market, market.spot, 0, 100'000), lg::OutOfMemory);
+  tape.rewind(mark);
+  tape.accumulate(price(market, market.spot, 0, 1000), mark);
+  BOOST_CHECK_EQUAL(tape.adjoint(market.spot), 8);
+}
+
+BOOST_AUTO_TEST_CASE(watching_does_not_cut_an_enclosing_gradient) {
+  const auto f = [](std::vector<Real> x) {
+    lg::RealTape tape;
+    tape.watch(x);
+    return x[0].value();
+  };
+  CHECK_THROWS(TapeError, "an enclosing call", lg::gradient(f, Numbers{1}));
 }
 
 BOOST_AUTO_TEST_CASE(a_failed_sweep_gives_no_partial_sums) {

@@ -155,7 +155,9 @@ BOOST_AUTO_TEST_CASE(cmath_has_the_standard_values) {
            Generic([](const auto& x) {
              int exponent = 0;
              ElementOf<decltype(x)> whole = 0;
-             const auto product = frexp(x[1], &exponent) * modf(x[1], &whole);
+             int quotient = 0;
+             const auto product = frexp(x[1], &exponent) * modf(x[1], &whole) *
+                                  remquo(scalbln(x[1], 2), nexttoward(x[0], 1), &quotient);
              return product + exponent + whole + lround(x[1]) + signbit(x[0]) + isnormal(x[0]);
            }),
        }) {

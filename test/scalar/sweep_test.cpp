@@ -57,6 +57,27 @@ BOOST_AUTO_TEST_CASE(rows_and_columns_agree_with_forward_mode) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(inputs_may_reach_past_the_head) {
+  constexpr std::size_t n = 2200;
+  const auto f = [](const std::vector<Real>& x) {
+    std::vector<Real> y;
+    for (std::size_t i = 0; i <= n; ++i) y.push_back(x[i % n] * x[(i + 1) % n]);
+    return y;
+  };
+  const std::vector<Numbers> rows = lg::jacobian(f, Numbers(n, 1));
+  std::size_t wrong = 0;
+  for (std::size_t i = 0; i <= n; ++i) {
+    for (std::size_t j = 0; j < n; ++j)
+      wrong += rows[i][j] != int{j == i % n || j == (i + 1) % n} ? 1 : 0;
+  }
+  BOOST_CHECK_EQUAL(wrong, 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_slope_keeps_its_digits_where_it_would_be_subnormal) {
+  CHECK_VALUES(lg::tensor(lg::gradient(GENERIC(x[0] * 1e-300 * 1e-21 * 1e300), Numbers{1e300})),
+               {1e-21});
+}
+
 BOOST_AUTO_TEST_CASE(second_order_agrees_with_forward_over_reverse) {
   const auto f = [](const auto& x) { return tangle(x, 1, 30'000)[0]; };
   const Numbers x = {0.3, -0.2, 0.5};

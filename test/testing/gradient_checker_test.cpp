@@ -1,4 +1,5 @@
 #include <array>
+#include <stdexcept>
 
 #include "scalar/generic.hpp"
 
@@ -27,6 +28,19 @@ BOOST_AUTO_TEST_CASE(right_gradients_pass_at_any_scale) {
   };
   const auto result = check_gradient(slopes, std::array{0.5, 2.0});
   BOOST_CHECK(result && result.warning.empty());
+}
+
+BOOST_AUTO_TEST_CASE(cancellation_and_a_near_domain_raise_no_alarm) {
+  for (int i = 0; i < 40; ++i) {
+    const Numbers x = lg::rand(rng, {2}).to_vector();
+    LEANGRAD_CHECK_GRADIENT(GENERIC(exp(x[0]) * exp(x[1]) - exp(x[0] + x[1])), x);
+    LEANGRAD_CHECK_GRADIENT(GENERIC(100 * erf(x[0]) + 100 * erfc(x[0]) - 100 + x[1]), x);
+  }
+  const auto guarded = [](const std::vector<Real>& x) {
+    if (x[0] < 0) throw std::domain_error("negative");
+    return sqrt(x[0]);
+  };
+  LEANGRAD_CHECK_GRADIENT(guarded, Numbers{0.002});
 }
 
 BOOST_AUTO_TEST_CASE(wrong_ones_fail_with_the_element) {
@@ -64,6 +78,10 @@ BOOST_AUTO_TEST_CASE(a_branch_on_a_tie_is_named) {
   const auto harmless =
       check_gradient(GENERIC(x[0] < x[1] ? x[0] * x[1] : x[1] * x[0]), Numbers{2, 2});
   BOOST_CHECK(harmless && has_part(harmless.warning, "at 2"));
+  const auto nested = [](const auto& x) {
+    return lg::derivative([](auto y) { return y ? y * y : y; }, x[0]);
+  };
+  BOOST_CHECK(!check_gradient(nested, Numbers{0}).warning.empty());
   const auto alike = [](const std::vector<Real>& x) {
     return std::max(x[0], +x[0]) * int{Real(1) == 1};
   };

@@ -1,4 +1,5 @@
 #include <array>
+#include <span>
 
 #include "scalar/generic.hpp"
 
@@ -126,6 +127,18 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_keeps_its_arguments_and_results) {
         return y;
       },
       x);
+}
+
+BOOST_AUTO_TEST_CASE(a_view_of_data_is_copied_with_its_elements) {
+  const auto f = [](const std::vector<Real>& x) {
+    const auto step = [](Real y, std::int64_t i, const Real& shift,
+                         std::span<const double> weights) { return y + weights[i] * shift; };
+    Numbers weights = {1, 2};
+    const Real first = lg::scan(step, 0.0, 2, {}, x[0], std::span(weights));
+    weights = {4, 5};
+    return lg::scan(step, first, 2, {}, x[0], std::span(weights));
+  };
+  CHECK_VALUES(lg::tensor(lg::gradient(f, Numbers{0})), {12});
 }
 
 BOOST_AUTO_TEST_CASE(what_a_rerun_would_get_wrong_throws) {

@@ -89,10 +89,9 @@ T cbrt(const T& x) {
   return elementary::at<elementary::Cbrt>(x);
 }
 
-// Gamma(x + h) = Gamma(x) exp(lgamma(x + h) - lgamma(x)), whatever its sign.
 template <class T>
 T tgamma(const T& x) {
-  return std::tgamma(x.value()) * leangrad::exp(shifted(0, leangrad::lgamma(x)));
+  return elementary::at<elementary::Tgamma>(x);
 }
 
 template <class T>
@@ -221,6 +220,8 @@ LEANGRAD_DEFINE(fabs, leangrad::abs(x...))
 LEANGRAD_DEFINE(max, leangrad::maximum(x...))
 LEANGRAD_DEFINE(min, leangrad::minimum(x...))
 LEANGRAD_DEFINE(scalbn, detail::cmath::ldexp(T(x)...))
+LEANGRAD_DEFINE(scalbln, detail::cmath::ldexp(T(x)...))
+LEANGRAD_DEFINE(nexttoward, detail::cmath::nextafter(T(x)...))
 
 #undef LEANGRAD_BY_BITS
 #undef LEANGRAD_QUERY
@@ -235,6 +236,13 @@ template <detail::Active T>
 T frexp(const T& x, int* exponent) {
   const double fraction = std::frexp(x.value(), exponent);
   return detail::shifted(fraction, detail::cmath::ldexp(x, T(-*exponent)));
+}
+
+template <class A, class B>
+requires detail::Mixed<A, B>
+auto remquo(const A& a, const B& b, int* quotient) {
+  using T = detail::Widest<A, B>;
+  return detail::cmath::leftover(std::remquo(value_of(a), value_of(b), quotient), T(a), T(b));
 }
 
 template <detail::Active T>

@@ -24,6 +24,9 @@ inline constexpr std::uint32_t scaled = 1;
 constexpr std::uint32_t ticket_of(NodeId node) { return static_cast<std::uint32_t>(node >> 32); }
 constexpr std::uint32_t index_of(NodeId node) { return static_cast<std::uint32_t>(node) >> 1; }
 
+/// Gives one of some consecutive nodes, and moves on to the next.
+constexpr NodeId take_node(NodeId& next) { return (next += 2) - 2; }
+
 /// A new node, from the lower halves of two older ones. Their lowest bits say how it varies:
 ///
 ///     0 0   a + b        0 1   a + q b

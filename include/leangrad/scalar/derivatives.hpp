@@ -39,10 +39,10 @@ namespace detail {
 template <class S, class X, class Convert>
 auto watched(Stream& stream, const X& x, Convert inner) {
   using T = reals::Taped<S>;
-  NodeId node = stream.add_inputs(element_count(x));
-  return converted<T>(x, [&](const auto& element) {
-    return ChainRule<T>::at_node(inner(element), std::exchange(node, node + 2));
-  });
+  return converted<T>(
+      x, [inner, node = stream.add_inputs(element_count(x))](const auto& element) mutable {
+        return ChainRule<T>::at_node(inner(element), take_node(node));
+      });
 }
 
 template <class S, class X>

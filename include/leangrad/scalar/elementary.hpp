@@ -8,6 +8,7 @@
 
 #include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/exponential.hpp"
+#include "leangrad/ops/gamma.hpp"
 #include "leangrad/ops/gaussian.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/piecewise.hpp"
@@ -40,6 +41,12 @@ inline double bell(double x) {
 inline double sech_squared(double x) {
   const double decay = std::exp(-2 * std::abs(x));
   return 4 * decay / ((1 + decay) * (1 + decay));
+}
+
+// std::lgamma writes a global, which threads would race for.
+inline double log_gamma(double x) {
+  int sign = 0;
+  return ::lgamma_r(x, &sign);
 }
 
 using std::numbers::inv_sqrtpi, std::numbers::ln2, std::numbers::log10e, std::numbers::log2e;
@@ -92,6 +99,9 @@ LEANGRAD_FUNCTION(Tanh, std::tanh(x),
 LEANGRAD_FUNCTION(Asinh, std::asinh(x), at<AsinhSlope>(x))
 LEANGRAD_FUNCTION(Acosh, std::acosh(x), 1 / at<Sqrt>(x - 1) / at<Sqrt>(x + 1))
 LEANGRAD_FUNCTION(Atanh, std::atanh(x), 1 / at<OneMinusSquare>(x))
+
+LEANGRAD_FUNCTION(Lgamma, log_gamma(x), call_scalar(scalar_code(fn::digamma), x))
+LEANGRAD_FUNCTION(Tgamma, std::tgamma(x), y * Lgamma::partial(x, y))
 
 LEANGRAD_FUNCTION(Erf, std::erf(x), 2 * inv_sqrtpi * at<Bell>(x))
 LEANGRAD_FUNCTION(Erfc, std::erfc(x), -2 * inv_sqrtpi * at<Bell>(x))
@@ -196,6 +206,7 @@ LEANGRAD_UNARY(tanh, Tanh)
 LEANGRAD_UNARY(asinh, Asinh)
 LEANGRAD_UNARY(acosh, Acosh)
 LEANGRAD_UNARY(atanh, Atanh)
+LEANGRAD_UNARY(lgamma, Lgamma)
 LEANGRAD_UNARY(erf, Erf)
 LEANGRAD_UNARY(erfc, Erfc)
 

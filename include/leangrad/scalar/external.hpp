@@ -36,14 +36,9 @@ auto inners_of(const X& x) {
                              [](const auto& element) { return inner(converted_to<T>(element)); });
 }
 
-/// Whether any of these numbers has a derivative.
 template <class T>
-bool any_varies([[maybe_unused]] const std::vector<T>& numbers) {
-  if constexpr (Active<T>) {
-    return !std::ranges::all_of(numbers, &T::is_constant);
-  } else {
-    return false;
-  }
+bool any_has_derivative(const std::vector<T>& numbers) {
+  return std::ranges::any_of(numbers, [](const T& x) { return has_derivative(x); });
 }
 
 template <class Gradient, class... X>
@@ -60,7 +55,7 @@ std::vector<S> partials_at(const Gradient& gradient, const X&... x) {
   } else if constexpr (requires { gradient(X(x)...); }) {
     return flattened<S>(gradient(X(x)...));
   } else {
-    if (any_varies(joined_elements<S>(x...))) throw_gradient_of_doubles();
+    if (any_has_derivative(joined_elements<S>(x...))) throw_gradient_of_doubles();
     return flattened<S>(gradient(values_of(x)...));
   }
 }
@@ -96,7 +91,7 @@ WidestElement<X...> call_with_gradient(const Value& value, const Gradient& gradi
     return [&](const auto&... each) {
       const Inner<T> y = call_with_gradient(value, gradient, inners_of<T>(each)...);
       const std::vector<T> operands = joined_elements<T>(each...);
-      if (Active<Inner<T>> && !any_varies(operands)) return ChainRule<T>::constant(y);
+      if (Active<Inner<T>> && !any_has_derivative(operands)) return ChainRule<T>::constant(y);
       const auto partials = partials_at<Inner<T>>(gradient, inners_of<T>(each)...);
       require_partials(operands.size(), partials.size());
       return chain<T>(y, operands, partials);
@@ -108,7 +103,7 @@ WidestElement<X...> call_with_gradient(const Value& value, const Gradient& gradi
 template <class Vjp>
 class VjpRule final : public RuleOf<double> {
  public:
-  VjpRule(std::shared_ptr<const Vjp> vjp, const std::vector<Real>& x, const std::vector<double>& y)
+  VjpRule(std::shared_ptr<Vjp> vjp, const std::vector<Real>& x, const std::vector<double>& y)
       : vjp_(std::move(vjp)) {
     name = "with_vjp";
     outputs = y.size();
@@ -118,10 +113,8 @@ class VjpRule final : public RuleOf<double> {
     const CountedArray<double> point(name, x.size() + y.size());
     stream.hold(*this, point.owner());
     point_ = *point;
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      link(i, x[i]);
-      point[i] = x[i].value();
-    }
+    std::ranges::for_each(x, linker());
+    std::ranges::transform(x, point_.begin(), &Real::value);
     std::ranges::copy(y, point_.begin() + x.size());
   }
 
@@ -135,21 +128,20 @@ class VjpRule final : public RuleOf<double> {
   }
 
  private:
-  std::shared_ptr<const Vjp> vjp_;
+  std::shared_ptr<Vjp> vjp_;
   std::span<double> point_;  // x, and then y.
 };
 
 template <class T, class F, class Vjp>
-std::vector<T> call_with_vjp(const F& f, const std::shared_ptr<const Vjp>& vjp,
-                             const std::vector<T>& x) {
+std::vector<T> call_with_vjp(F& f, const std::shared_ptr<Vjp>& vjp, const std::vector<T>& x) {
   const std::vector<double> point = values_of(x);
   const std::vector<double> values = f(point);
   std::vector<T> y = flattened<T>(values);
-  if (!any_varies(x) || y.empty()) return y;
+  if (!any_has_derivative(x) || y.empty()) return y;
   if constexpr (std::is_same_v<T, Real>) {
     NodeId node =
         Stream::current<double>().add_rule(std::make_unique<VjpRule<Vjp>>(vjp, x, values));
-    for (Real& each : y) each = ChainRule<T>::at_node(each.value(), std::exchange(node, node + 2));
+    for (Real& each : y) each = ChainRule<T>::at_node(each.value(), take_node(node));
   } else if constexpr (Active<T> && !Active<Inner<T>>) {
     // Forward mode has to form the Jacobian, a row at a time.
     for (std::size_t i = 0; i < y.size(); ++i) {
@@ -220,15 +212,16 @@ auto with_gradient(Value value, Gradient gradient) {
 /// @endcode
 /// @param f `f(x)` gives `y`. Both are `std::vector<double>`.
 /// @param vjp `vjp(x, y, dy)` gives the gradient for `x` of the sum of `dy[i] * y[i]`. It runs in
-///   the backward pass, so what it refers to must last until then.
+///   the backward pass, so what it refers to must last until then. Copies of the result share both
+///   functions, which may be mutable.
 /// @return A callable that takes any container, and gives a `std::vector` of the same numbers. A
 ///   derivative of it throws ShapeError if `vjp` gives another size than `x` has, and a second
 ///   derivative throws TapeError.
 template <class F, class Vjp>
 auto with_vjp(F f, Vjp vjp) {
-  return [f = std::move(f),
-          vjp = std::make_shared<const Vjp>(std::move(vjp))]<detail::Container X>(const X& x) {
-    return detail::call_with_vjp(f, vjp, detail::flattened<detail::WidestElement<X>>(x));
+  return [f = std::make_shared<F>(std::move(f)),
+          vjp = std::make_shared<Vjp>(std::move(vjp))]<detail::Container X>(const X& x) {
+    return detail::call_with_vjp(*f, vjp, detail::flattened<detail::WidestElement<X>>(x));
   };
 }
 

@@ -29,9 +29,7 @@ using ForwardFor = reals::Forward<S, Width, reals::Perturbation<std::remove_cvre
 constexpr std::size_t forward_width(std::size_t fixed) {
   constexpr std::size_t usual = 8;
   constexpr std::size_t widest = 32;
-  if (fixed == 0) return usual;
-  const std::size_t passes = (fixed + widest - 1) / widest;
-  return (fixed + passes - 1) / passes;
+  return fixed == 0 ? usual : parts_to_cover(fixed, parts_to_cover(fixed, widest));
 }
 
 template <class T, class X>
@@ -41,6 +39,13 @@ LEANGRAD_INLINE decltype(auto) as_type(const X& x) {
   } else {
     return converted_to<T>(x);
   }
+}
+
+template <class Tag, class X>
+LEANGRAD_INLINE void require_pass(const char* operation, const X& result, Passes pass) {
+  Passes all = pass;
+  add_passes<Tag>(result, all);
+  if (all.bits != pass.bits) throw_stale_tangent(operation);
 }
 
 /// A result that is no container and no number stands for a `T`.
@@ -67,6 +72,7 @@ namespace forward_mode {
 /// @param x A built-in or an active number.
 /// @return A number, or a container like that of `f`. It is a `double` unless `x` or a capture of
 ///   `f` is active.
+/// @throws TapeError If the result depends on a number that `f` has kept from an earlier call.
 template <class F, detail::ScalarOperand X>
 auto derivative(F&& f, const X& x) {
   using S = detail::Widest<X>;
@@ -74,11 +80,14 @@ auto derivative(F&& f, const X& x) {
   using Tag = typename detail::ChainRule<T>::Tag;
   T input = detail::converted_to<S>(x);
   detail::ChainRule<T>::tangent(input) = 1;
+  const detail::Passes pass = detail::ChainRule<T>::passes(input) = detail::draw_pass();
   const auto& result = detail::call_generic(f, input);
   const auto& y = detail::evaluated_result<T>(result);
   using Slope = detail::Widest<S, detail::Without<detail::WidestElement<decltype(y)>, Tag>>;
-  return detail::converted<Slope>(
-      y, [](const auto& element) { return detail::tangent_along<Tag>(element, 0); });
+  return detail::converted<Slope>(y, [pass](const auto& element) {
+    detail::require_pass<Tag>("derivative", element, pass);
+    return detail::tangent_along<Tag>(element, 0);
+  });
 }
 
 }  // namespace forward_mode
@@ -97,7 +106,8 @@ using namespace forward_mode;
 /// @return `f(x)`, as `double` unless `x` holds active numbers.
 /// @throws ShapeError If `jacobian` has another size and cannot be resized, or if the number of
 ///   values changes between calls.
-/// @throws TapeError If `f` captures a number with a derivative that those of `x` could not hold.
+/// @throws TapeError If `f` captures a number with a derivative that those of `x` could not hold,
+///   or has kept one from an earlier call.
 template <std::size_t Width = 0, class F, detail::Container X, class Jacobian>
 auto forward_jacobian(F&& f, const X& x, Jacobian&& jacobian) {
   using namespace detail;
@@ -110,11 +120,13 @@ auto forward_jacobian(F&& f, const X& x, Jacobian&& jacobian) {
   std::size_t m = 0;
 
   for (std::size_t first = 0;; first += width) {
+    const Passes pass = draw_pass();
     // They are written in place, since a copy of a number that was just changed would stall.
     auto inputs = AdapterOf<decltype(point)>::template like<T>(point);
     AdapterOf<decltype(point)>::for_each_pair(
-        point, inputs, [first, j = std::size_t{0}](const S& element, T& input) mutable {
+        point, inputs, [first, pass, j = std::size_t{0}](const S& element, T& input) mutable {
           ChainRule<T>::inner(input) = element;
+          ChainRule<T>::passes(input) = pass;
           if (const std::size_t k = j++ - first; k < width) ChainRule<T>::tangent(input, k) = 1;
         });
     const auto& result = call_generic(f, inputs);
@@ -128,6 +140,7 @@ auto forward_jacobian(F&& f, const X& x, Jacobian&& jacobian) {
     std::size_t i = 0;
     for_each_element(y, [&](const auto& element) {
       const T& output = as_type<T>(element);
+      require_pass<typename ChainRule<T>::Tag>("forward_jacobian", output, pass);
       for (std::size_t k = 0; k < columns; ++k)
         write(i, first + k, ChainRule<T>::tangent(output, k));
       ++i;

@@ -22,20 +22,22 @@ namespace leangrad {
 namespace detail {
 
 /// Tells check_gradient(), if that is running, of a comparison between equal values.
-[[gnu::cold]] void note_tie(double value, NodeId a, double slope_a, NodeId b,
-                            double slope_b) noexcept;
+[[gnu::cold]] void note_tie(double value) noexcept;
+
+/// Whether two numbers are known to vary alike, so that a tie of theirs holds at nearby points too.
+template <class A, class B>
+LEANGRAD_INLINE constexpr bool vary_alike(const A& a, const B& b) {
+  if constexpr (Is<A, Real> && Is<B, Real>) {
+    using Rule = ChainRule<Real>;
+    if ((Rule::node(a) ^ Rule::node(b)) <= scaled && Rule::slope(a) == Rule::slope(b)) return true;
+  }
+  return !has_derivative(a) && !has_derivative(b);
+}
 
 template <class A, class B>
-LEANGRAD_INLINE constexpr void watch_tie([[maybe_unused]] const A& a, [[maybe_unused]] const B& b) {
-  if constexpr (std::is_same_v<Widest<A, B>, Real>) {
-    using Rule = ChainRule<Real>;
-    const auto left = static_cast<Real>(a);
-    const auto right = static_cast<Real>(b);
-    if (left.value() == right.value() && (Rule::varies(left) || Rule::varies(right))) [[unlikely]] {
-      note_tie(left.value(), Rule::node(left), Rule::slope(left), Rule::node(right),
-               Rule::slope(right));
-    }
-  }
+LEANGRAD_INLINE constexpr void watch_tie(const A& a, const B& b) {
+  if (value_of(a) == value_of(b) && !vary_alike(a, b)) [[unlikely]]
+    note_tie(value_of(a));
 }
 
 template <int Sign, class A, class B>

@@ -11,8 +11,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <memory>
-#include <type_traits>
+#include <vector>
 
 #include "leangrad/autodiff/memory_report.hpp"
 #include "leangrad/scalar/container.hpp"
@@ -56,8 +57,8 @@ class RealTape {
 
   /// Makes `x` an input, in place and with the value that it has. Copies that were made earlier do
   /// not follow it. If it was computed on this tape, its own inputs still get their derivatives.
-  /// @throws TapeError On another thread, or while a newer tape is recording. So do mark(),
-  ///   accumulate() and memory().
+  /// @throws TapeError If `x` belongs to an enclosing call of gradient(). Also, as from all that
+  ///   records, on another thread or while a newer tape is recording.
   void watch(Real& x);
 
   /// Watches each element of a range of Real, of a range of those, or of an Eigen matrix.
@@ -66,6 +67,10 @@ class RealTape {
     if constexpr (detail::Container<Range>) {
       detail::AdapterOf<Range>::for_each_mutable(range, [this](Real& x) { watch(x); });
     } else {
+      static_assert(
+          requires { std::begin(range); },
+          "leangrad: watch takes a Real or a range of them. Watch the members of a struct one by "
+          "one.");
       for (auto&& each : range) watch(each);
     }
   }
@@ -81,21 +86,34 @@ class RealTape {
   /// @throws TapeError If `y` is another tape's, or lies in a part that was freed.
   void accumulate(const Real& y);
 
+  /// Frees all that was recorded since `mark`, as for a path that has failed. The sums stay.
+  /// @throws TapeError If the mark is another tape's, or lies in a part that was freed.
+  void rewind(Mark mark);
+
   /// The derivative of the sum of all that was accumulated. More may be accumulated afterwards.
   /// @param x A watched number, or a copy of one.
   /// @throws TapeError If it is neither, or if a backward pass of this tape has thrown.
   double adjoint(const Real& x) const;
 
-  /// The same for each element, in a container of `double` like `x`.
-  template <detail::Container X>
-  auto adjoint(const X& x) const {
-    return detail::transformed<double>(x, [this](const Real& each) { return adjoint(each); });
+  /// The same for each element of what watch() takes. A vector, an array or an Eigen matrix of Real
+  /// gives its like of `double`, and any other range gives a `std::vector`.
+  template <class Range>
+  requires(!detail::ScalarOperand<Range>) auto adjoint(const Range& range) const {
+    if constexpr (detail::Container<Range>) {
+      return detail::transformed<double>(range, [this](const Real& x) { return adjoint(x); });
+    } else {
+      std::vector<decltype(adjoint(*std::begin(range)))> all;
+      for (const auto& each : range) all.push_back(adjoint(each));
+      return all;
+    }
   }
 
   /// What it holds now, as for stream_memory().
   MemoryReport memory() const;
 
  private:
+  void require_own(const char* operation, Mark mark) const;
+
   std::shared_ptr<detail::RealTapeState> state_;
 };
 

@@ -66,7 +66,10 @@ class Stream {
     return *stream;
   }
 
-  /// Makes nodes that depend on nothing, and gives the first. Each next one is 2 more.
+  /// The open stream of this thread that has a node, if any has.
+  static const Stream* owner_of(NodeId node);
+
+  /// Makes nodes that depend on nothing, and gives the first.
   NodeId add_inputs(std::size_t count);
   /// Holds storage for the operands of a rule, which must then be linked.
   template <class S>
@@ -145,6 +148,13 @@ class Stream {
   std::size_t saved_bytes_ = 0;
   alignas(double) std::array<std::byte, 6144> first_chunk_;  // A small function allocates nothing.
 };
+
+/// Calls `work` under a stream of its own, so that an active number that it captures throws.
+template <class S, class Work>
+auto run_apart(const char* operation, Work work) {
+  const Stream apart(operation, std::type_identity<S>());
+  return work();
+}
 
 }  // namespace detail
 }  // namespace leangrad

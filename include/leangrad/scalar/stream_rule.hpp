@@ -66,12 +66,15 @@ class RuleOf : public StreamRule {
     }
   }
 
-  /// Makes `x` its operand `i`. Throws TapeError if that is another stream's.
-  LEANGRAD_INLINE void link(std::size_t i, const reals::Taped<S>& x) {
-    using Rule = ChainRule<reals::Taped<S>>;
-    Rule::require_usable(x);
-    operands[i] = index_of(Rule::node(x));
-    slopes[i] = Rule::varies(x) ? Rule::slope(x) : S();
+  /// Gives a function that makes each number in turn the next operand. That throws TapeError for
+  /// one of another stream.
+  auto linker() {
+    return [index = operands.data(), slope = slopes](const reals::Taped<S>& x) mutable {
+      using Rule = ChainRule<reals::Taped<S>>;
+      Rule::require_usable(x);
+      *index++ = index_of(Rule::node(x));
+      *slope++ = Rule::varies(x) ? Rule::slope(x) : S();
+    };
   }
 
   S* slopes = nullptr;  // Of each operand, for its node.

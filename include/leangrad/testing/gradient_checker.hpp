@@ -48,9 +48,8 @@ namespace testing {
 /// `if (x == 0) return 0;` is differentiated as it is taken, which is how unchanged code loses a
 /// derivative in silence. Of a large point it tries a seeded sample of the elements, and a random
 /// direction. To check second derivatives, pass a function that returns the gradient.
-/// @param f It takes a container of Real like `x`, and returns a number or a container. It is
-/// called
-///   many times.
+/// @param f It takes a container of Real like `x`, and returns a number or a container. It
+///   is called many times.
 /// @param x The point, as for gradient().
 /// @param options The tolerance.
 /// @return The worst failure and the warning, if there are any.

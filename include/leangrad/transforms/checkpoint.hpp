@@ -78,8 +78,7 @@ auto call_checkpointed(const F& f, Arguments&&... arguments) {
 ///   `Generator&`. What it captures is constant, and must outlive the backward pass unchanged.
 /// @throws TapeError from the call if `f` captures a tracked tensor or an active number, and from
 ///   the backward pass if its result has changed.
-/// @throws TypeError from the call, if a struct in the result has a member that could hide a
-/// tensor.
+/// @throws TypeError from the call, if a member of a struct in the result could hide a tensor.
 template <class F>
 auto checkpoint(F f) {
   return [f = std::move(f)]<class... Arguments>(Arguments&&... arguments) {

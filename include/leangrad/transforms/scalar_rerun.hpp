@@ -37,65 +37,85 @@ decltype(auto) with_actives(const X& x, [[maybe_unused]] Convert convert) {
   }
 }
 
+/// A span, or an expression of Eigen, whose elements may be gone by the backward pass.
+template <class X>
+concept Borrows = Container<X> && !requires {
+  typename X::allocator_type;
+}
+&&!std::is_same_v<X, decltype(AdapterOf<X>::template like<typename X::value_type>(
+                         std::declval<const X&>()))>;
+
 inline constexpr auto inner_number = [](const auto& x) { return inner(x); };
 template <class T>
 inline constexpr auto as_constant = [](const Inner<T>& x) { return ChainRule<T>::constant(x); };
 
+/// Whether any of these has a node on the open stream, and not only derivatives of enclosing calls.
 template <class T>
-bool any_is_recorded(const std::vector<T>& numbers) {
+bool any_has_node(const std::vector<T>& numbers) {
   return std::ranges::any_of(numbers, [](const T& x) { return ChainRule<T>::varies(x); });
 }
 
-template <class T>
-struct ZeroFor {
-  T operator()(const auto& /*element*/) const { return {}; }
-};
-
-/// The type of with_actives().
+/// A copy of an argument, of whose active numbers only the inner ones are kept.
 template <class T, class X>
-using WithActives = decltype(with_actives<T>(std::declval<const X&>(), std::declval<ZeroFor<T>>()));
-
-/// Copies of some arguments, of whose active numbers only the inner ones are kept.
-template <class T, class... X>
-class KeptArguments {
-  using S = Inner<T>;
-
+class KeptArgument {
  public:
-  /// What the function is called with.
-  using Tuple = std::tuple<WithActives<T, X>...>;
-
   /// Appends the active numbers to `operands`.
-  KeptArguments([[maybe_unused]] std::vector<T>& operands, const X&... x)
-      : kept_{with_actives<S>(x, [&](const auto& element) {
-          return inner(operands.emplace_back(converted_to<T>(element)));
-        })...} {}
+  KeptArgument(std::vector<T>& operands, const X& x) : kept_(keep(operands, x)) {}
 
-  Tuple as_constants() const { return restored(as_constant<T>, positions); }
-
-  /// As the next inputs of a stream.
-  Tuple watched_by(Stream& stream) const {
-    return restored([&](const S& x) { return ChainRule<T>::at_node(x, stream.add_inputs(1)); },
-                    positions);
-  }
-
- private:
-  static constexpr std::index_sequence_for<X...> positions{};
-
-  template <class Convert, std::size_t... I>
-  Tuple restored([[maybe_unused]] Convert convert, std::index_sequence<I...> /*positions*/) const {
-    return Tuple{restored<X>(std::get<I>(kept_), convert)...};
-  }
-
-  template <class Given, class Kept, class Convert>
-  static decltype(auto) restored(const Kept& x, [[maybe_unused]] Convert convert) {
-    if constexpr (HoldsActive<Given>) {
-      return converted<T>(x, convert);
+  /// The argument again, with `convert` applied to each inner number.
+  template <class Convert>
+  decltype(auto) restored([[maybe_unused]] Convert convert) const {
+    if constexpr (HoldsActive<X>) {
+      return converted<T>(kept_, convert);
+    } else if constexpr (requires { X::extent; }) {
+      return std::span<const typename X::value_type, X::extent>(kept_);
     } else {
-      return (x);
+      return (kept_);
     }
   }
 
-  std::tuple<std::decay_t<WithActives<S, X>>...> kept_;
+ private:
+  static auto keep([[maybe_unused]] std::vector<T>& operands, const X& x) {
+    if constexpr (HoldsActive<X>) {
+      return converted<Inner<T>>(x, [&](const auto& element) {
+        return inner(operands.emplace_back(converted_to<T>(element)));
+      });
+    } else if constexpr (Borrows<X>) {
+      return with_elements<typename X::value_type>(x);
+    } else {
+      return x;
+    }
+  }
+
+  decltype(keep(std::declval<std::vector<T>&>(), std::declval<const X&>())) kept_;
+};
+
+template <class T, class... X>
+class KeptArguments {
+ public:
+  /// What the function is called with.
+  using Tuple =
+      std::tuple<decltype(std::declval<KeptArgument<T, X>>().restored(as_constant<T>))...>;
+
+  /// Appends the active numbers to `operands`.
+  KeptArguments([[maybe_unused]] std::vector<T>& operands, const X&... x)
+      : kept_{KeptArgument<T, X>(operands, x)...} {}
+
+  Tuple as_constants() const { return restored(as_constant<T>); }
+
+  /// As the next inputs of a stream.
+  Tuple watched_by(Stream& stream) const {
+    return restored(
+        [&](const Inner<T>& x) { return ChainRule<T>::at_node(x, stream.add_inputs(1)); });
+  }
+
+ private:
+  template <class Convert>
+  Tuple restored(Convert convert) const {
+    return std::apply([&](const auto&... each) { return Tuple{each.restored(convert)...}; }, kept_);
+  }
+
+  std::tuple<KeptArgument<T, X>...> kept_;
 };
 
 /// Whether some results are the `first` ones again, or else differ from those by at most `slack`.
@@ -140,19 +160,12 @@ auto record_rerun(std::unique_ptr<RuleOf<Inner<T>>> rule, const std::vector<T>& 
                   const Y& y) {
   Stream& stream = Stream::current<Inner<T>>();
   stream.reserve_operands(*rule, operands.size());
-  for (std::size_t i = 0; i < operands.size(); ++i) rule->link(i, operands[i]);
+  std::ranges::for_each(operands, rule->linker());
   rule->outputs = element_count(y);
   NodeId node = stream.add_rule(std::move(rule));
   return converted<T>(y, [&](const auto& element) {
-    return ChainRule<T>::at_node(inner(converted_to<T>(element)), std::exchange(node, node + 2));
+    return ChainRule<T>::at_node(inner(converted_to<T>(element)), take_node(node));
   });
-}
-
-/// Calls `work` under a stream of its own, so that an active number that it captures throws.
-template <class S, class Work>
-auto run_apart(const char* operation, Work work) {
-  const Stream apart(operation, std::type_identity<S>());
-  return work();
 }
 
 template <class T, class F, class... X>
@@ -214,7 +227,7 @@ auto checkpoint_scalars(const F& f, const X&... x) {
     std::vector<T> operands;
     auto rule = std::make_unique<ScalarCheckpoint<T, F, X...>>(f, operands, x...);
     auto y = run_apart<Inner<T>>("checkpoint", [&] { return rule->run_on_constants(); });
-    if (!any_is_recorded(operands) || element_count(y) == 0) return y;
+    if (!any_has_node(operands) || element_count(y) == 0) return y;
     rule->keep(y);
     return record_rerun<T>(std::move(rule), operands, y);
   } else {

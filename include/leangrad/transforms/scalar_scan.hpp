@@ -243,7 +243,7 @@ auto scan_scalars(Step step, const Initial& initial, std::int64_t steps, std::si
     std::vector<T> operands = flattened<T>(state);
     auto rule = std::make_unique<ScalarScan<T, Step, decltype(state), X...>>(
         std::move(step), state, steps, operands, parameters...);
-    if (!any_is_recorded(operands)) {
+    if (!any_has_node(operands)) {
       return run_apart<Inner<T>>("scan", [&] { return rule->run_on_constants(); });
     }
     state = rule->run_and_save(budget_bytes, spare_bytes);

@@ -102,22 +102,22 @@ auto scan(Step step, const State& initial, std::int64_t steps, const ScanOptions
 ///
 /// On Real or Dual it records one rule, and the backward pass records a few steps at a time. It
 /// measures the first step, and gives the saved states half of the budget that this leaves. On
-/// plain numbers and in forward mode it is a plain loop.
+/// plain numbers and in forward mode it is a plain loop. The budget does not hold where another
+/// call differentiates the gradient, since that records the backward pass.
 /// @code
 /// auto step = [](auto y, std::int64_t i, const auto& rate) { return y - 1e-3 * rate * y * y; };
 /// auto f = [&](const auto& x) { return lg::scan(step, x[0], 1000, {}, x[1]); };
 /// @endcode
-/// @param step Gives the next state. It is copied, and what it refers to must last, unchanged,
-/// until
-///   the backward pass. That comes after the function that calls scan() has returned.
+/// @param step Returns the next state. It is copied, and runs again after the function that calls
+///   scan() has returned. What it refers to must last until then, unchanged.
 /// @param initial A number, or a container of numbers.
 /// @param steps How many times to call `step`.
 /// @param options The budget.
-/// @param parameters Active numbers and containers of them. Anything else is copied as data.
+/// @param parameters Active numbers and containers of them. Anything else is copied as data, a view
+///   of numbers with its elements. Use `std::cref` to keep only a reference.
 /// @return The last state, with elements that can hold those of the parameters.
-/// @throws OutOfMemory if the budget is too small for the first step or, in the backward pass, for
-/// a
-///   later one.
+/// @throws OutOfMemory if the budget is too small for the first step. A later step that needs more
+///   throws it from the backward pass.
 /// @throws ShapeError if a step changes the size of the state.
 /// @throws DomainError if `steps` is negative.
 /// @throws TapeError if `step` computes with an active number that is not among its arguments, and

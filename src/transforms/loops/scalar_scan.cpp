@@ -11,8 +11,6 @@ namespace {
 // A block of this size stays in the cache, and is long enough to hide the cost of starting it.
 constexpr std::size_t short_block_bytes = std::size_t{256} << 10;
 
-std::size_t parts(std::size_t whole, std::size_t part) { return (whole + part - 1) / part; }
-
 }  // namespace
 
 void throw_changed_rerun(const char* operation) {
@@ -47,13 +45,14 @@ StateSchedule::StateSchedule(std::int64_t steps, std::size_t budget_bytes, std::
   if (half >= short_block_bytes) {
     // If each block has a saved state, no step runs more than twice.
     const std::size_t step_bytes = std::max(step.logical_bytes + step.record_bytes, sizeof(double));
-    const std::size_t wanted = std::max(parts(count, slots_), short_block_bytes / step_bytes);
+    const std::size_t wanted =
+        std::max(parts_to_cover(count, slots_), short_block_bytes / step_bytes);
     block_ = static_cast<std::int64_t>(
         std::clamp<std::size_t>(half / 3 / step_bytes, 1, std::max<std::size_t>(wanted, 1)));
   }
   // Blocks may have to become shorter, and a few more states then save many steps.
-  slots_ =
-      std::min({slots_, count, std::max(parts(count, block_), short_block_bytes / slot_bytes)});
+  slots_ = std::min(
+      {slots_, count, std::max(parts_to_cover(count, block_), short_block_bytes / slot_bytes)});
   room_bytes_ = budget_bytes - fixed_bytes - (slots_ + 1) * slot_bytes;
   saved_.reserve(slots_);
 }
@@ -64,7 +63,7 @@ std::size_t StateSchedule::last_slot_before(std::int64_t end) {
 }
 
 std::int64_t StateSchedule::advance(std::int64_t from, std::int64_t end) const {
-  const auto blocks = static_cast<std::int64_t>(parts(end - from, block_));
+  const auto blocks = static_cast<std::int64_t>(parts_to_cover(end - from, block_));
   return from +
          block_ * binomial_advance(blocks, static_cast<std::int64_t>(slots_ - saved_.size()) + 1);
 }

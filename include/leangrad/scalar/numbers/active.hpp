@@ -200,18 +200,18 @@ requires Mixed<A, B> Widest<A, B> product0(const A& a, const B& b);
 
 LEANGRAD_INLINE constexpr double product0(double a, double b) {
   const double y = a * b;
-  if (ieee::equal(y, y)) [[likely]]
-    return y;
+  if (__builtin_expect_with_probability(ieee::equal(y, y), true, 0.9999)) return y;
   return ieee::equal(a, 0) || ieee::equal(b, 0) ? 0 : y;
 }
 
-/// Whether a plain product by `x` can neither hide an infinity nor spoil a zero.
+/// Whether a plain product by `x` can neither hide an infinity nor spoil a zero, and `x` has all
+/// its digits.
 template <class X>
 LEANGRAD_INLINE constexpr bool is_ordinary(const X& x) {
   if constexpr (Active<X>) {
     return is_bounded(x) && !is_zero(x);
   } else {
-    return ieee::is_finite_nonzero(x);
+    return ieee::isnormal(x);
   }
 }
 
@@ -226,7 +226,12 @@ class Arithmetic {
   /// The value, without its derivative.
   template <Number N>
   constexpr explicit operator N() const {
-    return static_cast<N>(static_cast<const T&>(*this).value());
+    const T& x = static_cast<const T&>(*this);
+    if constexpr (std::is_same_v<N, bool>) {
+      return x != 0;
+    } else {
+      return static_cast<N>(x.value());
+    }
   }
 
   /// Adds.

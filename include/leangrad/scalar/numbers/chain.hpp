@@ -17,6 +17,15 @@ LEANGRAD_INLINE constexpr const Inner<T>& inner(const T& x) {
   return ChainRule<T>::inner(x);
 }
 
+template <ScalarOperand X>
+LEANGRAD_INLINE constexpr bool has_derivative([[maybe_unused]] const X& x) {
+  if constexpr (Active<X>) {
+    return !x.is_constant();
+  } else {
+    return false;
+  }
+}
+
 /// A function of one variable, with the inner number `y`.
 template <Active T, class P>
 LEANGRAD_INLINE T chain(const Inner<T>& y, const T& x, const P& partial) {
@@ -79,39 +88,56 @@ LEANGRAD_INLINE constexpr bool is_bounded(const X& x) {
   }
 }
 
+/// `take(part)` for each part of `x` that has the tangents of a perturbation, within the layers of
+/// any others.
+template <class Tag, class X, class Take>
+constexpr Without<X, Tag> opened_at(const X& x, Take take) {
+  using Result = Without<X, Tag>;
+  if constexpr (std::is_same_v<typename ChainRule<X>::Tag, Tag>) {
+    return take(x);
+  } else {
+    Result result = ChainRule<Result>::constant(opened_at<Tag>(inner(x), take));
+    for (std::size_t k = 0; k < ChainRule<X>::width; ++k) {
+      ChainRule<Result>::tangent(result, k) = opened_at<Tag>(ChainRule<X>::tangent(x, k), take);
+    }
+    ChainRule<Result>::passes(result) = ChainRule<X>::passes(x);
+    return result;
+  }
+}
+
+template <class X, class Tag>
+concept Perturbed = !std::is_same_v<Without<X, Tag>, X>;
+
 /// The tangent of `x` along direction `k` of a perturbation, which is zero if `x` has no such.
 template <class Tag, class X>
 constexpr Without<X, Tag> tangent_along([[maybe_unused]] const X& x,
                                         [[maybe_unused]] std::size_t k) {
-  using Result = Without<X, Tag>;
-  if constexpr (std::is_same_v<Result, X>) {
-    return {};
-  } else if constexpr (std::is_same_v<typename ChainRule<X>::Tag, Tag>) {
-    return ChainRule<X>::tangent(x, k);
+  if constexpr (Perturbed<X, Tag>) {
+    return opened_at<Tag>(
+        x, [k]<class Part>(const Part& part) { return ChainRule<Part>::tangent(part, k); });
   } else {
-    Result result = ChainRule<Result>::constant(tangent_along<Tag>(inner(x), k));
-    for (std::size_t own = 0; own < ChainRule<X>::width; ++own) {
-      ChainRule<Result>::tangent(result, own) =
-          tangent_along<Tag>(ChainRule<X>::tangent(x, own), k);
-    }
-    return result;
+    return {};
   }
 }
 
 /// The rest of `x`.
 template <class Tag, class X>
 constexpr Without<X, Tag> primal_along(const X& x) {
-  using Result = Without<X, Tag>;
-  if constexpr (std::is_same_v<Result, X>) {
-    return x;
-  } else if constexpr (std::is_same_v<typename ChainRule<X>::Tag, Tag>) {
-    return inner(x);
+  if constexpr (Perturbed<X, Tag>) {
+    return opened_at<Tag>(x, [](const auto& part) { return inner(part); });
   } else {
-    Result result = ChainRule<Result>::constant(primal_along<Tag>(inner(x)));
-    for (std::size_t own = 0; own < ChainRule<X>::width; ++own) {
-      ChainRule<Result>::tangent(result, own) = primal_along<Tag>(ChainRule<X>::tangent(x, own));
-    }
-    return result;
+    return x;
+  }
+}
+
+/// Adds the passes of a perturbation that `x` depends on.
+template <class Tag, class X, class P>
+constexpr void add_passes([[maybe_unused]] const X& x, [[maybe_unused]] P& passes) {
+  if constexpr (Perturbed<X, Tag>) {
+    opened_at<Tag>(x, [&]<class Part>(const Part& part) {
+      passes = passes | ChainRule<Part>::passes(part);
+      return Inner<Part>();
+    });
   }
 }
 
@@ -125,6 +151,7 @@ constexpr T converted_to(const U& x) {
     for (std::size_t k = 0; k < ChainRule<T>::width; ++k) {
       ChainRule<T>::tangent(result, k) = converted_to<Inner<T>>(tangent_along<Tag>(x, k));
     }
+    add_passes<Tag>(x, ChainRule<T>::passes(result));
     return result;
   } else if constexpr (holds<T, U>) {
     return ChainRule<T>::constant(converted_to<Inner<T>>(x));

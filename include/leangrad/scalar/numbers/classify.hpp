@@ -11,7 +11,6 @@ namespace leangrad::detail::ieee {
 
 inline constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63;
 inline constexpr std::uint64_t infinity_bits = std::uint64_t{0x7ff} << 52;
-inline constexpr std::uint64_t least_normal_bits = std::uint64_t{1} << 52;
 
 constexpr std::uint64_t magnitude(double x) { return std::bit_cast<std::uint64_t>(x) & ~sign_bit; }
 
@@ -19,9 +18,9 @@ constexpr bool signbit(double x) { return (std::bit_cast<std::uint64_t>(x) & sig
 constexpr bool isnan(double x) { return magnitude(x) > infinity_bits; }
 constexpr bool isinf(double x) { return magnitude(x) == infinity_bits; }
 constexpr bool isfinite(double x) { return magnitude(x) < infinity_bits; }
-constexpr bool isnormal(double x) { return isfinite(x) && magnitude(x) >= least_normal_bits; }
-constexpr bool is_finite_nonzero(double x) {
-  return (std::bit_cast<std::uint64_t>(x) << 1) - 1 < (infinity_bits << 1) - 1;
+constexpr bool isnormal(double x) {
+  // Adding 1 takes the least and the greatest exponent to 1 and 0.
+  return (((std::bit_cast<std::uint64_t>(x) >> 52) + 1) & 0x7fe) != 0;
 }
 constexpr bool isunordered(double a, double b) { return isnan(a) || isnan(b); }
 

@@ -52,15 +52,9 @@ auto widened(const X& x) {
   return static_cast<std::conditional_t<ComplexNumber<X>, Wide, PartOf<Wide>>>(x);
 }
 
-template <class X>
-bool has_derivative(const X& x) {
-  if constexpr (ComplexNumber<X>) {
-    return has_derivative(x.real()) || has_derivative(x.imag());
-  } else if constexpr (Active<X>) {
-    return !x.is_constant();
-  } else {
-    return false;
-  }
+template <class T>
+bool has_derivative(const std::complex<T>& z) {
+  return has_derivative(z.real()) || has_derivative(z.imag());
 }
 
 /// The value of a number, which is complex if that is.
@@ -136,18 +130,14 @@ class complex<T> {
 };
 
 // Calls X(name, ...) for each function of one complex number whose result is complex too.
-#define LEANGRAD_COMPLEX_FUNCTIONS(X, ...)                                                  \
-  X(proj, __VA_ARGS__)                                                                      \
-  X(sqrt, __VA_ARGS__)                                                                      \
-  X(exp, __VA_ARGS__)                                                                       \
-  X(log, __VA_ARGS__)                                                                       \
-  X(log10, __VA_ARGS__)                                                                     \
-  X(sin, __VA_ARGS__)                                                                       \
-  X(cos, __VA_ARGS__)                                                                       \
-  X(tan, __VA_ARGS__)                                                                       \
-  X(asin, __VA_ARGS__) X(acos, __VA_ARGS__) X(atan, __VA_ARGS__) X(sinh, __VA_ARGS__)       \
-      X(cosh, __VA_ARGS__) X(tanh, __VA_ARGS__) X(asinh, __VA_ARGS__) X(acosh, __VA_ARGS__) \
-          X(atanh, __VA_ARGS__)
+// clang-format off
+#define LEANGRAD_COMPLEX_FUNCTIONS(X, ...)                                                   \
+  X(proj, __VA_ARGS__) X(sqrt, __VA_ARGS__) X(exp, __VA_ARGS__) X(log, __VA_ARGS__)          \
+  X(log10, __VA_ARGS__) X(sin, __VA_ARGS__) X(cos, __VA_ARGS__) X(tan, __VA_ARGS__)          \
+  X(asin, __VA_ARGS__) X(acos, __VA_ARGS__) X(atan, __VA_ARGS__) X(sinh, __VA_ARGS__)        \
+  X(cosh, __VA_ARGS__) X(tanh, __VA_ARGS__) X(asinh, __VA_ARGS__) X(acosh, __VA_ARGS__)      \
+  X(atanh, __VA_ARGS__)
+// clang-format on
 
 // Specialisations serve every call, even a qualified one in a template that came before them.
 #define LEANGRAD_SPECIALISE(name, T, Result) \

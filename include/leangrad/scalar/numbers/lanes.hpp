@@ -22,11 +22,14 @@ inline constexpr std::size_t vector_doubles = 2;
 /// Some neighbours in an array of `double`, in one register.
 template <std::size_t Count>
 struct PackOf {
-  using Type [[gnu::vector_size(Count * sizeof(double)), gnu::aligned(8), gnu::may_alias]] = double;
+  using Value [[gnu::vector_size(Count * sizeof(double))]] = double;
+  using InArray [[gnu::vector_size(Count * sizeof(double)), gnu::aligned(8), gnu::may_alias]] =
+      double;
 };
 template <>
 struct PackOf<1> {
-  using Type = double;
+  using Value = double;
+  using InArray = double;
 };
 
 /// Its layout is that of an array, whatever instructions a program is built for.
@@ -78,10 +81,11 @@ class Lanes {
   template <std::size_t First, class F>
   LEANGRAD_INLINE void zip_from(const Lanes& b, F f, Lanes& result) const {
     constexpr std::size_t count = std::min(std::bit_floor(Width - First), vector_doubles);
-    using Pack = typename PackOf<count>::Type;
-    const Pack x = *reinterpret_cast<const Pack*>(&lanes_[First]);
-    const Pack y = *reinterpret_cast<const Pack*>(&b[First]);
-    *reinterpret_cast<Pack*>(&result[First]) = f(+x, +y);
+    using Pack = typename PackOf<count>::InArray;
+    using Value = typename PackOf<count>::Value;
+    const Value x = *reinterpret_cast<const Pack*>(&lanes_[First]);
+    const Value y = *reinterpret_cast<const Pack*>(&b[First]);
+    *reinterpret_cast<Pack*>(&result[First]) = f(x, y);
     if constexpr (First + count < Width) zip_from<First + count>(b, f, result);
   }
 

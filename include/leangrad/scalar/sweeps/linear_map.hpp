@@ -129,12 +129,12 @@ class LinearMap {
   template <class A, class Use>
   void by_columns(Use& use) const {
     // The fewest passes, as nearly equal as they can be.
-    const auto parts = [](std::size_t whole, std::size_t part) {
-      return (whole + part - 1) / part;
-    };
-    const std::size_t blocks = parts(std::max<std::size_t>(inputs_, 1), Pages<A>::block_lanes);
+    const std::size_t blocks =
+        parts_to_cover(std::max<std::size_t>(inputs_, 1), Pages<A>::block_lanes);
     Pages<A> tangents(stream_.operation(), stream_.end().nodes,
-                      Pages<A>::block_lanes > 1 ? parts(blocks, parts(blocks, most_blocks)) : 1);
+                      Pages<A>::block_lanes > 1
+                          ? parts_to_cover(blocks, parts_to_cover(blocks, most_blocks))
+                          : 1);
     const ForwardSchedule order = schedule();
     for (std::size_t first = 0; first < inputs_; first += tangents.lanes()) {
       const std::size_t count = std::min(tangents.lanes(), inputs_ - first);

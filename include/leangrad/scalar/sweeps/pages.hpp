@@ -18,6 +18,11 @@ namespace leangrad::detail {
 
 inline constexpr std::uint32_t page_nodes = 512;
 
+/// How many parts of a size it takes to cover a whole.
+constexpr std::size_t parts_to_cover(std::size_t whole, std::size_t part) {
+  return (whole + part - 1) / part;
+}
+
 /// How many of some nodes the head has. It fits any second-level cache.
 constexpr std::uint32_t head_nodes_of(std::uint32_t nodes, std::size_t number_bytes) {
   const std::size_t most = (std::size_t{512} << 10) / (page_nodes * number_bytes) * page_nodes;
@@ -123,12 +128,10 @@ class Pages : public PageTable {
     return node < head_nodes() ? Finder<true>(*this)(2 * node) : Finder<false>(*this)(2 * node);
   }
 
-  /// For a number that will be written before it is read, as will the rest of its page.
-  A& undefined(std::size_t node) {
-    const std::size_t page = node / page_nodes;
-    if (node >= head_nodes() && table_[page] == absent && acquire(page, false) == absent) {
-      throw_stream_failure();
-    }
+  /// The first of the numbers up to the end of a page, which will all be written before being read.
+  A& to_overwrite_from(std::size_t node) {
+    const bool is_whole_page = node >= head_nodes() && node % page_nodes == 0;
+    if (is_whole_page && acquire(node / page_nodes, false) == absent) throw_stream_failure();
     return (*this)[node];
   }
 

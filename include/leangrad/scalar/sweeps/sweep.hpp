@@ -6,15 +6,36 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
+#include <type_traits>
+#include <utility>
 
 #include "leangrad/scalar/stream.hpp"
 #include "leangrad/scalar/sweeps/pages.hpp"
 
 namespace leangrad::detail {
+
+/// The one partial derivative of a sum is a slope. That is ordinary, so a `double` needs no care.
+template <class A, class S>
+LEANGRAD_INLINE A times_slope(const A& x, const S& slope) {
+  if constexpr (std::is_same_v<A, double>) {
+    return x * slope;
+  } else {
+    return product0(x, slope);
+  }
+}
+
+/// Two products by the same number, for which one test finds a NaN in either.
+template <class A, class S>
+LEANGRAD_INLINE std::pair<A, A> products0(const A& x, const S& p, const S& q) {
+  if constexpr (std::is_same_v<A, double>) {
+    if (__builtin_expect(!std::isunordered(x * p, x * q), true)) return {x * p, x * q};
+  }
+  return {product0(x, p), product0(x, q)};
+}
 
 /// Pulls the adjoints of statements in the head or in one page to their operands. Gives the next
 /// partials.
@@ -51,11 +72,12 @@ template <bool IsInHead, class S, class A>
     if ((b & scaled) == 0) {
       (a & scaled) == 0 ? share(a, adjoint, b, adjoint) : share(a - scaled, adjoint, b, -adjoint);
     } else if ((a & scaled) == 0) {
-      share(a, adjoint, b - scaled, product0(adjoint, *partials++));
+      share(a, adjoint, b - scaled, times_slope(adjoint, *partials++));
     } else {
       prefetch(reinterpret_cast<std::uintptr_t>(partials) + prefetch_bytes);
       prefetch(reinterpret_cast<std::uintptr_t>(statement) - prefetch_bytes);
-      share(a - scaled, product0(adjoint, partials[0]), b - scaled, product0(adjoint, partials[1]));
+      const auto [to_a, to_b] = products0(adjoint, partials[0], partials[1]);
+      share(a - scaled, to_a, b - scaled, to_b);
       partials += 2;
     }
   }
@@ -78,10 +100,15 @@ void pull_rule(const RuleOf<S>& rule, std::uint32_t first_output, Pages<A>& adjo
       dy[i] = Pages<A>::lane(adjoints[first_output + i], k);
     if (are_zero<S>(dy)) continue;
     rule.pull(dy, dx);
-    for (std::size_t i = 0; i < dx.size(); ++i) {
-      if (is_zero(rule.slopes[i])) continue;
-      Pages<A>::lane(adjoints[rule.operands[i]], k) += product0(dx[i], rule.slopes[i]);
-    }
+    const auto scatter = [&, operands = rule.operands.data(), slopes = rule.slopes](auto find) {
+      for (std::size_t i = 0; i < dx.size(); ++i) {
+        if (operands[i] != 0)
+          Pages<A>::lane(find(2 * std::size_t{operands[i]}), k) += product0(dx[i], slopes[i]);
+      }
+    };
+    first_output <= adjoints.head_nodes()
+        ? scatter(typename Pages<A>::template Finder<true>(adjoints))
+        : scatter(typename Pages<A>::template Finder<false>(adjoints));
   }
 }
 
@@ -127,12 +154,11 @@ const S* push_statements(std::span<const Statement> statements, std::uint32_t fi
                          const S* partials, Pages<A>& pages) {
   const typename Pages<A>::template Finder<IsInHead> tangents(pages);
   const std::size_t blocks = pages.blocks();
-  A* own = &pages.undefined(first);
+  A* own = &pages.to_overwrite_from(first);
   for (const auto [a, b] : statements) {
     const A* from_a = &tangents(a & ~scaled);
     const A* from_b = &tangents(b & ~scaled);
     const auto write = [&](auto tangent) __attribute__((always_inline)) {
-#pragma GCC unroll 4
       for (std::size_t k = 0; k < most_blocks; ++k) {
         own[k] = tangent(from_a[k], from_b[k]);
         if (k + 1 == blocks) break;
@@ -143,7 +169,7 @@ const S* push_statements(std::span<const Statement> statements, std::uint32_t fi
       (a & scaled) == 0 ? write([](const A& x, const A& y) { return x + y; })
                         : write([](const A& x, const A& y) { return x - y; });
     } else if ((a & scaled) == 0) {
-      write([q = *--partials](const A& x, const A& y) { return x + product0(y, q); });
+      write([q = *--partials](const A& x, const A& y) { return x + times_slope(y, q); });
     } else {
       partials -= 2;
       write([p = partials[0], q = partials[1]](const A& x, const A& y) {
@@ -161,8 +187,7 @@ void push_rule(const RuleOf<S>& rule, std::uint32_t first_output, Pages<A>& tang
   const std::span<S> dx = (*buffer).subspan(rule.outputs);
   for (std::size_t k = 0; k < tangents.lanes(); ++k) {
     for (std::size_t i = 0; i < dx.size(); ++i) {
-      const S& slope = rule.slopes[i];
-      dx[i] = is_zero(slope) ? S() : product0(Pages<A>::lane(tangents[rule.operands[i]], k), slope);
+      dx[i] = product0(Pages<A>::lane(tangents[rule.operands[i]], k), rule.slopes[i]);
     }
     std::ranges::fill(dy, S());
     if (!are_zero<S>(dx)) rule.push(dx, dy);
