@@ -14,7 +14,8 @@ class ScalarProgram:
 
 SCALAR_PROGRAMS = (
     ScalarProgram("burgers", 2.2, 209),
-    ScalarProgram("libor", 2.1, 61),
+    # Adept 2.0.5 gives zero for the derivative of its last division, by an integer.
+    ScalarProgram("libor", 2.1, 61, ("cppad",)),
     ScalarProgram("cells", 4, 41),
     ScalarProgram("clusters", 3.2, 134, ("cppad",)),
     ScalarProgram("skin", 6),
