@@ -47,12 +47,6 @@ constinit const Function excess{
     .partials = {1, -1},
 };
 
-constinit const Function weight{
-    .name = "weight",
-    .formula = [](const At& at) { return decay(at.a); },
-    .partials = {[](const At& at) { return at.y; }},
-};
-
 // The derivative y + 1 would lose every digit in the lower tail.
 constinit const Function expm1 =
     Function::of(Opcode::expm1, [](const At& at) { return exp(at.a); });

@@ -23,7 +23,7 @@ const Program& terms_of_sum() {
   return static_program("logsumexp", 2, [](Inputs in) {
     Trace::current().flush_gradients_below(least_normal(Type));
     const Expr is_top = in[0] == in[1];
-    return std::array{fn::weight(fn::excess(in[0], in[1])) - is_top, is_top};
+    return std::array{fn::exp(fn::excess(in[0], in[1])) - is_top, is_top};
   });
 }
 
