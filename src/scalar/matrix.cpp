@@ -34,9 +34,9 @@ void throw_singular_matrix(std::ptrdiff_t pivot) {
   fail<LinalgError>("solve", "A must not be singular, but pivot ", pivot, " is zero");
 }
 
-LEANGRAD_MATRIX_ROUTINES(, Real)
-LEANGRAD_MATRIX_ROUTINES(, Dual)
-LEANGRAD_COMPLEX_MATRIX_ROUTINES(, std::complex<Real>)
-LEANGRAD_COMPLEX_MATRIX_ROUTINES(, std::complex<Dual>)
+LEANGRAD_MATRIX_ROUTINES(Real, template)
+LEANGRAD_MATRIX_ROUTINES(Dual, template)
+LEANGRAD_COMPLEX_MATRIX_ROUTINES(std::complex<Real>, template)
+LEANGRAD_COMPLEX_MATRIX_ROUTINES(std::complex<Dual>, template)
 
 }  // namespace leangrad::detail

@@ -77,10 +77,11 @@ struct RealTapeState {
   void finish() {
     if (pending.nodes == 0) return;
     sweeping([&] {
-      for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
-        if (input->after.nodes > pending.nodes) continue;
-        sweep_to(input->after);
-        input->adjoint += adjoints[index_of(input->node)];
+      for (std::size_t i = inputs.size(); i-- > 0;) {
+        Input& input = inputs[i];
+        if (input.after.nodes > pending.nodes) continue;
+        sweep_to(input.after);
+        input.adjoint += adjoints[index_of(input.node)];
       }
       sweep_to({});
     });

@@ -158,13 +158,19 @@ void for_each_element(const X& x, Visit visit) {
   }
 }
 
+/// The size of a container, or else of one number.
 template <class X>
-std::size_t element_count([[maybe_unused]] const X& x) {
+MatrixSize extent_of_numbers([[maybe_unused]] const X& x) {
   if constexpr (Container<X>) {
-    return matrix_size(x).size();
+    return matrix_size(x);
   } else {
-    return 1;
+    return {1, 1};
   }
+}
+
+template <class X>
+std::size_t element_count(const X& x) {
+  return extent_of_numbers(x).size();
 }
 
 /// Those elements as `T`. Throws TapeError if one would lose a derivative.

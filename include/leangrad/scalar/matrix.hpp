@@ -235,27 +235,28 @@ void factor_lu(Strided<T> a, std::span<int> swaps) {
   if (a.rows > 0) factor_columns(a, 0, a.rows, swaps);
 }
 
-#define LEANGRAD_MATRIX_ROUTINES(prefix, T)                                                        \
-  prefix template void add_product(Strided<T>, const T&, Strided<const T>, Strided<const T>);      \
-  prefix template void add_product(Strided<T>, const T&, Strided<const T>, Strided<const double>); \
-  prefix template void add_product(Strided<T>, const T&, Strided<const double>, Strided<const T>); \
-  prefix template void substitute(Strided<const T>, bool, bool, Strided<T>);                       \
-  prefix template void substitute(Strided<const double>, bool, bool, Strided<T>);                  \
-  prefix template void solve_in_place(Strided<const T>, Strided<T>);                               \
-  prefix template void solve_in_place(Strided<const double>, Strided<T>);                          \
-  prefix template std::ptrdiff_t factor_cholesky(Strided<T>);                                      \
-  prefix template std::ptrdiff_t update_cholesky(Strided<T>, Strided<T>, const T&);                \
-  prefix template void factor_lu(Strided<T>, std::span<int>);
+// These declare the routines for one type, each after the keywords that are given.
+#define LEANGRAD_MATRIX_ROUTINES(T, ...)                                                       \
+  __VA_ARGS__ void add_product(Strided<T>, const T&, Strided<const T>, Strided<const T>);      \
+  __VA_ARGS__ void add_product(Strided<T>, const T&, Strided<const T>, Strided<const double>); \
+  __VA_ARGS__ void add_product(Strided<T>, const T&, Strided<const double>, Strided<const T>); \
+  __VA_ARGS__ void substitute(Strided<const T>, bool, bool, Strided<T>);                       \
+  __VA_ARGS__ void substitute(Strided<const double>, bool, bool, Strided<T>);                  \
+  __VA_ARGS__ void solve_in_place(Strided<const T>, Strided<T>);                               \
+  __VA_ARGS__ void solve_in_place(Strided<const double>, Strided<T>);                          \
+  __VA_ARGS__ std::ptrdiff_t factor_cholesky(Strided<T>);                                      \
+  __VA_ARGS__ std::ptrdiff_t update_cholesky(Strided<T>, Strided<T>, const T&);                \
+  __VA_ARGS__ void factor_lu(Strided<T>, std::span<int>);
 
-#define LEANGRAD_COMPLEX_MATRIX_ROUTINES(prefix, Z)                                           \
-  prefix template void add_product(Strided<Z>, const Z&, Strided<const Z>, Strided<const Z>); \
-  prefix template void substitute(Strided<const Z>, bool, bool, Strided<Z>);                  \
-  prefix template void factor_lu(Strided<Z>, std::span<int>);
+#define LEANGRAD_COMPLEX_MATRIX_ROUTINES(Z, ...)                                          \
+  __VA_ARGS__ void add_product(Strided<Z>, const Z&, Strided<const Z>, Strided<const Z>); \
+  __VA_ARGS__ void substitute(Strided<const Z>, bool, bool, Strided<Z>);                  \
+  __VA_ARGS__ void factor_lu(Strided<Z>, std::span<int>);
 
-LEANGRAD_MATRIX_ROUTINES(extern, Real)
-LEANGRAD_MATRIX_ROUTINES(extern, Dual)
-LEANGRAD_COMPLEX_MATRIX_ROUTINES(extern, std::complex<Real>)
-LEANGRAD_COMPLEX_MATRIX_ROUTINES(extern, std::complex<Dual>)
+LEANGRAD_MATRIX_ROUTINES(Real, extern template)
+LEANGRAD_MATRIX_ROUTINES(Dual, extern template)
+LEANGRAD_COMPLEX_MATRIX_ROUTINES(std::complex<Real>, extern template)
+LEANGRAD_COMPLEX_MATRIX_ROUTINES(std::complex<Dual>, extern template)
 
 }  // namespace leangrad::detail
 /// @endcond

@@ -55,14 +55,7 @@ class StateSchedule {
 /// The state after one step.
 template <class State, class Step, class... Parameters>
 State stepped(const Step& step, State state, std::int64_t i, Parameters&... parameters) {
-  const auto extent = [](const auto& x) -> MatrixSize {
-    if constexpr (Container<State>) {
-      return matrix_size(x);
-    } else {
-      return {1, 1};
-    }
-  };
-  const MatrixSize before = extent(state);
+  const MatrixSize before = extent_of_numbers(state);
   // The result may be an expression that refers to the argument.
   State next = [&]() -> State {
     if constexpr (std::is_invocable_v<const Step&, State, std::int64_t, Parameters&...>) {
@@ -71,7 +64,7 @@ State stepped(const Step& step, State state, std::int64_t i, Parameters&... para
       return step(state, i, parameters...);
     }
   }();
-  const MatrixSize after = extent(next);
+  const MatrixSize after = extent_of_numbers(next);
   if (after.rows != before.rows || after.columns != before.columns) {
     throw_changed_state(before, after, i);
   }
