@@ -108,6 +108,17 @@ BOOST_AUTO_TEST_CASE(a_scan_keeps_to_its_budget) {
   CHECK_THROWS(OutOfMemory, "scan: step 2 takes", lg::gradient(grows, Numbers{1, 1}));
 }
 
+BOOST_AUTO_TEST_CASE(a_scan_keeps_its_operands_and_states) {
+  const lg::ScanOptions options;
+  const auto counted = [&](const std::vector<Real>& x) {
+    const Real y = relaxed(x, 7, &options)[0];
+    // A link for each of 24 operands, and 20 numbers for each step and for the result.
+    BOOST_CHECK_EQUAL(lg::stream_memory().saved_bytes, 24 * 12 + (7 + 1) * 20 * 8);
+    return y;
+  };
+  lg::gradient(counted, lg::rand(rng, {24}).to_vector());
+}
+
 BOOST_AUTO_TEST_CASE(a_checkpoint_keeps_its_arguments_and_results) {
   const auto run =
       lg::checkpoint([](const auto& x, int steps) { return relaxed(x, steps, nullptr); });
