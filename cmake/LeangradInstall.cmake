@@ -4,6 +4,7 @@ include(GNUInstallDirs)
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/leangrad")
 get_target_property(library_type leangrad TYPE)
+get_directory_property(optional_packages DIRECTORY src DEFINITION optional_packages)
 
 install(TARGETS leangrad EXPORT leangrad-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/leangrad" TYPE INCLUDE)
@@ -15,6 +16,8 @@ write_basic_package_version_file("${PROJECT_BINARY_DIR}/leangrad-config-version.
   COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/leangrad-config.cmake"
               "${PROJECT_BINARY_DIR}/leangrad-config-version.cmake"
+              "${CMAKE_CURRENT_LIST_DIR}/FindColPack.cmake"
+              "${CMAKE_CURRENT_LIST_DIR}/FindCvodes.cmake"
               "${CMAKE_CURRENT_LIST_DIR}/FindSleef.cmake"
               "${CMAKE_CURRENT_LIST_DIR}/LeangradEigen.cmake"
         DESTINATION "${package_dir}")
@@ -28,7 +31,8 @@ if(library_type STREQUAL "STATIC_LIBRARY")
   string(APPEND pc_packages ", sleef")
   get_directory_property(openmp_flags DIRECTORY src DEFINITION openmp_flags)
   list(TRANSFORM CMAKE_DL_LIBS PREPEND -l OUTPUT_VARIABLE dl_flags)
-  string(JOIN " " pc_dependencies ${openmp_flags} ${dl_flags})
+  get_directory_property(optional_libraries DIRECTORY src DEFINITION optional_libraries)
+  string(JOIN " " pc_dependencies ${optional_libraries} ${openmp_flags} ${dl_flags})
 endif()
 configure_file("${CMAKE_CURRENT_LIST_DIR}/leangrad.pc.in" "${PROJECT_BINARY_DIR}/leangrad.pc" @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/leangrad.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

@@ -2,6 +2,8 @@ find_package(Sleef REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 find_package(nlohmann_json 3.4 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(ColPack)
+find_package(Cvodes 6...<7)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(FILTER sources EXCLUDE REGEX "^(cuda|cpu/isa)/")
@@ -34,6 +36,20 @@ endforeach()
 target_link_libraries(leangrad PRIVATE
   $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Sleef::sleef
   $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> "$<INSTALL_INTERFACE:${openmp_flags}>")
+# One source uses each optional library, so a program that does not call it loads nothing of it.
+set(optional_packages "")
+set(optional_libraries "")
+macro(use_if_found package source)
+  if(${package}_FOUND)
+    string(TOUPPER "LEANGRAD_HAS_${package}" definition)
+    set_source_files_properties(${source} PROPERTIES COMPILE_DEFINITIONS ${definition})
+    target_link_libraries(leangrad PRIVATE ${package}::${package})
+    list(APPEND optional_packages ${package})
+    list(APPEND optional_libraries "${${package}_LIBRARY}")
+  endif()
+endmacro()
+use_if_found(ColPack sparse/coloring.cpp)
+use_if_found(Cvodes ode/cvodes.cpp)
 # The results for NaN and infinity are part of the interface, whatever flags a parent project sets.
 target_compile_options(leangrad PRIVATE -fno-fast-math -fno-semantic-interposition)
 # Outside the kernels, g++ pairs up fields that were just stored apart, which stalls the processor,
