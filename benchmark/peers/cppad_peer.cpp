@@ -78,10 +78,77 @@ void skin(const std::string& workload, int /*size*/) {
   });
 }
 
+// CppAD records once, and optimises that tape. Its evaluations reuse the pattern and the colors.
+class SparseCartPole {
+ public:
+  using Indices = std::vector<std::size_t>;
+
+  SparseCartPole(int knots, bool is_hessian, bool optimises)
+      : point_(scalar_programs::CartPole::start(knots)),
+        weights_(scalar_programs::CartPole::weights(knots)),
+        is_hessian_(is_hessian) {
+    record(scalar_programs::CartPole(), point_, function_);
+    if (optimises) function_.optimize("no_compare_op");
+    const std::size_t n = point_.size();
+    if (is_hessian) {
+      function_.for_hes_sparsity(std::vector(n, true), std::vector(weights_.size(), true), false,
+                                 pattern_);
+    } else {
+      CppAD::sparse_rc<Indices> identity(n, n, n);
+      for (std::size_t j = 0; j < n; ++j) identity.set(j, j, j);
+      function_.for_jac_sparsity(identity, false, false, false, pattern_);
+    }
+    entries_ = Entries(pattern_);
+  }
+
+  const std::vector<double>& evaluate() {
+    if (is_hessian_) {
+      function_.sparse_hes(point_, weights_, entries_, pattern_, "cppad.symmetric", hessian_work_);
+    } else {
+      function_.sparse_jac_for(16, point_, entries_, pattern_, "cppad", jacobian_work_);
+    }
+    return entries_.val();
+  }
+
+ private:
+  using Entries = CppAD::sparse_rcv<Indices, std::vector<double>>;
+
+  std::vector<double> point_, weights_;
+  bool is_hessian_;
+  CppAD::ADFun<double> function_;
+  CppAD::sparse_rc<Indices> pattern_;
+  Entries entries_;
+  CppAD::sparse_jac_work jacobian_work_;
+  CppAD::sparse_hes_work hessian_work_;
+};
+
+double squares(const std::vector<double>& values) {
+  return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+}
+
+template <bool IsHessian>
+void cart_pole(const std::string& workload, int knots) {
+  SparseCartPole problem(knots, IsHessian, true);
+  const std::vector<double>& values = problem.evaluate();
+  harness::measure_call(workload, Cppad::kName, "optimised tape", values,
+                        [&] { return squares(problem.evaluate()); });
+}
+
+// Its first evaluation colors the pattern. The tape is not optimised, which would take longer.
+template <bool IsHessian>
+void cart_pole_set_up(const std::string& workload, int knots) {
+  std::vector<double> values;
+  harness::measure_call(workload, Cppad::kName, "first evaluation", values, [&] {
+    return squares(values = SparseCartPole(knots, IsHessian, false).evaluate());
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   auto programs = harness::program_gradients<Cppad>();
-  programs.insert({{"clusters", clusters}, {"skin", skin}});
+  programs.insert({{"clusters", clusters}, {"skin", skin},
+  {"cart_pole_jacobian", cart_pole<false>}, {"cart_pole_hessian", cart_pole<true>},
+  {"cart_pole_jacobian_set_up", cart_pole_set_up<false>}, {"cart_pole_hessian_set_up", cart_pole_set_up<true>}});
   return harness::scalar_main<Cppad>(argc, argv, programs);
 }

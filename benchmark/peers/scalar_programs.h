@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <vector>
@@ -146,6 +147,42 @@ struct Skin {
       }
     }
     return skin;
+  }
+};
+
+/// A sparse Jacobian, and the sparse Hessian of a weighted sum: a cart and pole by trapezoidal
+/// collocation, with five variables at each knot.
+struct CartPole {
+  static Vector start(std::size_t knots) { return wiggle(5 * knots, 0.3, 0.2, 0.4); }
+  static Vector weights(std::size_t knots) { return wiggle(4 * (knots - 1), 0.1, 1, 0.7); }
+  template <class T>
+  static std::array<T, 4> rates(const T* z) {
+    using std::cos, std::sin;
+    const T s = sin(z[1]), c = cos(z[1]), mass = 1.0 + 0.3 * s * s, swing = 0.15 * s * z[3] * z[3];
+    return {z[2], z[3], T((swing + z[4] + 2.943 * c * s) / mass),
+            T(-(c * (swing + z[4]) + 12.753 * s) / (0.5 * mass))};
+  }
+  template <class T>
+  std::vector<T> operator()(const std::vector<T>& x) const {
+    const std::size_t knots = x.size() / 5;
+    const double half_step = 1.0 / static_cast<double>(knots - 1);
+    std::vector<T> defects;
+    std::array<T, 4> before = rates(x.data());
+    for (std::size_t k = 1; k < knots; ++k) {
+      const std::array<T, 4> after = rates(&x[5 * k]);
+      for (std::size_t i = 0; i < 4; ++i) {
+        defects.push_back(x[5 * k + i] - x[5 * k - 5 + i] - half_step * (before[i] + after[i]));
+      }
+      before = after;
+    }
+    return defects;
+  }
+  template <class T>
+  T operator()(const std::vector<T>& x, const Vector& weights) const {
+    const std::vector<T> defects = (*this)(x);
+    T total = 0;
+    for (std::size_t i = 0; i < defects.size(); ++i) total += weights[i] * defects[i];
+    return total;
   }
 };
 

@@ -308,6 +308,28 @@ bool Stream::has_forward_form() const {
       runs_, [](const Run& run) { return run.rule == nullptr || run.rule->has_forward_form; });
 }
 
+bool Stream::asks_for_uses(Position from, Position to) const {
+  for (std::size_t i = to.runs; i < from.runs; ++i) {
+    if (run(i).rule != nullptr && run(i).rule->asks_for_uses) return true;
+  }
+  return false;
+}
+
+void Stream::spread_uses(Position from, Position to, std::span<std::uint8_t> uses) const {
+  for (std::size_t i = from.runs; i-- > to.runs;) {
+    const Run& each = run(i);
+    if (each.rule != nullptr) {
+      std::uint8_t any = 0;
+      for (const std::uint8_t use : uses.subspan(each.end(), each.rule->outputs)) any |= use;
+      for (const std::uint32_t operand : each.rule->operands) uses[operand] |= any;
+    }
+    for (std::size_t k = each.statements.size(); k-- > 0;) {
+      uses[index_of(each.statements[k].a)] |= uses[each.first + k];
+      uses[index_of(each.statements[k].b)] |= uses[each.first + k];
+    }
+  }
+}
+
 std::size_t Stream::heap_bytes() const {
   std::size_t bytes = runs_.capacity() * sizeof(Run);
   for (const Run& run : runs_) bytes += run.rule != nullptr ? run.rule->own_bytes : 0;

@@ -47,6 +47,7 @@ struct Cursor {
   std::uintptr_t origin = 0;      // Where the statement after no_node would lie.
   std::byte* partials = nullptr;  // Where the next two would start.
   Stream* stream = nullptr;
+  bool keeps_zeros = false;  // Whether a zero partial derivative is recorded, for its structure.
 
   LEANGRAD_INLINE std::uintptr_t address_after(NodeId node) const {
     return origin + node * (sizeof(Statement) / 2);

@@ -67,13 +67,13 @@ void close(Stream& stream, std::span<const T> outputs) {
   stream.close();
 }
 
-template <class F, class Inputs>
-decltype(auto) call_generic(F& f, Inputs& inputs) {
+template <class F, class Inputs, class... Data>
+decltype(auto) call_generic(F& f, Inputs& inputs, const Data&... data) {
   static_assert(
-      requires { f(inputs); },
+      requires { f(inputs, data...); },
       "leangrad: the function must be generic in its number type. Give it one "
-      "parameter, of type `const auto&`.");
-  return f(inputs);
+      "parameter, of type `const auto&`, before any for data.");
+  return f(inputs, data...);
 }
 
 /// The one number that a function has returned.

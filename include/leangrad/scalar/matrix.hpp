@@ -138,7 +138,9 @@ void add_product(Strided<T> c, const T& scale, Strided<const A> a, Strided<const
     throw_wrong_product({a.rows, a.columns, b.rows, b.columns, c.rows, c.columns});
   }
   if constexpr (Precompiled<PartOf<T>>) {
-    if (a.columns > 1 && c.rows * c.columns * a.columns >= least_rule_work) {
+    // To a sparsity pattern, each output of a rule depends on all its operands.
+    if (a.columns > 1 && c.rows * c.columns * a.columns >= least_rule_work &&
+        !real_cursor.keeps_zeros) {
       return add_product_by_rule(c, scale, a, b);
     }
   }

@@ -69,6 +69,8 @@ class Stream {
   /// The open stream of this thread that has a node, if any has.
   static const Stream* owner_of(NodeId node);
 
+  /// From now on, what depends on a node stays so even where its partial derivative is zero.
+  void keep_zeros() { cursor_->keeps_zeros = true; }
   /// Makes nodes that depend on nothing, and gives the first.
   NodeId add_inputs(std::size_t count);
   /// Holds storage for the operands of a rule, which must then be linked.
@@ -106,6 +108,10 @@ class Stream {
   std::vector<std::uint32_t> last_readers() const;
   /// Whether a sweep forwards costs about what one backwards does.
   bool has_forward_form() const;
+  /// Whether a rule between two positions asks which of its outputs are used.
+  bool asks_for_uses(Position from, Position to) const;
+  /// Passes the bits of each node between those positions to the nodes that it is made from.
+  void spread_uses(Position from, Position to, std::span<std::uint8_t> uses) const;
 
   const char* operation() const { return operation_; }
   bool is_current() const { return is_open_ && cursor_->stream == this; }

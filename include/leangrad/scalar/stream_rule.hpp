@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "leangrad/core/tensor.hpp"
 #include "leangrad/scalar/real.hpp"
@@ -42,6 +43,7 @@ class StreamRule {
   std::span<std::uint32_t> operands;  // Their nodes' indices. A constant has 0, and a zero slope.
   std::size_t outputs = 0;
   bool has_forward_form = false;  // Whether push() costs no more than pull().
+  bool asks_for_uses = false;     // Whether it needs pull_used().
   std::size_t saved_bytes = 0;    // Of storage that the stream holds for it.
   std::size_t own_bytes = 0;
 };
@@ -52,6 +54,12 @@ class RuleOf : public StreamRule {
  public:
   /// Writes the adjoints `dx` of its operands, given those of its outputs.
   virtual void pull(std::span<const S> dy, std::span<S> dx) const = 0;
+
+  /// The same, given also which outputs the result depends on, even if their adjoints are zero.
+  virtual void pull_used(std::span<const S> dy, const std::vector<bool>& /*used*/,
+                         std::span<S> dx) const {
+    pull(dy, dx);
+  }
 
   /// Writes the tangents `dy` of its outputs, given those of its operands.
   virtual void push(std::span<const S> dx, std::span<S> dy) const {

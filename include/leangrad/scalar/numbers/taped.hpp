@@ -95,7 +95,7 @@ struct ChainRule<reals::Taped<S>> {
     const S slope = times_slope(partial, x);
     if (is_ordinary(slope)) [[likely]]
       return {y, slope, x.node_ | scaled};
-    if (is_zero(partial)) return constant(y);
+    if (is_zero(partial) && !cursor_for<S>().keeps_zeros) return constant(y);
     const NodeId node = record_extreme<S>(x.node_, x.slope_, partial);
     if (node == no_node) throw_stream_failure();
     return at_node(y, node);

@@ -52,23 +52,45 @@ class LinearMap {
   void push(std::span<const S> direction, Use use) const {
     Pages<S> tangents(stream_.operation(), stream_.end().nodes);
     for (std::uint32_t j = 0; j < inputs_; ++j) tangents[first_input + j] = direction[j];
-    push(schedule(), tangents, 1,
-         [&](std::size_t i, std::size_t /*k*/, const S& slope) { use(i, slope); });
+    push(schedule(), tangents, [&](std::size_t i, const auto& slope) { use(i, slope(0)); });
+  }
+
+  /// Pushes a direction for each color, which is the sum of the inputs `j` with that `color(j)`.
+  /// Each sweep takes the colors in some range `[first, end)`, and calls `use(i, first, end, slope)`
+  /// for each output, where `slope(color)` is its derivative.
+  template <class Color, class Use>
+  void push_colors(std::size_t colors, Color color, Use use) const {
+    if constexpr (!Active<S>) {
+      if (colors > 2) return by_columns<Block>(colors, color, use);
+    }
+    by_columns<S>(colors, color, use);
+  }
+
+  /// The same backwards. The outputs have the colors, and `use` is called for each input.
+  template <class Color, class Use>
+  void pull_colors(std::size_t colors, Color color, Use use) const {
+    if constexpr (!Active<S>) {
+      if (colors > 2) return by_rows<Block>(colors, color, use);
+    }
+    by_rows<S>(colors, color, use);
   }
 
   /// Calls `use(i, j, slope)` for each element. It sweeps by rows or by columns, whichever are
   /// fewer, and takes several in each sweep.
   template <class Use>
   void for_each_element(Use use) const {
-    const bool is_by_rows = outputs_.size() <= inputs_ || !stream_.has_forward_form();
-    const auto sweep = [&]<class A>(std::type_identity<A> /*numbers*/) {
-      is_by_rows ? by_rows<A>(use) : by_columns<A>(use);
-    };
-    if constexpr (!Active<S>) {
-      const std::size_t directions = is_by_rows ? outputs_.size() : inputs_;
-      if (directions > 2) return sweep(std::type_identity<Block>());
+    const auto own_color = [](std::size_t line) { return line; };
+    if (outputs_.size() <= inputs_ || !stream_.has_forward_form()) {
+      pull_colors(outputs_.size(), own_color,
+                  [&](std::size_t j, std::size_t first, std::size_t end, const auto& slope) {
+                    for (std::size_t i = first; i < end; ++i) use(i, j, slope(i));
+                  });
+    } else {
+      push_colors(inputs_, own_color,
+                  [&](std::size_t i, std::size_t first, std::size_t end, const auto& slope) {
+                    for (std::size_t j = first; j < end; ++j) use(i, j, slope(j));
+                  });
     }
-    sweep(std::type_identity<S>());
   }
 
  private:
@@ -86,9 +108,9 @@ class LinearMap {
     return schedule;
   }
 
-  /// Calls `use(i, k, slope)` for each output and the first `count` directions.
+  /// Calls `use(i, slope)` for each output, where `slope(k)` is its derivative in lane `k`.
   template <class A, class Use>
-  void push(const ForwardSchedule& schedule, Pages<A>& tangents, std::size_t count, Use use) const {
+  void push(const ForwardSchedule& schedule, Pages<A>& tangents, Use use) const {
     auto output = schedule.outputs.begin();
     auto page = schedule.pages.begin();
     sweep_forward<S>(stream_, tangents, [&](std::uint32_t nodes) {
@@ -97,10 +119,10 @@ class LinearMap {
         const S slope = Rule::varies(y) ? Rule::slope(y) : S();
         A& tangent = tangents[node_of(output->which)];
         // An ordinary slope needs no care for zeros.
-        for (std::size_t k = 0; k < count; ++k) {
+        use(output->which, [&](std::size_t k) {
           const S& lane = Pages<A>::lane(tangent, k);
-          use(output->which, k, Active<S> ? product0(lane, slope) : lane * slope);
-        }
+          return Active<S> ? product0(lane, slope) : lane * slope;
+        });
       }
       for (; page != schedule.pages.end() && page->nodes <= nodes; ++page) {
         tangents.release(page->which * page_nodes, page->which * page_nodes + 1);
@@ -108,41 +130,46 @@ class LinearMap {
     });
   }
 
-  template <class A, class Use>
-  void by_rows(Use& use) const {
+  template <class A, class Color, class Use>
+  void by_rows(std::size_t colors, Color& color, Use& use) const {
     Pages<A> adjoints(stream_.operation(), stream_.end().nodes);
-    for (std::size_t first = 0; first < outputs_.size(); first += adjoints.lanes()) {
-      const std::size_t count = std::min(adjoints.lanes(), outputs_.size() - first);
+    for (std::size_t first = 0; first < colors; first += adjoints.lanes()) {
+      const std::size_t count = std::min(adjoints.lanes(), colors - first);
       if (first > 0) adjoints.clear(0, stream_.end().nodes);
-      for (std::size_t k = 0; k < count; ++k) {
-        const T& y = outputs_[first + k];
-        if (Rule::varies(y)) seed(Pages<A>::lane(adjoints[node_of(first + k)], k), y, S(1));
+      for (std::size_t i = 0; i < outputs_.size(); ++i) {
+        if (const std::size_t k = color(i) - first; k < count && Rule::varies(outputs_[i])) {
+          seed(Pages<A>::lane(adjoints[node_of(i)], k), outputs_[i], S(1));
+        }
       }
       sweep_backward<S>(stream_, stream_.end(), {0, first_input + inputs_}, adjoints);
       for (std::uint32_t j = 0; j < inputs_; ++j) {
         A& slopes = adjoints[first_input + j];
-        for (std::size_t k = 0; k < count; ++k) use(first + k, j, Pages<A>::lane(slopes, k));
+        use(j, first, first + count,
+            [&](std::size_t which) { return Pages<A>::lane(slopes, which - first); });
       }
     }
   }
 
-  template <class A, class Use>
-  void by_columns(Use& use) const {
+  template <class A, class Color, class Use>
+  void by_columns(std::size_t colors, Color& color, Use& use) const {
+    if (colors == 0) return;
     // The fewest passes, as nearly equal as they can be.
-    const std::size_t blocks =
-        parts_to_cover(std::max<std::size_t>(inputs_, 1), Pages<A>::block_lanes);
-    Pages<A> tangents(stream_.operation(), stream_.end().nodes,
-                      Pages<A>::block_lanes > 1
-                          ? parts_to_cover(blocks, parts_to_cover(blocks, most_blocks))
-                          : 1);
+    const std::size_t blocks = parts_to_cover(colors, Pages<A>::block_lanes);
+    Pages<A> tangents(
+        stream_.operation(), stream_.end().nodes,
+        Pages<A>::block_lanes > 1 ? parts_to_cover(blocks, parts_to_cover(blocks, most_blocks)) : 1);
     const ForwardSchedule order = schedule();
-    for (std::size_t first = 0; first < inputs_; first += tangents.lanes()) {
-      const std::size_t count = std::min(tangents.lanes(), inputs_ - first);
+    for (std::size_t first = 0; first < colors; first += tangents.lanes()) {
+      const std::size_t count = std::min(tangents.lanes(), colors - first);
       if (first > 0) tangents.clear(0, first_input + inputs_);
-      for (std::size_t k = 0; k < count; ++k)
-        Pages<A>::lane(tangents[first_input + first + k], k) = 1;
-      push(order, tangents, count,
-           [&](std::size_t i, std::size_t k, const S& slope) { use(i, first + k, slope); });
+      for (std::size_t j = 0; j < inputs_; ++j) {
+        if (const std::size_t k = color(j) - first; k < count) {
+          Pages<A>::lane(tangents[first_input + j], k) = 1;
+        }
+      }
+      push(order, tangents, [&](std::size_t i, const auto& slope) {
+        use(i, first, first + count, [&](std::size_t which) { return slope(which - first); });
+      });
     }
   }
 

@@ -43,6 +43,10 @@ class PageTable {
   /// Makes those numbers zero, if all after them are.
   void clear(std::uint32_t begin, std::uint32_t end) noexcept;
 
+  /// Whether the node has a number yet. Otherwise it counts as zero.
+  bool has(std::uint32_t node) const {
+    return node < head_nodes_ || table_[node / page_nodes] != absent;
+  }
   std::uint32_t head_nodes() const { return head_nodes_; }
   std::size_t bytes() const { return (head_nodes_ + storage_.size() * page_nodes) * number_bytes_; }
 

@@ -12,6 +12,7 @@
 #include <span>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "leangrad/scalar/stream.hpp"
 #include "leangrad/scalar/sweeps/pages.hpp"
@@ -90,16 +91,39 @@ bool are_zero(std::span<const S> numbers) {
   return std::ranges::all_of(numbers, [](const S& x) { return is_zero(x); });
 }
 
+/// For each node, a bit for each direction whose result depends on it. It is empty unless a rule
+/// asks.
+template <class A>
+std::vector<std::uint8_t> find_uses(const Stream& stream, Stream::Position from,
+                                    Stream::Position to, Pages<A>& seeds) {
+  if (!stream.asks_for_uses(from, to)) return {};
+  std::vector<std::uint8_t> uses(from.nodes);
+  for (std::uint32_t node = to.nodes; node < from.nodes; ++node) {
+    for (std::size_t k = 0; seeds.has(node) && k < seeds.lanes(); ++k) {
+      if (!is_zero(Pages<A>::lane(seeds[node], k))) uses[node] |= 1U << k;
+    }
+  }
+  stream.spread_uses(from, to, uses);
+  return uses;
+}
+
 template <class S, class A>
-void pull_rule(const RuleOf<S>& rule, std::uint32_t first_output, Pages<A>& adjoints) {
+void pull_rule(const RuleOf<S>& rule, std::uint32_t first_output, Pages<A>& adjoints,
+               std::span<const std::uint8_t> uses) {
   const CountedArray<S> buffer(rule.name, rule.outputs + rule.operands.size());
   const std::span<S> dy = (*buffer).first(rule.outputs);
   const std::span<S> dx = (*buffer).subspan(rule.outputs);
   for (std::size_t k = 0; k < adjoints.lanes(); ++k) {
     for (std::uint32_t i = 0; i < dy.size(); ++i)
       dy[i] = Pages<A>::lane(adjoints[first_output + i], k);
-    if (are_zero<S>(dy)) continue;
-    rule.pull(dy, dx);
+    if (rule.asks_for_uses) {
+      std::vector<bool> used(dy.size());
+      for (std::size_t i = 0; i < dy.size(); ++i) used[i] = (uses[first_output + i] >> k & 1) != 0;
+      rule.pull_used(dy, used, dx);
+    } else {
+      if (are_zero<S>(dy)) continue;
+      rule.pull(dy, dx);
+    }
     const auto scatter = [&, operands = rule.operands.data(), slopes = rule.slopes](auto find) {
       for (std::size_t i = 0; i < dx.size(); ++i) {
         if (operands[i] != 0)
@@ -117,11 +141,12 @@ void pull_rule(const RuleOf<S>& rule, std::uint32_t first_output, Pages<A>& adjo
 template <class S, class A>
 void sweep_backward(const Stream& stream, Stream::Position from, Stream::Position to,
                     Pages<A>& adjoints) {
+  const std::vector<std::uint8_t> uses = find_uses(stream, from, to, adjoints);
   std::uint32_t done = from.nodes;
   for (std::size_t i = from.runs; i-- > to.runs;) {
     const Stream::Run& run = stream.run(i);
     if (run.rule != nullptr)
-      pull_rule(static_cast<const RuleOf<S>&>(*run.rule), run.end(), adjoints);
+      pull_rule(static_cast<const RuleOf<S>&>(*run.rule), run.end(), adjoints, uses);
     const auto* partials = reinterpret_cast<const S*>(run.partials.data());
     for (std::uint32_t end = run.end(); end > run.first;) {
       const bool is_in_head = end <= adjoints.head_nodes();
