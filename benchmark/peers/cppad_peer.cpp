@@ -147,8 +147,11 @@ void cart_pole_set_up(const std::string& workload, int knots) {
 
 int main(int argc, char** argv) {
   auto programs = harness::program_gradients<Cppad>();
-  programs.insert({{"clusters", clusters}, {"skin", skin},
-  {"cart_pole_jacobian", cart_pole<false>}, {"cart_pole_hessian", cart_pole<true>},
-  {"cart_pole_jacobian_set_up", cart_pole_set_up<false>}, {"cart_pole_hessian_set_up", cart_pole_set_up<true>}});
+  programs.insert({{"clusters", clusters},
+                   {"skin", skin},
+                   {"cart_pole_jacobian", cart_pole<false>},
+                   {"cart_pole_hessian", cart_pole<true>},
+                   {"cart_pole_jacobian_set_up", cart_pole_set_up<false>},
+                   {"cart_pole_hessian_set_up", cart_pole_set_up<true>}});
   return harness::scalar_main<Cppad>(argc, argv, programs);
 }

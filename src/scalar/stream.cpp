@@ -74,7 +74,12 @@ Passes draw_pass() {
   return pass;
 }
 
-void throw_stale_tangent(const char* operation) {
+void throw_stale_tangent(const char* operation, Passes found) {
+  if (found.bits == tied_passes.bits) {
+    fail<LinalgError>(operation,
+                      "forward mode has no derivative for the vectors of tied eigenvalues or "
+                      "singular values, on which a result depends. Use gradient() or jacobian()");
+  }
   fail<TapeError>(operation,
                   "a number must be used within the call of the function that made it, but a "
                   "result depends on one that was kept from another call");

@@ -29,7 +29,9 @@ class RecordedAdjoints {
       if (!is_used(node)) continue;
       const Real adjoint = adjoints_[node];
       add(index_of(a), p != nullptr ? product0(adjoint, *p) : adjoint);
-      add(index_of(b), q != nullptr ? product0(adjoint, *q) : (a & scaled) != 0 ? -adjoint : adjoint);
+      add(index_of(b), q != nullptr        ? product0(adjoint, *q)
+                       : (a & scaled) != 0 ? -adjoint
+                                           : adjoint);
     }
   }
 

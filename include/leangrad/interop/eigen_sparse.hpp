@@ -7,33 +7,11 @@
 #include <new>
 
 #include <Eigen/Dense>
+#include <Eigen/SparseCore>
 
 #include "leangrad/interop/eigen_rules.hpp"
 
 /// @cond
-// Declared here, so that the sparse modules may be included later or not at all.
-namespace Eigen {
-
-template <class Scalar, int Options, class StorageIndex>
-class SparseMatrix;
-
-template <class Matrix, class Ordering>
-class SparseQR;
-
-namespace internal {
-
-template <class Lhs, class Rhs, int Mode, int UpLo, int StorageOrder>
-struct sparse_solve_triangular_selector;
-
-template <class Lhs, class Rhs, int Mode, int UpLo, int StorageOrder>
-struct sparse_solve_triangular_sparse_selector;
-
-template <class Lhs, class Rhs, bool Transposed>
-struct sparse_dense_outer_product_evaluator;
-
-}  // namespace internal
-}  // namespace Eigen
-
 namespace leangrad::detail {
 
 template <class T>
@@ -97,13 +75,6 @@ using OuterProductOf = Eigen::SparseMatrix<typename Eigen::Product<Lhs, Rhs>::Sc
 }  // namespace leangrad::detail
 
 namespace Eigen {
-
-// It makes reflections of its own, which skip stored zeros.
-template <leangrad::detail::AnyActive Matrix, class Ordering>
-class SparseQR<Matrix, Ordering> {
-  static_assert(!leangrad::detail::AnyActive<Matrix>,
-                "leangrad: SparseQR would drop derivatives; use SparseLU or a dense QR.");
-};
 
 namespace internal {
 

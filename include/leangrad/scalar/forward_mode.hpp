@@ -45,7 +45,7 @@ template <class Tag, class X>
 LEANGRAD_INLINE void require_pass(const char* operation, const X& result, Passes pass) {
   Passes all = pass;
   add_passes<Tag>(result, all);
-  if (all.bits != pass.bits) throw_stale_tangent(operation);
+  if (all.bits != pass.bits) throw_stale_tangent(operation, all);
 }
 
 /// A result that is no container and no number stands for a `T`.

@@ -20,6 +20,9 @@ struct Passes {
   std::uint64_t bits = 0;
 };
 
+/// Marks a vector of tied values that has no derivative. A NaN would be lost in a product by zero.
+inline constexpr Passes tied_passes{~std::uint64_t{0}};
+
 /// What a Jet has in place of those, since a stream checks the numbers that it is in.
 struct NoPasses {
   friend constexpr NoPasses operator|(NoPasses /*a*/, NoPasses /*b*/) { return {}; }
@@ -29,7 +32,7 @@ template <class S, class Tag>
 using PassesFor = std::conditional_t<std::is_same_v<Tag, reals::Perturbation<S>>, NoPasses, Passes>;
 
 Passes draw_pass();
-[[noreturn, gnu::cold]] void throw_stale_tangent(const char* operation);
+[[noreturn, gnu::cold]] void throw_stale_tangent(const char* operation, Passes found);
 
 }  // namespace detail
 

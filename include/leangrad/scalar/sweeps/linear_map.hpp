@@ -56,8 +56,8 @@ class LinearMap {
   }
 
   /// Pushes a direction for each color, which is the sum of the inputs `j` with that `color(j)`.
-  /// Each sweep takes the colors in some range `[first, end)`, and calls `use(i, first, end, slope)`
-  /// for each output, where `slope(color)` is its derivative.
+  /// Each sweep takes the colors in some range `[first, end)`, and calls `use(i, first, end,
+  /// slope)` for each output, where `slope(color)` is its derivative.
   template <class Color, class Use>
   void push_colors(std::size_t colors, Color color, Use use) const {
     if constexpr (!Active<S>) {
@@ -155,9 +155,10 @@ class LinearMap {
     if (colors == 0) return;
     // The fewest passes, as nearly equal as they can be.
     const std::size_t blocks = parts_to_cover(colors, Pages<A>::block_lanes);
-    Pages<A> tangents(
-        stream_.operation(), stream_.end().nodes,
-        Pages<A>::block_lanes > 1 ? parts_to_cover(blocks, parts_to_cover(blocks, most_blocks)) : 1);
+    Pages<A> tangents(stream_.operation(), stream_.end().nodes,
+                      Pages<A>::block_lanes > 1
+                          ? parts_to_cover(blocks, parts_to_cover(blocks, most_blocks))
+                          : 1);
     const ForwardSchedule order = schedule();
     for (std::size_t first = 0; first < colors; first += tangents.lanes()) {
       const std::size_t count = std::min(tangents.lanes(), colors - first);

@@ -119,6 +119,7 @@ void pull_rule(const RuleOf<S>& rule, std::uint32_t first_output, Pages<A>& adjo
     if (rule.asks_for_uses) {
       std::vector<bool> used(dy.size());
       for (std::size_t i = 0; i < dy.size(); ++i) used[i] = (uses[first_output + i] >> k & 1) != 0;
+      if (std::find(used.begin(), used.end(), true) == used.end()) continue;
       rule.pull_used(dy, used, dx);
     } else {
       if (are_zero<S>(dy)) continue;

@@ -1,0 +1,315 @@
+#include "interop/eigen_solvers.hpp"
+
+namespace {
+
+using Eigen::MatrixX;
+
+template <class T>
+using Eigh = Eigen::SelfAdjointEigenSolver<MatrixX<T>>;
+
+template <class T>
+Eigh<T> eigh_of(const std::vector<T>& x) {
+  const MatrixX<T> a = reshaped(x, 3, 3);
+  return Eigh<T>((a + a.transpose()) * 0.5);
+}
+
+template <class T>
+Eigen::JacobiSVD<MatrixX<T>> svd_of(const std::vector<T>& x, int rows = 3, int columns = 3,
+                                    bool is_full = false) {
+  return Eigen::JacobiSVD<MatrixX<T>>(reshaped(x, rows, columns),
+                                      is_full ? Eigen::ComputeFullU | Eigen::ComputeFullV
+                                              : Eigen::ComputeThinU | Eigen::ComputeThinV);
+}
+
+template <class Columns>
+auto projector(const Columns& columns) {
+  return (columns * columns.adjoint()).eval();
+}
+
+template <class T>
+T of_whole_eigensystem(const std::vector<T>& x) {
+  const Eigh<T> solver(reshaped(x, 3, 3));
+  return weighted(solver.eigenvalues()) + weighted(solver.eigenvectors().cwiseAbs2());
+}
+
+template <class T>
+T of_whole_svd(const std::vector<T>& x, int rows, int columns, bool is_full = false) {
+  const auto svd = svd_of(x, rows, columns, is_full);
+  return weighted(svd.singularValues()) + weighted(svd.matrixU().cwiseAbs2()) +
+         weighted(svd.matrixV().cwiseAbs2());
+}
+
+template <class T>
+MatrixX<T> polar_factor(const std::vector<T>& x, int rows = 3, int columns = 3) {
+  const auto svd = svd_of(x, rows, columns);
+  return svd.matrixU() * svd.matrixV().transpose();
+}
+
+template <class T>
+MatrixX<T> logarithm_by_vectors(const std::vector<T>& x) {
+  const Eigh<T> solver = eigh_of(x);
+  return solver.eigenvectors() * solver.eigenvalues().array().log().matrix().asDiagonal() *
+         solver.eigenvectors().transpose();
+}
+
+template <class T>
+T of_pseudoinverse(const std::vector<T>& x, int rows, int columns, double threshold = 1e-12) {
+  auto svd = svd_of(x, rows, columns);
+  svd.setThreshold(threshold);
+  return weighted(MatrixX<T>(svd.solve(reshaped(x, rows, 2).array().cos().matrix().eval())));
+}
+
+// The target is the corners of a cube, moved by x.
+template <class T>
+T of_alignment(const std::vector<T>& x, double depth, bool with_scaling) {
+  MatrixX<T> source(3, 8);
+  for (int k = 0; k < 8; ++k) source.col(k) << T(k & 1), T(k >> 1 & 1), T(depth * (k >> 2));
+  MatrixX<T> target = source;
+  target.leftCols(3) += reshaped(x, 3, 3);
+  source(2, 7) += x[0];
+  return weighted(Eigen::umeyama(source, target, with_scaling));
+}
+
+template <class T>
+MatrixX<std::complex<T>> complex_of(const std::vector<T>& x, int rows) {
+  MatrixX<std::complex<T>> a(rows, 2);
+  for (int k = 0; k < 2 * rows; ++k) a(k) = {x[2 * k], x[2 * k + 1]};
+  return a;
+}
+
+template <class T>
+T of_complex_decompositions(const std::vector<T>& x) {
+  const auto a = complex_of(x, 3);
+  const Eigen::JacobiSVD<MatrixX<std::complex<T>>> svd(a,
+                                                       Eigen::ComputeThinU | Eigen::ComputeThinV);
+  const Eigh<std::complex<T>> solver(complex_of(x, 2));
+  const MatrixX<std::complex<T>> outer = svd.matrixU().col(0) * svd.matrixV().col(0).adjoint();
+  return weighted(svd.singularValues()) + weighted(outer.imag()) + weighted(solver.eigenvalues()) +
+         weighted(projector(solver.eigenvectors().col(1)).imag());
+}
+
+// Neither the order of the eigenvalues nor the phases of the vectors count.
+template <class Values, class Vectors>
+auto of_general_eigensystem(const Values& values, const Vectors& vectors) {
+  typename Values::RealScalar total = 0;
+  for (Eigen::Index j = 0; j < values.size(); ++j) {
+    total += (sin(values[j].real()) + values[j].imag() * values[j].imag()) *
+             (1 + weighted(vectors.col(j).cwiseAbs2()));
+  }
+  return total;
+}
+
+template <class T>
+T of_real_schur(const std::vector<T>& x) {
+  const Eigen::EigenSolver<MatrixX<T>> solver(reshaped(x, 3, 3));
+  return of_general_eigensystem(solver.eigenvalues(), solver.eigenvectors());
+}
+
+template <class T>
+T of_complex_schur(const std::vector<T>& x) {
+  const Eigen::ComplexEigenSolver<MatrixX<std::complex<T>>> solver(complex_of(x, 2));
+  return of_general_eigensystem(solver.eigenvalues(), solver.eigenvectors());
+}
+
+template <class T>
+MatrixX<T> mass_of(const std::vector<T>& x) {
+  return Eigen::Vector3d(3, 2, 7).asDiagonal().toDenseMatrix() + projector(reshaped(x, 3, 1));
+}
+
+template <class T>
+T of_pencil(const std::vector<T>& x) {
+  const Eigen::GeneralizedEigenSolver<MatrixX<T>> solver(reshaped(x, 3, 3), mass_of(x), false);
+  return of_general_eigensystem(solver.eigenvalues().eval(), MatrixX<T>::Ones(3, 3).eval());
+}
+
+template <class T>
+T of_modes(const std::vector<T>& x) {
+  const Eigen::GeneralizedSelfAdjointEigenSolver<MatrixX<T>> solver(reshaped(x, 3, 3), mass_of(x));
+  return weighted(solver.eigenvalues()) + weighted(solver.eigenvectors().cwiseAbs2());
+}
+
+const Numbers identity_3{1, 0, 0, 0, 1, 0, 0, 0, 1};
+const Numbers diagonal_3{3, 0, 0, 0, 1, 0, 0, 0, 2};
+const Numbers tied_pair{3, 1, 1, 1, 3, 1, 1, 1, 3};              // Its eigenvalues are 2, 2 and 5.
+const Numbers turning{0.5, -2, 0.3, 1.5, 0.2, 1, 0.4, -0.3, 3};  // Two are complex.
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(interop_eigen_spectral, Fixture)
+
+BOOST_AUTO_TEST_CASE(distinct_values_have_two_derivatives_also_on_a_diagonal) {
+  for (const Numbers& x : {random_numbers(rng, 9), diagonal_3}) {
+    BOOST_CHECK(has_two_derivatives(GENERIC(of_whole_eigensystem(x)), x));
+    BOOST_CHECK(has_two_derivatives(GENERIC(of_whole_svd(x, 3, 3)), x));
+    BOOST_CHECK(has_two_derivatives(GENERIC(of_real_schur(x)), x));
+    BOOST_CHECK(has_two_derivatives(GENERIC(of_modes(x)), x));
+    BOOST_CHECK(has_two_derivatives(GENERIC(of_pencil(x)), x));
+  }
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_real_schur(x)), turning));
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_pencil(x)), turning));
+}
+
+BOOST_AUTO_TEST_CASE(oblong_and_complex_matrices_have_two_derivatives) {
+  const Numbers x = random_numbers(rng, 12);
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_whole_svd(x, 4, 3)), x));
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_whole_svd(x, 2, 6)), x));
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_whole_svd(x, 3, 4, true)), x));
+  BOOST_CHECK(has_two_derivatives(
+      GENERIC(weighted(projector(svd_of(x, 5, 2, true).matrixU().rightCols(3)))), x));
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_complex_decompositions(x)), x));
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_complex_schur(x)), x));
+}
+
+BOOST_AUTO_TEST_CASE(the_polar_factor_is_right_for_aligned_clouds) {
+  const Numbers symmetric{3, 0.2, 0.5, 0.2, 2, 0.1, 0.5, 0.1, 1};
+  CHECK_VALUES(slopes_at(GENERIC(polar_factor(x)(0, 1)), symmetric)[1], {0.20357446808510626});
+  for (const Numbers& x : {symmetric, identity_3, tied_pair}) {
+    BOOST_CHECK(has_two_derivatives(GENERIC(weighted(polar_factor(x))), x));
+  }
+  BOOST_CHECK(has_two_derivatives(GENERIC(weighted(polar_factor(x, 3, 2))), {1, 0, 0, 1, 0, 0}));
+}
+
+BOOST_AUTO_TEST_CASE(a_tie_is_harmless_if_only_its_values_or_only_its_span_is_used) {
+  const Generic of_values = GENERIC(eigh_of(x).eigenvalues().array().log().sum());
+  const Generic of_singular_values = GENERIC(svd_of(x).singularValues().array().exp().sum());
+  for (const Numbers& x : {identity_3, tied_pair}) {
+    BOOST_CHECK(has_two_derivatives(of_values, x));
+    BOOST_CHECK(has_two_derivatives(of_singular_values, x));
+  }
+  BOOST_CHECK(has_two_derivatives(
+      GENERIC(weighted(projector(eigh_of(x).eigenvectors().leftCols(2)))), tied_pair));
+
+  const Generic of_values_and_another_vector([](const auto& x) {
+    const auto solver = eigh_of(x);
+    return solver.eigenvalues().squaredNorm() * weighted(projector(solver.eigenvectors().col(2)));
+  });
+  BOOST_CHECK(has_two_derivatives(of_values_and_another_vector, tied_pair));
+
+  // The null vector of exact data, whose own left vector is not defined.
+  BOOST_CHECK(has_gradient(GENERIC(weighted(projector(svd_of(x, 3, 2).matrixV().col(1)))),
+                           {1, 2, 2, 4, 3, 6}));
+}
+
+BOOST_AUTO_TEST_CASE(any_other_use_of_a_tie_is_nan) {
+  BOOST_TEST(has_nan(slopes_at(GENERIC(weighted(logarithm_by_vectors(x))), tied_pair)));
+  BOOST_TEST(has_nan(slopes_at(GENERIC(weighted(eigh_of(x).eigenvectors())), tied_pair)));
+  BOOST_TEST(has_nan(slopes_at(GENERIC(of_whole_svd(x, 3, 3)), identity_3)));
+  BOOST_TEST(has_nan(slopes_at(GENERIC(weighted(polar_factor(x, 3, 2))), {1, 2, 2, 4, 3, 6})));
+  BOOST_TEST(has_nan(slopes_at(GENERIC(svd_of(x, 4, 2, true).matrixU()(0, 3)), turning)));
+  BOOST_TEST(has_nan(matrix_of(lg::hessian(GENERIC(eigh_of(x).eigenvalues()[0]), tied_pair))));
+
+  // Here every cotangent is zero, though the slope is not.
+  BOOST_TEST(has_nan(slopes_at(GENERIC(logarithm_by_vectors(x)(0, 1)), identity_3)));
+  const auto along = [](auto t) {
+    return logarithm_by_vectors(std::vector<decltype(t)>{1, t, 0, t, 1, 0, 0, 0, 1})(0, 1);
+  };
+  CHECK_THROWS(LinalgError, "vectors of tied", lg::derivative(along, 0.0));
+
+  CHECK_THROWS(LinalgError, "eigenvalues are equal",
+               slopes_at(GENERIC(of_real_schur(x)), tied_pair));
+}
+
+BOOST_AUTO_TEST_CASE(each_row_of_a_jacobian_has_its_own_use_of_a_tie) {
+  const auto f = [](const std::vector<Real>& x) {
+    const Eigh<Real> solver = eigh_of(x);
+    return std::array{solver.eigenvalues().sum(), projector(solver.eigenvectors()).trace(),
+                      logarithm_by_vectors(x)(0, 1)};
+  };
+  const Tensor rows = matrix_of(lg::jacobian(f, identity_3));
+  CHECK_VALUES(rows[0], identity_3);
+  CHECK_VALUES(rows[1], Numbers(9, 0.0));
+  BOOST_TEST(has_nan(rows[2]));
+}
+
+BOOST_AUTO_TEST_CASE(functions_of_a_matrix_are_right_at_ties) {
+  const Generic of_root([](const auto& x) {
+    return eigh_of(x)
+        .operatorSqrt()
+        .cwiseProduct(Eigen::Matrix3d{{1, 2, 0}, {2, -1, 3}, {0, 3, 4}})
+        .sum();
+  });
+  CHECK_VALUES(slopes_at(of_root, tied_pair)[0], {0.2398608227085658});
+  for (const Numbers& x : {identity_3, tied_pair, diagonal_3}) {
+    BOOST_CHECK(has_two_derivatives(of_root, x));
+    BOOST_CHECK(has_two_derivatives(GENERIC(weighted(eigh_of(x).operatorInverseSqrt())), x));
+    BOOST_CHECK(has_two_derivatives(GENERIC(of_pseudoinverse(x, 3, 3)), x));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_svd_solves_at_any_rank) {
+  const Numbers x = random_numbers(rng, 12);
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_pseudoinverse(x, 4, 3)), x));
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_pseudoinverse(x, 2, 6)), x));
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_pseudoinverse(x, 3, 2, 0.01)), {1, 1, 2, 2, 3, 3}));
+  BOOST_CHECK(has_two_derivatives(GENERIC(of_pseudoinverse(x, 3, 3, 0.6)), tied_pair));
+}
+
+BOOST_AUTO_TEST_CASE(umeyama_is_right_for_round_and_flat_clouds) {
+  for (const Numbers& x : {Numbers(9, 0.0), (0.2 * lg::randn(rng, {9})).to_vector<double>()}) {
+    BOOST_CHECK(has_two_derivatives(GENERIC(of_alignment(x, 1, true)), x));
+    BOOST_CHECK(has_two_derivatives(GENERIC(of_alignment(x, 0, false)), x));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_other_ways_in_agree) {
+  const Numbers x = random_numbers(rng, 9);
+  const Generic direct([]<class T>(const std::vector<T>& z) {
+    Eigen::SelfAdjointEigenSolver<Eigen::Matrix3<T>> solver;
+    solver.computeDirect(reshaped(z, 3, 3));
+    return weighted(solver.eigenvalues()) + weighted(solver.eigenvectors());
+  });
+  BOOST_CHECK(has_gradient(direct, x));
+  const Generic tridiagonal([]<class T>(const std::vector<T>& z) {
+    const MatrixX<T> a = reshaped(z, 3, 3);
+    return weighted(Eigh<T>().computeFromTridiagonal(a.col(0), a.col(1).head(2)).eigenvectors());
+  });
+  BOOST_CHECK(has_gradient(tridiagonal, x));
+  BOOST_CHECK(has_two_derivatives(GENERIC(reshaped(x, 3, 3).operatorNorm()), x));
+}
+
+// The third derivative of the root of diag(4 + t, 9) is 3/8 of 4^(-5/2).
+BOOST_AUTO_TEST_CASE(higher_orders_follow) {
+  const auto root = [](auto t) {
+    MatrixX<decltype(t)> a(2, 2);
+    a << 4 + t, 0, 0, 9;
+    return Eigh<decltype(t)>(a).operatorSqrt()(0, 0);
+  };
+  const auto slope = [&](auto t) { return lg::derivative(root, t); };
+  const auto curvature = [&](auto t) { return lg::derivative(slope, t); };
+  CHECK_VALUES(lg::scalar(lg::derivative(curvature, 0.0)), {3.0 / 256});
+}
+
+BOOST_AUTO_TEST_CASE(a_decomposition_keeps_its_factors_and_a_link_for_each_entry) {
+  constexpr std::size_t n = 8;
+  constexpr std::size_t triangle = n * (n + 1) / 2;
+  const Numbers x = random_numbers(rng, 2 * n * n);
+  const auto check = [&](const char* name, std::size_t links, std::size_t kept, auto f) {
+    const lg::MemoryRow row = rule_memory(name, f, x);
+    BOOST_TEST(row.entries == 1);
+    BOOST_TEST(row.saved_bytes == links * link_bytes + kept * 8);
+    BOOST_TEST(row.closure_bytes < 8 * n * n + 400);
+  };
+  check("SelfAdjointEigenSolver", triangle, n + n * n,
+        [](const auto& z) { return Eigh<Real>(reshaped(z, n, n)).eigenvalues()[0]; });
+  check("SVD", 2 * n * n, n + 3 * n * n,
+        [](const auto& z) { return svd_of(z, n, 2 * n).singularValues()[0]; });
+  check("matrix root", triangle, n * n, [](const auto& z) {
+    return Eigh<Real>(projector(reshaped(z, n, n))).operatorSqrt()(0, 0);
+  });
+  check("nearest rotation", n * n, n * n, [](const auto& z) {
+    return Eigen::umeyama(reshaped(z, n, 2 * n), MatrixX<Real>(reshaped(z, 2 * n, n).transpose()))(
+        0, 0);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(bad_input_is_reported) {
+  CHECK_THROWS(ShapeError, "must be square, got 2 x 3", Eigh<Real>(MatrixX<Real>::Ones(2, 3)));
+  CHECK_THROWS(LinalgError, "have not been computed",
+               Eigh<Real>(MatrixX<Real>::Ones(2, 2), Eigen::EigenvaluesOnly).eigenvectors());
+  Numbers x = diagonal_3;
+  x[4] = not_a_number;
+  BOOST_TEST(has_nan(slopes_at(GENERIC(eigh_of(x).eigenvalues()[0]), x)));
+  BOOST_TEST(has_nan(slopes_at(GENERIC(svd_of(x).singularValues()[0]), x)));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
