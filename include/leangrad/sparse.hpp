@@ -118,7 +118,7 @@ class SparseJacobian : public SparseDerivative {
     };
   }
 
-  mutable F f_;
+  mutable std::remove_const_t<F> f_;
 };
 
 /// The sparse Hessian of a function, for evaluation at many points. Its pattern is structural and
@@ -161,7 +161,7 @@ class SparseHessian : public SparseDerivative {
     };
   }
 
-  mutable F f_;
+  mutable std::remove_const_t<F> f_;
 };
 
 }  // namespace leangrad
