@@ -46,6 +46,7 @@
 #include "leangrad/linalg/factor.hpp"
 #include "leangrad/linalg/products.hpp"
 #include "leangrad/linalg/solve.hpp"
+#include "leangrad/ode/odeint.hpp"
 #include "leangrad/ops/arithmetic.hpp"
 #include "leangrad/ops/chunk.hpp"
 #include "leangrad/ops/cumulative.hpp"

@@ -1,0 +1,44 @@
+#include "ode/integrator.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+
+namespace leangrad::detail::ode {
+
+bool are_finite(std::span<const double> numbers) {
+  return std::ranges::all_of(numbers, [](double x) { return std::isfinite(x); });
+}
+
+void Integrator::restart(double t, std::span<const double> z) {
+  origin_ = time_ = t;
+  elapsed_ = 0;
+  z_.assign(z.begin(), z.end());
+  start();
+}
+
+void Integrator::step_towards(double stop, std::int64_t steps) {
+  if (steps == options_.max_steps) {
+    fail<DomainError>(name, "it must reach each time within max_steps, but ", steps,
+                      " steps reached only t = ", time_, " on the way to ", stop,
+                      options_.stiff ? "" : ". If the equation is stiff, set stiff");
+  }
+  stop_ = stop;
+  const double end = stop - origin_;
+  step(end);
+  time_ = elapsed_ == end ? stop : time_at(elapsed_);
+  if (time_ == stop && !are_finite(z_)) throw_not_finite();
+}
+
+void Integrator::throw_not_finite() const {
+  fail<DomainError>(name, "the solution, its rate and their derivatives must be finite",
+                    ", but one is not at t = ", time_);
+}
+
+void Integrator::throw_step_underflow() const {
+  fail<DomainError>(name, "the solution and its derivatives must stay finite and smooth",
+                    ", but the step size underflowed at t = ", time_);
+}
+
+}  // namespace leangrad::detail::ode
