@@ -118,8 +118,8 @@ class Cvodes final : public Integrator {
   }
 
   void step(double stop) override {
-    // CVODES refuses a step that is within the rounding of the time.
-    has_stood_still_ = std::abs(stop - elapsed_) <= 4 * epsilon * std::abs(stop);
+    // CVODES refuses a step that is within the rounding of the time, or whose square underflows.
+    has_stood_still_ = std::abs(stop - elapsed_) <= 4 * epsilon * std::abs(stop) + 1e-150;
     if (has_stood_still_) {
       elapsed_ = stop;
       return;
