@@ -17,6 +17,7 @@ target_compile_options(machine_benchmark PRIVATE -march=native -ffp-contract=fas
 # The scalar types are inline, so these are built as their peers are.
 target_compile_options(scalar_programs_benchmark PRIVATE -march=native)
 target_compile_options(sparse_benchmark PRIVATE -march=native)
+target_compile_options(ode_benchmark PRIVATE -march=native)
 if(Ceres_FOUND)
   target_compile_options(reprojection_benchmark PRIVATE -march=native)
   target_include_directories(reprojection_benchmark PRIVATE "${PROJECT_SOURCE_DIR}/examples")
