@@ -97,6 +97,8 @@ struct TypedKernels {
   std::int64_t (*lu)(void* a, std::int64_t n, std::int64_t* permutation);
   void (*qr)(void* a, std::int64_t rows, std::int64_t columns, void* r);
   void (*eigh)(void* a, std::int64_t n, void* values);
+  void (*svd)(void* a, std::int64_t rows, std::int64_t columns, std::int64_t n, void* values,
+              void* vh);
 };
 
 struct Kernels {

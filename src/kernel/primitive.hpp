@@ -51,6 +51,7 @@ enum class Factorisation : std::uint8_t {
   lu,        // L and U, packed; the row of the input that each row came from.
   qr,        // Q, given at least as many rows as columns; R.
   eigh,      // The eigenvectors, from the lower triangle; the eigenvalues.
+  svd,       // U, given at least as many rows as columns; the singular values.
 };
 
 /// A triangle of a factor, as it is stored, and how to read it.
@@ -94,12 +95,14 @@ struct Matmul {
 };
 
 /// matrices -> matrices, extra, info. `info` gets 0 for each matrix, or else one more than the
-/// index of its first bad pivot.
+/// index of its first bad pivot. An SVD also writes V^T, last. It factors as many columns as there
+/// are singular values, and any others become the rest of a square U.
 struct Factor {
   static constexpr auto name = "factor";
   Factorisation kind;
 
   AxisMap axes(int /*rank*/) const {
+    if (kind == Factorisation::svd) return {{"**"}, {"**", "*", "", "**"}};
     return {{"**"}, {"**", kind == Factorisation::qr ? "**" : "*", ""}};
   }
   void on_cpu(Views reads, Views writes) const;

@@ -80,7 +80,7 @@ HWY_INLINE void unrolled(const F& f) {
   (std::make_integer_sequence<std::int64_t, Rows * Columns>());
 }
 
-/// Integers, QR and eigensystems gain little from AVX-512, so its table keeps those of AVX2.
+/// Integers and orthogonal factors gain little from AVX-512, so its table keeps those of AVX2.
 inline constexpr bool defines_every_kernel = HWY_TARGET > HWY_AVX3;
 
 // Each source file fills in its part of the table.

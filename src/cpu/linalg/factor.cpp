@@ -23,6 +23,10 @@ void primitive::Factor::on_cpu(Views /*reads*/, Views writes) const {
       if (kind == Factorisation::lu) status = kernels.lu(a, n, static_cast<std::int64_t*>(more));
       if (kind == Factorisation::qr) kernels.qr(a, m, n, more);
       if (kind == Factorisation::eigh) kernels.eigh(a, n, more);
+      if (kind == Factorisation::svd) {
+        const std::int64_t k = extra.shape[-1];
+        kernels.svd(a, m, n, k, more, writes[3]->data + i * k * extra_bytes);
+      }
     }
   });
 }

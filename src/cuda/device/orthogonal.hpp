@@ -1,4 +1,4 @@
-// What surrounds cuSOLVER's QR factors and eigensystems. It works on column-major copies in f64.
+// What surrounds cuSOLVER's orthogonal factorisations. It works on column-major copies in f64.
 // Signs are fixed as on the CPU.
 #pragma once
 
@@ -98,6 +98,55 @@ struct TakeEigensystem {
     for (Index k = 0; k < n; ++k)
       vectors.set_real((matrix * n + k) * n + i % n, sign * load(column + k));
     values.set_real(i, size * load(found + i));
+  }
+};
+
+/// Called for each right singular vector, whose largest entry becomes positive. It notes the signs,
+/// which are NaN for a matrix that failed.
+struct TakeRightVectors {
+  static constexpr const char* name = "TakeRightVectors";
+  const double* v;
+  const double* found;
+  const double* sizes;
+  const int* statuses;
+  double* signs;
+  Array vh, values;
+  Index n;
+  bool is_transposed;
+
+  void operator()(Index i) const {
+    const Index matrix = i / n;
+    const double* first = is_transposed ? v + matrix * n * n + i % n : v + i * n;
+    const Index step = is_transposed ? n : 1;
+    double lowest = 0;
+    double highest = 0;
+    for (Index k = 0; k < n; ++k) {
+      lowest = std::min(lowest, load(first + k * step));
+      highest = std::max(highest, load(first + k * step));
+    }
+    const bool is_found = load(statuses + matrix) == 0 && std::isfinite(load(sizes + matrix));
+    const double size = is_found ? load(sizes + matrix) : not_a_number;
+    const double sign = std::isnan(size) ? size : (highest < -lowest ? -1 : 1);
+    for (Index k = 0; k < n; ++k) vh.set_real(i * n + k, sign * load(first + k * step));
+    values.set_real(i, size * load(found + i));
+    store(signs + i, sign);
+  }
+};
+
+/// Called for each element of U. Columns past the first `n` take the sign of the last of those.
+struct TakeLeftVectors {
+  static constexpr const char* name = "TakeLeftVectors";
+  const double* found;
+  const double* signs;
+  Array u;
+  Index rows, columns, n;
+  Index stride;  // From one matrix in `found` to the next.
+
+  void operator()(Index i) const {
+    const Index matrix = i / (rows * columns);
+    const Index column = i % columns;
+    const double sign = load(signs + matrix * n + std::min<Index>(column, n - 1));
+    u.set_real(i, sign * load(found + matrix * stride + column * rows + i / columns % rows));
   }
 };
 

@@ -1,4 +1,4 @@
-// QR factors and eigensystems. Both dtypes are computed in f64, as on the CPU.
+// QR factors, eigensystems and SVDs. Both dtypes are computed in f64, as on the CPU.
 #include "cuda/linalg/orthogonal_factors.hpp"
 
 #include <algorithm>
@@ -101,6 +101,59 @@ void factor_eigh(const View& matrices, const View& values) {
   }
   queue.for_each(values.numel, TakeEigensystem{a, found.data(), doubles_in(sizes), statuses.data(),
                                                array_of(matrices), array_of(values), n});
+}
+
+void factor_svd(const View& matrices, const View& values, const View& vh) {
+  constexpr int most_batched_rows = 32;
+  constexpr Index most_matrices = 4096;
+  constexpr cusolverEigMode_t with_vectors = CUSOLVER_EIG_MODE_VECTOR;
+
+  const LibraryQueue queue("svd", matrices.device);
+  const Cusolver& api = cusolver(queue.operation);
+  const int m = as_int(queue.operation, matrices.shape[-2]);
+  const int n = as_int(queue.operation, values.shape[-1]);
+  const Index columns = matrices.shape[-1];
+  const Index count = values.numel / n;
+  const Index size = Index{m} * n;
+  const bool is_batched = m <= most_batched_rows;  // That routine gives a square U, and V for V^T.
+  const Index u_size = as_int(queue.operation, m * (is_batched ? m : columns));
+
+  const Tensor copy = allocate(queue.operation, {count, size}, f64, matrices.device);
+  const Tensor transposed = make_view(matrices, {count, n, m}, {m * columns, 1, columns});
+  const Tensor target = make_view(*Access::view(copy), transposed.shape(), {size, m, 1});
+  copy_into(queue.operation, Argument::of(transposed), *Access::view(target));
+  double* a = doubles_in(copy);
+  const Tensor sizes = normalise(queue, copy, true);
+  const auto u = queue.scratch<double>(count * u_size);
+  const auto s = queue.scratch<double>(values.numel);
+  const auto v = queue.scratch<double>(vh.numel);
+  const auto signs = queue.scratch<double>(values.numel);
+  const auto statuses = queue.scratch<int>(count);
+
+  const Index most = is_batched ? most_matrices : 1;
+  for (Index i = 0; i < count; i += most) {
+    double *each_a = a + i * size, *each_s = s.data() + i * n;
+    double *each_u = u.data() + i * u_size, *each_v = v.data() + i * n * n;
+    const int batch = static_cast<int>(std::min(most, count - i));
+    int length = 0;
+    queue.check(is_batched ? api.cusolverDnDgesvdjBatched_bufferSize(
+                                 queue.solver(), with_vectors, m, n, each_a, m, each_s, each_u, m,
+                                 each_v, n, &length, queue.jacobi_params(), batch)
+                           : api.cusolverDnDgesvd_bufferSize(queue.solver(), m, n, &length));
+    const auto work = queue.scratch<double>(Index{length} + n);
+    queue.check(is_batched
+                    ? api.cusolverDnDgesvdjBatched(
+                          queue.solver(), with_vectors, m, n, each_a, m, each_s, each_u, m, each_v,
+                          n, work.data(), length, statuses.data() + i, queue.jacobi_params(), batch)
+                    : api.cusolverDnDgesvd(queue.solver(), columns > n ? 'A' : 'S', 'A', m, n,
+                                           each_a, m, each_s, each_u, m, each_v, n, work.data(),
+                                           length, work.data() + length, statuses.data() + i));
+  }
+  queue.for_each(values.numel,
+                 TakeRightVectors{v.data(), s.data(), doubles_in(sizes), statuses.data(),
+                                  signs.data(), array_of(vh), array_of(values), n, !is_batched});
+  queue.for_each(matrices.numel, TakeLeftVectors{u.data(), signs.data(), array_of(matrices), m,
+                                                 columns, n, u_size});
 }
 
 }  // namespace leangrad::detail::gpu

@@ -140,6 +140,7 @@ void primitive::Factor::on_cuda(Views /*reads*/, Views writes) const {
   if (kind == Factorisation::cholesky) return gpu::factor_cholesky(matrices, info);
   if (kind == Factorisation::lu) return gpu::factor_lu(matrices, extra, info);
   gpu::Queue(name, info.device).clear(info);
+  if (kind == Factorisation::svd) return gpu::factor_svd(matrices, extra, *writes[3]);
   kind == Factorisation::qr ? gpu::factor_qr(matrices, extra) : gpu::factor_eigh(matrices, extra);
 }
 

@@ -38,7 +38,9 @@ namespace leangrad::detail::gpu {
   X(cusolverDnXgetrf_bufferSize) X(cusolverDnXgetrf) \
   X(cusolverDnXgeqrf_bufferSize) X(cusolverDnXgeqrf) \
   X(cusolverDnDorgqr_bufferSize) X(cusolverDnDorgqr) \
-  X(cusolverDnXsyevBatched_bufferSize) X(cusolverDnXsyevBatched)
+  X(cusolverDnXsyevBatched_bufferSize) X(cusolverDnXsyevBatched) \
+  X(cusolverDnDgesvd_bufferSize) X(cusolverDnDgesvd) X(cusolverDnCreateGesvdjInfo) \
+  X(cusolverDnDgesvdjBatched_bufferSize) X(cusolverDnDgesvdjBatched)
 // clang-format on
 
 // The headers define many of these names as others with a version, here and wherever they are used.

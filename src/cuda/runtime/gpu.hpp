@@ -32,6 +32,7 @@ struct Gpu {
   cublasHandle_t blas = nullptr;
   cusolverDnHandle_t solver = nullptr;
   cusolverDnParams_t solver_params = nullptr;
+  gesvdjInfo_t jacobi_params = nullptr;
 };
 
 /// Makes a GPU's context current while it lives, and then gives the caller's back.

@@ -37,6 +37,12 @@ cusolverDnParams_t LibraryQueue::solver_params() const {
   return gpu.solver_params;
 }
 
+gesvdjInfo_t LibraryQueue::jacobi_params() const {
+  if (gpu.jacobi_params == nullptr)
+    check(cusolver(operation).cusolverDnCreateGesvdjInfo(&gpu.jacobi_params));
+  return gpu.jacobi_params;
+}
+
 Queue::Scratch<char*> LibraryQueue::addresses(const View& array, Space<1> members, Index first,
                                               Index count) const {
   for (auto& stride : members.strides) stride[0] *= static_cast<Index>(element_size(array.dtype));

@@ -21,6 +21,7 @@ class LibraryQueue : public Queue {
   cublasHandle_t blas() const;
   cusolverDnHandle_t solver() const;
   cusolverDnParams_t solver_params() const;
+  gesvdjInfo_t jacobi_params() const;
 
   /// The addresses of `count` members of a batch, from number `first` on.
   Scratch<char*> addresses(const View& array, Space<1> members, Index first, Index count) const;

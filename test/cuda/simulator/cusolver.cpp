@@ -1,6 +1,7 @@
 // cuSOLVER, by LAPACK. Each routine asks for a workspace, and checks that it gets it.
 #include <cstring>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include <cusolverDn.h>
@@ -56,6 +57,19 @@ cusolverStatus_t potrf_batched(cusolverDnHandle_t handle, cublasFillMode_t fill,
     for (int i = 0; i < count; ++i)
       potrf<T>(fill, n, *vector_at<T*>(list + i, 1, Use::read), lda, info + i);
   });
+}
+
+// It gives the right vectors as the rows of `vt`, and leaves `a` destroyed.
+void gesvd(char job, int m, int n, double* a, int lda, double* s, double* u, int ldu, double* vt,
+           int ldvt, int* info) {
+  double* matrix = matrix_at<double>(a, m, n, lda, Use::update);
+  *vector_at<int>(info, 1, Use::write) = LAPACKE_dgesvd(
+      LAPACK_COL_MAJOR, job, 'A', m, n, matrix, lda,
+      vector_at<double>(s, std::min(m, n), Use::write),
+      matrix_at<double>(u, m, job == 'A' ? m : n, ldu, Use::write), ldu,
+      matrix_at<double>(vt, n, n, ldvt, Use::write), ldvt, std::vector<double>(n).data());
+  for (int64_t j = 0; j < n; ++j)
+    std::fill_n(matrix + j * lda, m, std::numeric_limits<double>::quiet_NaN());
 }
 
 }  // namespace
@@ -180,6 +194,55 @@ cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnPar
           LAPACK_COL_MAJOR, mode == CUSOLVER_EIG_MODE_VECTOR ? 'V' : 'N', letter_of(fill), n,
           matrix_at<double>(static_cast<double*>(a) + i * n * lda, n, n, lda, Use::update), lda,
           vector_at<double>(static_cast<double*>(values) + i * n, n, Use::write));
+    }
+  });
+}
+
+cusolverStatus_t cusolverDnDgesvd_bufferSize(cusolverDnHandle_t, int m, int, int* length) {
+  *length = m;
+  return CUSOLVER_STATUS_SUCCESS;
+}
+cusolverStatus_t cusolverDnDgesvd(cusolverDnHandle_t handle, signed char left, signed char right,
+                                  int m, int n, double* a, int lda, double* s, double* u, int ldu,
+                                  double* vt, int ldvt, double* work, int length, double* rest,
+                                  int* info) {
+  return solver_call(handle, [&] {
+    require(m >= n, "a matrix must not be wide");
+    require((left == 'A' || left == 'S') && right == 'A', "only these jobs are simulated");
+    require(length >= m, "the workspace must be as large as was asked for");
+    vector_at<double>(work, length, Use::write);
+    if (n > 1) vector_at<double>(rest, n - 1, Use::write);
+    gesvd(static_cast<char>(left), m, n, a, lda, s, u, ldu, vt, ldvt, info);
+  });
+}
+
+cusolverStatus_t cusolverDnCreateGesvdjInfo(gesvdjInfo_t* params) {
+  *params = reinterpret_cast<gesvdjInfo_t>(new Handle);
+  return CUSOLVER_STATUS_SUCCESS;
+}
+cusolverStatus_t cusolverDnDgesvdjBatched_bufferSize(cusolverDnHandle_t, cusolverEigMode_t, int,
+                                                     int, const double*, int, const double*,
+                                                     const double*, int, const double*, int,
+                                                     int* length, gesvdjInfo_t, int count) {
+  *length = count;
+  return CUSOLVER_STATUS_SUCCESS;
+}
+cusolverStatus_t cusolverDnDgesvdjBatched(cusolverDnHandle_t handle, cusolverEigMode_t mode, int m,
+                                          int n, double* a, int lda, double* s, double* u, int ldu,
+                                          double* v, int ldv, double* work, int length, int* info,
+                                          gesvdjInfo_t params, int count) {
+  return solver_call(handle, [&] {
+    require(std::max(m, n) <= 32, "a matrix must have at most 32 rows and columns");
+    require(mode == CUSOLVER_EIG_MODE_VECTOR && params != nullptr, "only vectors are simulated");
+    require(count >= 1 && length >= count, "the workspace must be as large as was asked for");
+    vector_at<double>(work, length, Use::write);
+    for (int64_t i = 0; i < count; ++i) {
+      gesvd('A', m, n, a + i * lda * n, lda, s + i * std::min(m, n), u + i * ldu * m, ldu,
+            v + i * ldv * n, ldv, info + i);
+      double* square = matrix_at<double>(v + i * ldv * n, n, n, ldv, Use::update);
+      for (int64_t j = 0; j < n; ++j) {
+        for (int64_t k = 0; k < j; ++k) std::swap(square[j * ldv + k], square[k * ldv + j]);
+      }
     }
   });
 }
