@@ -18,7 +18,6 @@
 #include "leangrad/ops/views.hpp"
 #include "linalg/factored_matrix.hpp"
 #include "linalg/matrices.hpp"
-#include "linalg/singular_cofactors.hpp"
 
 namespace leangrad::detail {
 namespace {

@@ -1,4 +1,4 @@
-// Where a factorisation is not determined beyond rounding, and so has no derivative.
+// Where a QR factorisation is not determined beyond rounding, and so has no derivative.
 // Every argument is untracked.
 #pragma once
 
@@ -14,12 +14,5 @@ Tensor dependent_columns(const char* name, const Tensor& r, std::int64_t column_
 
 /// A cheap first test: whether a column has lost a third of its digits to the earlier ones.
 bool may_have_dependent_columns(const Tensor& r);
-
-/// Which eigenvectors cannot take their cotangent in `dv`: their eigenvalue is within rounding of
-/// another, or so close to it that what is divided by the gap has lost its digits.
-Tensor unresolved_eigenvectors(const Tensor& w, const Tensor& v, const Tensor& dv);
-
-/// A cheap test, which is false only if every eigenvector is resolved.
-bool may_have_close_eigenvalues(const Tensor& w);
 
 }  // namespace leangrad::detail

@@ -12,12 +12,14 @@
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/matmul.hpp"
 #include "leangrad/ops/operators.hpp"
+#include "leangrad/ops/piecewise.hpp"
 #include "leangrad/ops/reduce.hpp"
 #include "leangrad/ops/sort.hpp"
 #include "leangrad/ops/views.hpp"
 #include "linalg/degeneracy.hpp"
 #include "linalg/factored_matrix.hpp"
 #include "linalg/matrices.hpp"
+#include "linalg/spectrum.hpp"
 
 namespace leangrad {
 
@@ -38,14 +40,6 @@ Tensor divided_on_the_left(const FactoredMatrix& a, const Tensor& x, bool transp
 // X A^-1, or X A^-T.
 Tensor divided_on_the_right(const Tensor& x, const FactoredMatrix& a, bool transposed) {
   return transpose(divided_on_the_left(a, transpose(x), !transposed));
-}
-
-// The symmetric matrix with the lower triangle of `x`.
-Tensor mirrored(const Tensor& x) { return tril(x) + transpose(tril(x, -1)); }
-
-// NaN where `flags` is true, and 1 elsewhere.
-Tensor nan_where(const Tensor& flags, DType dtype) {
-  return cast(where(flags, not_a_number, 1.0), dtype);
 }
 
 // The first two rules are given their results, so that a caller can check those beforehand.
@@ -114,39 +108,41 @@ struct Qr {
   }
 };
 
-// dA = V (diag(dw) + (V^T dV) / gaps) V^T, where gaps[i][j] = w[j] - w[i] off the diagonal.
+// dA = V (diag(dw) + skew(V^T dV) / gaps) V^T, where gaps[i][j] = w[j] - w[i] off the diagonal.
 struct Eigh {
   static constexpr auto name = "eigh";
+  using Outputs = std::array<Tensor, 3>;  // w, V and the middle.
+  bool turns;                             // Whether a loss or a pullback will read V on a tape.
 
-  static Pair forward(const Tensor& a) {
+  Outputs forward(const Tensor& a) const {
     const Factored factored = factor(name, Factorisation::eigh, a);
-    return {factored.extra, factored.matrices};
+    const Tensor middle = middle_of(factored.extra);
+    Tensor v = factored.matrices;
+    if (turns && may_be_close(middle, false)) {
+      const Tensor w = values_in(middle);
+      const Tensor is_tied = abs(w - transpose(w)) <= tie_share(w.dtype()) * sizes_for_pairs(w, v);
+      v += matmul(v, slight_turn(is_tied, v));
+    }
+    return {factored.extra, v, middle};
   }
-  static Tensor through_vectors(const Tensor& w, const Tensor& v, const Tensor& dv) {
-    const Tensor gaps = unsqueeze(w, -2) - unsqueeze(w, -1);
-    const Tensor is_pair = identity_like(v) == 0;
-    const auto turned = [&](const Tensor& cotangent) {
-      const Tensor turn = matmul0(transpose(v), cotangent);
-      return matmul0(v, mul0(turn - transpose(turn), where(is_pair, 0.5 / gaps, 0)));
-    };
-    if (!may_have_close_eigenvalues(untracked(w))) return turned(dv);
-
-    const Tensor is_lost = unresolved_eigenvectors(untracked(w), untracked(v), untracked(dv));
-    // A gap of zero gives NaN even against a cotangent of zero, as their true ratio can be
-    // anything: an entry off the diagonal of the logarithm of the identity has no other cotangent.
-    const Tensor has_tie = any(gaps == 0 && is_pair, {-2, -1}, {.keepdim = true});
-    return turned(mul0(dv, nan_where(unsqueeze(is_lost, -2), v.dtype()))) *
-           nan_where(has_tie, v.dtype());
+  static Tensor through_vectors(const Tensor& v, const Tensor& middle, const Outputs& dy) {
+    const Tensor dv = dy[1].defined() ? dy[1] : Template(v).zeros(v.shape());
+    SpectralCotangents cotangents{{}, dy[0].defined() ? unsqueeze(dy[0], -2) : Tensor(), dy[2]};
+    Tensor sizes;
+    if (may_be_close(middle, false)) {
+      sizes = sizes_for_pairs(values_in(middle), untracked(v));
+      cotangents.lengths = column_lengths(dv);
+    }
+    const auto [inner, is_lost] = over_gaps(
+        Sylvester::difference, middle, skew_part(matmul0(transpose(v), dv)), cotangents, sizes);
+    return unless_lost(matmul0(matmul0(v, inner), transpose(v)), is_lost);
   }
-  static auto pullback(Capture& capture, const Tensor& a, const Pair& y) {
-    return [symmetric = ProjectTo(a, Structure::symmetric), w = capture.save(y[0]),
-            v = capture.save(y[1])](const Pair& dy) {
-      Tensor left = dy[0].defined() ? mul0(*v, unsqueeze(dy[0], -2)) : Tensor();
-      if (dy[1].defined()) {
-        const Tensor turned = through_vectors(*w, *v, dy[1]);
-        left = left.defined() ? left + turned : turned;
-      }
-      return symmetric(matmul0(left, transpose(*v)));
+  static auto pullback(Capture& capture, const Tensor& a, const Outputs& y) {
+    return [symmetric = ProjectTo(a, Structure::symmetric), v = capture.save(y[1]),
+            middle = capture.save(y[2])](const Outputs& dy) {
+      return symmetric(dy[1].defined() || dy[2].defined()
+                           ? through_vectors(*v, *middle, dy)
+                           : matmul0(mul0(*v, unsqueeze(dy[0], -2)), transpose(*v)));
     };
   }
 };
@@ -170,9 +166,11 @@ CheckedLuFactors checked_lu(const char* name, const Tensor& given, OnFailure on_
           expand_to(factored.info, batch)};
 }
 
-Eigensystem eigensystem(const char* name, const Tensor& a, bool upper) {
+Eigensystem eigensystem(const char* name, const Tensor& a, bool upper, bool gives_vectors) {
   const Tensor square = square_matrices(name, a);
-  const auto [w, v] = apply_builtin(Eigh{}, without_repeats(upper ? transpose(square) : square));
+  const Eigh rule{tapes_tracking(square) > (gives_vectors ? 0 : 1)};
+  const auto [w, v, middle] =
+      apply_builtin(rule, without_repeats(upper ? transpose(square) : square));
   return {with_batch(name, w, batch_of(a), 1), with_batch(name, v, batch_of(a))};
 }
 
@@ -207,11 +205,11 @@ QrFactors qr(const Tensor& a) {
 }
 
 Eigensystem eigh(const Tensor& a, const TriangleOptions& options) {
-  return eigensystem("eigh", a, options.upper);
+  return eigensystem("eigh", a, options.upper, true);
 }
 
 Tensor eigvalsh(const Tensor& a, const TriangleOptions& options) {
-  return eigensystem("eigvalsh", a, options.upper).eigenvalues;
+  return eigensystem("eigvalsh", a, options.upper, false).eigenvalues;
 }
 
 }  // namespace leangrad

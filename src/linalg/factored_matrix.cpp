@@ -70,16 +70,6 @@ struct Solution {
   }
 };
 
-struct FactorAsMatrix {
-  const char* name;
-  const Tensor& factor;
-
-  Tensor forward(const Tensor& /*a*/) const { return factor; }
-  static auto pullback(Capture& /*capture*/, const Tensor& /*a*/, const Tensor& /*y*/) {
-    return [](const Tensor& da) { return da; };
-  }
-};
-
 // For A = L L^T, dL = (dA + dA^T) L.
 Tensor cholesky_gradient(const Tensor& da, const Tensor& factor, bool upper) {
   const Tensor dl = lower_product(da + transpose(da), upper ? transpose(factor) : factor);
@@ -122,7 +112,7 @@ Shape solution_shape(const char* name, const Tensor& a, const Tensor& b) {
 
 FactoredMatrix FactoredMatrix::of_matrix(const char* name, const Tensor& a, const Tensor& lu,
                                          const Tensor& permutation) {
-  return {{Kind::lu}, apply_builtin(FactorAsMatrix{name, lu}, a), permutation};
+  return {{Kind::lu}, standing_for(name, a, lu), permutation};
 }
 
 FactoredMatrix FactoredMatrix::of_factor(const char* name, Form form, const Tensor& factor,

@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <limits>
 
+#include "autodiff/rules/rerun.hpp"
+#include "autodiff/tape/tape_ref.hpp"
 #include "core/fail.hpp"
 #include "core/memory/copies.hpp"
 #include "core/memory/storage.hpp"
+#include "core/non_finite.hpp"
 #include "kernel/evaluate.hpp"
 #include "kernel/run.hpp"
+#include "leangrad/ops/diagonal.hpp"
 #include "leangrad/ops/indexing.hpp"
 #include "leangrad/ops/logic.hpp"
 #include "leangrad/ops/operators.hpp"
@@ -15,6 +19,19 @@
 #include "ops/reductions/reduction.hpp"
 
 namespace leangrad::detail {
+namespace {
+
+struct StandsFor {
+  const char* name;
+  const Tensor& elements;
+
+  Tensor forward(const Tensor& /*a*/) const { return elements; }
+  static auto pullback(Capture& /*capture*/, const Tensor& /*a*/, const Tensor& /*y*/) {
+    return [](const Tensor& da) { return da; };
+  }
+};
+
+}  // namespace
 
 const Tensor& require_matrices(const char* name, const Tensor& a) {
   if (view_of(name, a).shape.rank() < 2) {
@@ -38,6 +55,11 @@ Tensor square_matrices(const char* name, const Tensor& a) {
   return as_real(name, require_square(name, a));
 }
 
+Tensor distinct_tall(const char* name, const Tensor& a) {
+  const Tensor distinct = without_repeats(real_matrices(name, a));
+  return is_wide(a) ? transpose(distinct) : distinct;
+}
+
 DType real_dtype(const Tensor& a, const Tensor& b) {
   const DType widest = std::max(a.dtype(), b.dtype());
   return is_floating_point(widest) ? widest : f64;
@@ -53,6 +75,31 @@ Tensor per_matrix(const Tensor& values) {
 }
 
 Tensor identity_like(const Tensor& a) { return leangrad::eye(a.size(-1), {a.dtype(), a.device()}); }
+
+Tensor mirrored(const Tensor& x) { return tril(x) + transpose(tril(x, -1)); }
+
+Tensor skew_part(const Tensor& x) { return 0.5 * (x - transpose(x)); }
+
+Tensor nan_where(const Tensor& flags, DType dtype) {
+  return cast(where(flags, not_a_number, 1.0), dtype);
+}
+
+Tensor standing_for(const char* name, const Tensor& a, const Tensor& elements) {
+  return apply_builtin(StandsFor{name, elements}, a);
+}
+
+Tensor saving_only_inputs(const char* name, const Tensors& inputs, const Opaque& function) {
+  const auto run = [](const char* /*name*/, const Tensors& in, const Opaque& f) { return f(in); };
+  return call_through(name, inputs, function, run)[0];
+}
+
+int tapes_tracking(const Tensor& x) {
+  int count = 0;
+  for (const TapeRef* ref = first_live(Access::tape_ref(x)); ref != nullptr;
+       ref = first_live(ref->older.get()))
+    ++count;
+  return count;
+}
 
 Tensor rows_in_order(const Tensor& x, const Tensor& order) {
   return gather(x, -2, expand(unsqueeze(order, -1), x.shape()));

@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 #include "kernel/primitive.hpp"
+#include "leangrad/autodiff/opaque.hpp"
 #include "leangrad/core/tensor.hpp"
 #include "ops/batch_shape.hpp"
 
@@ -18,6 +20,11 @@ const Tensor& require_square(const char* name, const Tensor& a);
 Tensor real_matrices(const char* name, const Tensor& a);
 Tensor square_matrices(const char* name, const Tensor& a);
 
+inline bool is_wide(const Tensor& a) { return a.size(-2) < a.size(-1); }
+
+/// real_matrices() without their repeats, and transposed if they are wide.
+Tensor distinct_tall(const char* name, const Tensor& a);
+
 /// The dtype in which two operands meet, or f64 if neither is floating-point.
 DType real_dtype(const Tensor& a, const Tensor& b);
 
@@ -28,6 +35,25 @@ double epsilon_of(DType dtype);
 Tensor per_matrix(const Tensor& values);
 
 Tensor identity_like(const Tensor& a);
+
+/// The symmetric matrix with the lower triangle of `x`.
+Tensor mirrored(const Tensor& x);
+
+/// `(x - x^T) / 2`.
+Tensor skew_part(const Tensor& x);
+
+/// NaN where `flags` is true, and 1 elsewhere.
+Tensor nan_where(const Tensor& flags, DType dtype);
+
+/// Untracked `elements` in the shape of `a`, whose cotangent becomes the gradient of `a`.
+Tensor standing_for(const char* name, const Tensor& a, const Tensor& elements);
+
+/// The one result of `function`, which runs again for its derivatives.
+Tensor saving_only_inputs(const char* name, const std::vector<Tensor>& inputs,
+                          const Opaque& function);
+
+/// The highest order of derivative that can be taken in `x`.
+int tapes_tracking(const Tensor& x);
 
 /// Row i of the result is row `order[i]` of `x`.
 Tensor rows_in_order(const Tensor& x, const Tensor& order);

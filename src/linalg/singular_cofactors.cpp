@@ -4,14 +4,14 @@
 // A derivative of order k lacks the k smallest pivots, and dividing by them is what loses digits.
 // But it is a polynomial of degree k in a shift of those pivots. So it is interpolated from shifts
 // that make them as large as the next one.
-#include "linalg/singular_cofactors.hpp"
-
 #include <algorithm>
 #include <climits>
 #include <cmath>
 #include <numeric>
 #include <utility>
 #include <vector>
+
+#include "linalg/cofactors.hpp"
 
 namespace leangrad::detail {
 namespace {

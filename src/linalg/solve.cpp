@@ -16,6 +16,7 @@
 #include "linalg/degeneracy.hpp"
 #include "linalg/factored_matrix.hpp"
 #include "linalg/matrices.hpp"
+#include "linalg/spectrum.hpp"
 #include "ops/reductions/reduction.hpp"
 
 namespace leangrad {
@@ -152,8 +153,13 @@ Tensor lu_solve(const LuFactors& factors, const Tensor& b, const LuSolveOptions&
   return lu_solve(factors.lu, factors.permutation, b, options);
 }
 
-Tensor lstsq(const Tensor& a, const Tensor& b) {
+Tensor LeastSquares::operator()(const Tensor& a, const Tensor& b,
+                                const LstsqOptions& options) const {
   const System system("lstsq", require_matrices("lstsq", a), b, true);
+  if (options.low_rank || options.rcond) {
+    return system.as_given(pseudoinverse_times("lstsq", system.a(), without_repeats(system.b()),
+                                               {.rtol = options.rcond}));
+  }
   const bool is_tall = a.size(-2) >= a.size(-1);
   const auto [q, r] = qr(is_tall ? system.a() : transpose(system.a()));
   require_success("lstsq", first_true(dependent_columns("lstsq", untracked(r), q.size(-2))),
@@ -162,5 +168,8 @@ Tensor lstsq(const Tensor& a, const Tensor& b) {
   return system.as_given(is_tall ? upper.solve("lstsq", matmul(transpose(q), system.b()))
                                  : matmul(q, upper.solve("lstsq", system.b(), true)));
 }
+
+// The function that argument-dependent lookup and compiled programs know.
+Tensor lstsq(const Tensor& a, const Tensor& b) { return LeastSquares()(a, b); }
 
 }  // namespace leangrad

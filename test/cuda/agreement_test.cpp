@@ -212,6 +212,8 @@ BOOST_AUTO_TEST_CASE(the_four_solves_and_the_factors) {
     check_agreement(OF_X(lg::det(lg::flip(x[0], -1))), {a}, 1);
     check_agreement(OF_X(lg::qr(lg::slice(x[0], -1, 0, 3)).q), {a}, 1);
     check_agreement(OF_X(lg::eigh(x[0]).eigenvectors), {a}, 0, 1e-9);
+    check_agreement(OF_X(lg::svd(lg::slice(x[0], -1, 0, 3), {.full_matrices = false}).U), {a}, 0,
+                    1e-9);
   }
 }
 

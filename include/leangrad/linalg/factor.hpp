@@ -82,9 +82,10 @@ QrFactors qr(const Tensor& a);
 
 /// The eigenvalues and eigenvectors of symmetric matrices. The gradient for `a` is symmetric.
 ///
-/// Eigenvalues that are equal within rounding have first derivatives, but their vectors have none:
-/// a derivative that uses those vectors is NaN, as a second derivative of the values is. So is a
-/// gradient that has lost its digits to a small gap.
+/// Where eigenvalues are equal within rounding, the gradient is exact if the loss uses only those
+/// values, or only their vectors in a way that does not depend on the basis, or neither. Otherwise
+/// it is NaN, as is one that has lost its digits to a small gap. For a function of the matrix, use
+/// matrix_function().
 /// @param a Of shape `[..., n, n]`. Only the lower triangle is read, and symmetry is not checked.
 /// @param options With `{.upper = true}` it reads the upper triangle.
 /// @throws ShapeError If the matrices are not square.

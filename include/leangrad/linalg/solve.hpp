@@ -13,6 +13,8 @@
 /// @endcode
 #pragma once
 
+#include <optional>
+
 #include "leangrad/linalg/factor.hpp"
 
 namespace leangrad {
@@ -85,13 +87,45 @@ Tensor lu_solve(const LuFactors& factors, const Tensor& b, const LuSolveOptions&
 Tensor lu_solve(const Tensor& lu, const Tensor& permutation, const Tensor& b,
                 const LuSolveOptions& options = {});
 
-/// The least-squares solution of `A X = B`, through qr().
-/// @param a `[..., m, n]`, of full rank. If `m < n`, the result is the exact solution of least
-///   norm.
-/// @param b `[..., m, k]`, or one vector `[m]`.
-/// @return `[..., n, k]`, or `[..., n]` for a vector.
-/// @throws LinalgError If a matrix is within rounding of a lower rank.
+/// Whether lstsq() takes a matrix of lower rank.
+struct LstsqOptions {
+  /// Whether to give `pinv(A) B`, the least-squares solution of least norm, at any rank.
+  bool low_rank = false;
+  /// The share of the largest singular value up to which one counts as zero, as PinvOptions::rtol.
+  /// Giving it implies `low_rank`.
+  std::optional<double> rcond = std::nullopt;
+};
+
+namespace detail {
+
+/// Unlike a function with a default argument, it can be passed on, or used as a pointer, for calls
+/// with two arguments.
+struct LeastSquares {
+  static Tensor plain(const Tensor& a, const Tensor& b) { return LeastSquares()(a, b); }
+  using Plain = decltype(plain);
+
+  Tensor operator()(const Tensor& a, const Tensor& b, const LstsqOptions& options = {}) const;
+  constexpr operator Plain&() const { return plain; }
+  constexpr Plain* operator&() const { return plain; }
+};
+
+}  // namespace detail
+
+namespace without_adl {
+
+/// `lstsq(a, b, options = {})`, the least-squares solution of `A X = B`.
+///
+/// `a` is `[..., m, n]`, and `b` is `[..., m, k]` or one vector `[m]`. The result is `[..., n, k]`,
+/// or `[..., n]` for a vector. If `m < n`, it is the exact solution of least norm.
+///
+/// By default it goes through qr(), and `a` must have full rank. With LstsqOptions it goes through
+/// svd(), takes any rank, and has the derivatives of pinv().
+/// @throws LinalgError If, by default, a matrix is within rounding of a lower rank.
+/// @throws DomainError If `rcond` is negative or NaN.
 /// @throws ShapeError If the shapes do not fit.
-Tensor lstsq(const Tensor& a, const Tensor& b);
+inline constexpr detail::LeastSquares lstsq;
+
+}  // namespace without_adl
+using namespace without_adl;
 
 }  // namespace leangrad
