@@ -34,8 +34,8 @@ struct Posterior {
     Vector p = start();
     for (double& each : p) each = std::exp(each);
     Vector y = {p[4], p[5]};
-    std::minstd_rand random(7);
-    const auto uniform = [&] { return static_cast<double>(random()) / std::minstd_rand::modulus; };
+    std::mt19937 random(7);
+    const auto uniform = [&] { return (static_cast<double>(random()) + 0.5) / 4294967296.0; };
     const double h = 20.0 / count / 1000;
     for (int i = 0; i <= count; ++i) {
       times.push_back(20.0 * i / count);

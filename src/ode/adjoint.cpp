@@ -30,12 +30,11 @@ class AdjointSystem final : public System {
     quadratures = parts<S> * wanted.size();
     for (const S& each : x.subspan(n, problem.parameters))
       p_.push_back(ChainRule<T>::constant(each));
-    const auto tolerance = [&](const S& input) {
-      return problem.options.atol / scale_of(value_of(input));
-    };
-    for (std::size_t i = 0; i < leading; ++i) atol.push_back(tolerance(x[i % n]));
+    // An adjoint is a derivative for the state at any time, so its scale is the largest of those.
+    for (std::size_t i = 0; i < leading; ++i)
+      atol.push_back(problem.options.atol / scale_of(trajectory.largest(i % n)));
     for (std::size_t k = 0; k < quadratures; ++k)
-      atol.push_back(tolerance(x[wanted[k % wanted.size()]]));
+      atol.push_back(problem.options.atol / scale_of(value_of(x[wanted[k % wanted.size()]])));
   }
 
   void rate(double t, const double* z, double* dz) override {
@@ -106,7 +105,7 @@ std::vector<S> gradient_by_adjoint(const OdeProblem& problem, std::span<const S>
     const auto forward = sensitivity_system<S>(problem, equation, x, none);
     Trajectory trajectory(*forward, problem.options, forward->start, times);
     AdjointSystem<S> system(problem, equation, trajectory, x, wanted);
-    const auto integrator = integrator_for(system, problem.options);
+    const auto integrator = integrator_for(system, problem.options, times);
     for (double t = times.back(); t != times.front(); t = integrator->time()) {
       for (; times[row] == t; --row) jump(trajectory.at(t));
       if (t == trajectory.begin()) trajectory.retreat();
@@ -176,10 +175,23 @@ template void solve_adjoint(const OdeProblem&, std::span<const double>,
 template void solve_adjoint(const OdeProblem&, std::span<const Jet>, std::span<const std::size_t>,
                             std::span<const Jet>, std::span<Jet>);
 
+// Both ways take about the same steps, and the work of a step grows in both with that of the
+// right-hand side. So its size, the tolerances and the length of the solve cancel.
 bool takes_adjoint(const OdeProblem& problem, std::size_t varying) {
   if (problem.options.sensitivity != OdeSensitivity::automatic)
     return problem.options.sensitivity == OdeSensitivity::adjoint;
-  return varying > 24;
+  // A Jacobian serves any number of cotangents, but has `varying` times the bytes of the result.
+  if (varying <= lanes || varying > 4 * lanes) return varying > lanes;
+  const auto columns = static_cast<double>(varying);
+  if (problem.options.stiff) {
+    // In units of CVODES' work on one column. The adjoint restarts at order 1 at each time.
+    const double forward = 4 + columns;
+    const double adjoint = 8 + static_cast<double>(problem.times) / 12;
+    return adjoint < forward;
+  }
+  // In units of one pass on tangents: two solves for the state, and one that records and sweeps.
+  constexpr double adjoint = 2 * 0.25 + 1.7;
+  return adjoint < std::ceil(columns / lanes);
 }
 
 }  // namespace leangrad::detail::ode

@@ -17,6 +17,8 @@ using Elements = std::vector<double>;
 struct StepError {
   const double* atol = nullptr;
   double rtol = 0;
+  std::size_t leading = 0;
+  double* small_error = nullptr;  // Of the leading elements that are near zero, for their own size.
 
   template <class Algebra>
   double error(Algebra& /*algebra*/, const Elements& z, const Elements& rate,
@@ -29,15 +31,23 @@ struct StepError {
       worst = std::max(worst, ratio);
       total += ratio;
     }
+    *small_error = 0;
+    for (std::size_t i = 0; i < leading; ++i) {
+      const double allowed = 100 * rtol * (std::abs(z[i]) + std::abs(h * rate[i]));
+      if (allowed > 0 && allowed < atol[i])
+        *small_error = std::max(*small_error, std::abs(errors[i]) / allowed);
+    }
     return std::isnan(total) ? std::numeric_limits<double>::infinity() : worst;
   }
 };
 
 class DormandPrince final : public Integrator {
  public:
-  DormandPrince(System& system, const OdeOptions& options)
+  DormandPrince(System& system, const OdeOptions& options, double duration)
       : Integrator(system, options),
-        stepper_(StepError{system.atol.data(), options.rtol}),
+        finest_size_(std::abs(duration) /
+                     std::min(256.0, 0.5 * static_cast<double>(options.max_steps))),
+        stepper_(StepError{system.atol.data(), options.rtol, system.leading, &small_error_}),
         rate_(system.atol.size()),
         last_z_(rate_.size()),
         last_rate_(rate_.size()) {}
@@ -74,6 +84,7 @@ class DormandPrince final : public Integrator {
       if (stepper_.try_step(rate, z_, rate_, reached, last_z_, last_rate_, h) ==
           boost::numeric::odeint::success) {
         size_ = steps <= 1 ? std::max(size_, std::abs(h)) : std::abs(h);
+        if (small_error_ > 0) size_ = std::min(size_, size_for_small_elements());
         elapsed_ = steps <= 1 ? stop : reached;
         z_.swap(last_z_);
         rate_.swap(last_rate_);
@@ -81,6 +92,13 @@ class DormandPrince final : public Integrator {
       }
       size_ = std::abs(h);
     }
+  }
+
+  // The tolerances leave no digit in a population that falls below atol. Its logarithm is then
+  // noise, on which a sampler stalls. So it keeps its digits too, as far as `finest_size_` can give
+  // them: an element that is only rounding error never would have any.
+  double size_for_small_elements() const {
+    return std::max(finest_size_, 0.9 * std::abs(last_h_) * std::pow(small_error_, -0.2));
   }
 
   double least_size() const {
@@ -111,6 +129,8 @@ class DormandPrince final : public Integrator {
     return size > least_size() ? size : std::max(length, 2 * least_size());
   }
 
+  double finest_size_;
+  double small_error_ = 0;
   boost::numeric::odeint::controlled_runge_kutta<
       boost::numeric::odeint::runge_kutta_dopri5<Elements>, StepError>
       stepper_;
@@ -122,8 +142,9 @@ class DormandPrince final : public Integrator {
 
 }  // namespace
 
-std::unique_ptr<Integrator> dormand_prince(System& system, const OdeOptions& options) {
-  return std::make_unique<DormandPrince>(system, options);
+std::unique_ptr<Integrator> dormand_prince(System& system, const OdeOptions& options,
+                                           double duration) {
+  return std::make_unique<DormandPrince>(system, options, duration);
 }
 
 }  // namespace leangrad::detail::ode

@@ -14,21 +14,23 @@ bool are_finite(std::span<const double> numbers) {
 void Integrator::restart(double t, std::span<const double> z) {
   origin_ = time_ = t;
   elapsed_ = 0;
+  steps_ = 0;
   z_.assign(z.begin(), z.end());
   start();
 }
 
-void Integrator::step_towards(double stop, std::int64_t steps) {
-  if (steps == options_.max_steps) {
-    fail<DomainError>(name, "it must reach each time within max_steps, but ", steps,
-                      " steps reached only t = ", time_, " on the way to ", stop,
-                      options_.stiff ? "" : ". If the equation is stiff, set stiff");
-  }
+void Integrator::step_towards(double stop) {
   stop_ = stop;
   const double end = stop - origin_;
   step(end);
   time_ = elapsed_ == end ? stop : time_at(elapsed_);
-  if (time_ == stop && !are_finite(z_)) throw_not_finite();
+  if (time_ == stop) {
+    if (!are_finite(z_)) throw_not_finite();
+  } else if (++steps_ == options_.max_steps) {
+    fail<DomainError>(name, "it must reach the last time within max_steps, but ", steps_,
+                      " steps reached only t = ", time_,
+                      options_.stiff ? "" : ". If the equation is stiff, set stiff");
+  }
 }
 
 void Integrator::throw_not_finite() const {

@@ -51,8 +51,8 @@ class Integrator {
   /// Steps to `stop` exactly, and calls `after_step()` after each. Throws DomainError if it cannot.
   template <class AfterStep>
   void advance(double stop, AfterStep after_step) {
-    for (std::int64_t steps = 0; time_ != stop; ++steps) {
-      step_towards(stop, steps);
+    while (time_ != stop) {
+      step_towards(stop);
       after_step();
     }
   }
@@ -85,22 +85,27 @@ class Integrator {
   double elapsed_ = 0;
 
  private:
-  void step_towards(double stop, std::int64_t steps);
+  void step_towards(double stop);
 
   double origin_ = 0, time_ = 0, stop_ = 0;
+  std::int64_t steps_ = 0;  // Since the restart, but for those that reached a stop.
 };
 
 bool are_finite(std::span<const double> numbers);
 
 /// Dormand and Prince's explicit method of order 5, from Boost.Odeint.
-std::unique_ptr<Integrator> dormand_prince(System& system, const OdeOptions& options);
+std::unique_ptr<Integrator> dormand_prince(System& system, const OdeOptions& options,
+                                           double duration);
 
 /// Backward differentiation formulas, from CVODES. Throws TypeError in a build without that.
 std::unique_ptr<Integrator> cvodes(System& system, const OdeOptions& options);
 bool has_cvodes();
 
-inline std::unique_ptr<Integrator> integrator_for(System& system, const OdeOptions& options) {
-  return options.stiff ? cvodes(system, options) : dormand_prince(system, options);
+/// The method of the options, for a solve through these times.
+inline std::unique_ptr<Integrator> integrator_for(System& system, const OdeOptions& options,
+                                                  std::span<const double> times) {
+  return options.stiff ? cvodes(system, options)
+                       : dormand_prince(system, options, times.back() - times.front());
 }
 
 }  // namespace leangrad::detail::ode

@@ -173,7 +173,8 @@ void solve_forward(const OdeProblem& problem, std::span<const S> x, OdeDirection
 
   const std::vector<S> scaled = with_tangents_in(tangent_unit, x);
   const auto system = sensitivity_system<S>(problem, equation, scaled, directions);
-  const auto integrator = integrator_for(*system, problem.options);
+  const auto integrator =
+      integrator_for(*system, problem.options, std::span(values).subspan(problem.first_time()));
   integrator->restart(values[problem.first_time()], system->start);
   for (std::size_t row = 1; row < problem.times; ++row) {
     const std::size_t time = problem.first_time() + row;

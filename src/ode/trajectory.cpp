@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace leangrad::detail::ode {
 namespace {
@@ -26,7 +27,10 @@ std::array<double, degree + 1> lagrange_weights(double x) {
 
 Trajectory::Trajectory(System& system, const OdeOptions& options, std::span<const double> start,
                        std::span<const double> times)
-    : integrator_(integrator_for(system, options)), times_(times), state_(start.size()) {
+    : integrator_(integrator_for(system, options, times)),
+      times_(times),
+      state_(start.size()),
+      largest_(start.size()) {
   add_checkpoint(times.front(), start);
   solve(times.back(), true);
 }
@@ -60,6 +64,8 @@ void Trajectory::keep_step(bool may_cut) {
     integrator_->interpolate(static_cast<double>(node) / degree, sample(step, node));
   std::ranges::copy(integrator_->state(), sample(step, degree).begin());
   ends_.push_back(integrator_->time());
+  for (std::size_t i = 0; i < largest_.size(); ++i)
+    largest_[i] = std::max(largest_[i], std::abs(integrator_->state()[i]));
 }
 
 void Trajectory::add_checkpoint(double time, std::span<const double> state) {

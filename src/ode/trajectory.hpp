@@ -27,6 +27,8 @@ class Trajectory {
   void retreat();
   /// The state at a time in the segment.
   const double* at(double t);
+  /// The largest size that an element has had.
+  double largest(std::size_t i) const { return largest_[i]; }
 
  private:
   struct Checkpoint {
@@ -46,7 +48,7 @@ class Trajectory {
   std::vector<double> ends_;                   // Of the steps, after the start of the first.
   std::vector<CountedArray<double>> samples_;  // Of each step, at its nodes but the first.
   std::size_t step_ = 0;                       // The one that was last read.
-  std::vector<double> state_;
+  std::vector<double> state_, largest_;
 };
 
 }  // namespace leangrad::detail::ode

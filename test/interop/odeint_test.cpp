@@ -32,4 +32,17 @@ BOOST_AUTO_TEST_CASE(runge_kutta_differentiates_unchanged) {
   CHECK_VALUES(matrix_of(lg::hessian(f, Numbers{3, 2})), {0, -sine, -sine, -3 * cosine}, 1e-10);
 }
 
+BOOST_AUTO_TEST_CASE(the_namespace_and_the_function_can_share_their_name) {
+  using namespace boost::numeric;
+  using namespace leangrad;
+  const auto decay = [](double /*time*/, const auto& y) { return -y[0]; };
+  Numbers y = lg::odeint(decay, 1, {0, 1})[1];
+  odeint::runge_kutta4<Numbers> stepper;
+  const auto system = [&](const Numbers& at, Numbers& rate, double time) {
+    rate[0] = decay(time, at);
+  };
+  stepper.do_step(system, y, 1.0, 0.01);
+  CHECK_VALUES(tensor(y), {std::exp(-1.01)}, 1e-7);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -144,4 +144,19 @@ BOOST_AUTO_TEST_CASE(takes_eigen_vectors_and_constant_tensors) {
                {-2 * std::exp(-1), -6 * std::exp(-2)}, 1e-7);
 }
 
+BOOST_AUTO_TEST_CASE(the_adjoint_takes_over_beyond_sixteen_inputs) {
+  const auto saved_numbers = [](std::size_t count) {
+    std::size_t bytes = 0;
+    const auto f = [&](const std::vector<lg::Real>& p) {
+      const auto path = lg::odeint(Decays(), Numbers(count, 1), {0, 1}, p);
+      bytes = lg::stream_memory().saved_bytes;
+      return path[1][0];
+    };
+    CHECK_VALUES(lg::scalar(lg::gradient(f, Numbers(count, 1))[0]), {-std::exp(-1)}, 1e-7);
+    return bytes / sizeof(double) - (3 * count + 1) / 2;  // Without the links to the operands.
+  };
+  BOOST_TEST(saved_numbers(16) == 2U * 16 * 16);
+  BOOST_TEST(saved_numbers(17) == 3U * 17 + 3);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

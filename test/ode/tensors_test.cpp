@@ -184,6 +184,27 @@ TEST_EACH_METHOD(steps_to_each_time_and_not_past_the_last) {
   CHECK_VALUES(lg::grad(last)(lg::tensor({3.0})), {response}, 1e-7);
 }
 
+BOOST_AUTO_TEST_CASE(a_state_below_the_absolute_tolerance_keeps_its_logarithm) {
+  const auto logarithm = [](const Tensor& p) {
+    return lg::log(lg::odeint(Decays(), 1, {0, 20}, p, {.rtol = 1e-6, .atol = 1e-3})[1][0]);
+  };
+  CHECK_VALUES(logarithm(lg::tensor({5.0})), {-100}, 1e-4);
+  CHECK_VALUES(lg::grad(logarithm)(lg::tensor({5.0})), {-20}, 1e-3);
+}
+
+BOOST_AUTO_TEST_CASE(a_plan_may_lay_the_result_out_as_it_likes) {
+  const auto f = [](const Tensor& p) {
+    const auto solve = [&](const Tensor& rates) {
+      return lg::odeint(Decays(), {1, 1}, {0, 1, 2}, rates);
+    };
+    return lg::transpose(lg::stack({solve(p), solve(2 * p)}, 2), 0, 1);
+  };
+  const Tensor batch = lg::tensor({{0.5, 0.25}, {1.0, 0.75}});
+  const Tensor exponents = lg::reshape(batch, {2, 2, 1, 1}) * lg::tensor({{0, 0}, {1, 2}, {2, 4}});
+  CHECK_AGREES(lg::compile(f)(batch[0]), lg::exp(-exponents[0]), 1e-7);
+  CHECK_AGREES(lg::compile(lg::vmap(f))(batch), lg::exp(-exponents), 1e-7);
+}
+
 // The references are SciPy's Radau on the sensitivity equations, with rtol = 1e-11.
 BOOST_AUTO_TEST_CASE(solves_robertsons_reactions,
                      *boost::unit_test::precondition(has_stiff_solver)) {
@@ -209,6 +230,17 @@ BOOST_AUTO_TEST_CASE(solves_robertsons_reactions,
     check(4e5, 0.0049382745210075, {-0.0094533493161651, -0.0047251453606433, 0.0094502719405024},
           0.017463078750415 + 0.0094533493161651);
   });
+}
+
+// The spring is in small units, so its adjoint is far below the absolute tolerance.
+TEST_EACH_METHOD(a_large_state_keeps_the_digits_of_its_derivatives) {
+  const auto rhs = [](double /*t*/, const auto& y, const auto& p) {
+    return std::array{1e-12 * y[1], y[2], 1e12 * p[0] - y[1]};
+  };
+  const auto area = [&](const Tensor& p) {
+    return lg::odeint(rhs, {0, 0, 0}, {0, 10}, p, options)[1][0];
+  };
+  CHECK_VALUES(lg::grad(area)(lg::ones({1})), {10 - std::sin(10)}, 1e-9);
 }
 
 // Solving backwards for the state would multiply its error by exp(2000).

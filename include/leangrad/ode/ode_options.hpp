@@ -19,7 +19,7 @@ struct OdeOptions {
   double rtol = 1e-8;  ///< The relative tolerance, at least 0.
   double atol = 1e-8;  ///< The absolute tolerance, above 0.
   bool stiff = false;  ///< Whether to use CVODES' implicit BDF method, or else Dormand-Prince 5(4).
-  std::int64_t max_steps = 100'000;  ///< The most steps from one of the times to the next.
+  std::int64_t max_steps = 100'000;  ///< The most steps, besides one for each of the times.
   OdeSensitivity sensitivity = OdeSensitivity::automatic;  ///< How derivatives are found.
 };
 
