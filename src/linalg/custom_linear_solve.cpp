@@ -17,7 +17,9 @@
 namespace leangrad::detail {
 namespace {
 
-// Its inputs are theta, and then b.
+// The inputs are theta, and then b.
+Tensor solve_implicitly(const ImplicitSystem& system, bool transposed, const Tensors& inputs);
+
 struct ImplicitSolution {
   static constexpr auto name = "custom_linear_solve";
   const ImplicitSystem& system;
@@ -85,7 +87,7 @@ struct ImplicitSolution {
       Tensors inputs;
       for (const Saved each : theta) inputs.push_back(*each);
       inputs.push_back(dx);
-      const Tensor db = apply_builtin(ImplicitSolution{system, !transposed}, inputs);
+      const Tensor db = solve_implicitly(system, !transposed, inputs);
       inputs.pop_back();
       Tensors gradients(theta.size());
       if (solution) {
@@ -113,6 +115,13 @@ struct ImplicitSolution {
   }
 };
 
+// A solver reads elements, so a plan calls it in each replay.
+Tensor solve_implicitly(const ImplicitSystem& system, bool transposed, const Tensors& inputs) {
+  return call_rerunnable(ImplicitSolution::name, inputs, [system, transposed](const Tensors& in) {
+    return Tensors{apply_builtin(ImplicitSolution{system, transposed}, in)};
+  })[0];
+}
+
 }  // namespace
 
 Tensor run_custom_linear_solve(const ImplicitSystem& system, Tensors theta, const Tensor& b) {
@@ -121,9 +130,7 @@ Tensor run_custom_linear_solve(const ImplicitSystem& system, Tensors theta, cons
     fail<DomainError>(name, "the tolerance must be at least 0, got ", system.options.tolerance);
   if (!system.solve) fail<TypeError>(name, "solve must not be empty");
   theta.push_back(as_real(name, b));
-  return call_rerunnable(name, theta, [system](const Tensors& inputs) {
-    return Tensors{apply_builtin(ImplicitSolution{system, false}, inputs)};
-  })[0];
+  return solve_implicitly(system, false, theta);
 }
 
 }  // namespace leangrad::detail

@@ -53,13 +53,15 @@ std::array<Expr, 2> first_difference(Expr a, Expr b, Expr fa, Expr fb, Expr ga, 
   const Expr slopes = abs(ga) + abs(gb);
   const Expr rounding =
       few_roundings * (abs(fa) + abs(fb) + abs(mul0(a, ga)) + abs(mul0(b, gb))) / abs(gap);
-  // An f that cancels, as log(1 + x) does near 0, rounds as if its argument had the matrix's size.
-  // That may explain a miss, if f is too smooth here for the estimate to be at fault.
+  // An f that cancels, as log(1 + x) does near 0, rounds as if its argument were larger. That may
+  // explain a miss, if f is too smooth here for the estimate to be at fault.
+  const Expr reach = maximum(size, 1);
   const Expr inner_rounding =
-      4 * few_roundings * size * (slopes + size * (abs(ha) + abs(hb))) / abs(gap);
+      4 * few_roundings * reach * (slopes + reach * (abs(ha) + abs(hb))) / abs(gap);
   const Expr is_smooth = 16 * (truncation + correction * (correction / slopes)) < miss;
-  const Expr agrees = miss < rounding || (miss < inner_rounding && is_smooth);
-  const Expr is_estimated = gap == 0 || (agrees && !is_far(abs(gap), size, rounding, slopes));
+  const Expr is_estimated = gap == 0 ||
+                            (miss < rounding && !is_far(abs(gap), size, rounding, slopes)) ||
+                            (miss >= rounding && miss < inner_rounding && is_smooth);
   const Expr error = few_roundings * slopes + where(rounding < truncation, rounding, truncation);
   return {where(is_estimated, estimate, quotient), where(is_estimated, error, rounding)};
 }

@@ -20,11 +20,8 @@
 namespace leangrad::detail {
 namespace {
 
-// close_share() for the order that the tapes can see. A second derivative divides by a gap twice.
-double doubtful_share(const Tensor& middle) {
-  if (!middle.requires_grad()) return close_share(middle.dtype());
-  return middle.dtype() == f32 ? 1e-3 : 1e-5;
-}
+// The counterpart of close_share() for a second derivative, which divides by a gap twice.
+double doubtful_share(DType dtype) { return dtype == f32 ? 1e-3 : 1e-5; }
 
 Tensor any_in_matrix(const Tensor& flags) { return any(flags, {-2, -1}, {.keepdim = true}); }
 
@@ -87,7 +84,7 @@ bool may_be_close(const Tensor& middle, bool singular) {
   if (!is_at_hand(middle)) return true;
   const Tensor w = values_in(middle);
   const std::int64_t n = w.size(-1);
-  const Tensor close = doubtful_share(middle) * amax(abs(w), -1, {.keepdim = true});
+  const Tensor close = doubtful_share(w.dtype()) * amax(abs(w), -1, {.keepdim = true});
   return any(abs(slice(w, -1, 1, n) - slice(w, -1, 0, n - 1)) <= close).item<bool>() ||
          (singular && any(w <= close).item<bool>());
 }
@@ -146,7 +143,7 @@ OverGaps over_gaps(Sylvester equation, const Tensor& middle, const Tensor& numer
     // How the loss changes if a pair of vectors turns, and the middle turns with them.
     const Tensor turning = dm.defined() ? known - mul0(gaps, untracked(dm)) : known;
     Tensor is_left_out =
-        is_within(doubtful_share(middle)) && 2 * abs(turning) < rounding_share(dtype) * lengths;
+        is_within(doubtful_share(dtype)) && 2 * abs(turning) < rounding_share(dtype) * lengths;
     const Tensor is_tied = is_within(tie_share(dtype));
     is_lost = (is_tied && lengths != 0) || cancels(close_share(dtype));
     if (dw.defined()) {
@@ -162,7 +159,7 @@ OverGaps over_gaps(Sylvester equation, const Tensor& middle, const Tensor& numer
     // Vectors that go unused have numerators of zero, which absorb NaN. Their tangents do not.
     weights = where(is_left_out, 0, where(is_tied, not_a_number, weights));
     if (middle.requires_grad())
-      in_doubt = any_in_matrix(cancels(doubtful_share(middle)) && !in_block);
+      in_doubt = any_in_matrix(cancels(doubtful_share(dtype)) && !in_block);
   }
   Tensor quotient = solve_sylvester(equation, middle, numerators, weights);
   if (has_blocks && dw.defined()) quotient += where(is_pair, 0, dw);

@@ -41,7 +41,7 @@ double close_share(DType dtype);
 double rounding_share(DType dtype);
 
 /// A cheap test, which is false only if no two of these values are close and, for singular values,
-/// none is close to zero. `middle` may be tracked.
+/// none is close to zero.
 bool may_be_close(const Tensor& middle, bool singular);
 
 /// For each pair of eigenvalues, the size of the part of the matrix whose rounding they have.

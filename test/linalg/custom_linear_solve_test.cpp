@@ -98,6 +98,10 @@ BOOST_AUTO_TEST_CASE(transforms) {
   CHECK_AGREES(lg::vmap(lg::grad(found))(batch), lg::grad(expected)(batch));
   CHECK_AGREES(lg::hessian(found)(a), lg::hessian(expected)(a));
   CHECK_AGREES(lg::jvp(found, a, a * a).tangent, lg::jvp(expected, a, a * a).tangent);
+  const auto weighted = [&](const Tensor& weights) {
+    return lg::grad([&](const Tensor& r) { return lg::dot(weights, solved_implicitly(a, r)); })(b);
+  };
+  CHECK_AGREES(lg::compile(weighted)(b), lg::solve(lg::transpose(a), b));
   // With a constant map, only the cotangents are batched.
   CHECK_AGREES(lg::jacobian([&](const Tensor& r) { return solved_implicitly(a, r); })(b),
                lg::inv(a));

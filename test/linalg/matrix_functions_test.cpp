@@ -75,8 +75,11 @@ BOOST_AUTO_TEST_CASE(functions_keep_their_digits_at_any_gap) {
       check_derivatives(rng, applying([](const Tensor& x) { return 1 / x; }), lg::inv,
                         with_eigenvalues(rng, {1, 1 + gap, 1 + 3 * gap, -2}), 1e-12, 1e-7);
       // This one loses its own digits near zero.
-      check_derivatives(rng, applying([](const Tensor& x) { return lg::exp(x) - 1; }),
-                        lg::matrix_exp, with_eigenvalues(rng, {-gap, 0, 2 * gap, 1}), 1e-11, 1e-7);
+      for (const double last : {1.0, 5 * gap}) {
+        check_derivatives(rng, applying([](const Tensor& x) { return lg::exp(x) - 1; }),
+                          lg::matrix_exp, with_eigenvalues(rng, {-gap, 0, 2 * gap, last}), 1e-11,
+                          1e-7);
+      }
     }
   }
 }
