@@ -97,7 +97,7 @@ void ring_automatic(benchmark::State& state) { ring(state, OdeSensitivity::autom
 void ring_forward(benchmark::State& state) { ring(state, OdeSensitivity::forward); }
 void ring_adjoint(benchmark::State& state) { ring(state, OdeSensitivity::adjoint); }
 
-BENCHMARK(by_times)->Name("lotka_volterra")->Arg(5)->Arg(20)->Arg(200);
+BENCHMARK(by_times)->Name("lotka_volterra")->Arg(5)->Arg(20)->Arg(200)->Arg(2000);
 BENCHMARK(by_digits)->Name("lotka_volterra_digits")->Arg(4)->Arg(8)->Arg(10);
 BENCHMARK(compiled)->Name("lotka_volterra_compiled")->Arg(20);
 BENCHMARK(ring_automatic)->Name("ring")->RangeMultiplier(2)->Range(4, 64);

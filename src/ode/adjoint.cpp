@@ -1,5 +1,6 @@
 #include "ode/adjoint.hpp"
 
+#include <cstdint>
 #include <limits>
 
 #include "leangrad/scalar/derivatives.hpp"
@@ -77,6 +78,16 @@ class AdjointSystem final : public System {
   std::vector<double> all_rates_;
 };
 
+/// The adjoint reads the state between its steps, where that is less accurate. With a tenth of the
+/// tolerances the gradient is about as good as that of forward sensitivities.
+OdeProblem for_interpolation(OdeProblem problem) {
+  OdeOptions& options = problem.options;
+  options.rtol /= 10;
+  options.atol /= 10;
+  options.max_steps = 2 * std::min(options.max_steps, std::numeric_limits<std::int64_t>::max() / 2);
+  return problem;
+}
+
 /// The gradient for all the inputs. Of the parameters it has only those that are `wanted`. The
 /// cotangent may stop short of the last rows.
 template <class S>
@@ -102,8 +113,9 @@ std::vector<S> gradient_by_adjoint(const OdeProblem& problem, std::span<const S>
 
   if (times.front() != times.back()) {
     const OdeDirections none;
-    const auto forward = sensitivity_system<S>(problem, equation, x, none);
-    Trajectory trajectory(*forward, problem.options, forward->start, times);
+    const OdeProblem finer = for_interpolation(problem);
+    const auto forward = sensitivity_system<S>(finer, equation, x, none);
+    Trajectory trajectory(*forward, finer.options, forward->start, times);
     AdjointSystem<S> system(problem, equation, trajectory, x, wanted);
     const auto integrator = integrator_for(system, problem.options, times);
     for (double t = times.back(); t != times.front(); t = integrator->time()) {
@@ -186,11 +198,11 @@ bool takes_adjoint(const OdeProblem& problem, std::size_t varying) {
   if (problem.options.stiff) {
     // In units of CVODES' work on one column. The adjoint restarts at order 1 at each time.
     const double forward = 4 + columns;
-    const double adjoint = 8 + static_cast<double>(problem.times) / 12;
+    const double adjoint = 10 + static_cast<double>(problem.times) / 12;
     return adjoint < forward;
   }
   // In units of one pass on tangents: two solves for the state, and one that records and sweeps.
-  constexpr double adjoint = 2 * 0.25 + 1.7;
+  constexpr double adjoint = 0.25 + 0.5 + 1.7;
   return adjoint < std::ceil(columns / lanes);
 }
 
