@@ -70,6 +70,7 @@ Tensors on_host(const Arguments& arguments, const Tensors& operands,
       if (k >= argument_count) given.push_back(std::move(elements));
     }
     std::vector<std::span<double>> results;
+    results.reserve(writes.size());
     for (const View* write : writes)
       results.emplace_back(reinterpret_cast<double*>(write->data), write->numel);
     work(x, given, results);

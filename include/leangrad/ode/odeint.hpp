@@ -77,8 +77,8 @@ namespace initial_value_problems {
 
 /// The solution of `dy/dt = rhs(t, y, p)` at some times, with first and second derivatives.
 ///
-/// Each of `y0`, `times` and `p` is a tensor on the CPU, a number, a braced list, or a container
-/// of built-in or active numbers.
+/// Each of `y0`, `times` and `p` is a tensor on the CPU, a number, a braced list of built-in
+/// numbers, or a container of built-in or active numbers.
 /// @param rhs It gets a `double` and two `std::vector`s of one number type, in which it must be
 ///   generic, and returns a container with a rate for each state. It may leave out `p`. A copy of
 ///   it may run again in the backward pass, so it must capture locals by value.
