@@ -78,6 +78,8 @@ Tensors on_host(const Arguments& arguments, const Tensors& operands,
   Tensors results;
   std::vector<const View*> reads;
   std::vector<const View*> writes;
+  reads.reserve(arguments.size() + operands.size());
+  writes.reserve(shapes.size());
   for (const Tensor& each : arguments) reads.push_back(Access::view(each));
   for (const Tensor& each : operands) reads.push_back(Access::view(each));
   for (const Shape& shape : shapes)
