@@ -165,7 +165,7 @@ std::array<Tensor, 3> derivatives_of(const std::function<Tensor(const Tensor&)>&
 Tensor without_adl::matrix_function(const Tensor& a, const std::function<Tensor(const Tensor&)>& f,
                                     const TriangleOptions& options) {
   if (!f) fail<TypeError>(function_name, "f must not be empty");
-  const Tensor square = square_matrices(function_name, a);
+  Tensor square = square_matrices(function_name, a);
   if (square.numel() == 0) return square;
   const Tensor distinct = without_repeats(options.upper ? transpose(square) : square);
   const Factored factored = factor(function_name, Factorisation::eigh, distinct);

@@ -103,7 +103,7 @@ BOOST_AUTO_TEST_CASE(the_extra_vectors_have_the_derivatives_of_their_space) {
 BOOST_AUTO_TEST_CASE(polar_is_exact_at_ties) {
   // A change of the identity turns it by its skew part.
   const auto corner = [](const Tensor& a) { return lg::polar(a).u[0][1]; };
-  CHECK_VALUES(lg::grad(corner)(lg::eye(2)), {0, 0.5, -0.5, 0});
+  CHECK_AGREES(lg::grad(corner)(lg::eye(2)), lg::tensor({{0.0, 0.5}, {-0.5, 0.0}}));
   const Tensor h = lg::tensor({{3.0, 0.2, 0.5}, {0.2, 2.0, 0.1}, {0.5, 0.1, 1.0}});
   CHECK_VALUES(lg::grad(corner)(h)[0][1], {0.20357446808510626});
   for (const Tensor& a : {lg::eye(3), with_singular_values(rng, 4, 3, {2, 2, 1}),
