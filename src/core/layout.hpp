@@ -20,10 +20,6 @@ constexpr bool contains(Set set, std::size_t member) {
   return ((set >> member) & 1U) != 0;
 }
 
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) {
-  return a / b + (a % b != 0 ? 1 : 0);
-}
-
 /// The element count of a shape that is known to be valid.
 inline std::int64_t numel_of(const Shape& shape) {
   std::int64_t numel = 1;

@@ -112,7 +112,7 @@ struct Qr {
 struct Eigh {
   static constexpr auto name = "eigh";
   using Outputs = std::array<Tensor, 3>;  // w, V and the middle.
-  bool turns;                             // Whether a loss or a pullback will read V on a tape.
+  bool turns;
 
   Outputs forward(const Tensor& a) const {
     const Factored factored = factor(name, Factorisation::eigh, a);
@@ -168,7 +168,7 @@ CheckedLuFactors checked_lu(const char* name, const Tensor& given, OnFailure on_
 
 Eigensystem eigensystem(const char* name, const Tensor& a, bool upper, bool gives_vectors) {
   const Tensor square = square_matrices(name, a);
-  const Eigh rule{tapes_tracking(square) > (gives_vectors ? 0 : 1)};
+  const Eigh rule{must_turn_ties(square, gives_vectors)};
   const auto [w, v, middle] =
       apply_builtin(rule, without_repeats(upper ? transpose(square) : square));
   return {with_batch(name, w, batch_of(a), 1), with_batch(name, v, batch_of(a))};

@@ -93,13 +93,7 @@ Tensor saving_only_inputs(const char* name, const Tensors& inputs, const Opaque&
   return call_through(name, inputs, function, run)[0];
 }
 
-int tapes_tracking(const Tensor& x) {
-  int count = 0;
-  for (const TapeRef* ref = first_live(Access::tape_ref(x)); ref != nullptr;
-       ref = first_live(ref->older.get()))
-    ++count;
-  return count;
-}
+int tapes_tracking(const Tensor& x) { return tapes_that_track(Access::tape_ref(x)); }
 
 Tensor rows_in_order(const Tensor& x, const Tensor& order) {
   return gather(x, -2, expand(unsqueeze(order, -1), x.shape()));

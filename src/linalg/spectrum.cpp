@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autodiff/rules/rerun.hpp"
 #include "core/non_finite.hpp"
 #include "leangrad/autodiff/apply.hpp"
 #include "leangrad/ops/arithmetic.hpp"
@@ -110,6 +111,10 @@ Tensor slight_turn(const Tensor& is_tied, const Tensor& like) {
   const Tensor noise = slight_noise(like, is_tied.size(-1), is_tied.size(-1));
   const Tensor upper = triu(where(is_tied, noise / counts, 0), 1);
   return upper - transpose(upper);
+}
+
+bool must_turn_ties(const Tensor& a, bool gives_vectors) {
+  return gives_vectors ? a.requires_grad() || FirstRunScope::is_open() : tapes_tracking(a) > 1;
 }
 
 Tensor column_lengths(const Tensor& x) { return norm(untracked(x), -2, {.keepdim = true}); }

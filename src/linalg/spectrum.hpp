@@ -56,6 +56,9 @@ Tensor slight_noise(const Tensor& like, std::int64_t rows, std::int64_t columns)
 /// zero, as an entry off the diagonal of V log(w) V^T does. In a turned basis it cannot.
 Tensor slight_turn(const Tensor& is_tied, const Tensor& like);
 
+/// Whether a loss or a pullback may read the vectors of `a` on a tape, so that ties must be turned.
+bool must_turn_ties(const Tensor& a, bool gives_vectors);
+
 /// The untracked lengths of the columns, as a row.
 Tensor column_lengths(const Tensor& x);
 

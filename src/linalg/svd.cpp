@@ -204,12 +204,13 @@ struct Polar {
   }
 };
 
-// `turns` says whether a loss or a pullback will read the vectors on a tape.
-SvdFactors tall_svd(const char* name, const Tensor& a, bool full_matrices, bool turns) {
+SvdFactors tall_svd(const char* name, const Tensor& a, bool full_matrices, bool gives_vectors) {
   const std::int64_t n = a.size(-1);
   SvdFactors factors = factor_svd(name, a, full_matrices);
+  if (must_turn_ties(a, gives_vectors) && may_be_close(middle_of(factors.S), true)) {
+    factors = with_ties_turned(factors);
+  }
   if (!a.requires_grad()) return factors;
-  if (turns && may_be_close(middle_of(factors.S), true)) factors = with_ties_turned(factors);
   const Tensor square = factors.U.size(-1) > n ? factors.U : Tensor();
   if (square.defined()) factors.U = materialise(name, *Access::view(slice(square, -1, 0, n)));
   const auto [u, s, vh, middle] = apply_builtin(Svd{name, factors}, a);
@@ -253,7 +254,7 @@ SvdFactors without_adl::svd(const Tensor& a, const SvdOptions& options) {
 Tensor without_adl::svdvals(const Tensor& a) {
   constexpr const char* name = "svdvals";
   const Tensor tall = distinct_tall(name, a);
-  return with_batch(name, tall_svd(name, tall, false, tapes_tracking(tall) > 1).S, batch_of(a), 1);
+  return with_batch(name, tall_svd(name, tall, false, false).S, batch_of(a), 1);
 }
 
 PolarFactors without_adl::polar(const Tensor& a, const PolarOptions& options) {

@@ -114,7 +114,7 @@ std::span<const OdeTangents> Equation::rate(double t, const std::vector<OdeTange
   rhs_.call(t, y, p, rates_);
   Passes all = pass_;
   for (const OdeTangents& each : rates_) all = all | Tangents::passes(each);
-  if (all.bits != pass_.bits) throw_stale_tangent(name);
+  if (all.bits != pass_.bits) throw_stale_tangent(name, all);
   return rates_;
 }
 

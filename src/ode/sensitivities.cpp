@@ -17,7 +17,7 @@ class TangentSystem final : public SensitivitySystem<double> {
  public:
   TangentSystem(const OdeProblem& problem, Equation& equation, std::span<const double> x,
                 const OdeDirections& directions)
-      : SensitivitySystem(equation), p_(parts_to_cover(directions.size(), lanes)) {
+      : SensitivitySystem(equation), p_(divide_up<std::size_t>(directions.size(), lanes)) {
     const std::size_t n = leading = problem.states;
     columns = directions.size();
     start.resize(n + p_.size() * n * lanes);

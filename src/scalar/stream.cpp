@@ -288,7 +288,7 @@ void Stream::rewind(std::size_t mark) {
 }
 
 std::vector<std::uint32_t> Stream::last_readers() const {
-  std::vector<std::uint32_t> readers(parts_to_cover(nodes(), page_nodes));
+  std::vector<std::uint32_t> readers(divide_up<std::size_t>(nodes(), page_nodes));
   const Run last = open_run();
   for (std::size_t i = 0; i <= runs_.size(); ++i) {
     const Run& run = i < runs_.size() ? runs_[i] : last;

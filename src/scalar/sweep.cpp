@@ -9,7 +9,7 @@ namespace leangrad::detail {
 namespace {
 
 constexpr std::uint32_t pages_for(std::uint32_t nodes) {
-  return static_cast<std::uint32_t>(parts_to_cover(nodes, page_nodes));
+  return divide_up<std::uint32_t>(nodes, page_nodes);
 }
 
 }  // namespace

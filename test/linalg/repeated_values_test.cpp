@@ -88,6 +88,29 @@ BOOST_AUTO_TEST_CASE(a_masked_identity_has_gradient_zero) {
                lg::stack({lg::grad(alone)(good), lg::zeros({3, 3})}));
 }
 
+// With the identity's own vectors, this entry of the logarithm would have cotangents of zero.
+BOOST_AUTO_TEST_CASE(a_tie_is_seen_across_the_end_of_a_checkpoint_or_a_plan) {
+  using Decompose = std::function<Tensors(const Tensor&)>;
+  const Decompose by_eigh = [](const Tensor& a) {
+    const auto [w, v] = lg::eigh(a);
+    return Tensors{v, w, lg::transpose(v)};
+  };
+  const Decompose by_svd = [](const Tensor& a) {
+    const auto [u, s, vh] = lg::svd(a);
+    return Tensors{u, s, vh};
+  };
+  for (const Decompose& plain : {by_eigh, by_svd}) {
+    for (const Decompose& rerun :
+         std::vector<Decompose>{lg::checkpoint(plain), lg::compile(plain)}) {
+      const auto entry = [&](const Tensor& a) {
+        const Tensors parts = rerun(a);
+        return lg::matmul(parts[0] * lg::log(parts[1]), parts[2])[0][1];
+      };
+      CHECK_VALUES(lg::grad(entry)(lg::eye(3))[1][0], {not_a_number});
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(one_vector_of_a_tie_has_no_derivative) {
   const Tensor a = with_eigenvalues(rng, {1, 1, 4});
   const std::vector<MatrixMap> entries = {

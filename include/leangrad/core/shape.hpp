@@ -19,6 +19,12 @@ namespace detail {
 
 [[noreturn]] void throw_integer_overflow(std::uint64_t value);
 
+/// How many parts of size `b` it takes to cover `a`.
+template <class T = std::int64_t>
+constexpr T divide_up(std::type_identity_t<T> a, std::type_identity_t<T> b) {
+  return a / b + (a % b != 0 ? 1 : 0);
+}
+
 template <std::integral T>
 std::int64_t to_int64(T value) {
   if constexpr (std::is_unsigned_v<T> && sizeof(T) >= sizeof(std::int64_t)) {

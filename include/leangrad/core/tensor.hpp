@@ -122,11 +122,12 @@ class Tensor {
   friend struct detail::Access;
 
   /// @cond
-  // Only argument-dependent lookup finds these. ops/indexing.hpp gives their names to objects.
+  // Only argument-dependent lookup finds these. Their own headers give their names to objects.
   friend Tensor scatter_add(const Tensor&, std::int64_t, const Tensor&, const Operand&);
   friend Tensor scatter_add(Tensor&&, std::int64_t, const Tensor&, const Operand&);
   friend Tensor index_add(const Tensor&, std::int64_t, const Tensor&, const Operand&);
   friend Tensor index_add(Tensor&&, std::int64_t, const Tensor&, const Operand&);
+  friend Tensor lstsq(const Tensor&, const Tensor&);
   /// @endcond
 
   template <class T>

@@ -71,9 +71,7 @@ std::size_t append_ode_inputs(std::vector<T>& inputs, const X& x) {
 
 }  // namespace detail
 
-// Programs have functions of this name too, and argument-dependent lookup must not prefer this one.
-/// Holds odeint(), which is called as `leangrad::odeint`.
-namespace initial_value_problems {
+namespace without_adl {
 
 /// The solution of `dy/dt = rhs(t, y, p)` at some times, with first and second derivatives.
 ///
@@ -130,18 +128,17 @@ template <class F, detail::OdeArgument Start = std::vector<double>,
           detail::OdeArgument Times = std::vector<double>>
 auto odeint(F rhs, const Start& y0, const Times& times, std::initializer_list<double> p,
             const OdeOptions& options = {}) {
-  return initial_value_problems::odeint(std::move(rhs), y0, times, std::vector(p), options);
+  return without_adl::odeint(std::move(rhs), y0, times, std::vector(p), options);
 }
 
 /// The same without parameters.
 template <class F, detail::OdeArgument Start = std::vector<double>,
           detail::OdeArgument Times = std::vector<double>>
 auto odeint(F rhs, const Start& y0, const Times& times, const OdeOptions& options = {}) {
-  return initial_value_problems::odeint(std::move(rhs), y0, times, std::vector<double>(), options);
+  return without_adl::odeint(std::move(rhs), y0, times, std::vector<double>(), options);
 }
 
-}  // namespace initial_value_problems
-
-using namespace initial_value_problems;
+}  // namespace without_adl
+using namespace without_adl;
 
 }  // namespace leangrad

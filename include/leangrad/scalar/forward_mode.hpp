@@ -29,7 +29,7 @@ using ForwardFor = reals::Forward<S, Width, reals::Perturbation<std::remove_cvre
 constexpr std::size_t forward_width(std::size_t fixed) {
   constexpr std::size_t usual = 8;
   constexpr std::size_t widest = 32;
-  return fixed == 0 ? usual : parts_to_cover(fixed, parts_to_cover(fixed, widest));
+  return fixed == 0 ? usual : divide_up<std::size_t>(fixed, divide_up<std::size_t>(fixed, widest));
 }
 
 template <class T, class X>
@@ -60,9 +60,7 @@ decltype(auto) evaluated_result(const Y& y) {
 
 }  // namespace detail
 
-// Programs have functions of this name too, and argument-dependent lookup must not prefer this one.
-/// Holds derivative(), which is called as `leangrad::derivative`.
-namespace forward_mode {
+namespace without_adl {
 
 /// The derivative of a generic function of one number, by forward mode.
 ///
@@ -90,9 +88,8 @@ auto derivative(F&& f, const X& x) {
   });
 }
 
-}  // namespace forward_mode
-
-using namespace forward_mode;
+}  // namespace without_adl
+using namespace without_adl;
 
 /// The values and the Jacobian of scalar code, by forward mode.
 ///

@@ -9,6 +9,21 @@ namespace leangrad::detail {
 
 using Tensors = std::vector<Tensor>;
 
+/// While one exists, a function is running whose derivatives may be taken in a second run. So what
+/// it gives must not depend on whether its inputs are tracked.
+class FirstRunScope {
+ public:
+  FirstRunScope() { ++depth_; }
+  ~FirstRunScope() { --depth_; }
+  FirstRunScope(const FirstRunScope&) = delete;
+  FirstRunScope& operator=(const FirstRunScope&) = delete;
+
+  static bool is_open() { return depth_ > 0; }
+
+ private:
+  static inline constinit thread_local int depth_ = 0;
+};
+
 /// Puts the `needed` inputs on the tape, and returns those.
 Tensors watch_needed(Tape& tape, const std::vector<bool>& needed, Tensors& inputs);
 

@@ -35,6 +35,13 @@ inline const TapeRef* first_live(const TapeRef* ref) noexcept {
   return ref;
 }
 
+/// That is also the highest order of derivative that can be taken.
+inline int tapes_that_track(const TapeRef* ref) noexcept {
+  int count = 0;
+  for (ref = first_live(ref); ref != nullptr; ref = first_live(ref->older.get())) ++count;
+  return count;
+}
+
 /// The first reference in a chain that is on a tape older than `tape_id`.
 inline const TapeRef* older_than(const TapeRef* ref, std::uint64_t tape_id) noexcept {
   while (ref != nullptr && ref->tape_id >= tape_id) ref = ref->older.get();

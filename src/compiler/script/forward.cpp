@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "autodiff/rules/rerun.hpp"
 #include "core/fail.hpp"
 #include "kernel/record/step_recorder.hpp"
 
 namespace leangrad::detail {
 
 Tensors run_forward(const char* name, const Replay& replay, Frame& frame) {
+  const FirstRunScope first_run;
   fence();
   const bool has_tracked_input = std::ranges::any_of(frame.tensors, &Tensor::requires_grad);
   Tensors results = replay.run(frame);

@@ -162,12 +162,6 @@ struct ZeroDistance {
   }
 };
 
-int tapes_that_track(const TapeRef* ref) {
-  int count = 0;
-  for (ref = first_live(ref); ref != nullptr; ref = first_live(ref->older.get())) ++count;
-  return count;
-}
-
 }  // namespace
 
 Tensor with_curvature_at_zero(const Tensor& distances, const Tensor& x, const Operand& centre,

@@ -46,13 +46,14 @@ StateSchedule::StateSchedule(std::int64_t steps, std::size_t budget_bytes, std::
     // If each block has a saved state, no step runs more than twice.
     const std::size_t step_bytes = std::max(step.logical_bytes + step.record_bytes, sizeof(double));
     const std::size_t wanted =
-        std::max(parts_to_cover(count, slots_), short_block_bytes / step_bytes);
+        std::max(divide_up<std::size_t>(count, slots_), short_block_bytes / step_bytes);
     block_ = static_cast<std::int64_t>(
         std::clamp<std::size_t>(half / 3 / step_bytes, 1, std::max<std::size_t>(wanted, 1)));
   }
   // Blocks may have to become shorter, and a few more states then save many steps.
-  slots_ = std::min(
-      {slots_, count, std::max(parts_to_cover(count, block_), short_block_bytes / slot_bytes)});
+  slots_ =
+      std::min({slots_, count,
+                std::max(divide_up<std::size_t>(count, block_), short_block_bytes / slot_bytes)});
   room_bytes_ = budget_bytes - fixed_bytes - (slots_ + 1) * slot_bytes;
   saved_.reserve(slots_);
 }
@@ -63,7 +64,7 @@ std::size_t StateSchedule::last_slot_before(std::int64_t end) {
 }
 
 std::int64_t StateSchedule::advance(std::int64_t from, std::int64_t end) const {
-  const auto blocks = static_cast<std::int64_t>(parts_to_cover(end - from, block_));
+  const auto blocks = divide_up(end - from, block_);
   return from +
          block_ * binomial_advance(blocks, static_cast<std::int64_t>(slots_ - saved_.size()) + 1);
 }

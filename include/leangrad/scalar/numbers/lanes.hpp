@@ -55,7 +55,7 @@ class Lanes {
   LEANGRAD_INLINE Lanes times(const P& factor) const {
     if constexpr (Active<S> || Width == 1) {
       return zip(*this, [&](const S& x, const S& /*same*/) { return product0(factor, x); });
-    } else if (is_ordinary(factor)) [[likely]] {
+    } else if (__builtin_expect(is_ordinary(factor), true)) {  // nvcc refuses [[likely]] here.
       return zip(*this, [=](const auto& x, const auto& /*same*/) { return factor * x; });
     } else {
       if (is_zero(factor))

@@ -154,11 +154,12 @@ class LinearMap {
   void by_columns(std::size_t colors, Color& color, Use& use) const {
     if (colors == 0) return;
     // The fewest passes, as nearly equal as they can be.
-    const std::size_t blocks = parts_to_cover(colors, Pages<A>::block_lanes);
-    Pages<A> tangents(stream_.operation(), stream_.end().nodes,
-                      Pages<A>::block_lanes > 1
-                          ? parts_to_cover(blocks, parts_to_cover(blocks, most_blocks))
-                          : 1);
+    const std::size_t blocks = divide_up<std::size_t>(colors, Pages<A>::block_lanes);
+    Pages<A> tangents(
+        stream_.operation(), stream_.end().nodes,
+        Pages<A>::block_lanes > 1
+            ? divide_up<std::size_t>(blocks, divide_up<std::size_t>(blocks, most_blocks))
+            : 1);
     const ForwardSchedule order = schedule();
     for (std::size_t first = 0; first < colors; first += tangents.lanes()) {
       const std::size_t count = std::min(tangents.lanes(), colors - first);

@@ -18,11 +18,6 @@ namespace leangrad::detail {
 
 inline constexpr std::uint32_t page_nodes = 512;
 
-/// How many parts of a size it takes to cover a whole.
-constexpr std::size_t parts_to_cover(std::size_t whole, std::size_t part) {
-  return (whole + part - 1) / part;
-}
-
 /// How many of some nodes the head has. It fits any second-level cache.
 constexpr std::uint32_t head_nodes_of(std::uint32_t nodes, std::size_t number_bytes) {
   const std::size_t most = (std::size_t{512} << 10) / (page_nodes * number_bytes) * page_nodes;
