@@ -12,6 +12,7 @@ from processes import Figures
 from program_tables import compiled_table, eager_table, time_table
 from scalar_tables import forms_table, scalar_table
 from scaling_tables import long_fit_table, scaling_table
+from solver_tables import solver_table
 from speed_tables import speed_table, threads_table
 from tables import Table
 from timing import Result
@@ -37,6 +38,7 @@ SECTIONS: dict[str, dict[str, Callable[[Any], Table]]] = {
     "loops": {"loops": loops_table, "loops_sweeps": sweeps_table, "compiling": compiling_table},
     "models": {"models": models_table},
     "scalar": {"scalar": scalar_table, "scalar_forms": forms_table},
+    "solvers": {"solvers": solver_table},
 }
 CHARTS = [f"{chart}.svg" for tables in SECTIONS.values() for chart in tables]
 

@@ -25,6 +25,8 @@ from program_targets import PROGRAMS
 from scalar_targets import REPROJECTION_FORMS, SCALAR_PROGRAMS, SCAN_FORMS, ScalarProgram
 from scalar_timing import time_forms, time_program
 from scaling_tables import SCALE
+from solver_targets import SOLVER_CASES, SolverCase
+from solver_timing import time_case
 from speed_workloads import COMPUTE_BOUND, WORKLOADS, Workload, is_runnable
 from timing import BATCHES, Result, check_agreement, time_beside_peers, time_leangrad
 
@@ -198,6 +200,10 @@ def scalar_measurements() -> Iterator[Measurement]:
     yield Measurement("scalar/reprojection", "reprojection_benchmark", take)
 
 
+def solver_case(case: SolverCase, bench: Bench, binary: Path) -> list[Figures]:
+    return time_case(case, binary, bench.peers)
+
+
 def all_measurements() -> Iterator[Measurement]:
     programs = tuple(MEMORY_PEERS.values())
     for take, targets in ((saved, SAVED), (peak, PEAK)):
@@ -229,3 +235,6 @@ def all_measurements() -> Iterator[Measurement]:
         yield Measurement(f"programs/{name}", "whole_programs_benchmark", take_one, programs)
     yield from loop_measurements()
     yield from scalar_measurements()
+    for each in SOLVER_CASES:
+        peers = () if each.beside == "by_hand" else (each.beside,)
+        yield Measurement(f"solvers/{each.name}", each.binary, partial(solver_case, each), peers)

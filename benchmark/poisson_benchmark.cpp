@@ -7,6 +7,8 @@
 #include <benchmark/benchmark.h>
 #include <leangrad/eigen.hpp>
 
+#include "measure.hpp"
+
 namespace {
 
 namespace lg = leangrad;
@@ -52,22 +54,17 @@ VectorX<T> potential(Solver& solver, const SparseMatrix<T>& matrix) {
 }
 
 template <template <class> class Solver>
-double by_real(int side, const VectorXd& conductivity, VectorXd& slopes, double& tape_bytes) {
-  const auto misfit = [&](const VectorX<lg::Real>& x) {
+double by_real(int side, const VectorXd& conductivity, VectorXd& slopes) {
+  const auto misfit = [&](const VectorX<lg::Real>& x) -> lg::Real {
     Solver<lg::Real> solver;
-    const lg::Real y = potential(solver, stiffness(side, x)).squaredNorm() / 2;
-    if (tape_bytes == 0) {
-      const lg::MemoryReport tape = lg::stream_memory();
-      tape_bytes = static_cast<double>(tape.saved_bytes + tape.closure_bytes + tape.record_bytes);
-    }
-    return y;
+    return potential(solver, stiffness(side, x)).squaredNorm() / 2;
   };
   return lg::gradient(misfit, conductivity, slopes);
 }
 
 // The matrix is symmetric, so the adjoint takes the same solver.
 template <template <class> class Solver>
-double by_hand(int side, const VectorXd& conductivity, VectorXd& slopes, double& /*tape_bytes*/) {
+double by_hand(int side, const VectorXd& conductivity, VectorXd& slopes) {
   const SparseMatrix<double> matrix = stiffness(side, conductivity);
   Solver<double> solver;
   const VectorXd u = potential(solver, matrix);
@@ -83,21 +80,20 @@ double by_hand(int side, const VectorXd& conductivity, VectorXd& slopes, double&
 }
 
 void poisson(benchmark::State& state,
-             double (*gradient)(int, const VectorXd&, VectorXd&, double&)) {
+             double (*gradient)(int, const VectorXd&, VectorXd&)) {
   lg::set_num_threads(1);
   const auto side = static_cast<int>(state.range());
   const VectorXd conductivity = VectorXd::NullaryExpr(Index{side} * side, [](Index i) {
     return 1 + 0.5 * std::sin(0.37 * static_cast<double>(i));
   });
   VectorXd slopes;
-  double tape_bytes = 0;
-  lg::reset_peak_memory();
-  state.counters["value"] = gradient(side, conductivity, slopes, tape_bytes);
+  const ResidentPeak resident;
+  state.counters["value"] = gradient(side, conductivity, slopes);
+  state.counters["resident_bytes"] = resident.bytes();
   state.counters["gradient_sum"] = slopes.sum();
-  state.counters["tape_bytes"] = tape_bytes;
-  state.counters["peak_bytes"] = static_cast<double>(lg::memory_stats().peak_bytes);
+  state.counters["entries"] = 5.0 * side * side - 4 * side;
   for ([[maybe_unused]] auto iteration : state) {
-    benchmark::DoNotOptimize(gradient(side, conductivity, slopes, tape_bytes));
+    benchmark::DoNotOptimize(gradient(side, conductivity, slopes));
   }
 }
 
