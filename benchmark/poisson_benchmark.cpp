@@ -79,8 +79,7 @@ double by_hand(int side, const VectorXd& conductivity, VectorXd& slopes) {
   return u.dot(u) / 2;
 }
 
-void poisson(benchmark::State& state,
-             double (*gradient)(int, const VectorXd&, VectorXd&)) {
+void poisson(benchmark::State& state, double (*gradient)(int, const VectorXd&, VectorXd&)) {
   lg::set_num_threads(1);
   const auto side = static_cast<int>(state.range());
   const VectorXd conductivity = VectorXd::NullaryExpr(Index{side} * side, [](Index i) {

@@ -33,6 +33,10 @@ target_link_libraries(leangrad_tests PRIVATE test_support $<TARGET_NAME_IF_EXIST
   $<TARGET_NAME_IF_EXISTS:benchmark::benchmark>)
 target_precompile_headers(leangrad_tests PRIVATE support.hpp)
 leangrad_group_by_folder(leangrad_tests)
+# The time that g++ takes for Eigen's solvers grows faster than their number.
+set_source_files_properties(interop/eigen_complex_spectral_test.cpp interop/eigen_schur_test.cpp
+  interop/eigen_sparse_solvers_test.cpp interop/eigen_spectral_test.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # It checks the lines that reports give.
 set_source_files_properties(autodiff/locations_test.cpp PROPERTIES COMPILE_OPTIONS -g1
   SKIP_PRECOMPILE_HEADERS ON)

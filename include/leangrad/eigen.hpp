@@ -13,6 +13,7 @@
 #include "leangrad/interop/eigen_zeros.hpp"
 #include "leangrad/interop/solvers/cholesky.hpp"
 #include "leangrad/interop/solvers/direct.hpp"
+#include "leangrad/interop/solvers/exponential.hpp"
 #include "leangrad/interop/solvers/iterative.hpp"
 #include "leangrad/interop/solvers/schur.hpp"
 #include "leangrad/interop/solvers/self_adjoint.hpp"

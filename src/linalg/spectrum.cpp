@@ -46,12 +46,6 @@ struct SylvesterSolution {
   }
 };
 
-// Zeros, whose derivatives are NaN in the matrices that are `in_doubt`.
-Tensor without_derivative(const Tensor& middle, const Tensor& in_doubt) {
-  const Tensor values = unsqueeze(diagonal(middle, 0, -2, -1), -2);
-  return mul0(values - untracked(values), nan_where(in_doubt, middle.dtype()) - 1);
-}
-
 }  // namespace
 
 Tensor middle_of(const Tensor& values) {
@@ -118,6 +112,11 @@ bool must_turn_ties(const Tensor& a, bool gives_vectors) {
 }
 
 Tensor column_lengths(const Tensor& x) { return norm(untracked(x), -2, {.keepdim = true}); }
+
+Tensor without_derivative(const Tensor& middle, const Tensor& in_doubt) {
+  const Tensor values = unsqueeze(diagonal(middle, 0, -2, -1), -2);
+  return mul0(values - untracked(values), nan_where(in_doubt, middle.dtype()) - 1);
+}
 
 Tensor without_tangents(const Tensor& cotangent, const Tensor& is_tied) {
   if (!cotangent.defined() || !cotangent.requires_grad()) return cotangent;

@@ -62,6 +62,9 @@ bool must_turn_ties(const Tensor& a, bool gives_vectors);
 /// The untracked lengths of the columns, as a row.
 Tensor column_lengths(const Tensor& x);
 
+/// A row of zeros, whose derivatives are NaN in the matrices that are `in_doubt`.
+Tensor without_derivative(const Tensor& middle, const Tensor& in_doubt);
+
 /// The same cotangent, but that the columns that are tied and zero have NaN for their derivatives.
 /// jvp() transposes a pullback at zero, where no test can see how a tie is used.
 Tensor without_tangents(const Tensor& cotangent, const Tensor& is_tied);

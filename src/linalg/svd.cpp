@@ -73,11 +73,17 @@ struct Svd {
     if (!may_be_zero) return {solve_sylvester(Sylvester::right, middle, numerators, 1 / s), {}};
     const Tensor is_zero = tied_zeros(s, true);
     const Tensor lengths = column_lengths(du);
-    const Tensor is_left_out = s <= close_share(s.dtype()) * largest_of(s) &&
-                               column_lengths(numerators) < rounding_share(s.dtype()) * lengths;
+    const Tensor is_small = s <= close_share(s.dtype()) * largest_of(s);
+    const Tensor is_left_out =
+        is_small && column_lengths(numerators) < rounding_share(s.dtype()) * lengths;
+    const auto is_used = [&](const Tensor& which) {
+      return any(which && lengths != 0 && !is_left_out, -1, {.keepdim = true});
+    };
     const Tensor weights = where(is_left_out, 0, nan_where(is_zero, s.dtype()) / s);
-    return {solve_sylvester(Sylvester::right, middle, numerators, weights),
-            any(is_zero && lengths != 0 && !is_left_out, -1, {.keepdim = true})};
+    Tensor quotient = solve_sylvester(Sylvester::right, middle, numerators, weights);
+    // A second derivative has terms of size 1 / s, which may cancel.
+    if (middle.requires_grad()) quotient += without_derivative(middle, is_used(is_small));
+    return {quotient, is_used(is_zero)};
   }
 
   // Whether the loss uses the value of a tied zero as well as vectors. At exactly zero it may use

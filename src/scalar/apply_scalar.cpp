@@ -264,7 +264,8 @@ struct ScalarFunctionRule {
     const std::size_t stream_bytes = sizeof(Stream) + stream->saved_bytes() + m * sizeof(Real);
     const bool is_small =
         std::min(m, n) <= most_directions && m * n * sizeof(double) <= stream_bytes;
-    if (m == 1 || (is_small && !ImminentBackward::claim())) {
+    // In a Jacobian, a cotangent of zero would hide the NaN of a tied eigenvector.
+    if (m == 1 || (is_small && !stream->asks_for_uses() && !ImminentBackward::claim())) {
       const Tensor jacobian = allocate(name, m * n, f64, cpu());
       LinearMap<double>(*stream, n, y)
           .for_each_element(

@@ -69,7 +69,7 @@ struct RealTapeState {
     if (y.is_constant()) return;
     const Stream::Position end = stream.position();
     adjoints.cover(end.nodes);
-    seed(adjoints[index_of(ChainRule<Real>::node(y))], y, 1.0);
+    seed(stream, adjoints, y, 1.0);
     pending = end;
   }
 

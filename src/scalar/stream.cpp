@@ -220,6 +220,7 @@ NodeId Stream::add_inputs(std::size_t count) {
 NodeId Stream::add_rule(std::unique_ptr<const StreamRule> rule) {
   const std::size_t outputs = rule->outputs;
   require_room(outputs);
+  asks_for_uses_ = asks_for_uses_ || rule->asks_for_uses;
   runs_.emplace_back(open_run()).rule = std::move(rule);
   const NodeId first = node_at(*cursor_);
   restart_run(first + 2 * outputs);
@@ -309,15 +310,9 @@ std::vector<std::uint32_t> Stream::last_readers() const {
 }
 
 bool Stream::has_forward_form() const {
-  return std::ranges::all_of(
-      runs_, [](const Run& run) { return run.rule == nullptr || run.rule->has_forward_form; });
-}
-
-bool Stream::asks_for_uses(Position from, Position to) const {
-  for (std::size_t i = to.runs; i < from.runs; ++i) {
-    if (run(i).rule != nullptr && run(i).rule->asks_for_uses) return true;
-  }
-  return false;
+  return !asks_for_uses_ && std::ranges::all_of(runs_, [](const Run& run) {
+    return run.rule == nullptr || run.rule->has_forward_form;
+  });
 }
 
 void Stream::spread_uses(Position from, Position to, std::span<std::uint8_t> uses) const {

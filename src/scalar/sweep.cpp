@@ -79,6 +79,7 @@ void PageTable::release(std::uint32_t begin, std::uint32_t end) noexcept {
 
 void PageTable::clear(std::uint32_t begin, std::uint32_t end) noexcept {
   release(begin, end);
+  if (uses_.size() > begin) uses_.resize(begin);
   if (begin < head_nodes_) {
     std::memset(head_ + begin * number_bytes_, 0,
                 (std::min(end, head_nodes_) - begin) * number_bytes_);

@@ -25,7 +25,8 @@ struct ColoredSweeps {
 struct Compression {
   Sparsity columns;
   ColoredSweeps forward, backward;
-  std::vector<int> mirrors;  // The position of each entry's transpose, if it is symmetric.
+  std::vector<int> mirrors;      // The position of each entry's transpose, if it is symmetric.
+  bool is_all_backward = false;  // As a rule that asks for uses needs.
 };
 
 namespace {
@@ -90,7 +91,7 @@ ColoredSweeps color_entries(const Sparsity& lines, Takes takes, Position positio
   return sweeps;
 }
 
-Compression compress(Sparsity columns, bool is_symmetric) {
+Compression compress(Sparsity columns, bool is_symmetric, bool is_all_backward) {
   const Sparsity rows = transposed(columns);
   const auto position = [&](int row, int column) {
     return static_cast<int>(&*std::ranges::lower_bound(columns[column], row) -
@@ -99,6 +100,7 @@ Compression compress(Sparsity columns, bool is_symmetric) {
   const LongLines long_rows = choose_long_lines(rows);
   const LongLines long_columns = is_symmetric ? LongLines() : choose_long_lines(columns);
   const auto goes_forward = [&](int row, int column) {
+    if (is_all_backward) return false;
     return long_rows.cost <= long_columns.cost ? !long_rows.has[row] : long_columns.has[column];
   };
 
@@ -111,6 +113,7 @@ Compression compress(Sparsity columns, bool is_symmetric) {
     for (const int i : columns[j]) result.mirrors.push_back(position(j, i));
   }
   result.columns = std::move(columns);
+  result.is_all_backward = is_all_backward;
   return result;
 }
 
@@ -139,18 +142,15 @@ Compressor::Compressor(const Compressor& other)
     : operation_(other.operation_), is_symmetric_(other.is_symmetric_), known_(other.known()) {}
 
 Compressor& Compressor::operator=(const Compressor& other) {
-  if (this != &other) remember(other.known());
+  Known copy = other.known();
+  const std::lock_guard lock(mutex_);
+  known_ = std::move(copy);
   return *this;
 }
 
 Compressor::Known Compressor::known() const {
   const std::lock_guard lock(mutex_);
   return known_;
-}
-
-void Compressor::remember(Known known) const {
-  const std::lock_guard lock(mutex_);
-  known_ = std::move(known);
 }
 
 void Compressor::require_inputs(std::size_t inputs) const {
@@ -163,28 +163,32 @@ void Compressor::require_inputs(std::size_t inputs) const {
 
 std::shared_ptr<const Compression> Compressor::cover(const Stream& stream, std::size_t inputs,
                                                      std::span<const Real> outputs) const {
-  auto [compression, covered] = known();
+  const std::size_t structure = hash_structure(stream, outputs);
+  const std::lock_guard lock(mutex_);
+  auto& [compression, covered] = known_;
   if (compression != nullptr && std::cmp_not_equal(outputs.size(), compression->columns.width)) {
     fail<ShapeError>(operation_, "the function must give ", compression->columns.width,
                      " values, as it did at first, got ", outputs.size());
   }
-  const std::size_t structure = hash_structure(stream, outputs);
-  if (compression != nullptr && structure == covered) return compression;
+  const bool can_sweep =
+      compression != nullptr && (compression->is_all_backward || !stream.asks_for_uses());
+  if (can_sweep && structure == covered) return compression;
 
   const Sparsity rows = find_sparsity(stream, inputs, outputs);
   Sparsity columns = is_symmetric_ ? united(operation_, rows, transposed(rows)) : transposed(rows);
   if (compression != nullptr) columns = united(operation_, columns, compression->columns);
-  if (compression == nullptr || columns.indices.size() > compression->columns.indices.size()) {
-    compression = std::make_shared<Compression>(compress(std::move(columns), is_symmetric_));
+  if (!can_sweep || columns.indices.size() > compression->columns.indices.size()) {
+    compression = std::make_shared<Compression>(
+        compress(std::move(columns), is_symmetric_, stream.asks_for_uses()));
   }
-  remember({compression, structure});
+  covered = structure;
   return compression;
 }
 
 SparseEntries Compressor::jacobian(const Stream& stream, std::size_t inputs,
                                    std::span<const Real> outputs) const {
   const auto compression = cover(stream, inputs, outputs);
-  const auto& [columns, forward, backward, mirrors] = *compression;
+  const auto& [columns, forward, backward, mirrors, is_all_backward] = *compression;
   std::vector<double> values(columns.indices.size());
   const LinearMap<double> map(stream, inputs, outputs);
   map.push_colors(forward.colors, color_in(forward), writer_of(forward, values));

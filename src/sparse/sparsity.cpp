@@ -28,8 +28,12 @@ std::uint32_t node_index(const Real& y) { return index_of(ChainRule<Real>::node(
 /// through the other nodes until it meets a list.
 class Dependencies {
  public:
-  Dependencies(const Stream& stream, std::size_t inputs)
-      : operation_(stream.operation()), sets_(stream.nodes()), pool_(inputs) {
+  Dependencies(const Stream& stream, std::size_t inputs, std::size_t longest_list)
+      : operation_(stream.operation()),
+        longest_list_(longest_list),
+        sets_(stream.nodes()),
+        pool_(inputs),
+        both_(2 * longest_list) {
     std::iota(pool_.begin(), pool_.end(), 0);
     for (std::uint32_t j = 0; j < inputs; ++j) sets_[first_input + j] = {j, 1};
     for (std::size_t i = 0; i < stream.end().runs; ++i) {
@@ -42,14 +46,28 @@ class Dependencies {
     input_visits_.resize(inputs);
   }
 
-  /// Lists them for one node, which also shortens the searches from newer ones.
-  void complete(std::uint32_t node) {
+  /// Lists them for some nodes, in rising order, since that shortens the searches from newer ones.
+  /// It gives up once those have cost more than far longer lists would.
+  bool complete(std::span<const std::uint32_t> nodes) {
+    return std::ranges::all_of(nodes, [&](std::uint32_t node) {
+      search_from(node);
+      return visits_ <= longest_list_ * sets_.size();
+    });
+  }
+
+  std::span<const int> list(std::uint32_t node) const {
+    return {pool_.data() + sets_[node].first, sets_[node].second};
+  }
+
+ private:
+  void search_from(std::uint32_t node) {
     if (!sets_[node].is_union) return;
     const std::size_t begin = pool_.size();
     for (pending_ = {node}; !pending_.empty();) {
       const Set set = sets_[pending_.back()];
       pending_.pop_back();
       if (set.is_union) {
+        ++visits_;
         for (const std::uint32_t part : {set.first, std::uint32_t{set.second}}) {
           if (std::exchange(node_visits_[part], node) != node) pending_.push_back(part);
         }
@@ -64,13 +82,6 @@ class Dependencies {
     sets_[node] = listed_from(begin);
   }
 
-  std::span<const int> list(std::uint32_t node) const {
-    return {pool_.data() + sets_[node].first, sets_[node].second};
-  }
-
- private:
-  static constexpr std::size_t longest_list = 16;
-
   /// The union of the sets of two nodes, or else a list's place in the pool and its length.
   struct Set {
     std::uint32_t first = 0;
@@ -82,13 +93,13 @@ class Dependencies {
     const Set left = sets_[a];
     const Set right = sets_[b];
     if (left.is_union || right.is_union) return {a, b, true};
-    std::array<int, 2 * longest_list> both;
+    if (left.first == right.first && left.second == right.second) return left;
     const auto size = static_cast<std::size_t>(
-        std::ranges::set_union(list(a), list(b), both.begin()).out - both.begin());
+        std::ranges::set_union(list(a), list(b), both_.begin()).out - both_.begin());
     if (size == left.second) return left;
     if (size == right.second) return right;
-    if (size > longest_list) return {a, b, true};
-    pool_.insert(pool_.end(), both.begin(), both.begin() + size);
+    if (size > longest_list_) return {a, b, true};
+    pool_.insert(pool_.end(), both_.begin(), both_.begin() + size);
     return listed_from(pool_.size() - size);
   }
 
@@ -109,8 +120,10 @@ class Dependencies {
   }
 
   const char* operation_;
+  std::size_t longest_list_;
+  std::size_t visits_ = 0;
   std::vector<Set> sets_;
-  std::vector<int> pool_;
+  std::vector<int> pool_, both_;
   std::vector<std::uint32_t> node_visits_, input_visits_;  // The last search to reach each.
   std::vector<std::uint32_t> pending_;
 };
@@ -118,11 +131,12 @@ class Dependencies {
 }  // namespace
 
 Sparsity find_sparsity(const Stream& stream, std::size_t inputs, std::span<const Real> outputs) {
-  Dependencies dependencies(stream, inputs);
   std::vector<std::uint32_t> nodes(outputs.size());
   std::ranges::transform(outputs, nodes.begin(), node_index);
   std::ranges::sort(nodes);
-  for (const std::uint32_t node : nodes) dependencies.complete(node);
+  std::size_t longest_list = 16;
+  Dependencies dependencies(stream, inputs, longest_list);
+  while (!dependencies.complete(nodes)) dependencies = {stream, inputs, longest_list *= 8};
 
   Sparsity rows;
   rows.width = static_cast<int>(inputs);

@@ -23,6 +23,32 @@ Eigen::MatrixX<T> reshaped(const std::vector<T>& x, Eigen::Index rows, Eigen::In
   return Eigen::Map<const Eigen::MatrixX<T>>(x.data(), columns, rows).transpose();
 }
 
+template <class Columns>
+auto projector(const Columns& columns) {
+  return (columns * columns.adjoint()).eval();
+}
+
+template <class T>
+Eigen::MatrixX<T> mass_of(const std::vector<T>& x) {
+  return Eigen::Vector3d(3, 2, 7).asDiagonal().toDenseMatrix() + projector(reshaped(x, 3, 1));
+}
+
+// Neither the order of the eigenvalues nor the phases of the vectors count.
+template <class Values, class Vectors>
+auto of_general_eigensystem(const Values& values, const Vectors& vectors) {
+  typename Values::RealScalar total = 0;
+  for (Eigen::Index j = 0; j < values.size(); ++j) {
+    total += (sin(values[j].real()) + values[j].imag() * values[j].imag()) *
+             (1 + weighted(vectors.col(j).cwiseAbs2()));
+  }
+  return total;
+}
+
+inline const Numbers identity_3{1, 0, 0, 0, 1, 0, 0, 0, 1};
+inline const Numbers diagonal_3{3, 0, 0, 0, 1, 0, 0, 0, 2};
+inline const Numbers tied_pair{3, 1, 1, 1, 3, 1, 1, 1, 3};  // Its eigenvalues are 2, 2 and 5.
+inline const Numbers turning{0.5, -2, 0.3, 1.5, 0.2, 1, 0.4, -0.3, 3};  // Two are complex.
+
 inline Numbers random_numbers(lg::Generator& rng, int count) {
   return lg::randn(rng, {count}).to_vector<double>();
 }

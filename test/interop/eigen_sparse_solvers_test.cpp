@@ -164,6 +164,20 @@ BOOST_AUTO_TEST_CASE(a_warm_start_and_a_zero_right_side_keep_their_derivatives) 
   CHECK_VALUES(lg::tensor(lg::gradient(first, Numbers{0, 0})), {3.0 / 11, -1.0 / 11});
 }
 
+BOOST_AUTO_TEST_CASE(a_preconditioner_keeps_its_settings) {
+  const auto iterations = [](const std::vector<Real>& x) {
+    Bicgstab<Real> solver;
+    solver.preconditioner().setDroptol(Real(0.9));
+    Real total = 0;
+    for (int turn = 0; turn < 2; ++turn) {
+      total += Eigen::MatrixX<Real>(solver.compute(ring(x)).solve(sides(x)))(0, 0);
+      BOOST_TEST(solver.iterations() > 1);  // With the default, the factor would be exact.
+    }
+    return total;
+  };
+  lg::gradient(iterations, ring_point);
+}
+
 BOOST_AUTO_TEST_CASE(forward_mode_agrees) {
   const auto f = [](const auto& x) { return std::array{ring_loss<Ldlt>(x)}; };
   CHECK_AGREES(lg::tensor(lg::forward_jacobian(f, ring_point)[0]),
@@ -206,10 +220,13 @@ BOOST_AUTO_TEST_CASE(factors_are_recorded_again_after_a_rewind) {
   std::vector<Real> x{1, 2};
   lg::RealTape tape;
   tape.watch(x);
-  const Ldlt<Real> solver(path_laplacian(x));
+  const Ldlt<Real> symmetric(path_laplacian(x));
+  const Lu<Real> triangular(path_laplacian(x));
   const auto mark = tape.mark();
-  for (int path = 0; path < 2; ++path) tape.accumulate(solver.determinant(), mark);
-  BOOST_TEST(tape.adjoint(x[0]) == 2 * 4.0, boost::test_tools::tolerance(1e-14));
+  for (int path = 0; path < 2; ++path) {
+    tape.accumulate(symmetric.determinant() + triangular.determinant(), mark);
+  }
+  CHECK_VALUES(lg::scalar(tape.adjoint(x[0])), {2 * (4 + 4)});
 }
 
 BOOST_AUTO_TEST_CASE(what_has_no_derivative_throws_or_is_nan) {

@@ -21,11 +21,6 @@ Eigen::JacobiSVD<MatrixX<T>> svd_of(const std::vector<T>& x, int rows = 3, int c
                                               : Eigen::ComputeThinU | Eigen::ComputeThinV);
 }
 
-template <class Columns>
-auto projector(const Columns& columns) {
-  return (columns * columns.adjoint()).eval();
-}
-
 template <class T>
 T of_whole_eigensystem(const std::vector<T>& x) {
   const Eigh<T> solver(reshaped(x, 3, 3));
@@ -71,67 +66,10 @@ T of_alignment(const std::vector<T>& x, double depth, bool with_scaling) {
 }
 
 template <class T>
-MatrixX<std::complex<T>> complex_of(const std::vector<T>& x, int rows) {
-  MatrixX<std::complex<T>> a(rows, 2);
-  for (int k = 0; k < 2 * rows; ++k) a(k) = {x[2 * k], x[2 * k + 1]};
-  return a;
-}
-
-template <class T>
-T of_complex_decompositions(const std::vector<T>& x) {
-  const auto a = complex_of(x, 3);
-  const Eigen::JacobiSVD<MatrixX<std::complex<T>>> svd(a,
-                                                       Eigen::ComputeThinU | Eigen::ComputeThinV);
-  const Eigh<std::complex<T>> solver(complex_of(x, 2));
-  const MatrixX<std::complex<T>> outer = svd.matrixU().col(0) * svd.matrixV().col(0).adjoint();
-  return weighted(svd.singularValues()) + weighted(outer.imag()) + weighted(solver.eigenvalues()) +
-         weighted(projector(solver.eigenvectors().col(1)).imag());
-}
-
-// Neither the order of the eigenvalues nor the phases of the vectors count.
-template <class Values, class Vectors>
-auto of_general_eigensystem(const Values& values, const Vectors& vectors) {
-  typename Values::RealScalar total = 0;
-  for (Eigen::Index j = 0; j < values.size(); ++j) {
-    total += (sin(values[j].real()) + values[j].imag() * values[j].imag()) *
-             (1 + weighted(vectors.col(j).cwiseAbs2()));
-  }
-  return total;
-}
-
-template <class T>
-T of_real_schur(const std::vector<T>& x) {
-  const Eigen::EigenSolver<MatrixX<T>> solver(reshaped(x, 3, 3));
-  return of_general_eigensystem(solver.eigenvalues(), solver.eigenvectors());
-}
-
-template <class T>
-T of_complex_schur(const std::vector<T>& x) {
-  const Eigen::ComplexEigenSolver<MatrixX<std::complex<T>>> solver(complex_of(x, 2));
-  return of_general_eigensystem(solver.eigenvalues(), solver.eigenvectors());
-}
-
-template <class T>
-MatrixX<T> mass_of(const std::vector<T>& x) {
-  return Eigen::Vector3d(3, 2, 7).asDiagonal().toDenseMatrix() + projector(reshaped(x, 3, 1));
-}
-
-template <class T>
-T of_pencil(const std::vector<T>& x) {
-  const Eigen::GeneralizedEigenSolver<MatrixX<T>> solver(reshaped(x, 3, 3), mass_of(x), false);
-  return of_general_eigensystem(solver.eigenvalues().eval(), MatrixX<T>::Ones(3, 3).eval());
-}
-
-template <class T>
 T of_modes(const std::vector<T>& x) {
   const Eigen::GeneralizedSelfAdjointEigenSolver<MatrixX<T>> solver(reshaped(x, 3, 3), mass_of(x));
   return weighted(solver.eigenvalues()) + weighted(solver.eigenvectors().cwiseAbs2());
 }
-
-const Numbers identity_3{1, 0, 0, 0, 1, 0, 0, 0, 1};
-const Numbers diagonal_3{3, 0, 0, 0, 1, 0, 0, 0, 2};
-const Numbers tied_pair{3, 1, 1, 1, 3, 1, 1, 1, 3};              // Its eigenvalues are 2, 2 and 5.
-const Numbers turning{0.5, -2, 0.3, 1.5, 0.2, 1, 0.4, -0.3, 3};  // Two are complex.
 
 }  // namespace
 
@@ -141,23 +79,17 @@ BOOST_AUTO_TEST_CASE(distinct_values_have_two_derivatives_also_on_a_diagonal) {
   for (const Numbers& x : {random_numbers(rng, 9), diagonal_3}) {
     BOOST_CHECK(has_two_derivatives(GENERIC(of_whole_eigensystem(x)), x));
     BOOST_CHECK(has_two_derivatives(GENERIC(of_whole_svd(x, 3, 3)), x));
-    BOOST_CHECK(has_two_derivatives(GENERIC(of_real_schur(x)), x));
     BOOST_CHECK(has_two_derivatives(GENERIC(of_modes(x)), x));
-    BOOST_CHECK(has_two_derivatives(GENERIC(of_pencil(x)), x));
   }
-  BOOST_CHECK(has_two_derivatives(GENERIC(of_real_schur(x)), turning));
-  BOOST_CHECK(has_two_derivatives(GENERIC(of_pencil(x)), turning));
 }
 
-BOOST_AUTO_TEST_CASE(oblong_and_complex_matrices_have_two_derivatives) {
+BOOST_AUTO_TEST_CASE(oblong_matrices_have_two_derivatives) {
   const Numbers x = random_numbers(rng, 12);
   BOOST_CHECK(has_two_derivatives(GENERIC(of_whole_svd(x, 4, 3)), x));
   BOOST_CHECK(has_two_derivatives(GENERIC(of_whole_svd(x, 2, 6)), x));
   BOOST_CHECK(has_two_derivatives(GENERIC(of_whole_svd(x, 3, 4, true)), x));
   BOOST_CHECK(has_two_derivatives(
       GENERIC(weighted(projector(svd_of(x, 5, 2, true).matrixU().rightCols(3)))), x));
-  BOOST_CHECK(has_two_derivatives(GENERIC(of_complex_decompositions(x)), x));
-  BOOST_CHECK(has_two_derivatives(GENERIC(of_complex_schur(x)), x));
 }
 
 BOOST_AUTO_TEST_CASE(the_polar_factor_is_right_for_aligned_clouds) {
@@ -184,10 +116,28 @@ BOOST_AUTO_TEST_CASE(a_tie_is_harmless_if_only_its_values_or_only_its_span_is_us
     return solver.eigenvalues().squaredNorm() * weighted(projector(solver.eigenvectors().col(2)));
   });
   BOOST_CHECK(has_two_derivatives(of_values_and_another_vector, tied_pair));
+}
 
-  // The null vector of exact data, whose own left vector is not defined.
-  BOOST_CHECK(has_gradient(GENERIC(weighted(projector(svd_of(x, 3, 2).matrixV().col(1)))),
-                           {1, 2, 2, 4, 3, 6}));
+BOOST_AUTO_TEST_CASE(singular_values_of_zero_are_a_tie_too) {
+  const Generic null_vector = GENERIC(weighted(projector(svd_of(x, 3, 2).matrixV().col(1))));
+  for (const Numbers& x : {Numbers{1, 2, 2, 4, 3, 6}, {1, 0, 0, 0, 0, 0}, {1, 0, 0, 1e-12, 0, 0}}) {
+    BOOST_CHECK(has_two_derivatives(null_vector, x));
+  }
+  for (const Numbers& x : {Numbers{1, 2, 2, 4, 3, 6}, {1, 0, 0, 0, 0, 0}, Numbers(6, 0.0)}) {
+    CHECK_AGREES(matrix_of(lg::hessian(GENERIC(svd_of(x, 3, 2).singularValues().squaredNorm()), x)),
+                 2 * lg::eye(6));
+  }
+}
+
+// Beside 1e14, the values 1 and 3 count as tied. The sum of their logarithms has curvature -1 in
+// the first entry.
+BOOST_AUTO_TEST_CASE(values_that_are_only_small_beside_the_largest_are_not_mixed) {
+  const Generic f = GENERIC(eigh_of(x).eigenvalues().head(2).array().log().sum());
+  const Numbers x{1, 0, 0, 0, 3, 0, 0, 0, 1e14};
+  CHECK_VALUES(slopes_at(f, x), {1, 0, 0, 0, 1.0 / 3, 0, 0, 0, 0});
+  const Tensor curvature = matrix_of(lg::hessian(f, x));
+  CHECK_VALUES(curvature[0][0], {-1});
+  CHECK_VALUES(curvature[1][1], {not_a_number});
 }
 
 BOOST_AUTO_TEST_CASE(any_other_use_of_a_tie_is_nan) {
@@ -198,15 +148,50 @@ BOOST_AUTO_TEST_CASE(any_other_use_of_a_tie_is_nan) {
   BOOST_TEST(has_nan(slopes_at(GENERIC(svd_of(x, 4, 2, true).matrixU()(0, 3)), turning)));
   BOOST_TEST(has_nan(matrix_of(lg::hessian(GENERIC(eigh_of(x).eigenvalues()[0]), tied_pair))));
 
+  const Tensor curvature =
+      matrix_of(lg::hessian(GENERIC(weighted(logarithm_by_vectors(x))), tied_pair));
+  BOOST_TEST(lg::all(lg::isnan(curvature)).item<bool>());
+
   // Here every cotangent is zero, though the slope is not.
   BOOST_TEST(has_nan(slopes_at(GENERIC(logarithm_by_vectors(x)(0, 1)), identity_3)));
   const auto along = [](auto t) {
     return logarithm_by_vectors(std::vector<decltype(t)>{1, t, 0, t, 1, 0, 0, 0, 1})(0, 1);
   };
   CHECK_THROWS(LinalgError, "vectors of tied", lg::derivative(along, 0.0));
+}
 
-  CHECK_THROWS(LinalgError, "eigenvalues are equal",
-               slopes_at(GENERIC(of_real_schur(x)), tied_pair));
+// The entry (0, 1) of the identity's logarithm gives its values and vectors cotangents of zero.
+BOOST_AUTO_TEST_CASE(a_tie_is_seen_from_another_stream_or_past_a_mark) {
+  using Reals = std::vector<Real>;
+  const auto factors = [](const Reals& x) {
+    const Eigh<Real> solver = eigh_of(x);
+    Reals all(solver.eigenvectors().data(), solver.eigenvectors().data() + 9);
+    std::copy_n(solver.eigenvalues().data(), 3, std::back_inserter(all));
+    return all;
+  };
+  const auto entry = [](const auto& y) {
+    return y[0] * log(y[9]) * y[1] + y[3] * log(y[10]) * y[4] + y[6] * log(y[11]) * y[7];
+  };
+  const auto step = [&](const Reals& /*state*/, std::int64_t /*i*/, const Reals& x) {
+    return factors(x);
+  };
+  const std::vector<std::function<Real(const Reals&)>> reruns{
+      [&](const Reals& x) { return entry(lg::checkpoint(factors)(x)); },
+      [&](const Reals& x) { return entry(lg::scan(step, Numbers(12), 1, {}, x)); }};
+  for (const auto& f : reruns) BOOST_TEST(std::isnan(lg::gradient(f, identity_3)[1]));
+
+  const auto among_tensors = [&](const Tensor& x) {
+    return entry(lg::apply_scalar<std::vector>(factors, x));
+  };
+  BOOST_TEST(has_nan(lg::grad(among_tensors)(lg::tensor(identity_3))));
+
+  Reals x(identity_3.begin(), identity_3.end());
+  lg::RealTape tape;
+  tape.watch(x);
+  const Reals y = factors(x);
+  const auto mark = tape.mark();
+  tape.accumulate(entry(y), mark);
+  BOOST_TEST(std::isnan(tape.adjoint(x[1])));
 }
 
 BOOST_AUTO_TEST_CASE(each_row_of_a_jacobian_has_its_own_use_of_a_tie) {
@@ -219,6 +204,9 @@ BOOST_AUTO_TEST_CASE(each_row_of_a_jacobian_has_its_own_use_of_a_tie) {
   CHECK_VALUES(rows[0], identity_3);
   CHECK_VALUES(rows[1], Numbers(9, 0.0));
   BOOST_TEST(has_nan(rows[2]));
+
+  // This checker also asks for a product with the Jacobian.
+  LEANGRAD_CHECK_GRADIENT([](const std::vector<Real>& x) { return polar_factor(x); }, identity_3);
 }
 
 BOOST_AUTO_TEST_CASE(functions_of_a_matrix_are_right_at_ties) {
@@ -242,6 +230,17 @@ BOOST_AUTO_TEST_CASE(an_svd_solves_at_any_rank) {
   BOOST_CHECK(has_two_derivatives(GENERIC(of_pseudoinverse(x, 2, 6)), x));
   BOOST_CHECK(has_two_derivatives(GENERIC(of_pseudoinverse(x, 3, 2, 0.01)), {1, 1, 2, 2, 3, 3}));
   BOOST_CHECK(has_two_derivatives(GENERIC(of_pseudoinverse(x, 3, 3, 0.6)), tied_pair));
+
+  // Scaling an equation changes no solution of a wide system.
+  const auto slopes_with = [&](double scale) {
+    const auto f = [&](std::vector<Real> z) {
+      for (int j = 3; j < 6; ++j) z[j] *= scale;
+      const MatrixX<Real> b = Eigen::Vector2d(1, scale).cast<Real>();
+      return weighted(MatrixX<Real>(svd_of(z, 2, 3).solve(b)));
+    };
+    return lg::tensor(lg::gradient(f, x));
+  };
+  CHECK_AGREES(slopes_with(1e-8), slopes_with(1), 1e-6);
 }
 
 BOOST_AUTO_TEST_CASE(umeyama_is_right_for_round_and_flat_clouds) {
@@ -290,13 +289,13 @@ BOOST_AUTO_TEST_CASE(a_decomposition_keeps_its_factors_and_a_link_for_each_entry
     BOOST_TEST(row.closure_bytes < 8 * n * n + 400);
   };
   check("SelfAdjointEigenSolver", triangle, n + n * n,
-        [](const auto& z) { return Eigh<Real>(reshaped(z, n, n)).eigenvalues()[0]; });
+        [&](const auto& z) { return Eigh<Real>(reshaped(z, n, n)).eigenvalues()[0]; });
   check("SVD", 2 * n * n, n + 3 * n * n,
-        [](const auto& z) { return svd_of(z, n, 2 * n).singularValues()[0]; });
-  check("matrix root", triangle, n * n, [](const auto& z) {
+        [&](const auto& z) { return svd_of(z, n, 2 * n).singularValues()[0]; });
+  check("matrix root", triangle, n * n, [&](const auto& z) {
     return Eigh<Real>(projector(reshaped(z, n, n))).operatorSqrt()(0, 0);
   });
-  check("nearest rotation", n * n, n * n, [](const auto& z) {
+  check("nearest rotation", n * n, n * n, [&](const auto& z) {
     return Eigen::umeyama(reshaped(z, n, 2 * n), MatrixX<Real>(reshaped(z, 2 * n, n).transpose()))(
         0, 0);
   });

@@ -1,4 +1,5 @@
 #include <random>
+#include <thread>
 
 #include <leangrad/sparse.hpp>
 
@@ -178,6 +179,43 @@ BOOST_AUTO_TEST_CASE(a_rule_has_its_part_in_both) {
   const Sparse curvature = lg::SparseHessian(f, x)(x);
   CHECK_AGREES(dense(curvature), matrix_of(lg::hessian(closed, x)));
   BOOST_TEST(curvature.nonZeros() == 10);
+}
+
+// A sweep forwards would lose the NaN of a tied vector in its product with a zero.
+BOOST_AUTO_TEST_CASE(a_tie_is_right_or_nan) {
+  const auto f = []<class T>(const std::vector<T>& x) {
+    Eigen::MatrixX<T> a(2, 2);
+    a << x[0], x[1], x[1], x[2];
+    const Eigen::SelfAdjointEigenSolver<Eigen::MatrixX<T>> solver(a, Eigen::EigenvaluesOnly);
+    return square(solver.eigenvalues()[0] - 1) + square(solver.eigenvalues()[1] - 1);
+  };
+  const lg::SparseHessian hessian(f, Numbers{3, 1, 2});
+  CHECK_AGREES(dense(hessian(Numbers{3, 1, 2})), lg::diag(lg::tensor({2.0, 4.0, 2.0})));
+  BOOST_TEST(std::isnan(hessian(Numbers{1, 0, 1}).coeff(1, 1)));
+}
+
+// Searches from its outputs would each go through the whole recurrence, until the lists are longer.
+BOOST_AUTO_TEST_CASE(a_long_recurrence_in_many_parameters_has_its_pattern) {
+  const Outputs f = [](const Reals& x) {
+    Reals y;
+    Real state = 0;
+    for (int step = 0; step < 400; ++step) {
+      state = state / 2 + x[step % 20];
+      y.push_back(state + x[20]);
+    }
+    return y;
+  };
+  CHECK_AGREES(dense(lg::SparseJacobian(f, Numbers(22))(Numbers(22))),
+               matrix_of(lg::jacobian(f, Numbers(22))));
+}
+
+BOOST_AUTO_TEST_CASE(threads_add_to_one_pattern) {
+  const Outputs f = [](const Reals& x) { return Reals(2000, x[static_cast<int>(x[0])]); };
+  const lg::SparseJacobian jacobian(f, Numbers(3));
+  std::thread other([&] { jacobian(Numbers{1, 0, 0}); });
+  jacobian(Numbers{2, 0, 0});
+  other.join();
+  BOOST_TEST(jacobian.pattern().nonZeros() == 3 * 2000);
 }
 
 BOOST_AUTO_TEST_CASE(an_infinite_slope_stays_in_its_own_entry) {

@@ -37,7 +37,7 @@ class ImplicitRule final : public RuleOf<S> {
     this->name = problem.name;
     this->outputs = count;
     this->asks_for_uses = problem.has_ties;
-    this->has_forward_form = !problem.has_ties;
+    this->has_forward_form = true;
     Stream::current<S>().reserve_operands(*this, x.size());
     std::ranges::for_each(x, this->linker());
     if (Active<S> || problem.reads_inputs) at_.x = kept(at.x);
@@ -104,6 +104,7 @@ std::vector<T> implicit_outputs(const Problem& problem, const std::vector<T>& x,
     return {values.begin(), values.begin() + static_cast<std::ptrdiff_t>(count)};
   } else {
     using S = Inner<T>;
+    if (problem.has_ties) ++ties_so_far;
     std::vector<S> inner_x(x.size());
     std::ranges::transform(x, inner_x.begin(), inner<T>);
     const std::vector<S> inner_y = implicit_outputs(problem, inner_x, values, values.size());

@@ -108,9 +108,9 @@ class Stream {
   std::vector<std::uint32_t> last_readers() const;
   /// Whether a sweep forwards costs about what one backwards does.
   bool has_forward_form() const;
-  /// Whether a rule between two positions asks which of its outputs are used.
-  bool asks_for_uses(Position from, Position to) const;
-  /// Passes the bits of each node between those positions to the nodes that it is made from.
+  /// Whether it has had a rule that asks which of its outputs are used.
+  bool asks_for_uses() const { return asks_for_uses_; }
+  /// Passes the bits of each node between two positions to the nodes that it is made from.
   void spread_uses(Position from, Position to, std::span<std::uint8_t> uses) const;
 
   const char* operation() const { return operation_; }
@@ -147,6 +147,7 @@ class Stream {
   Cursor outer_cursor_;
   Stream* outer_;  // The thread's open stream before this one, of any type.
   bool is_open_ = true;
+  bool asks_for_uses_ = false;
   std::vector<Run> runs_;
   Run last_;  // While it is open, the cursor knows the end of this one.
   std::vector<Mark> marks_;

@@ -34,6 +34,10 @@ class CountedArray {
   std::span<T> elements_;
 };
 
+/// How many decompositions of active numbers have had tied values on this thread. A rule that will
+/// run such code again asks for uses, so that cotangents of zero do not skip it.
+inline constinit thread_local std::size_t ties_so_far = 0;
+
 /// What a stream knows of any rule. Its outputs are consecutive nodes.
 class StreamRule {
  public:

@@ -65,7 +65,6 @@ class Compressor {
   };
 
   Known known() const;
-  void remember(Known known) const;
 
   const char* operation_;
   bool is_symmetric_;

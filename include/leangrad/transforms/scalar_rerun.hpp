@@ -226,7 +226,9 @@ auto checkpoint_scalars(const F& f, const X&... x) {
   if constexpr (is_taped<T>) {
     std::vector<T> operands;
     auto rule = std::make_unique<ScalarCheckpoint<T, F, X...>>(f, operands, x...);
+    const std::size_t ties = ties_so_far;
     auto y = run_apart<Inner<T>>("checkpoint", [&] { return rule->run_on_constants(); });
+    rule->asks_for_uses = ties_so_far != ties;
     if (!any_has_node(operands) || element_count(y) == 0) return y;
     rule->keep(y);
     return record_rerun<T>(std::move(rule), operands, y);

@@ -144,9 +144,7 @@ class ScalarScan final : public RuleOf<Inner<T>> {
       adjoints.cover(finish.nodes);
       for_each_element(usable(std::move(next)),
                        [&, weight = state_adjoints.begin()](const T& y) mutable {
-                         if (ChainRule<T>::varies(y))
-                           seed(adjoints[index_of(ChainRule<T>::node(y))], y, *weight);
-                         ++weight;
+                         seed(stream, adjoints, y, *weight++);
                        });
       sweep_backward<S>(stream, finish, start, adjoints);
       schedule_->require_room(end - 1, stream.saved_bytes() + adjoints.bytes());
@@ -239,7 +237,9 @@ auto scan_scalars(Step step, const Initial& initial, std::int64_t steps, std::si
     if (!any_has_node(operands)) {
       return run_apart<Inner<T>>("scan", [&] { return rule->run_on_constants(); });
     }
+    const std::size_t ties = ties_so_far;
     state = rule->run_and_save(budget_bytes, spare_bytes);
+    rule->asks_for_uses = ties_so_far != ties;
     return record_rerun<T>(std::move(rule), operands, state);
   } else {
     [&](const auto&... each) {

@@ -143,16 +143,6 @@ class Elimination {
   std::shared_ptr<const Factor> factor_;
 };
 
-/// Whether `x` can still be computed with, as it cannot once a RealTape has rewound past it.
-template <class T>
-bool is_current([[maybe_unused]] const T& x) {
-  if constexpr (is_taped<T>) {
-    return !ChainRule<T>::varies(x) || is_in_stream(cursor_for<Inner<T>>(), ChainRule<T>::node(x));
-  } else {
-    return true;
-  }
-}
-
 template <class Derived, class Matrix, int Triangle, class Ordering>
 class CholeskySolver
     : public DirectSolver<Derived, Matrix,

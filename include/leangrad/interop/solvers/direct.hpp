@@ -233,25 +233,29 @@ requires(!leangrad::detail::solvers::is_stepwise<Ordering>) class SparseLU<
   T logAbsDeterminant() const { return stepwise().logAbsDeterminant(); }
 
  private:
-  using Stepwise = SparseLU<Sparse, leangrad::detail::solvers::Stepwise<Ordering>>;
+  using EigensOwn = SparseLU<Sparse, leangrad::detail::solvers::Stepwise<Ordering>>;
 
-  Stepwise& stepwise() const {
-    if (stepwise_ != nullptr) return *stepwise_;
+  EigensOwn& stepwise() const {
+    using namespace leangrad::detail::solvers;
+    if (stepwise_ != nullptr && is_current(witness_)) return *stepwise_;
+    if (this->info() != Success) throw_failed_factor(name);
     std::vector<Triplet<T, I>> entries;
     for (const auto [i, j] : this->factor().places.list) {
       entries.emplace_back(i, j, this->entries_.parts[entries.size()]);
     }
     Sparse a(this->rows(), this->cols());
     a.setFromTriplets(entries.begin(), entries.end());
-    auto solver = std::make_shared<Stepwise>();
+    auto solver = std::make_shared<EigensOwn>();
     configure(*solver);
     solver->compute(a);
+    witness_ = solver->logAbsDeterminant();
     return *(stepwise_ = solver);
   }
 
   bool is_symmetric_ = false;
   double pivot_threshold_ = 1;
-  mutable std::shared_ptr<Stepwise> stepwise_;
+  mutable std::shared_ptr<EigensOwn> stepwise_;
+  mutable T witness_;  // It is recorded with those factors.
 };
 
 template <leangrad::detail::ActiveParts Z, int Options, class I, class Ordering>

@@ -9,6 +9,7 @@
 #include <optional>
 #include <type_traits>
 
+#include "leangrad/interop/eigen_sparse.hpp"
 #include "leangrad/interop/solvers/linear_system.hpp"
 
 /// @cond
@@ -28,12 +29,33 @@ requires(!Active<X<A, N, B>>) struct OfDoubles<X<A, N, B>> {
   using Type = X<typename OfDoubles<A>::Type, N, B>;
 };
 
+/// A preconditioner in `double`. The setters of Eigen's incomplete factorisations take active
+/// numbers too, and what they have stored can be passed on.
+template <class Base>
+class PlainPreconditioner : public Base {
+ public:
+  void setDroptol(const auto& tolerance) { Base::setDroptol(value_of(tolerance)); }
+  void setInitialShift(const auto& shift) { Base::setInitialShift(value_of(shift)); }
+
+  void copy_settings([[maybe_unused]] const PlainPreconditioner& from) {
+    if constexpr (requires(Base base) { base.setFillfactor(0); }) {
+      setDroptol(from.m_droptol);
+      this->setFillfactor(from.m_fillfactor);
+    } else if constexpr (requires(Base base) { base.setInitialShift(0); }) {
+      setInitialShift(from.m_initialShift);
+    }
+  }
+};
+
+template <class Given>
+using PreconditionerFor = PlainPreconditioner<typename OfDoubles<Given>::Type>;
+
 /// The same solver for another `Matrix`. Those for self-adjoint ones name the triangles they read.
 template <class Solver, class Matrix>
 struct Method;
 template <template <class, class> class Solver, class Old, class Preconditioner, class Matrix>
 struct Method<Solver<Old, Preconditioner>, Matrix> {
-  using Type = Solver<Matrix, typename OfDoubles<Preconditioner>::Type>;
+  using Type = Solver<Matrix, PreconditionerFor<Preconditioner>>;
   static constexpr int triangles = Eigen::Lower | Eigen::Upper;
   static constexpr bool is_self_adjoint = false;
   static constexpr bool is_least_squares =
@@ -43,7 +65,7 @@ struct Method<Solver<Old, Preconditioner>, Matrix> {
 template <template <class, int, class> class Solver, class Old, int UpLo, class Preconditioner,
           class Matrix>
 struct Method<Solver<Old, UpLo, Preconditioner>, Matrix> {
-  using Type = Solver<Matrix, UpLo, typename OfDoubles<Preconditioner>::Type>;
+  using Type = Solver<Matrix, UpLo, PreconditionerFor<Preconditioner>>;
   static constexpr int triangles = UpLo;
   static constexpr bool is_self_adjoint = true, is_least_squares = false;
 };
@@ -52,26 +74,6 @@ template <class Solver>
 concept ActiveIteration =
     AnyActive<typename Eigen::internal::traits<Solver>::MatrixType> && requires {
   Method<Solver, void>::triangles;
-};
-
-/// Copies what the setters of Eigen's incomplete factorisations have stored, which has no getters.
-template <class Preconditioner>
-struct Settings : Preconditioner {
-  static void copy([[maybe_unused]] const Preconditioner& from,
-                   [[maybe_unused]] Preconditioner& to) {
-    if constexpr (requires {
-                    to.setDroptol(0);
-                    &Settings::m_droptol;
-                  }) {
-      to.setDroptol(from.*&Settings::m_droptol);
-      to.setFillfactor(from.*&Settings::m_fillfactor);
-    } else if constexpr (requires {
-                           to.setInitialShift(0);
-                           &Settings::m_initialShift;
-                         }) {
-      to.setInitialShift(from.*&Settings::m_initialShift);
-    }
-  }
 };
 
 /// When an iteration stops, and starts again.
@@ -104,8 +106,7 @@ class Iteration final : public Factored<typename Matrix::Scalar> {
   /// A solver like this one, which has no matrix yet.
   std::shared_ptr<Iteration> with_same_settings() const {
     auto next = std::make_shared<Iteration>();
-    Settings<typename Solver::Preconditioner>::copy(solver.preconditioner(),
-                                                    next->solver.preconditioner());
+    next->solver.preconditioner().copy_settings(solver.preconditioner());
     return next;
   }
 
@@ -169,6 +170,10 @@ class Iteration final : public Factored<typename Matrix::Scalar> {
   std::shared_ptr<Iteration> adjoint_;
 };
 
+template <class Given, class Z>
+using SparseLike = Eigen::SparseMatrix<Z, Given::IsRowMajor ? Eigen::RowMajor : Eigen::ColMajor,
+                                       typename Given::StorageIndex>;
+
 /// Any matrix that an iterative solver takes, as a sparse one. An operator that has no entries is
 /// applied to each unit vector.
 template <class Sparse, class A>
@@ -184,8 +189,12 @@ Sparse stored_entries(const A& a) {
       const Column unit = Column::Unit(a.cols(), j);
       Column image(a.rows());
       image.noalias() = a * unit;
-      columns.col(j) = image.sparseView();
+      columns.startVec(j);
+      for (Index i = 0; i < a.rows(); ++i) {
+        if (!is_constant_zero(image[i])) columns.insertBack(i, j) = image[i];
+      }
     }
+    columns.finalize();
     return columns;
   }
 }
@@ -200,9 +209,9 @@ class IterativeSolverBase<Derived> : public leangrad::detail::solvers::SparseSol
   using Given = typename internal::traits<Derived>::MatrixType;
   using Z = typename Given::Scalar;
   using P = leangrad::detail::solvers::Plain<Z>;
-  static constexpr int order = Given::IsRowMajor ? RowMajor : ColMajor;
-  using Kind = leangrad::detail::solvers::Method<Derived, SparseMatrix<P, order>>;
-  using Iteration = leangrad::detail::solvers::Iteration<Kind, SparseMatrix<P, order>>;
+  using PlainSparse = leangrad::detail::solvers::SparseLike<Given, P>;
+  using Kind = leangrad::detail::solvers::Method<Derived, PlainSparse>;
+  using Iteration = leangrad::detail::solvers::Iteration<Kind, PlainSparse>;
 
  public:
   using Preconditioner = typename internal::traits<Derived>::Preconditioner;
@@ -278,7 +287,7 @@ class IterativeSolverBase<Derived> : public leangrad::detail::solvers::SparseSol
     using namespace leangrad::detail::solvers;
     is_prepared_ = false;
     if (!Kind::is_least_squares) require_square(Iteration::name, given);
-    const auto a = stored_entries<SparseMatrix<Z, order>>(given);
+    const auto a = stored_entries<SparseLike<Given, Z>>(given);
     this->set_size(a);
     this->entries_ = {a, Kind::triangles};
     if (Kind::is_least_squares) this->entries_.augment(a.rows());

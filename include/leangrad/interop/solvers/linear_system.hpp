@@ -102,6 +102,7 @@ class LinearSystem {
                Invert invert, bool is_adjoint = false)
       : name(solver),
         reads_outputs(varies),
+        has_entries_(varies),
         factored_(std::move(factored)),
         invert_(std::move(invert)),
         is_adjoint_(is_adjoint) {}
@@ -136,7 +137,7 @@ class LinearSystem {
   void push(Solved<S> at, std::span<const S> dx, std::span<S> dy) const {
     using Z = Like<P, S>;
     MatrixX<Z> change = read<Z>(dx.subspan(entry_parts()));
-    const MatrixX<Z> x = reads_outputs ? read<Z>(at.y) : MatrixX<Z>();
+    const MatrixX<Z> x = has_entries_ ? read<Z>(at.y) : MatrixX<Z>();
     PartReader<S> entries(dx);
     for_each_place([&](Index i, Index j, bool is_mirrored) {
       const Z entry = oriented(entries.template number<Z>());
@@ -156,7 +157,7 @@ class LinearSystem {
     LinearSystem adjoint = *this;
     adjoint.is_adjoint_ = !is_adjoint_;
     const MatrixX<Z> db = adjoint.solve(at.x, read<Z>(dy));
-    const MatrixX<Z> x = reads_outputs ? read<Z>(at.y) : MatrixX<Z>();
+    const MatrixX<Z> x = has_entries_ ? read<Z>(at.y) : MatrixX<Z>();
     PartWriter writer(dx.begin());
     for_each_place([&](Index i, Index j, bool is_mirrored) {
       Z total{};
@@ -177,7 +178,7 @@ class LinearSystem {
 
  private:
   std::size_t entry_parts() const {
-    return reads_outputs ? factored_->places.list.size() * parts_of<P> : 0;
+    return has_entries_ ? factored_->places.list.size() * parts_of<P> : 0;
   }
 
   template <class Z>
@@ -192,12 +193,13 @@ class LinearSystem {
 
   template <class Visit>
   void for_each_place(Visit visit) const {
-    if (!reads_outputs) return;
+    if (!has_entries_) return;
     for (const auto [i, j] : factored_->places.list) {
       visit(is_adjoint_ ? j : i, is_adjoint_ ? i : j, factored_->places.is_mirrored && i != j);
     }
   }
 
+  bool has_entries_;
   std::shared_ptr<const Factored<P>> factored_;
   Invert invert_;
   bool is_adjoint_;

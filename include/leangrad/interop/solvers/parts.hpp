@@ -106,6 +106,32 @@ bool any_derivative(const MatrixX<Z>& x) {
   return std::any_of(x.data(), x.data() + x.size(), [](const Z& z) { return has_derivative(z); });
 }
 
+/// A number whose value and tangents are all NaN.
+template <class Z>
+Z lost() {
+  if constexpr (ComplexNumber<Z>) {
+    return {lost<PartOf<Z>>(), lost<PartOf<Z>>()};
+  } else if constexpr (!Active<Z>) {
+    return undefined;
+  } else {
+    Z z = ChainRule<Z>::constant(lost<Inner<Z>>());
+    if constexpr (!is_taped<Z>) {
+      for (std::size_t k = 0; k < ChainRule<Z>::width; ++k) ChainRule<Z>::tangent(z, k) = inner(z);
+    }
+    return z;
+  }
+}
+
+/// Whether `x` can still be computed with, as it cannot once a RealTape has rewound past it.
+template <class T>
+bool is_current([[maybe_unused]] const T& x) {
+  if constexpr (is_taped<T>) {
+    return !ChainRule<T>::varies(x) || is_in_stream(cursor_for<Inner<T>>(), ChainRule<T>::node(x));
+  } else {
+    return true;
+  }
+}
+
 /// Some values with the derivatives of `x`.
 template <class Z, class Values>
 MatrixX<Z> with_values(MatrixX<Z> x, const Values& values) {

@@ -60,6 +60,10 @@ class Eigensystem {
     for (Index j = 0; j < n_; ++j) sizes[j] = size_of(m, j, 1);
     const Uses uses(used);
     const std::vector<TieUse> runs = uses_of_runs(uses);
+    if (has_ties && reads_unsplit_tie(at.y, runs, uses.any(n_, dy.size()))) {
+      std::ranges::fill(dx, lost<S>());
+      return;
+    }
 
     MatrixX<Z> b(n_, n_);
     for (Index j = 0; j < n_; ++j) {
@@ -117,6 +121,7 @@ class SelfAdjointEigenSolver<Given> {
   static constexpr int Size = Given::RowsAtCompileTime, Options = Given::Options;
   static constexpr int ColsAtCompileTime = Given::ColsAtCompileTime;
   static constexpr int MaxColsAtCompileTime = Given::MaxColsAtCompileTime;
+  static constexpr int m_maxIterations = PlainSolver::m_maxIterations;
   using EigenvectorsType =
       Matrix<Z, Size, Size, ColMajor, MaxColsAtCompileTime, MaxColsAtCompileTime>;
   using RealVectorType = typename internal::plain_col_type<Given, RealScalar>::type;
@@ -211,11 +216,7 @@ class SelfAdjointEigenSolver<Given> {
     }
     const Problem problem(w);
     if constexpr (std::is_same_v<RealScalar, leangrad::Dual>) {
-      if (problem.has_ties) {
-        const MatrixX<P> direction = direction_of(unpacked_lower<Z>(lower_, n));
-        problem.ties().for_each_run(
-            [&](Index first, Index count) { split_tie(direction, first, count, v, v); });
-      }
+      if (problem.has_ties) split_ties(problem.ties(), unpacked_lower<Z>(lower_, n), w, v, v);
     }
 
     has_vectors_ = (options & ComputeEigenvectors) != 0;

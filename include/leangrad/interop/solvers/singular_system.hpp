@@ -24,10 +24,15 @@ class SingularSystem {
  public:
   SingularSystem(const Eigen::VectorXd& values, Index rows, Index further)
       : ties_(values), m_(rows), n_(values.size()), further_(further) {
-    has_ties = ties_.any() || (n_ > 0 && ties_.is_zero(n_ - 1) && (m_ > n_ || ComplexNumber<P>));
+    has_ties = ties_.any() || tied_zeros() > 0;
   }
 
   const Ties& ties() const { return ties_; }
+  /// How many values are tied with zero. The one zero of a real square matrix is not.
+  Index tied_zeros() const {
+    const Index count = n_ > 0 && ties_.is_zero(n_ - 1) ? n_ - ties_.first_of(n_ - 1) : 0;
+    return count > 1 || m_ > n_ || ComplexNumber<P> ? count : 0;
+  }
 
   template <class S>
   void push(Solved<S> at, std::span<const S> dx, std::span<S> dy) const {
@@ -40,19 +45,24 @@ class SingularSystem {
     if (std::cmp_equal(dy.size(), n_)) return;
 
     const double size = size_of(image);
-    MatrixX<Z> together(n_, n_);
-    MatrixX<Z> apart(n_, n_);
+    MatrixX<Z> of_u(n_, n_);
+    MatrixX<Z> of_v(n_, n_);
     for (Index j = 0; j < n_; ++j) {
       for (Index i = 0; i < n_; ++i) {
-        const Z even = (b(i, j) + Eigen::numext::conj(b(j, i))) * 0.5;
+        const Z across = Eigen::numext::conj(b(j, i));
+        if (!ties_.joins(i, j)) {
+          of_u(i, j) = over_gap(b(i, j), across, s[i], s[j]);
+          of_v(i, j) = over_gap(across, b(i, j), s[i], s[j]);
+          continue;
+        }
+        const Z together = i == j ? Z(0) : tied_tangent<Z>((b(i, j) + across) * 0.5, size);
         const Z odd = skew_part(b, i, j);
-        together(i, j) = i == j              ? Z(0)
-                         : ties_.joins(i, j) ? tied_tangent(even, size)
-                                             : even / (s[j] - s[i]);
-        apart(i, j) = are_zero(i, j) ? tied_tangent(odd, size) : odd / (s[j] + s[i]);
+        const Z apart = ties_.is_zero(i) ? tied_tangent(odd, size) : odd / (s[j] + s[i]);
+        of_u(i, j) = together + apart;
+        of_v(i, j) = together - apart;
       }
     }
-    writer << times(v, MatrixX<Z>(together - apart));
+    writer << times(v, of_v);
     if (dy.size() == first_of_u()) return;
 
     MatrixX<Z> outside = MatrixX<Z>::Zero(m_, n_);
@@ -61,7 +71,7 @@ class SingularSystem {
       for (Z& each : std::span(&outside(0, j), m_))
         each = ties_.is_zero(j) ? tied_tangent(each, size) : each / s[j];
     }
-    writer << MatrixX<Z>(times(u, MatrixX<Z>(together + apart)) + outside);
+    writer << MatrixX<Z>(times(u, of_u) + outside);
     if (further_ > 0) writer << MatrixX<Z>(-times(u, times(adjoint_of(outside), w)));
   }
 
@@ -72,6 +82,10 @@ class SingularSystem {
     const Factors<S> factors(*this, at.y);
     const Factors<S> adjoints(*this, dy);
     const Uses uses(used);
+    if (has_ties && reads_unsplit_tie(at.y, uses_of_runs(uses), uses.any(n_, dy.size()))) {
+      std::ranges::fill(dx, lost<S>());
+      return;
+    }
     const MatrixX<Z> j = times(adjoint_of(factors.u), adjoints.u);
     MatrixX<Z> image = times(factors.u, within(factors, adjoints, j, uses));
     if (m_ > n_ && dy.size() > first_of_u()) image += outside(factors, adjoints, j, uses);
@@ -105,7 +119,14 @@ class SingularSystem {
     return (x(i, j) - Eigen::numext::conj(x(j, i))) * 0.5;
   }
 
-  bool are_zero(Index i, Index j) const { return ties_.is_zero(i) && ties_.is_zero(j); }
+  /// `(s_j x + s_i y) / (s_j^2 - s_i^2)`, in a form that keeps its digits if `x + y` is zero, and
+  /// if one value is far the smaller.
+  template <class Z, class S>
+  static Z over_gap(const Z& x, const Z& y, const S& s_i, const S& s_j) {
+    if (value_of(s_i) > value_of(s_j)) return -over_gap(y, x, s_j, s_i);
+    return (x + (x + y) * (s_i / (s_j - s_i))) / (s_j + s_i);
+  }
+
   std::size_t first_of_u() const { return n_ + n_ * n_ * parts_of<P>; }
 
   bool uses_u(const Uses& uses, Index first, Index count) const {
@@ -134,21 +155,22 @@ class SingularSystem {
     MatrixX<Z> b(n_, n_);
     for (Index j = 0; j < n_; ++j) {
       for (Index i = 0; i < n_; ++i) {
-        const Z together = skew_part(of_u, i, j) + skew_part(of_v, i, j);
-        const Z apart = skew_part(of_u, i, j) - skew_part(of_v, i, j);
+        const Z left = skew_part(of_u, i, j);
+        const Z right = skew_part(of_v, i, j);
+        if (!ties_.joins(i, j)) {
+          b(i, j) = over_gap(left, right, s[i], s[j]) * 2.0;
+          continue;
+        }
         const double size = sizes[i] + sizes[j];
         const TieUse run = runs[ties_.first_of(i)];
-        if (i == j) {
-          // A pair of complex vectors is tied with its own multiples.
-          b(i, i) = adjoints.s[i] + tied_adjoint(together, size, {false, ComplexNumber<Z>});
-          if (!ComplexNumber<Z>) continue;
-        } else if (ties_.joins(i, j)) {
-          b(i, j) = tied_adjoint(together, size, run);
-          if (uses.any(i, 1) != uses.any(j, 1)) b(i, j) += kink<S>(s[j] - s[i]);
-        } else {
-          b(i, j) = together / (s[j] - s[i]);
-        }
-        b(i, j) += are_zero(i, j) ? tied_adjoint(apart, size, run) : apart / (s[j] + s[i]);
+        // A pair of complex vectors is tied with its own multiples.
+        b(i, j) =
+            tied_adjoint<Z>(left + right, size, i == j ? TieUse{false, ComplexNumber<Z>} : run);
+        if (i == j) b(i, i) += adjoints.s[i];
+        if (i == j && !ComplexNumber<Z>) continue;
+        if (uses.any(i, 1) != uses.any(j, 1)) b(i, j) += kink<S>(s[j] - s[i]);
+        b(i, j) += ties_.is_zero(i) ? tied_adjoint<Z>(left - right, size, run)
+                                    : (left - right) / (s[j] + s[i]);
       }
     }
     return b;
@@ -164,8 +186,7 @@ class SingularSystem {
     const double further_size = size_of(adjoints.w);
     if (further_size > 0) {
       const MatrixX<P> turn = times(adjoint_of(plain_values(factors.w)), plain_values(adjoints.w));
-      if (size_of<P>(turn - adjoint_of(turn)) > cancellation * further_size)
-        result.fill(Z(undefined));
+      if (size_of<P>(turn - adjoint_of(turn)) > cancellation * further_size) result.fill(lost<Z>());
     }
     for (Index j = 0; j < n_; ++j) {
       const double size = size_of(adjoints.u, j, 1) + further_size;

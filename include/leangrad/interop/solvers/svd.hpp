@@ -92,50 +92,83 @@ PlainSvd<P> plain_svd(const MatrixX<P>& a, bool is_full) {
   return result;
 }
 
-/// A basis for the first `rank` right singular vectors of `a`, whose values have the
-/// decomposition `s` and `v`. Their span is smooth, whatever ties it has within it.
-///
-/// Each step corrects the part of `A^* A W` that lies outside that span, and makes one more order
-/// of derivative right.
-template <class Z>
-MatrixX<Z> leading_span(const MatrixX<Z>& a, const Eigen::VectorXd& s, const MatrixX<Plain<Z>>& v,
-                        Index rank) {
-  const MatrixX<Plain<Z>> kept = columns_of(v, 0, rank);
-  const MatrixX<Plain<Z>> dropped = columns_of(v, rank, s.size() - rank);
-  MatrixX<Z> basis = kept.template cast<Z>();
-  for (int order = 0; order < order_of<PartOf<Z>>() && rank < a.cols(); ++order) {
-    const MatrixX<Z> image = times(adjoint_of(a), times(a, basis));
-    const MatrixX<Z> residual = variation<Z>(image - times(basis, times(adjoint_of(kept), image)));
-    MatrixX<Z> along = times(adjoint_of(dropped), residual);
-    for (Index j = 0; j < rank; ++j) {
-      for (Index i = 0; i < along.rows(); ++i) {
-        const double small = s[rank + i];
-        along(i, j) *=
-            are_tied(s[j], small, 0) ? undefined : small * small / (s[j] * s[j] - small * small);
-      }
-    }
-    basis += scaled_columns<Z>(residual + times(dropped, along), s.cwiseAbs2().cwiseInverse());
-  }
-  return basis;
+/// As split_ties(), for the last `count` singular values, which are zero. Their left vectors may
+/// turn into any direction that the other vectors leave.
+template <class Algorithm, class Z, class P>
+void split_zeros(const MatrixX<Z>& a, const Eigen::VectorXd& s, Index count, MatrixX<P>& u,
+                 MatrixX<P>& v) {
+  const Index rank = s.size() - count;
+  const MatrixX<P> right = columns_of(v, rank, count);
+  const MatrixX<P> image = times(direction_of(a), right);
+  if (!image.allFinite() ||
+      !is_true_tie(plain_values(a), columns_of(u, rank, count), right, s[rank], 0))
+    return;
+
+  const auto outside =
+      plain_svd<Algorithm, P>(image - times(u, times(adjoint_of(u), image)), false);
+  const Index added = (outside.s.array() > cancellation * size_of(image)).count();
+  MatrixX<P> left(u.rows(), u.cols() - rank + added);
+  left << columns_of(u, rank, u.cols() - rank), columns_of(outside.u, 0, added);
+  const auto split = plain_svd<Algorithm, P>(times(adjoint_of(left), image), true);
+  u.rightCols(u.cols() - rank) = times(left, columns_of(split.u, 0, u.cols() - rank));
+  v.rightCols(count) = times(right, split.v);
 }
 
-/// Least squares within that span. Its scaled basis makes the normal equations nearly the identity.
+/// Bases for the spans of the first `rank` singular vectors of `a`, whose values have the
+/// decomposition `svd`. Those spans are smooth, whatever ties they have within them.
+///
+/// `a` takes each into the other. Each step corrects what lies outside, and so makes one more order
+/// of derivative right.
 template <class Z>
-MatrixX<Z> truncated_solution(const MatrixX<Z>& a, const MatrixX<Plain<Z>>& u,
-                              const Eigen::VectorXd& s, const MatrixX<Plain<Z>>& v, Index rank,
+std::pair<MatrixX<Z>, MatrixX<Z>> leading_spans(const MatrixX<Z>& a, const PlainSvd<Plain<Z>>& svd,
+                                                Index rank) {
+  using Basis = MatrixX<Plain<Z>>;
+  const Eigen::VectorXd& s = svd.s;
+  const Basis u = columns_of(svd.u, 0, rank), dropped_u = columns_of(svd.u, rank, s.size() - rank);
+  const Basis v = columns_of(svd.v, 0, rank), dropped_v = columns_of(svd.v, rank, s.size() - rank);
+  const auto outside = [&](const MatrixX<Z>& x, const MatrixX<Z>& from, const MatrixX<Z>& to,
+                           const Basis& plain) {
+    if (rank == x.rows()) return MatrixX<Z>(MatrixX<Z>::Zero(rank, rank));
+    const MatrixX<Z> image = times(x, from);
+    return variation<Z>(image - times(to, times(adjoint_of(plain), image)));
+  };
+
+  MatrixX<Z> left = u.template cast<Z>();
+  MatrixX<Z> right = v.template cast<Z>();
+  for (int order = 0; order < order_of<PartOf<Z>>(); ++order) {
+    const MatrixX<Z> of_left = scaled_columns(outside(a, right, left, u), s.cwiseInverse());
+    const MatrixX<Z> of_right =
+        scaled_columns(outside(adjoint_of(a), left, right, v), s.cwiseInverse());
+    // A dropped value that is not zero couples the two.
+    MatrixX<Z> x = times(adjoint_of(dropped_u), of_left);
+    MatrixX<Z> y = times(adjoint_of(dropped_v), of_right);
+    for (Index k = 0; k < x.size(); ++k) {
+      const double ratio = s[rank + k % x.rows()] / s[k / x.rows()];
+      const double gain = are_tied(ratio, 1.0, 0) ? undefined : ratio / (1 - ratio * ratio);
+      const Z own = x(k);
+      x(k) = (own * ratio + y(k)) * gain;
+      y(k) = (y(k) * ratio + own) * gain;
+    }
+    left += of_left + times(dropped_u, x);
+    right += of_right + times(dropped_v, y);
+  }
+  return {left, right};
+}
+
+/// The solution within the right span whose residual has no part in the left one.
+template <class Z>
+MatrixX<Z> truncated_solution(const MatrixX<Z>& a, const PlainSvd<Plain<Z>>& svd, Index rank,
                               const MatrixX<Z>& b) {
   if (b.rows() != a.rows()) throw_wrong_system(a.rows(), a.cols(), b.rows(), b.cols());
-  if (!s.allFinite()) return MatrixX<Z>::Constant(a.cols(), b.cols(), Z(undefined));
-  const Eigen::VectorXd inverses = s.cwiseInverse();
-  const MatrixX<Plain<Z>> values =
-      times(scaled_columns(columns_of(v, 0, rank), inverses),
-            times(adjoint_of(columns_of(u, 0, rank)), plain_values(b)));
-  if (rank == 0) return values.template cast<Z>();
-  const MatrixX<Z> basis = scaled_columns(leading_span(a, s, v, rank), inverses);
-  const MatrixX<Z> image = times(a, basis);
-  const MatrixX<Z> adjoint = adjoint_of(image);
-  const MatrixX<Z> weights = times(adjoint, image).partialPivLu().solve(times(adjoint, b));
-  return with_values(times(basis, weights), values);
+  if (svd.info != Eigen::Success) return MatrixX<Z>::Constant(a.cols(), b.cols(), Z(undefined));
+  const auto [left, right] = leading_spans(a, svd, rank);
+  const Eigen::VectorXd inverses = svd.s.cwiseInverse();
+  const MatrixX<Z> inverse = adjoint_of(scaled_columns(left, inverses));
+  MatrixX<Z> weights = times(plain_values(inverse), plain_values(b)).template cast<Z>();
+  for (int order = 0; order < order_of<PartOf<Z>>(); ++order) {
+    weights += variation(times(inverse, MatrixX<Z>(b - times(a, times(right, weights)))));
+  }
+  return times(right, weights);
 }
 
 template <class Derived, class Algorithm>
@@ -172,7 +205,7 @@ class SvdSolver : public Eigen::SVDBase<Derived> {
 
   template <class B, class X>
   void _solve_impl(const B& b, X& x) const {
-    x = truncated_solution<Z>(a_, plain_.u, plain_.s, plain_.v, this->rank(), b.template cast<Z>());
+    x = truncated_solution<Z>(a_, plain_, this->rank(), b.template cast<Z>());
   }
 
  private:
@@ -201,10 +234,8 @@ class SvdSolver : public Eigen::SVDBase<Derived> {
     const Index n = a.cols();
     const SingularSystem<P> problem(plain_.s, a.rows(), u.cols() - n);
     if constexpr (std::is_same_v<PartOf<Z>, Dual>) {
-      const MatrixX<P> direction = problem.has_ties ? direction_of(a) : MatrixX<P>();
-      problem.ties().for_each_run([&](Index first, Index count) {
-        split_tie<P>(-direction, first, count, u, v);  // Singular values descend.
-      });
+      if (problem.has_ties) split_ties(problem.ties(), a, plain_.s, u, v);
+      if (problem.tied_zeros() > 0) split_zeros<Algorithm>(a, plain_.s, problem.tied_zeros(), u, v);
     }
     const std::vector<double> values = listed<double>(plain_.s, v, u);
     const std::size_t count = wants_u ? values.size() : n + (wants_v ? v.size() * parts_of<Z> : 0);

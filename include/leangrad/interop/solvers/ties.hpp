@@ -92,7 +92,7 @@ class Uses {
 template <class Z>
 Z tied_adjoint(const Z& numerator, double size, TieUse use) {
   const bool vanishes = !use.values && std::abs(plain_value(numerator)) <= cancellation * size;
-  return !use.vectors || vanishes ? Z(0) : Z(undefined);
+  return !use.vectors || vanishes ? Z(0) : lost<Z>();
 }
 
 /// A result that uses one of two tied values and not the other has a kink there. This is a zero
@@ -127,7 +127,7 @@ double largest_part(const Z& z) {
 /// The term that has a zero divisor, in a forward pass, which cannot know how it will be used.
 template <class Z>
 Z tied_tangent(const Z& numerator, double size) {
-  return largest_part(numerator) <= cancellation * size ? Z(0) : Z(undefined);
+  return largest_part(numerator) <= cancellation * size ? Z(0) : lost<Z>();
 }
 
 /// The direction along which a matrix of Dual varies.
@@ -140,19 +140,45 @@ MatrixX<Plain<Z>> direction_of(const MatrixX<Z>& a) {
   return PartReader<double>(tangents).matrix<Plain<Z>>(a.rows(), a.cols());
 }
 
-/// Turns some tied columns of `left` and of `right` to the basis in which a perturbation splits
-/// their values. Along that direction all is then smooth, so a Dual has second derivatives.
+/// Whether some tied values are equal but for their own rounding. Those of a badly scaled matrix
+/// may be far apart, and only small beside the largest.
 template <class P>
-void split_tie(const MatrixX<P>& direction, Index first, Index count, MatrixX<P>& left,
-               MatrixX<P>& right) {
-  const MatrixX<P> u = columns_of(left, first, count);
-  const MatrixX<P> v = columns_of(right, first, count);
-  MatrixX<P> block = times(adjoint_of(u), direction, v);
-  if (!block.allFinite()) return;
-  block += adjoint_of(block);
-  const MatrixX<P> basis = Eigen::SelfAdjointEigenSolver<MatrixX<P>>(block).eigenvectors();
-  left.middleCols(first, count) = times(u, basis);
-  right.middleCols(first, count) = times(v, basis);
+bool is_true_tie(const MatrixX<P>& a, const MatrixX<P>& left, const MatrixX<P>& right, double first,
+                 double last) {
+  const auto magnitudes = [](const MatrixX<P>& x) -> Eigen::MatrixXd { return x.cwiseAbs(); };
+  const double terms =
+      size_of(times(adjoint_of(magnitudes(left)), magnitudes(a), magnitudes(right)));
+  return are_tied(first, last, terms);
+}
+
+/// Turns the vectors of each tie of `a` to the basis in which its direction splits their values.
+/// Along that direction all is then smooth, so a Dual has second derivatives.
+template <class Z, class P>
+void split_ties(const Ties& ties, const MatrixX<Z>& a, const Eigen::VectorXd& values,
+                MatrixX<P>& left, MatrixX<P>& right) {
+  const MatrixX<P> direction = direction_of(a);
+  const MatrixX<P> plain = plain_values(a);
+  ties.for_each_run([&](Index first, Index count) {
+    const MatrixX<P> u = columns_of(left, first, count);
+    const MatrixX<P> v = columns_of(right, first, count);
+    MatrixX<P> block = times(adjoint_of(u), direction, v);
+    if (!block.allFinite() || !is_true_tie(plain, u, v, values[first], values[first + count - 1]))
+      return;
+    block += adjoint_of(block);
+    const MatrixX<P> basis = Eigen::SelfAdjointEigenSolver<MatrixX<P>>(block).eigenvectors();
+    left.middleCols(first, count) = times(u, basis);
+    right.middleCols(first, count) = times(v, basis);
+  });
+}
+
+/// Whether a backward pass in active numbers would read a tie that has not been split. Its vectors
+/// then have tangents of NaN, which a cotangent of zero would hide.
+template <class S>
+bool reads_unsplit_tie(std::span<const S> outputs, const std::vector<TieUse>& runs,
+                       bool uses_vectors) {
+  const bool reads = uses_vectors || std::ranges::any_of(runs, &TieUse::values);
+  return Active<S> && reads &&
+         !std::ranges::all_of(outputs, [](const S& y) { return is_bounded(y); });
 }
 
 }  // namespace leangrad::detail::solvers

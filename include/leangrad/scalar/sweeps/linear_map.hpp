@@ -40,9 +40,8 @@ class LinearMap {
   template <class Use>
   void pull(std::span<const S> weights, Use use) const {
     Pages<S> adjoints(stream_.operation(), stream_.end().nodes);
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      if (Rule::varies(outputs_[i])) seed(adjoints[node_of(i)], outputs_[i], weights[i]);
-    }
+    for (std::size_t i = 0; i < weights.size(); ++i)
+      seed(stream_, adjoints, outputs_[i], weights[i]);
     sweep_backward<S>(stream_, stream_.end(), {0, first_input + inputs_}, adjoints);
     for (std::uint32_t j = 0; j < inputs_; ++j) use(j, adjoints[first_input + j]);
   }
@@ -50,6 +49,14 @@ class LinearMap {
   /// Calls `use(i, slope)` with each output's derivative along `direction`.
   template <class Use>
   void push(std::span<const S> direction, Use use) const {
+    if (stream_.asks_for_uses()) {  // Only a sweep backwards knows those.
+      std::vector<S> slopes(outputs_.size());
+      for_each_element([&](std::size_t i, std::size_t j, const S& slope) {
+        slopes[i] += product0(slope, direction[j]);
+      });
+      for (std::size_t i = 0; i < slopes.size(); ++i) use(i, slopes[i]);
+      return;
+    }
     Pages<S> tangents(stream_.operation(), stream_.end().nodes);
     for (std::uint32_t j = 0; j < inputs_; ++j) tangents[first_input + j] = direction[j];
     push(schedule(), tangents, [&](std::size_t i, const auto& slope) { use(i, slope(0)); });
@@ -137,9 +144,8 @@ class LinearMap {
       const std::size_t count = std::min(adjoints.lanes(), colors - first);
       if (first > 0) adjoints.clear(0, stream_.end().nodes);
       for (std::size_t i = 0; i < outputs_.size(); ++i) {
-        if (const std::size_t k = color(i) - first; k < count && Rule::varies(outputs_[i])) {
-          seed(Pages<A>::lane(adjoints[node_of(i)], k), outputs_[i], S(1));
-        }
+        if (const std::size_t k = color(i) - first; k < count)
+          seed(stream_, adjoints, outputs_[i], S(1), k);
       }
       sweep_backward<S>(stream_, stream_.end(), {0, first_input + inputs_}, adjoints);
       for (std::uint32_t j = 0; j < inputs_; ++j) {

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -38,10 +39,13 @@ class PageTable {
   /// Makes those numbers zero, if all after them are.
   void clear(std::uint32_t begin, std::uint32_t end) noexcept;
 
-  /// Whether the node has a number yet. Otherwise it counts as zero.
-  bool has(std::uint32_t node) const {
-    return node < head_nodes_ || table_[node / page_nodes] != absent;
+  /// For the first `nodes`, a bit for each lane whose result depends on it, even with an adjoint of
+  /// zero. Only a stream that asks for uses has them.
+  std::span<std::uint8_t> uses(std::size_t nodes) {
+    if (uses_.size() < nodes) uses_.resize(nodes);
+    return uses_;
   }
+
   std::uint32_t head_nodes() const { return head_nodes_; }
   std::size_t bytes() const { return (head_nodes_ + storage_.size() * page_nodes) * number_bytes_; }
 
@@ -68,6 +72,7 @@ class PageTable {
   Tensor head_block_;
   void* free_ = nullptr;  // Each free page starts with a pointer to the next.
   std::vector<Tensor> storage_;
+  std::vector<std::uint8_t> uses_;
   alignas(64) std::array<std::byte, 4096> short_head_;
 };
 

@@ -91,25 +91,8 @@ bool are_zero(std::span<const S> numbers) {
   return std::ranges::all_of(numbers, [](const S& x) { return is_zero(x); });
 }
 
-/// For each node, a bit for each direction whose result depends on it. It is empty unless a rule
-/// asks.
-template <class A>
-std::vector<std::uint8_t> find_uses(const Stream& stream, Stream::Position from,
-                                    Stream::Position to, Pages<A>& seeds) {
-  if (!stream.asks_for_uses(from, to)) return {};
-  std::vector<std::uint8_t> uses(from.nodes);
-  for (std::uint32_t node = to.nodes; node < from.nodes; ++node) {
-    for (std::size_t k = 0; seeds.has(node) && k < seeds.lanes(); ++k) {
-      if (!is_zero(Pages<A>::lane(seeds[node], k))) uses[node] |= 1U << k;
-    }
-  }
-  stream.spread_uses(from, to, uses);
-  return uses;
-}
-
 template <class S, class A>
-void pull_rule(const RuleOf<S>& rule, std::uint32_t first_output, Pages<A>& adjoints,
-               std::span<const std::uint8_t> uses) {
+void pull_rule(const RuleOf<S>& rule, std::uint32_t first_output, Pages<A>& adjoints) {
   const CountedArray<S> buffer(rule.name, rule.outputs + rule.operands.size());
   const std::span<S> dy = (*buffer).first(rule.outputs);
   const std::span<S> dx = (*buffer).subspan(rule.outputs);
@@ -117,6 +100,7 @@ void pull_rule(const RuleOf<S>& rule, std::uint32_t first_output, Pages<A>& adjo
     for (std::uint32_t i = 0; i < dy.size(); ++i)
       dy[i] = Pages<A>::lane(adjoints[first_output + i], k);
     if (rule.asks_for_uses) {
+      const auto uses = adjoints.uses(first_output + dy.size());
       std::vector<bool> used(dy.size());
       for (std::size_t i = 0; i < dy.size(); ++i) used[i] = (uses[first_output + i] >> k & 1) != 0;
       if (std::find(used.begin(), used.end(), true) == used.end()) continue;
@@ -142,12 +126,12 @@ void pull_rule(const RuleOf<S>& rule, std::uint32_t first_output, Pages<A>& adjo
 template <class S, class A>
 void sweep_backward(const Stream& stream, Stream::Position from, Stream::Position to,
                     Pages<A>& adjoints) {
-  const std::vector<std::uint8_t> uses = find_uses(stream, from, to, adjoints);
+  if (stream.asks_for_uses()) stream.spread_uses(from, to, adjoints.uses(from.nodes));
   std::uint32_t done = from.nodes;
   for (std::size_t i = from.runs; i-- > to.runs;) {
     const Stream::Run& run = stream.run(i);
     if (run.rule != nullptr)
-      pull_rule(static_cast<const RuleOf<S>&>(*run.rule), run.end(), adjoints, uses);
+      pull_rule(static_cast<const RuleOf<S>&>(*run.rule), run.end(), adjoints);
     const auto* partials = reinterpret_cast<const S*>(run.partials.data());
     for (std::uint32_t end = run.end(); end > run.first;) {
       const bool is_in_head = end <= adjoints.head_nodes();
@@ -168,10 +152,15 @@ extern template void sweep_backward<double>(const Stream&, Stream::Position, Str
 extern template void sweep_backward<Jet<double>>(const Stream&, Stream::Position, Stream::Position,
                                                  Pages<Jet<double>>&);
 
-/// Adds `weight` to the adjoint of `y`.
-template <class S>
-void seed(S& adjoint, const reals::Taped<S>& y, const S& weight) {
-  adjoint += product0(weight, ChainRule<reals::Taped<S>>::slope(y));
+/// Adds `weight` to the adjoint of `y` in one lane. `y` counts as used even if that is zero.
+template <class S, class A>
+void seed(const Stream& stream, Pages<A>& adjoints, const reals::Taped<S>& y, const S& weight,
+          std::size_t lane = 0) {
+  using Rule = ChainRule<reals::Taped<S>>;
+  if (!Rule::varies(y)) return;
+  const std::uint32_t node = index_of(Rule::node(y));
+  Pages<A>::lane(adjoints[node], lane) += product0(weight, Rule::slope(y));
+  if (stream.asks_for_uses()) adjoints.uses(node + 1)[node] |= 1U << lane;
 }
 
 /// Pushes tangents through some statements in one page. Gives the end of the next partials.
