@@ -102,9 +102,21 @@ std::vector<S> gradient_by_adjoint(const OdeProblem& problem, std::span<const S>
   std::vector<double> z(parts<S> * (n + wanted.size()));
 
   std::size_t row = times.size() - 1;
+  // The tolerances are for the largest cotangent so far, which `z` has as its unit.
+  double unit = 0;
   const auto jump = [&](const double* state) {
-    for (std::size_t i = 0; i < n; ++i)
-      store(z.data(), n, i, load<S>(z.data(), n, i) + dy[row * n + i]);
+    double size = unit;
+    for (const S& each : dy.subspan(row * n, n))
+      size = std::max({size, std::abs(value_of(each)), std::abs(tangent_of(each))});
+    const double next_unit = size > 0 ? unit_for(size) : std::numeric_limits<double>::min();
+    for (double& each : z) each *= unit / next_unit;
+    unit = next_unit;
+    for (std::size_t i = 0; i < n; ++i) {
+      const S& given = dy[row * n + i];
+      store(z.data(), n, i,
+            load<S>(z.data(), n, i) +
+                with_tangent<S>(value_of(given) / unit, tangent_of(given) / unit));
+    }
     if (!wants_times || row == 0) return;
     const std::vector<double> rate = equation.rate(times[row], state);
     for (std::size_t i = 0; i < n; ++i)
@@ -115,15 +127,24 @@ std::vector<S> gradient_by_adjoint(const OdeProblem& problem, std::span<const S>
     const OdeDirections none;
     const OdeProblem finer = for_interpolation(problem);
     const auto forward = sensitivity_system<S>(finer, equation, x, none);
-    Trajectory trajectory(*forward, finer.options, forward->start, times);
+    std::vector<bool> vary(x.size());
+    std::fill_n(vary.begin(), n, true);
+    for (const std::size_t j : wanted) vary[j] = true;
+    Trajectory trajectory(*forward, finer.options, forward->start, times,
+                          {problem, equation, values, std::move(vary), Active<S>});
     AdjointSystem<S> system(problem, equation, trajectory, x, wanted);
     const auto integrator = integrator_for(system, problem.options, times);
     for (double t = times.back(); t != times.front(); t = integrator->time()) {
       for (; times[row] == t; --row) jump(trajectory.at(t));
       if (t == trajectory.begin()) trajectory.retreat();
       integrator->restart(t, z);
+      const auto follow = [&] {
+        integrator->limit_steps(trajectory.reach_from(integrator->time()));
+      };
+      follow();
       integrator->advance(t > times.front() ? std::max(times[row], trajectory.begin())
-                                            : std::min(times[row], trajectory.begin()));
+                                            : std::min(times[row], trajectory.begin()),
+                          follow);
       z = integrator->state();
     }
   }
@@ -132,9 +153,11 @@ std::vector<S> gradient_by_adjoint(const OdeProblem& problem, std::span<const S>
   // A later start acts as the change -f dt of the start does, on all rows but the first.
   if (wants_times) {
     const std::vector<double> rate = equation.rate(times.front(), values.data());
-    for (std::size_t i = 0; i < n; ++i) gradient[problem.first_time()] -= product0(z[i], rate[i]);
+    for (std::size_t i = 0; i < n; ++i)
+      gradient[problem.first_time()] -= product0(z[i] * unit, rate[i]);
   }
   jump(values.data());
+  for (double& each : z) each *= unit;
   for (std::size_t i = 0; i < n; ++i) gradient[i] = load<S>(z.data(), n, i);
   for (std::size_t k = 0; k < wanted.size(); ++k)
     gradient[wanted[k]] = load<S>(z.data() + parts<S> * n, wanted.size(), k);

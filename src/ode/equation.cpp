@@ -67,10 +67,11 @@ double unit_for(double size) {
 }
 
 void require_solvable(const OdeProblem& problem, std::span<const double> x) {
-  const auto& [rtol, atol, stiff, max_steps, sensitivity] = problem.options;
+  const auto& [rtol, atol, stiff, max_steps, sensitivity, max_step_size] = problem.options;
   require_option(rtol >= 0 && std::isfinite(rtol), "rtol must be finite and at least 0", rtol);
   require_option(atol > 0 && std::isfinite(atol), "atol must be finite and above 0", atol);
   require_option(max_steps > 0, "max_steps must be above 0", static_cast<double>(max_steps));
+  require_option(max_step_size > 0, "max_step_size must be above 0", max_step_size);
   if (problem.times == 0) fail<ShapeError>(name, "the times must hold the start, but are empty");
 
   const std::span<const double> times = x.subspan(problem.first_time());

@@ -22,7 +22,8 @@ void Integrator::restart(double t, std::span<const double> z) {
 void Integrator::step_towards(double stop) {
   stop_ = stop;
   const double end = stop - origin_;
-  step(end);
+  const double longest = std::min(longest_step_, options_.max_step_size);
+  step(std::abs(end - elapsed_) > longest ? elapsed_ + std::copysign(longest, end) : end);
   time_ = elapsed_ == end ? stop : time_at(elapsed_);
   if (time_ == stop) {
     if (!are_finite(z_)) throw_not_finite();

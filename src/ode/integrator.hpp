@@ -2,6 +2,7 @@
 // too, so their error is controlled as that of the state is.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -60,6 +61,9 @@ class Integrator {
     advance(stop, [] {});
   }
 
+  /// Bounds the size of the next steps, as the options do too.
+  void limit_steps(double size) { longest_step_ = size; }
+
   double time() const { return time_; }
   const std::vector<double>& state() const { return z_; }
   /// The state at a fraction of the last step, which is a polynomial of degree 5 at most.
@@ -71,10 +75,11 @@ class Integrator {
   /// Moves `elapsed_` and `z_` on by one step, which does not pass `stop`.
   virtual void step(double stop) = 0;
 
-  /// The system's time. Rounding never takes it past the stop, where the rate may be undefined.
+  /// The system's time. It stays just short of the stop, at which the rate may jump or be
+  /// undefined.
   double time_at(double elapsed) const {
     const double t = origin_ + elapsed;
-    return (t > stop_) == (stop_ > origin_) ? stop_ : t;
+    return (stop_ > origin_ ? t < stop_ : t > stop_) ? t : std::nextafter(stop_, origin_);
   }
   [[noreturn]] void throw_not_finite() const;
   [[noreturn]] void throw_step_underflow() const;
@@ -88,6 +93,7 @@ class Integrator {
   void step_towards(double stop);
 
   double origin_ = 0, time_ = 0, stop_ = 0;
+  double longest_step_ = HUGE_VAL;
   std::int64_t steps_ = 0;  // Since the restart, but for those that reached a stop.
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "leangrad/scalar/derivatives.hpp"
+#include "ode/switches.hpp"
 
 namespace leangrad::detail {
 namespace ode {
@@ -147,7 +148,13 @@ std::unique_ptr<SensitivitySystem<S>> sensitivity_system(const OdeProblem& probl
                                                          Equation& equation, std::span<const S> x,
                                                          const OdeDirections& directions) {
   using Kind = std::conditional_t<Active<S>, JetSystem, TangentSystem>;
-  return std::make_unique<Kind>(problem, equation, x, directions);
+  auto system = std::make_unique<Kind>(problem, equation, x, directions);
+  // BDF would damp a seed that is below atol, where it should grow. Rounding must still pass.
+  for (std::size_t i = 0; problem.options.stiff && i < problem.states; ++i) {
+    double& atol = system->atol[i];
+    if (value_of(x[i]) != 0) atol = std::clamp(1e-4 * std::abs(value_of(x[i])), 1e-8 * atol, atol);
+  }
+  return system;
 }
 
 template <class S>
@@ -175,10 +182,18 @@ void solve_forward(const OdeProblem& problem, std::span<const S> x, OdeDirection
   const auto system = sensitivity_system<S>(problem, equation, scaled, directions);
   const auto integrator =
       integrator_for(*system, problem.options, std::span(values).subspan(problem.first_time()));
+  std::vector<bool> vary(x.size());
+  for (std::size_t j = 0; j < x.size(); ++j) {
+    vary[j] = tangent_of(x[j]) != 0 || std::ranges::any_of(directions, [j](const auto& direction) {
+                return direction[j] != 0;
+              });
+  }
+  SwitchWatch switches(problem, equation, values, std::move(vary), Active<S>);
   integrator->restart(values[problem.first_time()], system->start);
   for (std::size_t row = 1; row < problem.times; ++row) {
     const std::size_t time = problem.first_time() + row;
-    integrator->advance(values[time]);
+    integrator->advance(values[time],
+                        [&] { switches.after_step(integrator->time(), integrator->state()); });
     const double* const z = integrator->state().data();
     for (std::size_t i = 0; i < n; ++i) y[row * n + i] = restored(load<S>(z, n, i), 1);
     std::vector<double> rate;

@@ -26,9 +26,10 @@ std::array<double, degree + 1> lagrange_weights(double x) {
 }  // namespace
 
 Trajectory::Trajectory(System& system, const OdeOptions& options, std::span<const double> start,
-                       std::span<const double> times)
+                       std::span<const double> times, SwitchWatch switches)
     : integrator_(integrator_for(system, options, times)),
       times_(times),
+      switches_(std::move(switches)),
       state_(start.size()),
       largest_(start.size()) {
   add_checkpoint(times.front(), start);
@@ -54,6 +55,7 @@ void Trajectory::solve(double end, bool may_cut) {
 
 void Trajectory::keep_step(bool may_cut) {
   if (integrator_->time() == ends_.back()) return;
+  if (may_cut) switches_.after_step(integrator_->time(), integrator_->state());
   if (may_cut && ends_.size() > segment_steps) {
     add_checkpoint(ends_.back(), sample(ends_.size() - 2, degree));
     ends_.assign(1, begin());
@@ -78,9 +80,19 @@ std::span<double> Trajectory::sample(std::size_t step, std::size_t node) const {
   return (*samples_[step]).subspan((node - 1) * state_.size(), state_.size());
 }
 
-const double* Trajectory::at(double t) {
+void Trajectory::find_step(double t) {
   while (step_ > 0 && precedes(t, ends_[step_])) --step_;
   while (step_ + 2 < ends_.size() && precedes(ends_[step_ + 1], t)) ++step_;
+}
+
+double Trajectory::reach_from(double t) {
+  constexpr std::size_t most_steps = 4;
+  find_step(t);
+  return step_ < most_steps ? HUGE_VAL : std::abs(t - ends_[step_ - most_steps]);
+}
+
+const double* Trajectory::at(double t) {
+  find_step(t);
   const auto weights =
       lagrange_weights(degree * (t - ends_[step_]) / (ends_[step_ + 1] - ends_[step_]));
   // Summing the changes keeps an element that is constant exactly so.

@@ -12,6 +12,7 @@
 
 #include "leangrad/scalar/stream_rule.hpp"
 #include "ode/integrator.hpp"
+#include "ode/switches.hpp"
 
 namespace leangrad::detail::ode {
 
@@ -19,7 +20,7 @@ class Trajectory {
  public:
   /// Solves through the times, which must not all be equal, and holds the last segment.
   Trajectory(System& system, const OdeOptions& options, std::span<const double> start,
-             std::span<const double> times);
+             std::span<const double> times, SwitchWatch switches);
 
   /// The time at which the segment that it holds begins.
   double begin() const { return checkpoints_.back().time; }
@@ -27,6 +28,9 @@ class Trajectory {
   void retreat();
   /// The state at a time in the segment.
   const double* at(double t);
+  /// How long a step back from a time in the segment may be. A longer one could pass over what the
+  /// state's own steps have resolved.
+  double reach_from(double t);
   /// The largest size that an element has had.
   double largest(std::size_t i) const { return largest_[i]; }
 
@@ -36,6 +40,7 @@ class Trajectory {
     CountedArray<double> state;
   };
 
+  void find_step(double t);
   void solve(double end, bool may_cut);
   void keep_step(bool may_cut);
   void add_checkpoint(double time, std::span<const double> state);
@@ -44,6 +49,7 @@ class Trajectory {
 
   std::unique_ptr<Integrator> integrator_;
   std::span<const double> times_;
+  SwitchWatch switches_;
   std::vector<Checkpoint> checkpoints_;
   std::vector<double> ends_;                   // Of the steps, after the start of the first.
   std::vector<CountedArray<double>> samples_;  // Of each step, at its nodes but the first.

@@ -142,6 +142,7 @@ Compressor::Compressor(const Compressor& other)
     : operation_(other.operation_), is_symmetric_(other.is_symmetric_), known_(other.known()) {}
 
 Compressor& Compressor::operator=(const Compressor& other) {
+  if (this == &other) return *this;
   Known copy = other.known();
   const std::lock_guard lock(mutex_);
   known_ = std::move(copy);

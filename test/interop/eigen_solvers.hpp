@@ -81,7 +81,7 @@ inline Outcome has_gradient(const Generic& f, const Numbers& x) {
 }
 
 inline Outcome has_two_derivatives(const Generic& f, const Numbers& x) {
-  const Outcome first = has_gradient(f, x);
+  Outcome first = has_gradient(f, x);
   if (!first) return first;
   return agrees(matrix_of(lg::hessian(f, x)),
                 differences([&](const Numbers& z) { return slopes_at(f, z); }, x), 1e-6);

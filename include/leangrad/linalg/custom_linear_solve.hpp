@@ -69,7 +69,7 @@ namespace without_adl {
 /// @param theta Any Tree, or a braced list of tensors.
 /// @param options The solver for the transpose, and the check of each solution.
 /// @throws DomainError If a solver misses by more than the tolerance, now or in the backward pass.
-///   So does a map that is falsely called symmetric.
+///   That includes a miss because a map is falsely called symmetric.
 /// @throws ShapeError If `matvec` or a solver gives another shape than that of `b`.
 /// @throws TapeError If `matvec` captures a tracked tensor.
 template <class Matvec, class Solve, Tree Theta = std::vector<Tensor>>

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 namespace leangrad {
 
@@ -21,6 +22,8 @@ struct OdeOptions {
   bool stiff = false;  ///< Whether to use CVODES' implicit BDF method, or else Dormand-Prince 5(4).
   std::int64_t max_steps = 100'000;  ///< The most steps, besides one for each of the times.
   OdeSensitivity sensitivity = OdeSensitivity::automatic;  ///< How derivatives are found.
+  /// The longest step. Set it to the width of a pulse that could otherwise pass unseen.
+  double max_step_size = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace leangrad

@@ -93,7 +93,8 @@ namespace without_adl {
 ///   another number of rates.
 /// @throws TypeError If a tensor is on a GPU, or for a stiff solve in a build without SUNDIALS.
 /// @throws TapeError If `rhs` captures a number that has a derivative, or is seen to have changed
-///   by the backward pass. Also from a third derivative, or a second while the times are tracked.
+///   by the backward pass, or jumps at a place that depends on `y` or `p`; for a second derivative,
+///   a kink counts too. Also from a third derivative, or a second while the times are tracked.
 template <class F, detail::OdeArgument Start = std::vector<double>,
           detail::OdeArgument Times = std::vector<double>, detail::OdeArgument Parameters>
 auto odeint(F rhs, const Start& y0, const Times& times, const Parameters& p,

@@ -238,14 +238,11 @@ class CholeskySolver
 
 namespace Eigen {
 
-#define LEANGRAD_CHOLESKY_SOLVER(Solver)                                                      \
-  template <leangrad::detail::Active T, int Options, class I, int UpLo, class Ordering>       \
-  class Solver<SparseMatrix<T, Options, I>, UpLo, Ordering>                                   \
-      : public leangrad::detail::solvers::CholeskySolver<                                     \
-            Solver<SparseMatrix<T, Options, I>, UpLo, Ordering>, SparseMatrix<T, Options, I>, \
-            UpLo, Ordering>
-
-LEANGRAD_CHOLESKY_SOLVER(SimplicialLLT) {
+template <leangrad::detail::Active T, int Options, class I, int UpLo, class Ordering>
+class SimplicialLLT<SparseMatrix<T, Options, I>, UpLo, Ordering>
+    : public leangrad::detail::solvers::CholeskySolver<
+          SimplicialLLT<SparseMatrix<T, Options, I>, UpLo, Ordering>, SparseMatrix<T, Options, I>,
+          UpLo, Ordering> {
  public:
   using MatrixL = typename internal::traits<SimplicialLLT>::MatrixL;
   using MatrixU = typename internal::traits<SimplicialLLT>::MatrixU;
@@ -260,7 +257,11 @@ LEANGRAD_CHOLESKY_SOLVER(SimplicialLLT) {
   MatrixU matrixU() const { return MatrixU(this->lower().adjoint()); }
 };
 
-LEANGRAD_CHOLESKY_SOLVER(SimplicialLDLT) {
+template <leangrad::detail::Active T, int Options, class I, int UpLo, class Ordering>
+class SimplicialLDLT<SparseMatrix<T, Options, I>, UpLo, Ordering>
+    : public leangrad::detail::solvers::CholeskySolver<
+          SimplicialLDLT<SparseMatrix<T, Options, I>, UpLo, Ordering>, SparseMatrix<T, Options, I>,
+          UpLo, Ordering> {
  public:
   using MatrixL = typename internal::traits<SimplicialLDLT>::MatrixL;
   using MatrixU = typename internal::traits<SimplicialLDLT>::MatrixU;
@@ -276,7 +277,11 @@ LEANGRAD_CHOLESKY_SOLVER(SimplicialLDLT) {
   MatrixU matrixU() const { return MatrixU(this->lower().adjoint()); }
 };
 
-LEANGRAD_CHOLESKY_SOLVER(SimplicialCholesky) {
+template <leangrad::detail::Active T, int Options, class I, int UpLo, class Ordering>
+class SimplicialCholesky<SparseMatrix<T, Options, I>, UpLo, Ordering>
+    : public leangrad::detail::solvers::CholeskySolver<
+          SimplicialCholesky<SparseMatrix<T, Options, I>, UpLo, Ordering>,
+          SparseMatrix<T, Options, I>, UpLo, Ordering> {
  public:
   static constexpr auto name = "SimplicialCholesky";
 
@@ -293,8 +298,6 @@ LEANGRAD_CHOLESKY_SOLVER(SimplicialCholesky) {
   VectorX<T> vectorD() const { return this->takes_roots_ ? VectorX<T>() : this->pivots(); }
   SparseMatrix<T, ColMajor, I> rawMatrix() const { return this->lower(); }
 };
-
-#undef LEANGRAD_CHOLESKY_SOLVER
 
 }  // namespace Eigen
 /// @endcond

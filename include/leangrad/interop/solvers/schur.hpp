@@ -154,7 +154,7 @@ class SchurSolver {
  private:
   void decompose(const MatrixX<Scalar>& given) {
     require_square(Derived::name, given);
-    const MatrixX<Z> a = given.template cast<Z>();
+    const MatrixX<Z>& a = given.template cast<Z>();
     Solver solver;
     solver.setMaxIterations(most_iterations_);
     info_ = a.size() > 0 ? solver.compute(plain_values(given)).info() : Eigen::Success;

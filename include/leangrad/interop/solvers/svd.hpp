@@ -80,9 +80,10 @@ PlainSvd<P> plain_svd(const MatrixX<P>& a, bool is_full) {
   if (!a.allFinite()) {
     result.info = Eigen::InvalidInput;
   } else if (k > 0) {
-    constexpr int fewest = Algorithm::has_thin ? thin_vectors : full_vectors;
-    is_full ? take(Algorithm::template of<full_vectors>(a))
-            : take(Algorithm::template of<fewest>(a));
+    if constexpr (Algorithm::has_thin) {
+      if (!is_full) take(Algorithm::template of<thin_vectors>(a));
+    }
+    if (is_full || !Algorithm::has_thin) take(Algorithm::template of<full_vectors>(a));
   }
   if (result.info != Eigen::Success) {
     result.u.fill(undefined);
