@@ -33,13 +33,15 @@ SwitchWatch::SwitchWatch(const OdeProblem& problem, Equation& equation, std::spa
 void SwitchWatch::after_step(double t, std::span<const double> y) {
   if (!is_watching_) return;
   const double step = std::abs(t - last_.t);
-  const bool is_short = step < usual_step_ / 2;
-  if (is_short && !has_searched_) search(before_last_, last_);
+  // A loose tolerance lets it cross with a long one.
+  const bool is_loose = std::max(problem_.options.rtol, problem_.options.atol) > 1e-6;
+  const bool is_suspect = is_loose || step < usual_step_ / 2;
+  if (is_suspect && !has_searched_) search(before_last_, last_);
   std::swap(before_last_, last_);
   last_.t = t;
   last_.y.assign(y.data(), y.data() + problem_.states);
-  if (is_short) search(before_last_, last_);
-  has_searched_ = is_short;
+  if (is_suspect) search(before_last_, last_);
+  has_searched_ = is_suspect;
   usual_step_ = std::max(step, 0.9 * usual_step_);
 }
 

@@ -51,7 +51,7 @@ TEST_EACH_METHOD(a_switch_that_moves_with_the_inputs_throws) {
   const auto level = [](double /*t*/, const auto& y, const auto& p) {
     return y[0] < 1 ? p[0] : p[0] / 10;
   };
-  for (const double tolerance : {1e-10, 1e-5}) {
+  for (const double tolerance : {1e-3, 1e-10, 1e-5}) {
     options.rtol = options.atol = tolerance;
     for (const Numbers& times : {Numbers{0, 2}, Numbers{0, 1, 2}, Numbers{0, 2.7}}) {
       for (const double y0 : {0.0, 0.5}) {
