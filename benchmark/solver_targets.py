@@ -24,6 +24,7 @@ SOLVER_CASES = (
         SolverCase(f"cart_pole_{what}/{knots}", "sparse_benchmark", "cppad", limit)
         for what, limit in CART_POLE
         for knots in (200, 2000, 20_000)
+        if (what, knots) != ("hessian_set_up", 20_000)  # CppAD takes ten seconds for each.
     ),
     *(
         SolverCase(f"poisson/{solver}/{side}", "poisson_benchmark", "by_hand", 1.5, 1e-7)

@@ -33,8 +33,9 @@ def time_other(case: SolverCase, binary: Path, peers: Mapping[str, Peer]) -> Fig
 def time_case(case: SolverCase, binary: Path, peers: Mapping[str, Peer]) -> list[Figures]:
     turns = [(time_once(binary, case.name), time_other(case, binary, peers)) for _ in range(TURNS)]
     ours, theirs = (min(each, key=lambda f: f["seconds"]) for each in zip(*turns, strict=True))
+    floor = case.tolerance * abs(theirs["value"])  # A gradient's entries may cancel.
     for key in ("value", "gradient_sum"):
-        if not math.isclose(ours[key], theirs[key], rel_tol=case.tolerance):
+        if not math.isclose(ours[key], theirs[key], rel_tol=case.tolerance, abs_tol=floor):
             sys.exit(
                 f"{case.name}: {key} is {ours[key]!r}, but {theirs[key]!r} in {theirs['peer']}"
             )

@@ -90,13 +90,12 @@ class SparseCartPole {
     record(scalar_programs::CartPole(), point_, function_);
     if (optimises) function_.optimize("no_compare_op");
     const std::size_t n = point_.size();
+    CppAD::sparse_rc<Indices> identity(n, n, n);
+    for (std::size_t j = 0; j < n; ++j) identity.set(j, j, j);
+    function_.for_jac_sparsity(identity, false, false, false, pattern_);
+    // for_hes_sparsity takes time in proportion to the square of the knots.
     if (is_hessian) {
-      function_.for_hes_sparsity(std::vector(n, true), std::vector(weights_.size(), true), false,
-                                 pattern_);
-    } else {
-      CppAD::sparse_rc<Indices> identity(n, n, n);
-      for (std::size_t j = 0; j < n; ++j) identity.set(j, j, j);
-      function_.for_jac_sparsity(identity, false, false, false, pattern_);
+      function_.rev_hes_sparsity(std::vector(weights_.size(), true), false, false, pattern_);
     }
     entries_ = Entries(pattern_);
   }

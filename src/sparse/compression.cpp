@@ -189,11 +189,20 @@ std::shared_ptr<const Compression> Compressor::cover(const Stream& stream, std::
 SparseEntries Compressor::jacobian(const Stream& stream, std::size_t inputs,
                                    std::span<const Real> outputs) const {
   const auto compression = cover(stream, inputs, outputs);
-  const auto& [columns, forward, backward, mirrors, is_all_backward] = *compression;
-  std::vector<double> values(columns.indices.size());
+  const ColoredSweeps& forward = compression->forward;
+  const ColoredSweeps& backward = compression->backward;
+  const std::vector<int>& mirrors = compression->mirrors;
+  std::vector<double> values(compression->columns.indices.size());
   const LinearMap<double> map(stream, inputs, outputs);
-  map.push_colors(forward.colors, color_in(forward), writer_of(forward, values));
-  map.pull_colors(backward.colors, color_in(backward), writer_of(backward, values));
+  const auto sweep = [&]<class B>(std::type_identity<B> /*block*/) {
+    map.push_colors<B>(forward.colors, color_in(forward), writer_of(forward, values));
+    map.pull_colors<B>(backward.colors, color_in(backward), writer_of(backward, values));
+  };
+  // The sweeps of a Hessian hold a block for every value, so few colors take a narrower one.
+  using Narrow = Lanes<double, 4>;
+  std::max(forward.colors, backward.colors) <= lanes_in<Narrow>
+      ? sweep(std::type_identity<Narrow>())
+      : sweep(std::type_identity<Block>());
   // A Hessian differs from its transpose by rounding.
   for (std::size_t k = 0; k < mirrors.size(); ++k) {
     if (std::cmp_less(k, mirrors[k])) {

@@ -65,19 +65,19 @@ class LinearMap {
   /// Pushes a direction for each color, which is the sum of the inputs `j` with that `color(j)`.
   /// Each sweep takes the colors in some range `[first, end)`, and calls `use(i, first, end,
   /// slope)` for each output, where `slope(color)` is its derivative.
-  template <class Color, class Use>
+  template <class B = Block, class Color, class Use>
   void push_colors(std::size_t colors, Color color, Use use) const {
     if constexpr (!Active<S>) {
-      if (colors > 2) return by_columns<Block>(colors, color, use);
+      if (colors > 2) return by_columns<B>(colors, color, use);
     }
     by_columns<S>(colors, color, use);
   }
 
   /// The same backwards. The outputs have the colors, and `use` is called for each input.
-  template <class Color, class Use>
+  template <class B = Block, class Color, class Use>
   void pull_colors(std::size_t colors, Color color, Use use) const {
     if constexpr (!Active<S>) {
-      if (colors > 2) return by_rows<Block>(colors, color, use);
+      if (colors > 2) return by_rows<B>(colors, color, use);
     }
     by_rows<S>(colors, color, use);
   }

@@ -80,11 +80,16 @@ class PageTable {
 using Block = Lanes<double, 8>;
 inline constexpr std::size_t most_blocks = 4;
 
-/// Each node has one `A`, or up to `most_blocks` if that is Block. They start as zero.
+template <class A>
+inline constexpr std::size_t lanes_in = 1;
+template <std::size_t Width>
+inline constexpr std::size_t lanes_in<Lanes<double, Width>> = Width;
+
+/// Each node has one `A`, or up to `most_blocks` if that has lanes. They start as zero.
 template <class A>
 class Pages : public PageTable {
  public:
-  static constexpr std::size_t block_lanes = std::is_same_v<A, Block> ? 8 : 1;
+  static constexpr std::size_t block_lanes = lanes_in<A>;
 
   explicit Pages(const char* operation, std::uint32_t nodes = 0, std::size_t blocks = 1)
       : PageTable(operation, blocks * sizeof(A), nodes), blocks_(blocks) {}
