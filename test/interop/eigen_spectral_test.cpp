@@ -301,6 +301,27 @@ BOOST_AUTO_TEST_CASE(a_decomposition_keeps_its_factors_and_a_link_for_each_entry
   });
 }
 
+// Beyond 16 columns it divides. The slopes of the sum of the values are the polar factor.
+BOOST_AUTO_TEST_CASE(divide_and_conquer_has_the_same_rule) {
+  const auto nuclear_norm = [](const std::vector<Real>& x) {
+    return Eigen::BDCSVD<MatrixX<Real>>(reshaped(x, 20, 18)).singularValues().sum();
+  };
+  const Numbers x = random_numbers(rng, 360);
+  CHECK_AGREES(lg::tensor(lg::gradient(nuclear_norm, x), {20, 18}),
+               lg::polar(lg::tensor(x, {20, 18})).u, 1e-10);
+}
+
+BOOST_AUTO_TEST_CASE(the_tape_of_an_svds_solve_grows_as_the_matrix_does) {
+  for (const auto& [rows, columns] : {std::pair(40, 40), std::pair(60, 20), std::pair(20, 60)}) {
+    const auto f = [m = rows, n = columns](const std::vector<Real>& x) {
+      const MatrixX<Real> solution = svd_of(x, m, n).solve(reshaped(x, m, 1));
+      BOOST_TEST(lg::stream_memory().logical_bytes < 160 * x.size());
+      return solution(0, 0);
+    };
+    lg::gradient(f, random_numbers(rng, rows * columns));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(bad_input_is_reported) {
   CHECK_THROWS(ShapeError, "must be square, got 2 x 3", Eigh<Real>(MatrixX<Real>::Ones(2, 3)));
   CHECK_THROWS(LinalgError, "have not been computed",
