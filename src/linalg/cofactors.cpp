@@ -102,27 +102,8 @@ struct Cofactors {
     return any(in_doubt).item<bool>() ? with_doubts_settled(result, in_doubt, operands) : result;
   }
 
-  struct Memo {
-    std::vector<Saved> operands;
-
-    void backward(const Tensor& dy, Gradients& gradients) const {
-      for (std::size_t i = 0; i < operands.size(); ++i) {
-        if (!gradients.needs(i)) continue;
-        Tensors changed;
-        for (const Saved operand : operands) changed.push_back(*operand);
-        (i == 0 ? changed.emplace_back() : changed[i]) = dy;
-        gradients.add(i, cofactors(changed));
-      }
-    }
-  };
-
   static auto pullback(Capture& capture, const Tensors& operands, const Tensor& /*y*/) {
-    Memo memo;
-    for (const Tensor& operand : operands) memo.operands.push_back(capture.save(operand));
-    const std::size_t owned = heap_bytes_of(memo.operands);
-    return [memo = capture.keep(std::move(memo), owned)](const Tensor& dy, Gradients& gradients) {
-      memo->backward(dy, gradients);
-    };
+    return pullback_as_direction<Cofactors>(capture, operands, [](const Tensor& x) { return x; });
   }
 };
 

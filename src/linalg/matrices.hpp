@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernel/primitive.hpp"
+#include "leangrad/autodiff/apply.hpp"
 #include "leangrad/autodiff/opaque.hpp"
 #include "leangrad/core/tensor.hpp"
 #include "ops/batch_shape.hpp"
@@ -94,5 +95,28 @@ struct FromFactors {
 FromFactors from_factors(const char* name, Factorisation kind, const Tensor& a,
                          OnFailure on_failure,
                          const std::function<Tensor(const Tensor&, const Factored&)>& compute);
+
+/// The pullback of a `Rule` that gives the derivative of a function at its first operand along the
+/// others, where the cotangent can take the place of any direction. `orient` is applied to the
+/// rest.
+template <class Rule>
+auto pullback_as_direction(Capture& capture, const std::vector<Tensor>& operands,
+                           Tensor (*orient)(const Tensor&)) {
+  struct Memo {
+    Tensor (*orient)(const Tensor&);
+    std::vector<Saved> operands = {};
+  } memo{orient};
+  for (const Tensor& operand : operands) memo.operands.push_back(capture.save(operand));
+  const std::size_t owned = heap_bytes_of(memo.operands);
+  return [memo = capture.keep(std::move(memo), owned)](const Tensor& dy, Gradients& gradients) {
+    for (std::size_t i = 0; i < memo->operands.size(); ++i) {
+      if (!gradients.needs(i)) continue;
+      std::vector<Tensor> changed;
+      for (const Saved operand : memo->operands) changed.push_back(memo->orient(*operand));
+      (i == 0 ? changed.emplace_back() : changed[i]) = dy;
+      gradients.add(i, apply_builtin(Rule{}, changed));
+    }
+  };
+}
 
 }  // namespace leangrad::detail

@@ -121,27 +121,9 @@ struct MatrixExp {
                        [](const Tensors& in) { return Tensors{exponential_along(in)}; })[0];
   }
 
-  struct Memo {
-    std::vector<Saved> operands;
-
-    void backward(const Tensor& dy, Gradients& gradients) const {
-      for (std::size_t i = 0; i < operands.size(); ++i) {
-        if (!gradients.needs(i)) continue;
-        Tensors changed;
-        for (const Saved operand : operands) changed.push_back(transpose(*operand));
-        (i == 0 ? changed.emplace_back() : changed[i]) = dy;
-        gradients.add(i, apply_builtin(MatrixExp{}, changed));
-      }
-    }
-  };
-
   static auto pullback(Capture& capture, const Tensors& operands, const Tensor& /*y*/) {
-    Memo memo;
-    for (const Tensor& operand : operands) memo.operands.push_back(capture.save(operand));
-    const std::size_t owned = heap_bytes_of(memo.operands);
-    return [memo = capture.keep(std::move(memo), owned)](const Tensor& dy, Gradients& gradients) {
-      memo->backward(dy, gradients);
-    };
+    return pullback_as_direction<MatrixExp>(capture, operands,
+                                            [](const Tensor& x) { return transpose(x); });
   }
 };
 
