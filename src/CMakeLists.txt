@@ -38,18 +38,18 @@ target_link_libraries(leangrad PRIVATE
   $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> "$<INSTALL_INTERFACE:${openmp_flags}>")
 # One source uses each optional library, so a program that does not call it loads nothing of it.
 set(optional_packages "")
-set(optional_libraries "")
-macro(use_if_found package source)
+set(optional_flags "")
+macro(use_if_found package library source)
   if(${package}_FOUND)
     string(TOUPPER "LEANGRAD_HAS_${package}" definition)
     set_source_files_properties(${source} PROPERTIES COMPILE_DEFINITIONS ${definition})
     target_link_libraries(leangrad PRIVATE ${package}::${package})
     list(APPEND optional_packages ${package})
-    list(APPEND optional_libraries "${${package}_LIBRARY}")
+    list(APPEND optional_flags -l${library})
   endif()
 endmacro()
-use_if_found(ColPack sparse/coloring.cpp)
-use_if_found(Cvodes ode/cvodes.cpp)
+use_if_found(ColPack ColPack sparse/coloring.cpp)
+use_if_found(Cvodes sundials_cvodes ode/cvodes.cpp)
 # The results for NaN and infinity are part of the interface, whatever flags a parent project sets.
 target_compile_options(leangrad PRIVATE -fno-fast-math -fno-semantic-interposition)
 # Outside the kernels, g++ pairs up fields that were just stored apart, which stalls the processor,
