@@ -146,7 +146,7 @@ BOOST_AUTO_TEST_CASE(factors_and_determinants_have_two_derivatives) {
 
 BOOST_AUTO_TEST_CASE(a_solver_can_be_given_another_matrix) {
   BOOST_CHECK(has_two_derivatives(GENERIC(refactored<Ldlt>(x)), ring_point));
-  BOOST_CHECK(has_two_derivatives(GENERIC(refactored<Bicgstab>(x)), ring_point));
+  BOOST_CHECK(has_two_derivatives(GENERIC(refactored<Gmres>(x)), ring_point));
 }
 
 // The slopes of x[0] are the first row of the inverse.
