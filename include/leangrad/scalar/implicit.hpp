@@ -6,7 +6,7 @@
 /// - `push(at, dx, dy)` writes the tangents of the first `dy.size()` outputs;
 /// - `pull(at, dy, used, dx)` writes the inputs' adjoints, given those of the first outputs;
 /// - `name`, and `heap_bytes()` for the storage that a new rule would be the first to keep;
-/// - `reads_inputs` and `reads_outputs`, for what `at` must hold if `S` is `double`;
+/// - `reads_outputs`, if `at` must hold those where `S` is `double`. It then has no inputs;
 /// - `has_ties`, if `pull` needs `used` to say which outputs the result depends on.
 ///
 /// Each layer of an active type applies those to its inner numbers, so every order follows.
@@ -40,7 +40,7 @@ class ImplicitRule final : public RuleOf<S> {
     this->has_forward_form = true;
     Stream::current<S>().reserve_operands(*this, x.size());
     std::ranges::for_each(x, this->linker());
-    if (Active<S> || problem.reads_inputs) at_.x = kept(at.x);
+    if (Active<S>) at_.x = kept(at.x);
     if (Active<S> || problem.reads_outputs) at_.y = kept(at.y);
   }
 

@@ -109,7 +109,7 @@ class Elimination {
   std::size_t heap_bytes() const { return bytes_if_first(factor_); }
 
   static constexpr auto name = "sparse Cholesky factors";
-  static constexpr bool has_ties = false, reads_inputs = false, reads_outputs = true;
+  static constexpr bool has_ties = false, reads_outputs = true;
 
  private:
   const auto& lower() const { return factor_->solver.lower(); }

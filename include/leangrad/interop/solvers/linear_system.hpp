@@ -173,7 +173,7 @@ class LinearSystem {
   std::size_t heap_bytes() const { return bytes_if_first(factored_); }
 
   const char* name;
-  static constexpr bool has_ties = false, reads_inputs = false;
+  static constexpr bool has_ties = false;
   bool reads_outputs;  // Only the entries' derivatives need the solution.
 
  private:

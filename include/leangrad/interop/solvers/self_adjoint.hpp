@@ -86,7 +86,7 @@ class Eigensystem {
   std::size_t heap_bytes() const { return ties_.heap_bytes(); }
 
   static constexpr auto name = "SelfAdjointEigenSolver";
-  static constexpr bool reads_inputs = false, reads_outputs = true;
+  static constexpr bool reads_outputs = true;
   bool has_ties;
 
  private:

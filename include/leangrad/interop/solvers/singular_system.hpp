@@ -95,7 +95,7 @@ class SingularSystem {
   std::size_t heap_bytes() const { return ties_.heap_bytes(); }
 
   static constexpr auto name = "SVD";
-  static constexpr bool reads_inputs = false, reads_outputs = true;
+  static constexpr bool reads_outputs = true;
   bool has_ties;
 
  private:

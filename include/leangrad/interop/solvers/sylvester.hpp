@@ -87,7 +87,7 @@ struct MatrixRoot {
   std::size_t heap_bytes() const { return equation.heap_bytes(); }
 
   static constexpr auto name = "matrix root";
-  static constexpr bool has_ties = false, reads_inputs = false, reads_outputs = true;
+  static constexpr bool has_ties = false, reads_outputs = true;
   Sylvester<P> equation;
   Index n;
   bool is_inverse;
@@ -117,7 +117,7 @@ struct NearestRotation {
   std::size_t heap_bytes() const { return equation.heap_bytes(); }
 
   static constexpr auto name = "nearest rotation";
-  static constexpr bool has_ties = false, reads_inputs = false, reads_outputs = true;
+  static constexpr bool has_ties = false, reads_outputs = true;
   Sylvester<double> equation;
   Index n;
 };
