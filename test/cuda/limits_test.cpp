@@ -1,6 +1,7 @@
 // Kernels on both sides of each limit of fusion, and of each that a GPU has.
 #include <array>
 #include <bit>
+#include <random>
 #include <tuple>
 
 #include "compiler/passes/open_kernel.hpp"
@@ -30,6 +31,26 @@ Tensors small_integers(lg::Generator& rng, int count, const Shape& shape, lg::DT
 // The steps follow no period, or compile() would roll them into a loop instead of fusing them.
 Tensor irregular_step(std::size_t i, const Tensor& x, const Tensor& y) {
   return std::popcount(i) % 2 == 0 ? x + y : x - y;
+}
+
+// One instruction for each step, on numbers or on tensors. Each step takes the one before, so none
+// is dead, and the first ones take each input in turn. The values stay small integers.
+template <class T>
+std::vector<T> random_steps(unsigned seed, std::vector<T> values, std::size_t steps,
+                            std::size_t results) {
+  std::minstd_rand random(seed);
+  const std::size_t inputs = values.size();
+  for (std::size_t i = 0; i < steps; ++i) {
+    const T last = values.back(), any = values[i < inputs ? i : random() % values.size()];
+    const T input = values[random() % inputs];
+    const std::array<std::function<T()>, 4> choices = {
+        [&] { return last + input; }, [&] { return input - last; },
+        [&] { return lg::minimum(last, any); }, [&] { return lg::maximum(last, any); }};
+    values.push_back(choices[i < inputs ? 2 + random() % 2 : random() % 4]());
+  }
+  std::vector<T> chosen = {values.back()};
+  while (chosen.size() < results) chosen.push_back(values[inputs + random() % steps]);
+  return chosen;
 }
 
 Tensors moved_to_gpu(Tensors arrays) {
@@ -285,6 +306,40 @@ BOOST_AUTO_TEST_CASE(as_many_arguments_and_results_as_fuse_allows) {
 }
 
 // Steps on single elements fuse even if they share no array, so those give the largest kernels.
+BOOST_AUTO_TEST_CASE(random_programs_at_every_limit) {
+  struct Case {
+    int inputs, results, instructions, rank;
+  };
+  unsigned seed = 0;
+  for (const Case& size : {Case{64, 64, 200, 2}, Case{65, 65, 200, 2},
+                           Case{operand_limit - 1, 1, instruction_limit, 1},
+                           Case{1, operand_limit - 1, instruction_limit, 2},
+                           Case{operand_limit / 2, operand_limit / 2, instruction_limit, 3},
+                           Case{33, 33, 100, lg::max_rank}}) {
+    for (const lg::DType dtype : {lg::f32, lg::f64}) {
+      std::minstd_rand random(++seed);
+      Shape space;
+      for (int axis = 0; axis < size.rank; ++axis)
+        space.push_back(axis % 4 == 0 ? 3 : axis < 3 ? 2 : 1);
+      const Tensors x = small_integers(rng, size.inputs, space, dtype);
+      const auto steps = [&]<class T>(std::vector<T> inputs) {
+        return random_steps(seed, std::move(inputs), size.instructions - size.inputs, size.results);
+      };
+      // A result is stored, or summed over the first axis, or over all.
+      Tensors expected = steps(x);
+      for (Tensor& each : expected) {
+        if (const auto kind = random() % 4; kind > 0)
+          each = kind == 1 ? lg::sum(each, 0) : lg::sum(each);
+      }
+      const Tensors found = unwritten_on_gpu(expected);
+      launch_whole(
+          [&](std::span<const lg::Expr> in) { return steps(std::vector(in.begin(), in.end())); },
+          space, moved_to_gpu(x), found);
+      BOOST_TEST_CONTEXT("seed " << seed) { check_each_equal(found, expected); }
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(many_random_programs_in_one_function) {
   for (const lg::DType dtype : {lg::f32, lg::f64}) {
     for (const Shape& shape : {Shape(1, 1, 1), Shape(2, 3, 2)}) {
