@@ -1,6 +1,7 @@
 """Inputs, timing and output shared by the Python peers; harness.h is the C++ counterpart."""
 
 import json
+import os
 import statistics
 import sys
 import time
@@ -11,6 +12,8 @@ import numpy as np
 
 BATCH_SECONDS = 0.05
 REPETITIONS = 7
+# There each call waits for the device, as leangrad's do.
+IS_ON_GPU = "LEANGRAD_BENCHMARK_ON_GPU" in os.environ
 
 
 def masked_normal_inputs(n: int) -> tuple[Any, Any]:

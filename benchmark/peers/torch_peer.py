@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,18 +10,18 @@ import torch
 
 # The C++ wrapper takes Python out from between the compiled kernels.
 COMPILER_OPTIONS = {"cpp_wrapper": True}
-# There it is timed only eagerly, and each call waits for the device, as leangrad's do.
-IS_ON_GPU = "LEANGRAD_BENCHMARK_ON_GPU" in os.environ
 
 
 def measure(workload: str, f: Callable[..., Any], variables: tuple[Any, ...], *data: Any) -> None:
     """Times f(*variables, *data) and its gradient in the variables."""
+    if harness.IS_ON_GPU:  # A default device would slow each of PyTorch's operations.
+        variables, data = (tuple(each.cuda() for each in group) for group in (variables, data))
     leaves = [v.detach().requires_grad_() for v in variables]
 
     def eager() -> Any:
         value = f(*leaves, *data)
         gradients = torch.autograd.grad(value, leaves)
-        if IS_ON_GPU:
+        if harness.IS_ON_GPU:
             torch.cuda.synchronize()
         return gradients, value
 
@@ -35,7 +34,7 @@ def measure(workload: str, f: Callable[..., Any], variables: tuple[Any, ...], *d
         return fused(*variables, *data)
 
     modes = (("PyTorch eager", eager), ("PyTorch compiled", compiled))
-    for peer, call in modes[:1] if IS_ON_GPU else modes:
+    for peer, call in modes[:1] if harness.IS_ON_GPU else modes:
         seconds = harness.seconds_per_call(call)
         gradients, value = call()
         gradient_sum = sum(g.sum().item() for g in gradients)
@@ -179,8 +178,8 @@ def per_example_gradients(workload: str, n: int) -> None:
 
 
 def lu_solve(a: Any, b: Any) -> Any:
-    no_swaps = torch.arange(1, a.shape[-1] + 1, dtype=torch.int32).expand(a.shape[:-1])
-    return torch.linalg.lu_solve(a, no_swaps, b)
+    no_swaps = torch.arange(1, a.shape[-1] + 1, dtype=torch.int32, device=a.device)
+    return torch.linalg.lu_solve(a, no_swaps.expand(a.shape[:-1]), b)
 
 
 SOLVERS: dict[str, Callable[[Any, Any], Any]] = {
@@ -206,8 +205,6 @@ def solves(workload: str, count: int) -> None:
 
 if __name__ == "__main__":
     torch.set_default_dtype(torch.float64)
-    if IS_ON_GPU:
-        torch.set_default_device("cuda")
     torch.set_num_threads(1)
     torch.set_num_interop_threads(1)
     densities = (masked_normal, bernoulli_logit, student_t, gamma_rates, poisson)

@@ -1,10 +1,11 @@
-"""The programs of whole_programs.hpp in PyTorch and Pyro. Usage: eager/NAME or compiled/NAME"""
+"""The programs of whole_programs.hpp in PyTorch and Pyro. Usage: (eager|compiled)/NAME..."""
 
 import math
-import sys
 import weakref
 from collections.abc import Callable
 
+import harness
+import memory_harness
 import pyro.distributions as dist
 import torch
 import torch.nn.functional as F
@@ -50,8 +51,8 @@ def cross_entropy(p: Tensors, d: Tensors) -> Tensor:
 
 
 def lstm(p: Tensors, d: Tensors) -> Tensor:
-    h = c = torch.zeros(64, 128)
-    total = torch.zeros(())
+    h = c = p[0].new_zeros(64, 128)
+    total = p[0].new_zeros(())
     for x in d[0]:
         gates = (x @ p[0] + h @ p[1] + p[2]).chunk(4, 1)
         c = gates[1].sigmoid() * c + gates[0].sigmoid() * gates[2].tanh()
@@ -67,7 +68,7 @@ def differences(x: Tensor, y: Tensor) -> Tensor:
 def gp(p: Tensors, d: Tensors) -> Tensor:
     x = d[0] / p[0]
     kernel = p[1] * (-0.5 * differences(x, x).square().sum(-1)).exp()
-    factor = torch.linalg.cholesky(kernel + p[2] * torch.eye(len(x)))
+    factor = torch.linalg.cholesky(kernel + p[2] * torch.eye(len(x), device=x.device))
     return 0.5 * (d[1] * torch.cholesky_solve(d[1], factor)).sum() + factor.diagonal().log().sum()
 
 
@@ -79,7 +80,7 @@ def n_body(p: Tensors, d: Tensors) -> Tensor:
 def sinkhorn(p: Tensors, d: Tensors) -> Tensor:
     blur, log_weight = 0.05, -math.log(700)
     cost = differences(p[0], d[0]).square().sum(-1)
-    f, g = torch.zeros(700, 1), torch.zeros(1, 700)
+    f, g = cost.new_zeros(700, 1), cost.new_zeros(1, 700)
     for _ in range(50):
         f = -blur * ((g - cost) / blur + log_weight).logsumexp(1, keepdim=True)
         g = -blur * ((f - cost) / blur + log_weight).logsumexp(0, keepdim=True)
@@ -142,24 +143,44 @@ def saved_bytes(loss: Loss, parameters: Tensors, data: Tensors) -> int:
     return sum(sizes.values())
 
 
+def measure_on_gpu(step: Callable[[], tuple[Tensor, tuple[Tensor, ...]]]) -> None:
+    """The peak is the allocator's, since the device has no resident size."""
+
+    def finished_step() -> None:
+        step()
+        torch.cuda.synchronize()
+
+    seconds = harness.seconds_per_call(finished_step)
+    torch.cuda.reset_peak_memory_stats()
+    inputs = torch.cuda.memory_allocated()
+    value, gradients = step()
+    peak = torch.cuda.max_memory_allocated() - inputs
+    norm = math.hypot(*(each.norm().item() for each in gradients))
+    memory_harness.report(peak, seconds=seconds, value=value.item(), gradient_norm=norm)
+
+
 def main(request: str) -> None:
     form, name = request.split("/")
-    torch.set_default_dtype(torch.float64)
-    torch.set_num_threads(1)
-    dist.enable_validation(False)
-    parameters, data = ([torch.tensor(each) for each in group] for group in INPUTS[name]())
+    device = "cuda" if harness.IS_ON_GPU else "cpu"
+    parameters, data = ([torch.tensor(x, device=device) for x in group] for group in INPUTS[name]())
     for tensor in parameters:
         tensor.requires_grad_()
     loss: Loss = globals()[name]
     function = torch.compile(loss) if form == "compiled" else loss
 
-    def step() -> tuple[float, tuple[Tensor, ...]]:
+    def step() -> tuple[Tensor, tuple[Tensor, ...]]:
         value = function(parameters, data)
-        return value.item(), torch.autograd.grad(value, parameters)
+        return value.detach(), torch.autograd.grad(value, parameters)
 
+    if harness.IS_ON_GPU:
+        return measure_on_gpu(step)
     more = {"saved_bytes": saved_bytes(loss, parameters, data)} if form == "eager" else {}
-    measure(step, **more)
+    return measure(step, **more)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    torch.set_default_dtype(torch.float64)
+    torch.set_num_threads(1)
+    dist.enable_validation(False)
+    for each_request in harness.requests():
+        main(each_request)

@@ -23,10 +23,12 @@ auto or_null(const Work& work) -> decltype(work()) {
 
 extern "C" {
 
-lg::Tensor* take(DLManagedTensor* array) {
-  return or_null([&] { return new lg::Tensor(lg::from_dlpack(array)); });
+lg::Tensor* take(DLManagedTensor* array, void* stream) {
+  return or_null([&] { return new lg::Tensor(lg::from_dlpack(array, {.stream = stream})); });
 }
-DLManagedTensor* give(const lg::Tensor* x) { return lg::to_dlpack(*x); }
+DLManagedTensor* give(const lg::Tensor* x, void* stream) {
+  return lg::to_dlpack(*x, {.stream = stream});
+}
 void drop(const lg::Tensor* x) { delete x; }
 
 /// Of the sum of x sin x.
@@ -35,5 +37,6 @@ lg::Tensor* gradient(const lg::Tensor* x) {
 }
 
 std::size_t live_bytes() { return lg::memory_stats().live_bytes; }
+std::size_t live_bytes_on_gpu() { return lg::memory_stats(lg::cuda(0)).live_bytes; }
 const char* last_error() { return message.c_str(); }
 }
