@@ -44,7 +44,10 @@ struct Pattern {
 
 constexpr auto real_patterns = std::to_array<Pattern>({
     {Opcode::lookup, "load(a + (b >= 0 && b <= c ? (long long)b : 0))"},
-    {Opcode::pow, "b == 2 ? a * a : b == 1 ? a : pow(a, b)"},
+    // CUDA's is not exact even for powers of two, by which products and matrices are scaled.
+    {Opcode::pow,
+     "b == 2 ? a * a : b == 1 ? a : "
+     "a == 2 && b == floor(b) && fabs(b) < 4096 ? ldexp((T)1, (int)b) : pow(a, b)"},
     // CUDA's can round the largest number up to infinity.
     {Opcode::hypot,
      "fabs(a) + fabs(b) == fmax(fabs(a), fabs(b)) ? fabs(a) + fabs(b) : hypot(a, b)"},

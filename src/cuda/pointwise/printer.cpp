@@ -395,9 +395,13 @@ class Printer {
     }
     if (operands_[p].role == Role::folded)
       return line("total", p, " = ", fold(), "(total", p, ", ", value, ");");
-    const bool packs = operands_[p].dtype == packed_bits;
-    line(packs ? "store_bit(" : "store(", field("p", p), packs ? ", " : " + ", offset_of(p), ", ",
-         converted(p, value), ");");
+    const std::string start = field("p", p), element = converted(p, value);
+    if (operands_[p].dtype != packed_bits)
+      return line("store(", start, " + ", offset_of(p), ", ", element, ");");
+    // The bits of a tile, or of one turn of a loop, may start within a word.
+    const std::string skew = text_of("((long long)", start, " & 3)");
+    line("store_bit(", start, " - ", skew, ", 8 * ", skew, " + ", offset_of(p), ", ", element,
+         ");");
   }
 
   const Graph& graph_;

@@ -63,6 +63,8 @@ std::string math_functions() {
                     "log2", "log10", "sin",   "cos",   "tan",   "asin", "acos",  "atan",  "sinh",
                     "cosh", "tanh",  "asinh", "acosh", "atanh", "erf",  "erfc",  "lgamma"});
   add_from_libm(2, {"pow", "fmax", "hypot", "atan2"});
+  lines += declared("double", "ldexp", "double, int", dlsym(libm, "ldexp"));
+  lines += declared("float", "ldexpf", "float, int", dlsym(libm, "ldexpf"));
   add("double", 1, "erfinv", erfinv<double>);
   add("float", 1, "erfinvf", erfinv<float>);
   add("double", 1, "normcdfinv", normcdfinv<double>);
