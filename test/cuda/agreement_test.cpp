@@ -37,6 +37,28 @@ BOOST_AUTO_TEST_CASE(reductions_over_any_axes_and_layout) {
   }
 }
 
+// Whole numbers add up exactly in any order.
+BOOST_AUTO_TEST_CASE(sums_on_both_sides_of_each_change_of_grid) {
+  for (const Shape& shape :
+       {Shape(1, 4096), Shape(1, 4097), Shape(512, 9), Shape(513, 9), Shape(2047, 130),
+        Shape(2048, 130), Shape(8192, 70), Shape(2047, 2048), Shape(2048, 2048)}) {
+    const Tensor x = lg::round(9 * lg::randn(rng, shape)), moved = x.to(gpu);
+    for (const int axis : {0, 1}) CHECK_AGREES(lg::sum(moved, axis), lg::sum(x, axis), 0);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(powers_of_two_are_exact) {
+  const Tensor exponents = lg::arange(-1100, 1100, {.device = gpu});
+  std::vector<double> doubles, floats;
+  for (int k = -1100; k < 1100; ++k) {
+    doubles.push_back(std::ldexp(1.0, k));
+    floats.push_back(std::ldexp(1.0F, k));
+  }
+  CHECK_VALUES(lg::pow(2.0, exponents), doubles, 0);
+  CHECK_VALUES(lg::pow(2.0, exponents.to(lg::f32)), floats, 0);
+  CHECK_VALUES(lg::pow(2.0, lg::tensor({0.5, 1e10, -1e10}).to(gpu)), {std::sqrt(2.0), inf, 0});
+}
+
 BOOST_AUTO_TEST_CASE(one_kernel_sums_over_different_axes) {
   const auto f = lg::fuse(
       [](auto x, auto row, auto column, auto c) { return lg::relu(x * row + column) * c; });

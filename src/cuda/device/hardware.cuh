@@ -44,7 +44,8 @@ void store(T* address, Value value) {
 /// Computes `flags` here, lest the compiler put off a chain of ORs and hold all their operands.
 inline void settle(int* flags) { asm volatile("" : "+r"(*flags)); }
 
-/// Sets one bit of an array that starts as zeros. The threads that share a word write it together.
+/// Sets one bit of an array that starts as zeros, counted from the start of a 4-byte word. The
+/// threads that share a word write it together.
 inline void store_bit(unsigned char* bytes, long long at, bool is_set) {
   unsigned bits = unsigned{is_set} << (at & 31);
 #if __CUDA_ARCH__ >= 800
@@ -55,17 +56,27 @@ inline void store_bit(unsigned char* bytes, long long at, bool is_set) {
   if (bits != 0) atomicOr(reinterpret_cast<unsigned*>(bytes) + (at >> 5), bits);
 }
 
-/// Folds the totals of each `width` threads that are `step` apart, pairwise in a fixed order. It
-/// returns true in the one thread that then holds the result. The whole block must call it.
+/// Folds the totals of each `width` threads that are `step` apart, in a fixed order. Both are
+/// powers of two. It returns true in the one thread that then holds the result. The whole block
+/// must call it.
 template <class T>
 bool block_fold(T* total, T (*fold)(T, T), unsigned width, unsigned step) {
   __shared__ T totals[256];  // All calls share it.
-  const unsigned member = threadIdx.x / step % width;
-  for (unsigned half = width / 2; half > 0; half /= 2) {
-    __syncthreads();
-    totals[threadIdx.x] = *total;
-    __syncthreads();
-    if (member < half) *total = fold(*total, totals[threadIdx.x + half * step]);
-  }
-  return member == 0;
+  const bool is_first = (threadIdx.x & (width - 1) * step) == 0;
+
+  // Those within a warp need no barrier.
+  const unsigned warp = blockDim.x < 32 ? (1U << blockDim.x) - 1 : ~0U;
+  unsigned apart = step;
+#pragma unroll 1
+  for (; apart < width * step && apart < 32; apart *= 2)
+    *total = fold(*total, __shfl_down_sync(warp, *total, apart));
+  if (apart == width * step) return is_first;
+
+  __syncthreads();
+  totals[threadIdx.x] = *total;
+  __syncthreads();
+#pragma unroll 1
+  for (unsigned other = apart; is_first && other < width * step; other += apart)
+    *total = fold(*total, totals[threadIdx.x + other]);
+  return is_first;
 }

@@ -10,10 +10,17 @@ namespace leangrad::detail::gpu {
 namespace {
 
 constexpr Index warp_size = 32;
+// So many neighbours still fill one of memory's sectors.
+constexpr Index sector_lanes = 8;
 // Enough to fill any GPU several times over, so that the last wave matters little.
 constexpr Index most_blocks = 4096;
-// Each total of each block is stored and read again, so a block should add up this many per thread.
+// Each total of each block is stored and read again. So a sum takes only enough blocks to fill a
+// GPU once, and each should add up this many terms per thread.
+constexpr Index most_summing_blocks = 1024;
+constexpr Index summing_threads = most_summing_blocks * threads_per_block;
 constexpr Index least_terms = 16;
+// So many parts cost next to nothing, and they spread a short sum of costly terms over the GPU.
+constexpr Index cheap_parts = 512;
 // It leaves room to step past the end.
 constexpr Index most_narrow_index = Index{1} << 30;
 
@@ -81,16 +88,29 @@ Tiling::Tiling(const Launch& launch, AxisSet folded, bool may_split) {
               return after - before > most_narrow_index;
             });
 
-  // Whichever kind of axis is innermost in memory gets neighbouring threads.
-  const bool sweeps_innermost = folded == 0 || contains(folded, axes.back());
-  const Index least_lanes = sweeps_innermost ? 1 : power_of_two_for(kept_count, warp_size);
+  shape_blocks(folded == 0 || contains(folded, axes.back()));
+  if (may_split) splits = splits_for(folded != 0);
+}
+
+// Whichever kind of axis is innermost in memory gets neighbouring threads.
+void Tiling::shape_blocks(bool sweeps_innermost) {
+  const bool fills_gpu = kept_count * swept_count >= summing_threads * least_terms;
+  const Index least_lanes =
+      sweeps_innermost ? 1 : power_of_two_for(kept_count, fills_gpu ? warp_size : sector_lanes);
   width = power_of_two_for(swept_count, threads_per_block / least_lanes);
+  // Many rows fill the GPU with fewer threads for each, and those are cheaper to fold.
+  while (width > warp_size && kept_count * (width / 2) >= summing_threads) width /= 2;
   lanes = power_of_two_for(kept_count, threads_per_block / width);
   step = sweeps_innermost ? 1 : lanes;
-  if (!may_split) return;
-  const Index wanted =
-      folded == 0 ? divide_up(swept_count, width) : swept_count / (width * least_terms);
-  splits = std::max<Index>(std::min(wanted, most_blocks / divide_up(kept_count, lanes)), 1);
+}
+
+Index Tiling::splits_for(bool has_totals) const {
+  const Index terms = divide_up(swept_count, width);
+  if (!has_totals) return std::min(terms, most_blocks);
+  if (terms <= least_terms) return 1;
+  const Index filling =
+      std::min(terms / least_terms, most_summing_blocks / divide_up(kept_count, lanes));
+  return std::clamp<Index>(std::max(filling, cheap_parts / kept_count), 1, terms);
 }
 
 bool Tiling::varies(std::size_t operand) const {

@@ -35,6 +35,10 @@ struct Tiling {
 
   std::int64_t blocks() const { return divide_up(kept_count, lanes) * splits; }
   bool varies(std::size_t operand) const;
+
+ private:
+  void shape_blocks(bool sweeps_innermost);
+  std::int64_t splits_for(bool has_totals) const;
 };
 
 /// The axes of the space that an output has only one element of.
