@@ -62,7 +62,7 @@ endforeach()
 
 # Those run without the cache of blocks, which would hide faults. This runs with it.
 list(TRANSFORM simulated REPLACE "RECYCLE=0" "RECYCLE=1" OUTPUT_VARIABLE recycling)
-add_test(NAME simulated_cache COMMAND leangrad_tests --run_test=cuda_streams,cuda_waits,cuda_dlpack)
+add_test(NAME simulated_cache COMMAND leangrad_tests --run_test=cuda_streams,cuda_waits,cuda_dlpack,cuda_graphs)
 set_tests_properties(simulated_cache PROPERTIES LABELS cuda ENVIRONMENT "${recycling}"
   FIXTURES_REQUIRED no_kernels FIXTURES_SETUP kernels)
 

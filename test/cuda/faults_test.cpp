@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/memory/device_memory.hpp"
 #include "cuda/on_gpu.hpp"
 #include "cuda/runtime/libraries.hpp"
 
@@ -23,7 +24,8 @@ std::string planted_source(const std::string& statement) {
 void run_planted(const std::string& statement, const Tensor& array, std::int64_t threads) {
   const backend::Queue queue("planted", gpu);
   const void* p = lg::detail::Access::view(array)->data;
-  queue.launch(queue.kernel_for(planted_source(statement)), 1, threads, &p);
+  queue.launch(queue.kernel_for(planted_source(statement)), 1, threads,
+               std::as_bytes(std::span(&p, 1)));
 }
 
 Tensor unwritten(std::int64_t count) {
@@ -57,6 +59,23 @@ BOOST_AUTO_TEST_CASE(an_access_out_of_bounds) {
   CHECK_VALUES(x, {0, 1, 2, 3});
   CHECK_THROWS(DeviceError, "a write is out of bounds", run_planted("store(a.p + i, i)", x, 5));
   CHECK_THROWS(DeviceError, "a read is", run_planted("store(a.p + i, load(a.p + i - 1))", x, 4));
+}
+
+BOOST_AUTO_TEST_CASE(a_fault_of_a_held_kernel) {
+  const Tensor x = unwritten(4);
+  lg::detail::DeviceMemory& memory = lg::detail::device_memory("planted", gpu);
+  const auto run_held = [&](std::int64_t last_threads) {
+    memory.start_deferring("planted");
+    for (int i = 0; i < 8; ++i) run_planted("store(a.p + i, i)", x, i < 7 ? 4 : last_threads);
+    memory.finish_deferred("planted");
+  };
+  // The first run goes kernel by kernel, and the later ones as a graph.
+  run_planted("store(a.p + i, i)", x, 4);
+  for (int turn = 0; turn < 3; ++turn) {
+    CHECK_THROWS(DeviceError, "a write is out of bounds", run_held(5));
+    run_held(4);
+    CHECK_VALUES(x, {0, 1, 2, 3});
+  }
 }
 
 BOOST_AUTO_TEST_CASE(an_unwritten_output) {
@@ -108,7 +127,7 @@ BOOST_AUTO_TEST_CASE(a_use_across_streams_without_an_event) {
   queue.check(queue.gpu.api.cuStreamCreate(&other, CU_STREAM_NON_BLOCKING));
   queue.check(queue.gpu.api.cuMemAllocFromPoolAsync(&block, 8, pool, other));
   CHECK_THROWS(DeviceError, "freed while a stream may still use it",
-               queue.check(queue.gpu.api.cuMemFreeAsync(block, queue.stream.handle)));
+               queue.check(queue.gpu.api.cuMemFreeAsync(block, queue.stream.handle())));
   lg::synchronize(gpu);
 }
 
@@ -120,11 +139,11 @@ BOOST_AUTO_TEST_CASE(a_mix_of_contexts) {
   CUfunction kernel = first.kernel_for(planted_source(""));
   cublasHandle_t blas = first.blas();
   const backend::Queue second("planted", lg::cuda(1));
-  const void* unused = nullptr;
+  const std::array<std::byte, 8> unused = {};
   CHECK_THROWS(DeviceError, "a stream is not of the current context",
-               first.launch(kernel, 1, 1, &unused));
+               first.launch(kernel, 1, 1, unused));
   CHECK_THROWS(DeviceError, "a kernel is not of the current context",
-               second.launch(kernel, 1, 1, &unused));
+               second.launch(kernel, 1, 1, unused));
   CHECK_THROWS(DeviceError, "the handle must be of the current context",
                second.check(backend::cublas("planted").cublasDgetrfBatched(blas, 1, nullptr, 1,
                                                                            nullptr, nullptr, 1)));

@@ -45,6 +45,11 @@ bool DeferredWaits::try_to_start(const Primitive& primitive, Views reads, Views 
   return true;
 }
 
+void DeferredWaits::start(Device device) {
+  device_memory("compile", device).start_deferring("compile");
+  pending_ = device;
+}
+
 void DeferredWaits::finish() {
   if (!device_memory("compile", std::exchange(pending_, cpu())).finish_deferred("compile"))
     fail<DomainError>("compile", "a check has failed; more memory would be needed to say which");

@@ -22,11 +22,10 @@ class DeferredWaits {
 
   /// Whether the checks of work on `device` may wait until settle(). A thread has one flag for such
   /// checks, so those of another thread, or of a plan inside this one, may not.
-  bool defer(Device device) noexcept {
-    if (device == cpu() || outermost_ != this || (pending_ != cpu() && pending_ != device))
-      return false;
-    pending_ = device;
-    return true;
+  bool defer(Device device) {
+    if (device == cpu() || outermost_ != this) return false;
+    if (pending_ == cpu()) start(device);
+    return pending_ == device;
   }
 
   /// Starts a download or a range check without its wait, if the primitive is one.
@@ -38,6 +37,7 @@ class DeferredWaits {
   }
 
  private:
+  void start(Device device);
   void finish();
   void abandon() noexcept;
 

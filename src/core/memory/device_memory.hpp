@@ -22,6 +22,8 @@ class DeviceMemory {
   /// Sets each element of an array that is contiguous or has rank 1 to the low bytes of `bits`.
   virtual void fill(const char* operation, const View& to, std::uint64_t bits) = 0;
 
+  /// From now until finish_deferred(), this thread's kernels may be held back and go together.
+  virtual void start_deferring(const char* operation) = 0;
   /// Copies an array to a contiguous one on the host, which may have to wait for finish_deferred().
   virtual void start_download(const char* operation, const View& from, const View& to) = 0;
   /// Waits for this thread's started downloads and deferred checks, and says if the checks passed.

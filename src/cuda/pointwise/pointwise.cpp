@@ -139,7 +139,8 @@ class Pass {
       words[most_argument_words - 1] = static_cast<Index>(address_of(rest->data()));
       words.resize(most_argument_words);
     }
-    queue_.launch(kernel, tiling_.blocks(), tiling_.lanes * tiling_.width, words.data());
+    queue_.launch(kernel, tiling_.blocks(), tiling_.lanes * tiling_.width,
+                  std::as_bytes(std::span(words)));
   }
 
   const View& parts_for(const View& output) {

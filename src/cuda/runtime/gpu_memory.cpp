@@ -96,9 +96,17 @@ class GpuMemory final : public DeviceMemory, MemorySource {
     queue.stream.start_download(operation, address_of(from.data), to);
   }
 
+  void start_deferring(const char* operation) override {
+    Queue(operation, gpu_.device).stream.may_hold = true;
+  }
+
   bool finish_deferred(const char* operation) override {
     const Queue queue(operation, gpu_.device);
-    return queue.stream.read(operation, queue.stream.deferred_flag);
+    queue.stream.may_hold = false;
+    queue.stream.held.flush();
+    const bool has_passed = queue.stream.read(operation, queue.stream.deferred_flag);
+    queue.check(queue.stream.held.take_failure());
+    return has_passed;
   }
 
   void fill(const char* operation, const View& to, std::uint64_t bits) override {
@@ -110,6 +118,7 @@ class GpuMemory final : public DeviceMemory, MemorySource {
 
   void wait(const char* operation) override {
     const CurrentContext current(gpu_);
+    if (Stream* own = Stream::find(gpu_)) own->held.flush();
     check(operation, api_.cuCtxSynchronize());
   }
 
@@ -120,8 +129,8 @@ class GpuMemory final : public DeviceMemory, MemorySource {
 
   void lend(const char* operation, const Storage& buffer, void* stream) override {
     const CurrentContext current(gpu_);
-    for (CUstream user : hazards_.users_of(buffer.data))
-      check(operation, hazards_.order(user, foreign(stream)));
+    for (Stream* user : hazards_.users_of(buffer.data))
+      check(operation, hazards_.order(user->handle(), foreign(stream)));
   }
 
   void take_back(const Storage& buffer, void* stream) noexcept override {
@@ -132,7 +141,7 @@ class GpuMemory final : public DeviceMemory, MemorySource {
   void start_borrowing(const char* operation, const void* buffer, void* stream) override {
     const Queue queue(operation, gpu_.device);
     hazards_.add(buffer);
-    CUresult result = hazards_.before_read(buffer, queue.stream.handle);
+    CUresult result = hazards_.before_read(buffer, queue.stream);
     if (result == CUDA_SUCCESS) result = make_users_wait(buffer, stream);
     if (result != CUDA_SUCCESS) hazards_.remove(buffer);
     queue.check(result);
@@ -143,8 +152,9 @@ class GpuMemory final : public DeviceMemory, MemorySource {
  private:
   // Any later user will wait for the first of these.
   CUresult make_users_wait(const void* block, void* stream) noexcept {
-    for (CUstream user : hazards_.users_of(block)) {
-      if (const CUresult result = hazards_.order(foreign(stream), user); result != CUDA_SUCCESS)
+    for (Stream* user : hazards_.users_of(block)) {
+      if (const CUresult result = hazards_.order(foreign(stream), user->handle());
+          result != CUDA_SUCCESS)
         return result;
     }
     return CUDA_SUCCESS;
@@ -172,10 +182,10 @@ class GpuMemory final : public DeviceMemory, MemorySource {
 
   // Packed bits are written a word at a time.
   void* acquire(const char* operation, std::size_t bytes) override {
-    CUstream stream = Queue(operation, gpu_.device).stream.handle;
+    Stream& stream = Queue(operation, gpu_.device).stream;
     CUdeviceptr address = 0;
     const auto take = [&] {
-      return api_.cuMemAllocFromPoolAsync(&address, rounded_up(bytes, 4), pool_, stream);
+      return api_.cuMemAllocFromPoolAsync(&address, rounded_up(bytes, 4), pool_, stream.handle());
     };
     if (!try_to(operation, take)) return nullptr;
     void* block = std::bit_cast<void*>(address);
@@ -186,17 +196,17 @@ class GpuMemory final : public DeviceMemory, MemorySource {
 
   // Taking another thread's block would make this one wait for all of that thread's work.
   bool claim(void* block) noexcept override {
-    const Stream* own = Stream::find(gpu_);
-    if (own == nullptr || hazards_.users_of(block)[0] != own->handle) return false;
+    Stream* own = Stream::find(gpu_);
+    if (own == nullptr || hazards_.users_of(block)[0] != own) return false;
     const CurrentContext current(gpu_);
-    return hazards_.before_write(block, own->handle) == CUDA_SUCCESS;
+    return hazards_.before_write(block, *own) == CUDA_SUCCESS;
   }
 
   void release(void* block, std::size_t /*bytes*/) noexcept override {
     const CurrentContext current(gpu_);
     const Hazards::Users users = hazards_.remove(block);
-    for (CUstream user : users) hazards_.order(user, users[0]);
-    api_.cuMemFreeAsync(address_of(block), users[0]);
+    for (Stream* user : users) hazards_.order(*user, *users[0]);
+    api_.cuMemFreeAsync(address_of(block), users[0]->handle());
   }
 
   void trim() noexcept override {
@@ -244,7 +254,7 @@ class GpuMemory final : public DeviceMemory, MemorySource {
 
   void wait_for_users(const void* block) noexcept {
     const CurrentContext current(gpu_);
-    for (CUstream user : hazards_.remove(block)) api_.cuStreamSynchronize(user);
+    for (Stream* user : hazards_.remove(block)) api_.cuStreamSynchronize(user->handle());
   }
 
   Gpu& gpu_;

@@ -12,11 +12,13 @@
 
 namespace leangrad::detail::gpu {
 
+class Stream;
+
 /// Any thread may call it, with the GPU's context current. A block is named by its first address.
 class Hazards {
  public:
   /// The stream that wrote a block last, and then the others that have read it since.
-  using Users = SmallVector<CUstream, 4>;
+  using Users = SmallVector<Stream*, 4>;
 
   Hazards(const Driver& api, CUevent event) : api_(api), event_(event) {}
 
@@ -25,13 +27,14 @@ class Hazards {
   Users remove(const void* block);
 
   /// Each makes `stream` wait for the work that its use of the block must follow.
-  CUresult before_read(const void* block, CUstream stream);
-  CUresult before_write(const void* block, CUstream stream);
+  CUresult before_read(const void* block, Stream& stream);
+  CUresult before_write(const void* block, Stream& stream);
 
   Users users_of(const void* block);
 
   /// Makes `second` wait for all that `first` has been given so far.
   CUresult order(CUstream first, CUstream second);
+  CUresult order(Stream& first, Stream& second);
 
  private:
   struct Block {

@@ -13,7 +13,7 @@ cublasHandle_t LibraryQueue::blas() const {
     make_room();
     cublasHandle_t made = nullptr;
     check(api.cublasCreate(&made));
-    check(api.cublasSetStream(made, stream.handle));
+    check(api.cublasSetStream(made, stream.handle()));
     stream.blas = made;
   }
   return stream.blas;
@@ -25,7 +25,7 @@ cusolverDnHandle_t LibraryQueue::solver() const {
     make_room();
     cusolverDnHandle_t made = nullptr;
     check(api.cusolverDnCreate(&made));
-    check(api.cusolverDnSetStream(made, stream.handle));
+    check(api.cusolverDnSetStream(made, stream.handle()));
     stream.solver = made;
   }
   return stream.solver;

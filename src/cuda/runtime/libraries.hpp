@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "cuda/runtime/queue.hpp"
@@ -12,10 +13,15 @@ namespace leangrad::detail::gpu {
 /// Several batched routines put the batch on an axis of their grid that has only 16 bits.
 inline constexpr Index most_in_batch = 65535;
 
-/// A queue with the handles of its stream.
+/// A queue with the handles of its stream. While it lives no launch is held, lest a library's
+/// kernel overtake one.
 class LibraryQueue : public Queue {
  public:
-  using Queue::Queue;
+  LibraryQueue(const char* name, Device device)
+      : Queue(name, device), could_hold_(std::exchange(stream.may_hold, false)) {
+    stream.held.flush();
+  }
+  ~LibraryQueue() { stream.may_hold = could_hold_; }
 
   cublasHandle_t blas() const;
   cusolverDnHandle_t solver() const;
@@ -24,6 +30,9 @@ class LibraryQueue : public Queue {
 
   /// The addresses of `count` members of a batch, from number `first` on.
   Scratch<char*> addresses(const View& array, Space<1> members, Index first, Index count) const;
+
+ private:
+  bool could_hold_;
 };
 
 /// The room that one of cuSOLVER's 64-bit routines asks for.

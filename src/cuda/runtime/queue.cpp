@@ -6,6 +6,8 @@
 namespace leangrad::detail::gpu {
 namespace {
 
+constexpr std::size_t most_bytes_cleared_by_kernel = std::size_t{1} << 18U;
+
 std::string image_for(const char* operation, const std::string& source, int architecture) {
   static const auto* const cache = new DiskCache(DiskCache::usual_folder());
   const std::string key = identity_of(operation, source, architecture);
@@ -32,12 +34,12 @@ void Queue::make_room() const { device_memory(operation, gpu.device).release_unu
 
 void Queue::will_read(const View& array) const {
   if (array.device == gpu.device && array.numel > 0)
-    check(gpu.hazards.before_read(array.storage->data, stream.handle));
+    check(gpu.hazards.before_read(array.storage->data, stream));
 }
 
 void Queue::will_write(const View& array) const {
   if (array.device == gpu.device && array.numel > 0)
-    check(gpu.hazards.before_write(array.storage->data, stream.handle));
+    check(gpu.hazards.before_write(array.storage->data, stream));
 }
 
 // Two threads that race both compile, without holding up the others.
@@ -55,21 +57,27 @@ CUfunction Queue::kernel_for(const std::string& source) const {
   return kernel = loaded;
 }
 
-void Queue::launch(CUfunction kernel, Index blocks, Index threads, const void* arguments) const {
+void Queue::launch(CUfunction kernel, Index blocks, Index threads,
+                   std::span<const std::byte> arguments) const {
   if (blocks > INT32_MAX)
     fail<ShapeError>(operation, "a GPU runs fewer than 2^31 blocks at once, but it needs ", blocks);
-  void* list = const_cast<void*>(arguments);
-  with_room([&] {
-    return gpu.api.cuLaunchKernel(kernel, static_cast<unsigned>(blocks), 1, 1,
-                                  static_cast<unsigned>(threads), 1, 1, 0, stream.handle, &list,
-                                  nullptr);
-  });
+  KernelCall call{kernel,
+                  static_cast<unsigned>(blocks),
+                  static_cast<unsigned>(threads),
+                  {arguments.begin(), arguments.end()}};
+  if (stream.may_hold && stream.held.try_to_hold(call)) return;
+  CUstream handle = stream.handle();
+  check(stream.held.take_failure());
+  with_room([&] { return call.launch(gpu.api, handle); });
 }
 
 void Queue::clear(const View& array) const {
   if (array.numel == 0) return;
-  check(gpu.api.cuMemsetD8Async(address_of(array.data), 0, bytes_for(array.numel, array.dtype),
-                                stream.handle));
+  const std::size_t bytes = bytes_for(array.numel, array.dtype);
+  // A kernel can join a graph.
+  if (stream.may_hold && bytes <= most_bytes_cleared_by_kernel)
+    return for_each(static_cast<Index>(bytes), Fill{{array.data, Array::Type::byte}, 1, 0});
+  check(gpu.api.cuMemsetD8Async(address_of(array.data), 0, bytes, stream.handle()));
 }
 
 }  // namespace leangrad::detail::gpu

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "core/layout.hpp"
@@ -37,7 +38,8 @@ class Queue {
   /// From memory, or else from disk, or else compiled.
   CUfunction kernel_for(const std::string& source) const;
 
-  void launch(CUfunction kernel, Index blocks, Index threads, const void* arguments) const;
+  void launch(CUfunction kernel, Index blocks, Index threads,
+              std::span<const std::byte> arguments) const;
 
   /// Calls a kernel that is written by hand for each index below `count`.
   template <class Kernel>
@@ -47,7 +49,7 @@ class Queue {
     const ForEach<Kernel> arguments{kernel, count};
     if (count == 0) return;
     launch(kernel_for(*source), std::min(divide_up(count, threads_per_block), most_blocks),
-           threads_per_block, &arguments);
+           threads_per_block, std::as_bytes(std::span(&arguments, 1)));
   }
 
   /// Each operand that another thread may have used must be announced before the work on it.

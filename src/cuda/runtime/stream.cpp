@@ -62,6 +62,12 @@ Stream* take_idle_stream(const Gpu& gpu) {
   return idle_streams.take(gpu);
 }
 
+CUstream new_handle(const char* operation, const Gpu& gpu) {
+  CUstream made = nullptr;
+  check(operation, gpu.api.cuStreamCreate(&made, CU_STREAM_NON_BLOCKING));
+  return made;
+}
+
 }  // namespace
 
 Stream* Stream::find(const Gpu& gpu) noexcept { return this_thread_streams.find(gpu); }
@@ -75,13 +81,13 @@ Stream& Stream::of_this_thread(const char* operation, Gpu& gpu) {
   return *stream;
 }
 
-Stream::Stream(const char* operation, const Gpu& owner) : gpu(owner) {
+Stream::Stream(const char* operation, const Gpu& owner)
+    : gpu(owner), held(gpu.api, new_handle(operation, owner)) {
   void* pinned = nullptr;
   CUdeviceptr mapped = 0;
   check(operation, gpu.api.cuMemHostAlloc(&pinned, staging_alignment + staging_bytes,
                                           CU_MEMHOSTALLOC_DEVICEMAP));
   check(operation, gpu.api.cuMemHostGetDevicePointer(&mapped, pinned, 0));
-  check(operation, gpu.api.cuStreamCreate(&handle, CU_STREAM_NON_BLOCKING));
   int* flags = static_cast<int*>(std::memset(pinned, 0, 2 * sizeof(int)));
   prompt_flag = {flags, mapped};
   deferred_flag = {flags + 1, mapped + sizeof(int)};
@@ -96,7 +102,8 @@ bool Stream::read(const char* operation, Flag& flag) {
 
 void Stream::wait(const char* operation) {
   const ScopeExit forget([&] { downloads_.clear(); });
-  check(operation, gpu.api.cuStreamSynchronize(handle));
+  check(operation, gpu.api.cuStreamSynchronize(handle()));
+  check(operation, held.take_failure());
   for (const auto& [staged, to] : downloads_)
     std::memcpy(Access::view(to)->data, staged, bytes_for(to.numel(), to.dtype()));
   staged_bytes_ = 0;
@@ -113,12 +120,12 @@ std::byte* Stream::stage(const char* operation, std::size_t bytes) {
 void Stream::upload(const char* operation, const void* from, CUdeviceptr to, std::size_t bytes) {
   const bool is_staged = bytes <= staging_bytes;
   if (is_staged) from = std::memcpy(stage(operation, bytes), from, bytes);
-  check(operation, gpu.api.cuMemcpyHtoDAsync(to, from, bytes, handle));
+  check(operation, gpu.api.cuMemcpyHtoDAsync(to, from, bytes, handle()));
   if (!is_staged) wait(operation);
 }
 
 void Stream::download(const char* operation, CUdeviceptr from, void* to, std::size_t bytes) {
-  check(operation, gpu.api.cuMemcpyDtoHAsync(to, from, bytes, handle));
+  check(operation, gpu.api.cuMemcpyDtoHAsync(to, from, bytes, handle()));
   wait(operation);
 }
 
@@ -126,7 +133,7 @@ void Stream::start_download(const char* operation, CUdeviceptr from, const View&
   const std::size_t bytes = bytes_for(to.numel, to.dtype);
   if (bytes > staging_bytes) return download(operation, from, to.data, bytes);
   std::byte* staged = stage(operation, bytes);
-  check(operation, gpu.api.cuMemcpyDtoHAsync(staged, from, bytes, handle));
+  check(operation, gpu.api.cuMemcpyDtoHAsync(staged, from, bytes, handle()));
   downloads_.push_back({staged, make_view(to, to.shape, to.strides)});
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cuda/runtime/gpu.hpp"
+#include "cuda/runtime/held_launches.hpp"
 #include "leangrad/core/tensor.hpp"
 
 namespace leangrad::detail::gpu {
@@ -36,8 +37,12 @@ class Stream {
 
   void wait(const char* operation);
 
+  /// Any thread may ask. What is given to it comes after all the launches so far, held or not.
+  CUstream handle() noexcept { return held.flush(); }
+
   const Gpu& gpu;
-  CUstream handle = nullptr;
+  HeldLaunches held;
+  bool may_hold = false;  // While a plan runs, and no library is in use.
   Flag prompt_flag = {}, deferred_flag = {};
 
   // Each is made when it is first used.

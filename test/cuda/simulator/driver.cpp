@@ -5,8 +5,11 @@
 #include <cstring>
 #include <list>
 #include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include <cuda.h>
@@ -37,6 +40,19 @@ struct Event {
 
 struct Pool {
   int device;
+};
+
+// A launch, with its own copy of the arguments.
+struct Launch {
+  Module* module;
+  unsigned blocks, threads;
+  std::vector<std::byte> arguments;
+};
+
+// Only chains are simulated. A node's handle is its position, from 1 on.
+struct Graph {
+  int device;
+  std::vector<Launch> chain = {};
 };
 
 // None of these is ever destroyed.
@@ -110,13 +126,35 @@ std::string_view bytes_at(const void* address, std::size_t bytes) {
   return {static_cast<const char*>(address), bytes};
 }
 
+std::optional<Launch> launch_of(const CUDA_KERNEL_NODE_PARAMS& node) {
+  if (node.gridDimX == 0 || node.blockDimX == 0 || node.blockDimX > 256 ||
+      node.gridDimY * node.gridDimZ * node.blockDimY * node.blockDimZ != 1)
+    return std::nullopt;
+  auto& module = in_this_context<Module>(node.func, "a kernel");
+  const auto* first = static_cast<const std::byte*>(node.kernelParams[0]);
+  return Launch{
+      &module, node.gridDimX, node.blockDimX, {first, first + module.kernel.argument_bytes}};
+}
+
+CUresult submit(CUstream handle, std::span<const Launch> launches) {
+  return in_stream(handle, [&](Stream& stream) {
+    for (const auto& [module, blocks, threads, arguments] : launches) {
+      begin_work(stream);
+      module->kernel.run(arguments.data(), blocks, threads);
+      counted("launches");
+    }
+    return counted("submissions");
+  });
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
-/// Only the simulator has this. It gives the count of `waits` by the host, `launches`, `events`
-/// that streams have waited for, `streams` or `allocations`; or else the last `release threshold`.
+/// Only the simulator has this. It gives the count of `waits` by the host, `launches` of
+/// kernels, `submissions` of a kernel or a graph, `graphs`, their `changed nodes`, `events` that
+/// streams have waited for, `streams` or `allocations`; or else the last `release threshold`.
 long simulated_figure(const char* name) {
   const std::lock_guard lock(machine());
   return figures[name];
@@ -305,7 +343,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* bytes) {
     const Image image = Image::read(static_cast<const char*>(bytes));
     if (!image.runs_on(architectures.at(current_device()))) return CUDA_ERROR_NO_BINARY_FOR_GPU;
     Module& loaded = modules.emplace_back(Module{current_device(), load_kernel(image.source)});
-    return loaded.kernel ? give_handle(module, loaded) : CUDA_ERROR_INVALID_IMAGE;
+    return loaded.kernel.run ? give_handle(module, loaded) : CUDA_ERROR_INVALID_IMAGE;
   });
 }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
@@ -316,12 +354,58 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, u
                         unsigned threads, unsigned block_y, unsigned block_z,
                         unsigned /*shared_bytes*/, CUstream handle, void** arguments,
                         void** /*extra*/) {
-  if (blocks == 0 || threads == 0 || threads > 256 || grid_y * grid_z * block_y * block_z != 1)
-    return CUDA_ERROR_INVALID_VALUE;
+  CUDA_KERNEL_NODE_PARAMS node = {};
+  std::tie(node.func, node.kernelParams) = std::tie(function, arguments);
+  std::tie(node.gridDimX, node.gridDimY, node.gridDimZ) = std::tie(blocks, grid_y, grid_z);
+  std::tie(node.blockDimX, node.blockDimY, node.blockDimZ) = std::tie(threads, block_y, block_z);
   return in_stream(handle, [&](Stream& /*stream*/) {
-    in_this_context<Module>(function, "a kernel").kernel(arguments[0], blocks, threads);
-    return counted("launches");
+    const std::optional<Launch> launch = launch_of(node);
+    return launch ? submit(handle, {&*launch, 1}) : CUDA_ERROR_INVALID_VALUE;
   });
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
+  return give_handle(graph, *new Graph{current_device()});
+}
+CUresult cuGraphAddKernelNode(CUgraphNode* added, CUgraph graph, const CUgraphNode* earlier,
+                              std::size_t count, const CUDA_KERNEL_NODE_PARAMS* node) {
+  return in_context([&] {
+    std::vector<Launch>& chain = in_this_context<Graph>(graph, "a graph").chain;
+    const std::size_t follows = count == 0 ? 0 : std::bit_cast<std::size_t>(earlier[0]);
+    if (count > 1 || follows != chain.size()) return CUDA_ERROR_NOT_SUPPORTED;
+    const std::optional<Launch> launch = launch_of(*node);
+    if (!launch) return CUDA_ERROR_INVALID_VALUE;
+    chain.push_back(*launch);
+    return give(added, std::bit_cast<CUgraphNode>(chain.size()));
+  });
+}
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
+                                     unsigned long long /*flags*/) {
+  return in_context([&] {
+    give_handle(executable, *new Graph(in_this_context<Graph>(graph, "a graph")));
+    return counted("graphs");
+  });
+}
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode changed,
+                                        const CUDA_KERNEL_NODE_PARAMS* node) {
+  return in_context([&] {
+    const std::optional<Launch> launch = launch_of(*node);
+    if (!launch) return CUDA_ERROR_INVALID_VALUE;
+    in_this_context<Graph>(executable, "a graph")
+        .chain.at(std::bit_cast<std::size_t>(changed) - 1) = *launch;
+    return counted("changed nodes");
+  });
+}
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
+  return in_context(
+      [&] { return submit(handle, in_this_context<Graph>(executable, "a graph").chain); });
+}
+CUresult cuGraphDestroy(CUgraph graph) {
+  delete reinterpret_cast<Graph*>(graph);
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return cuGraphDestroy(reinterpret_cast<CUgraph>(executable));
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

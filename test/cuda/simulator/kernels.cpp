@@ -75,7 +75,9 @@ constinit std::size_t folds_by_thread = 0;
 constinit std::size_t folds_by_block = 0;
 
 void store_bit(std::uint8_t* bytes, long long at, int is_set) {
-  if (is_set != 0) gpu::store(bytes + at / 8, gpu::load(bytes + at / 8) | 1 << at % 8);
+  // A GPU writes whole words.
+  if (!is_aligned(bytes, sizeof(unsigned)) || is_set == 0) return;
+  gpu::store(bytes + at / 8, gpu::load(bytes + at / 8) | 1 << at % 8);
 }
 
 // Threads run in order, so the last of each group ends up with its total.
@@ -150,9 +152,7 @@ Kernel compile_printed(const std::string& source) {
     return {};
   }
   const auto run = reinterpret_cast<void (*)(const void*, const Position*)>(dlsym(library, "run"));
-  return [run](const void* arguments, unsigned blocks, unsigned threads) {
-    run_printed(run, arguments, blocks, threads);
-  };
+  return {std::bind_front(run_printed, run), bytes};
 }
 
 // The odd indices go upwards and then the even ones downwards, so no order can be relied on.
@@ -169,9 +169,9 @@ Kernel load_kernel(const std::string& source) {
   Kernel found;
   gpu::for_each_written_kernel([&]<class Written>(const Written&) {
     if (source.find(std::string("ForEach<").append(Written::name).append(">")) != std::string::npos)
-      found = run_written<Written>;
+      found = {run_written<Written>, sizeof(gpu::ForEach<Written>)};
   });
-  return found ? found : compile_printed(source);
+  return found.run ? found : compile_printed(source);
 }
 
 }  // namespace simulator
