@@ -105,7 +105,11 @@ def programs_in_pytorch() -> dict[str, Figures]:
         peer = Peer([sys.executable, SOURCES / script], {"TORCHINDUCTOR_COMPILE_THREADS": "1"})
         trials = pool.map(lambda request: peer.measure_alone(request, COMPILE_SECONDS), compiled)
         requests = [f"eager/{each.name}" for each in PROGRAMS]
-        requests += [r for r, trial in zip(compiled, trials, strict=True) if "failure" not in trial]
+        for request, trial in zip(compiled, trials, strict=True):
+            if "failure" in trial:
+                print(f"PyTorch has no figures for {request}: {trial['failure']}\n")
+            else:
+                requests.append(request)
         for tuning in Path(cache).rglob("*.best_config"):
             tuning.unlink()
         return dict(zip(requests, ask_peer(script, requests), strict=True))

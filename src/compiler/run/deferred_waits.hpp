@@ -20,8 +20,8 @@ class DeferredWaits {
   DeferredWaits(const DeferredWaits&) = delete;
   DeferredWaits& operator=(const DeferredWaits&) = delete;
 
-  /// Whether the checks of work on `device` may wait until settle(). A thread has one flag for such
-  /// checks, so those of another thread, or of a plan inside this one, may not.
+  /// Lets the checks and small kernels on `device` wait until settle(), and says if they may. A
+  /// thread has one flag for checks, so those of another thread, or of an inner plan, may not.
   bool defer(Device device) {
     if (device == cpu() || outermost_ != this) return false;
     if (pending_ == cpu()) start(device);

@@ -146,6 +146,7 @@ void ScriptRunner::call_primitive(const Step& step, Views reads, Views writes) c
     if (waits->try_to_start(step.primitive, reads, writes)) return;
     const auto is_on_gpu = [](const View* each) { return each->device != cpu(); };
     if (step.is<primitive::Host>() && std::ranges::any_of(reads, is_on_gpu)) waits->settle();
+    // Even without a check, that lets its kernels join a graph.
     if (!step.is<primitive::Host>() && !writes.empty()) waits->defer(writes[0]->device);
   }
   RandomStream stream = stream_of(step.primitive);

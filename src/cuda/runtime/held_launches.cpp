@@ -7,7 +7,7 @@
 namespace leangrad::detail::gpu {
 namespace {
 
-// A larger kernel outlasts its launch, so it had better start at once.
+// A larger kernel outlasts its launch, so a graph would gain it nothing.
 constexpr unsigned most_held_blocks = 1024;
 // The GPU runs one short graph while the host prepares the next.
 constexpr std::size_t most_nodes = 8;
@@ -36,7 +36,7 @@ CUresult HeldLaunches::take_failure() noexcept {
   return std::exchange(failure_, CUDA_SUCCESS);
 }
 
-// Nothing may follow a kernel that has not run, since it may have been to store addresses.
+// After a failure no kernel is launched, since it might read addresses that were never written.
 void HeldLaunches::launch_all() noexcept {
   if (failure_ != CUDA_SUCCESS || calls_.size() < least_nodes || !try_as_graph()) {
     for (const KernelCall& call : calls_) {

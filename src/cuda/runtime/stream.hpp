@@ -1,4 +1,4 @@
-// One thread's stream on one GPU, with all else that only that thread uses there.
+// One thread's stream on one GPU, with its flags, its staging buffer and its library handles.
 #pragma once
 
 #include <cstddef>
