@@ -9,7 +9,6 @@ a workload are the fewest that it could move: each input read once, each gradien
 
 import importlib.util
 import json
-import math
 import os
 import sys
 from collections.abc import Iterable
@@ -19,7 +18,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from processes import SOURCES, Figures, Peer, run, run_benchmarks
-from program_targets import PROGRAMS
+from program_targets import PROGRAMS, differing_forms
 from timing import Result, check_agreement, time_leangrad
 
 BANDWIDTH_TARGET = 0.7
@@ -130,10 +129,6 @@ def programs_in_leangrad(binary: Path) -> dict[str, Figures]:
     return found
 
 
-def agree(a: Figures, b: Figures) -> bool:
-    return all(math.isclose(a[key], b[key], rel_tol=1e-9) for key in ("value", "gradient_norm"))
-
-
 def compare_programs(binaries: Path) -> None:
     ours = programs_in_leangrad(binaries / "whole_programs_benchmark")
     theirs = programs_in_pytorch() if is_installed("pyro") else {}
@@ -150,11 +145,8 @@ def compare_programs(binaries: Path) -> None:
         times = (f"{each['seconds'] * 1e3:.3g}" if each else "" for each in found)
         peaks = (f"{each['bytes'] / 1e6:,.1f}" if each else "" for each in found)
         print_row(program.label, *times, *peaks)
-        differing += [
-            f"{program.name} ({form})"
-            for form, each in zip(forms, found, strict=True)
-            if each and not agree(each, ours[f"eager/{program.name}"])
-        ]
+        answers = {form.lower(): each for form, each in zip(forms, found, strict=True) if each}
+        differing += [f"{program.name} ({form})" for form in differing_forms(answers)]
     if differing:
         sys.exit(f"These differ from eager leangrad: {', '.join(differing)}")
 

@@ -21,8 +21,7 @@ from processes import (
     log,
     run_benchmark,
 )
-from program_tables import differing_forms
-from program_targets import PROGRAMS
+from program_targets import PROGRAMS, differing_forms
 from scalar_targets import REPROJECTION_FORMS, SCALAR_PROGRAMS, SCAN_FORMS, ScalarProgram
 from scalar_timing import time_forms, time_program
 from scaling_tables import SCALE

@@ -9,25 +9,10 @@ from collections.abc import Iterator, Mapping
 from memory_tables import size_text
 from memory_targets import MB
 from processes import Figures
-from program_targets import LEAST_THREAD_RATIO, PROGRAMS, Program
+from program_targets import LEAST_THREAD_RATIO, PROGRAMS, TOLERANCE, Forms, Program, differing_forms
 from tables import MET, MISSED, Bar, BarGroup, Table, rounded, verdict
 
 PEERS = ("PyTorch", "torch.compile", "JAX")
-TOLERANCE = 1e-9
-Forms = Mapping[str, Figures]  # By peer, and leangrad's "eager", "compiled" and "two threads".
-
-
-def differing_forms(forms: Forms) -> list[str]:
-    """Those whose value or gradient is not that of eager leangrad."""
-    return [
-        form
-        for form, figures in forms.items()
-        if "failure" not in figures
-        and not all(
-            math.isclose(figures[key], forms["eager"].get(key, math.nan), rel_tol=TOLERANCE)
-            for key in ("value", "gradient_norm")
-        )
-    ]
 
 
 def measured_programs(measured: Mapping[str, Forms]) -> Iterator[tuple[Program, Forms]]:

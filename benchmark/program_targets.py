@@ -1,8 +1,27 @@
 """The whole programs of whole_programs.hpp that scripts/bench measures, with their targets."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from processes import Figures
+
 LEAST_THREAD_RATIO = 1.7
+TOLERANCE = 1e-9
+Forms = Mapping[str, Figures]  # By peer, and leangrad's "eager", "compiled" and "two threads".
+
+
+def differing_forms(forms: Forms) -> list[str]:
+    """Those whose value or gradient is not that of eager leangrad."""
+    return [
+        form
+        for form, figures in forms.items()
+        if "failure" not in figures
+        and not all(
+            math.isclose(figures[key], forms["eager"].get(key, math.nan), rel_tol=TOLERANCE)
+            for key in ("value", "gradient_norm")
+        )
+    ]
 
 
 @dataclass(frozen=True)
