@@ -153,8 +153,8 @@ CUresult submit(CUstream handle, std::span<const Launch> launches) {
 extern "C" {
 
 /// Only the simulator has this. It gives the count of `waits` by the host, `launches` of
-/// kernels, `submissions` of a kernel or a graph, `graphs`, their `changed nodes`, `events` that
-/// streams have waited for, `streams` or `allocations`; or else the last `release threshold`.
+/// kernels, `submissions` of a kernel or a graph, `graphs`, `events` that streams have waited for,
+/// `streams` or `allocations`; or else the last `release threshold`.
 long simulated_figure(const char* name) {
   const std::lock_guard lock(machine());
   return figures[name];
@@ -393,7 +393,7 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode chan
     if (!launch) return CUDA_ERROR_INVALID_VALUE;
     in_this_context<Graph>(executable, "a graph")
         .chain.at(std::bit_cast<std::size_t>(changed) - 1) = *launch;
-    return counted("changed nodes");
+    return CUDA_SUCCESS;
   });
 }
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
